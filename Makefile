@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/ready
+
+# Without cached bytecode, every process would compile TensorFlow again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: example test lint lock
+
+example: $(READY)
+	$(BIN)/graphwright convert examples/spirals.onnx -o build/spirals.xml
+
+test: $(READY)
+	$(BIN)/pytest -q -n auto
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+# OpenVINO works without its telemetry package, so the lock leaves it out.
+lock: $(BIN)/uv
+	$(BIN)/uv pip compile --quiet pyproject.toml --group dev --universal --python-version 3.11 \
+		--no-header --no-annotate --no-emit-package openvino-telemetry -o requirements-dev.txt
+
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check uv
+
+$(READY): pyproject.toml requirements-dev.txt | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --no-deps -r requirements-dev.txt -e .
+	touch $@

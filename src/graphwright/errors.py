@@ -1,0 +1,57 @@
+"""The errors that a user can cause, and so can fix."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Self
+
+
+class GraphwrightError(Exception):
+    """A failure with a cause, the places that it was found in, and perhaps what to try."""
+
+    def __init__(self, cause: str, hint: str = "") -> None:
+        super().__init__(cause)
+        self.cause = cause
+        self.hint = hint
+        self.places: list[str] = []
+
+    def within(self, place: object) -> Self:
+        """Name a place that holds the ones named so far: a node, then its file."""
+        if self.places[:1] != [str(place)]:
+            self.places.insert(0, str(place))
+        return self
+
+    def __str__(self) -> str:
+        message = ": ".join([*self.places, self.cause])
+        return f"{message}\n{self.hint}" if self.hint else message
+
+
+class InvalidModel(GraphwrightError):
+    """The model is broken: no runtime could run it."""
+
+
+class Unsupported(GraphwrightError):
+    """The model may be valid, but we cannot be sure to get it right."""
+
+
+class RankUnknown(Unsupported):
+    """Something needs the rank of a tensor whose rank is not known."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            "the rank of a tensor is needed but not known",
+            "Give the model's input shapes, as in --input 'x[?,3,224,224]'.",
+        )
+
+
+class UsageError(GraphwrightError):
+    """The request does not suit the model."""
+
+
+def unknown_name(what: str, name: str, known: Iterable[str]) -> UsageError:
+    """The error for a mistyped name, with the closest real ones."""
+    from difflib import get_close_matches
+
+    closest = get_close_matches(name, list(dict.fromkeys(known)), n=3, cutoff=0.3)
+    hint = f"The closest names: {', '.join(map(repr, closest))}." if closest else ""
+    return UsageError(f"there is no {what} named {name!r}", hint)
