@@ -1,0 +1,64 @@
+"""Running a model on inputs that a user gave by name."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from graphwright import dims
+from graphwright.dims import Dim
+from graphwright.errors import UsageError, unknown_name
+from graphwright.graph import DType, Fact, Model
+from graphwright.graph.execution import Program
+
+
+def evaluate(
+    model: Model, inputs: Mapping[str, Any], outputs: Sequence[str] | None = None
+) -> dict[str, Any]:
+    """Run a model in NumPy, and return its outputs, or else the tensors named in `outputs`."""
+    graph = model.graph
+    names = graph.output_names if outputs is None else outputs
+    program = Program(graph, None if outputs is None else [model.tensor(name) for name in outputs])
+    declared = {parameter.name: parameter.declared for parameter in graph.parameters}
+    for name in inputs.keys() - declared.keys():
+        raise unknown_name("input", name, declared)
+    sizes: dict[Dim, tuple[int, str]] = {}
+    values = []
+    for tensor, (name, fact) in zip(graph.inputs, declared.items(), strict=True):
+        if name not in inputs and tensor in program.needed_inputs:
+            raise UsageError(f"the input {name!r} is missing; expected {fact}")
+        values.append(_checked(name, inputs[name], fact, sizes) if name in inputs else None)
+    return dict(zip(names, map(_owned, program.run(values)), strict=True))
+
+
+def _checked(name: str, value: Any, fact: Fact, sizes: dict[Dim, tuple[int, str]]) -> Any:
+    if fact.dtype is DType.optional:
+        return [] if value is None else [_checked(name, value, fact.items[0], {})]
+    if fact.dtype is DType.list:
+        return [_checked(name, item, fact.items[0], {}) for item in value]
+    array = np.asarray(value)
+    given = Fact(DType.of(array.dtype), array.shape)
+    shape = array.shape if fact.shape is None else fact.shape
+    if (
+        fact.dtype not in (given.dtype, DType.dynamic)
+        or len(shape) != array.ndim
+        or any(map(dims.differ, shape, array.shape))
+    ):
+        raise UsageError(f"the input {name!r} is {given}; expected {fact}")
+    for dim, size in zip(shape, array.shape, strict=True):
+        first, where = sizes.setdefault(dim, (size, name))
+        if first != size:
+            raise UsageError(
+                f"the input {name!r} is {given}; expected {fact}, "
+                f"where {dim} is {first} as in the input {where!r}"
+            )
+    return array.astype(object) if given.dtype is DType.string else array
+
+
+def _owned(value: Any) -> Any:
+    """The caller may write to a result, so it must not be a view of a weight."""
+    if isinstance(value, list):
+        return [_owned(item) for item in value]
+    return value if value.flags.writeable else value.copy()

@@ -1,0 +1,63 @@
+"""Using what the source's nodes require to sharpen the facts of the model's inputs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from graphwright import dims
+from graphwright.dims import Dim, Symbol
+from graphwright.graph.facts import Fact
+from graphwright.graph.model import Model
+from graphwright.graph.propagation import propagate
+from graphwright.graph.structure import Node
+
+_SPARE_WORK = 500
+_ROUND_LIMIT = 8
+
+
+class Learner:
+    """Every top-level node of the source runs, so what one requires is true of all valid inputs.
+
+    A MatMul may show that two input sizes are equal, and a Reshape that one is never 0.
+    """
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._learned: dict[Symbol, Dim] = {}  # and not yet applied
+        self._work = 0
+
+    def absorb(self, nodes: Iterable[Node]) -> None:
+        """Take in new nodes. Applying a lesson walks the graph, so it may wait for more."""
+        self._note(nodes)
+        while self._learned and self._work <= _SPARE_WORK + 2 * len(self._model.graph.nodes):
+            self._apply()
+
+    def settle(self) -> None:
+        for _ in range(_ROUND_LIMIT):
+            if self._learned:
+                self._apply()
+
+    def _note(self, nodes: Iterable[Node]) -> None:
+        for node in nodes:
+            for requirement in node.requirements:
+                self._model.requirements.setdefault(requirement, node.origin)
+                try:
+                    lessons = requirement.given(self._learned).consequences()
+                except ZeroDivisionError:
+                    continue
+                for symbol, dim in lessons.items():
+                    lesson = {symbol: dim}
+                    known = {s: dims.substitute(d, lesson) for s, d in self._learned.items()}
+                    self._learned = known | lesson
+
+    def _apply(self) -> None:
+        graph, learned, self._learned = self._model.graph, self._learned, {}
+        stale: list[Node] = []
+        for tensor in graph.inputs:
+            fact = tensor.fact
+            shape = fact.shape and tuple(dims.substitute(dim, learned) for dim in fact.shape)
+            if shape != fact.shape:
+                tensor.fact = Fact(fact.dtype, shape, None, fact.items)
+                stale += tensor.consumers
+        self._work += len(graph.nodes)
+        self._note(propagate(graph, stale, keep_known=True))

@@ -1,0 +1,49 @@
+"""A model: its graph, and what is known about it as a whole."""
+
+from __future__ import annotations
+
+from collections import Counter
+from copy import copy
+from typing import Any
+
+from graphwright.dims import Requirement
+from graphwright.errors import unknown_name
+from graphwright.graph.op import Constant, Parameter, Result
+from graphwright.graph.structure import Graph, Origin, Tensor
+
+
+class Model:
+    def __init__(self, graph: Graph, name: str = "model") -> None:
+        self.graph = graph
+        self.name = name
+        self.source = ""  # where it was read from, for messages
+        self.requirements: dict[Requirement, Origin | None] = {}  # with who first imposed each
+        self.metadata: dict[str, str] = {}
+        self.format_data: dict[str, Any] = {}  # by format: what only its own writer understands
+
+    def copy(self) -> Model:
+        twin = copy(self)
+        twin.graph = self.graph.copy()
+        twin.requirements = self.requirements.copy()
+        twin.metadata = self.metadata.copy()
+        twin.format_data = self.format_data.copy()
+        return twin
+
+    def tensors(self) -> dict[str, Tensor]:
+        """The top-level tensors, by each of their names."""
+        tensors = (tensor for node in self.graph.nodes for tensor in node.outputs)
+        return {name: tensor for tensor in tensors for name in tensor.names}
+
+    def tensor(self, name: str) -> Tensor:
+        tensors = self.tensors()
+        if name not in tensors:
+            raise unknown_name("tensor", name, tensors)
+        return tensors[name]
+
+    def op_counts(self) -> Counter[str]:
+        """How often each op that computes is used, in bodies too."""
+        ops = (node.op for node in self.graph.walk())
+        return Counter(op.kind for op in ops if not isinstance(op, Constant | Parameter | Result))
+
+    def __str__(self) -> str:
+        return str(self.graph)

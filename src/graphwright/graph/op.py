@@ -1,0 +1,112 @@
+"""What every op is, and the three that give a graph its edges to the outside."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from enum import Enum, auto
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from graphwright.errors import Unsupported
+from graphwright.graph.dtypes import DType
+from graphwright.graph.facts import VALUE_LIMIT, Fact
+from graphwright.graph.weights import Array, Weight
+from graphwright.record import Record
+
+if TYPE_CHECKING:
+    from graphwright.graph.inference import Inference
+    from graphwright.graph.structure import Graph
+
+
+class Effect(Enum):
+    PURE = auto()  # may be folded, merged and hoisted
+    RANDOM = auto()  # two runs may differ; removed only when unused
+    STATEFUL = auto()  # a root: kept even when unused
+
+
+class Op(Record):
+    """An operation. Its fields are its attributes, and must be hashable.
+
+    `infer` and `evaluate` take one argument for each input, and None for an absent one.
+    """
+
+    purity: ClassVar[Effect] = Effect.PURE
+
+    @property
+    def kind(self) -> str:
+        return type(self).__name__
+
+    @property
+    def effect(self) -> Effect:
+        return self.purity
+
+    @property
+    def bodies(self) -> tuple[Graph, ...]:
+        return ()
+
+    def with_bodies(self, bodies: Sequence[Graph]) -> Self:
+        return self
+
+    def infer(self, ctx: Inference, /, *inputs: Any, **_: Any) -> Fact | Sequence[Fact]:
+        """The facts of the outputs. Raises InvalidModel for inputs that can never work."""
+        raise NotImplementedError
+
+    def output_types(self, *inputs: Any, **_: Any) -> Sequence[DType]:
+        """All that is known of the outputs when `infer` asks for a rank that is unknown."""
+        return [inputs[0].dtype]
+
+    def infer_values(self, *inputs: Any, **_: Any) -> Array | Sequence[Array] | None:
+        """The elements of small outputs, in arrays of objects where None is an unknown element.
+
+        Asked only where every input has values and some are formulas.
+        """
+        return None
+
+    def evaluate(self, *inputs: Any, **_: Any) -> Any:
+        """An array, or a tuple for several outputs. A list value is a Python list.
+
+        The inputs must not be changed. An optional is a list of at most one item.
+        """
+        raise Unsupported(f"{self.kind} cannot be evaluated")
+
+    def decompresses(self, *inputs: Any, **_: Any) -> bool:
+        """Would folding it, on constants with these facts, undo the compression of a weight?"""
+        return False
+
+
+class Parameter(Op):
+    """An input. `declared` is what callers are told; its tensor's fact may be sharper."""
+
+    name: str
+    declared: Fact
+
+    purity = Effect.STATEFUL
+
+    def infer(self, ctx: Inference) -> Fact:
+        return self.declared
+
+
+class Result(Op):
+    """An output."""
+
+    name: str
+
+    purity = Effect.STATEFUL
+
+    def infer(self, ctx: Inference, value: Fact) -> Sequence[Fact]:
+        return ()
+
+    def evaluate(self, value: Any) -> tuple[()]:
+        return ()
+
+
+class Constant(Op):
+    weight: Weight
+
+    def infer(self, ctx: Inference) -> Fact:
+        weight = self.weight
+        if weight.size <= VALUE_LIMIT:
+            return Fact.of(weight.array())
+        return Fact(weight.dtype, weight.shape)
+
+    def evaluate(self) -> Array:
+        return self.weight.array()

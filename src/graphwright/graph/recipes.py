@@ -1,0 +1,106 @@
+"""Weights that are computed from other weights as they are written, and never kept."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Callable, Hashable, Iterator, Sequence
+
+import numpy as np
+
+from graphwright.graph.dtypes import DType
+from graphwright.graph.weights import BLOCK_BYTES, Array, Weight
+
+
+class Recipe(Weight):
+    """Computes whole rows of its first axis. `key` tells one computation from another."""
+
+    band_bytes = BLOCK_BYTES
+
+    def __init__(
+        self, dtype: DType, shape: tuple[int, ...], key: Hashable, sources: Sequence[Weight]
+    ) -> None:
+        super().__init__(dtype, shape)
+        self._key, self._sources = key, tuple(sources)
+        self._row = self.size // shape[0]
+        self.cost = 1 + sum(source.cost for source in sources)
+
+    @abstractmethod
+    def _rows(self, start: int, stop: int) -> Array: ...
+
+    def elements(self, start: int, stop: int) -> Array:
+        first = start // self._row
+        with np.errstate(all="ignore"):
+            rows = self._rows(first, -(-stop // self._row))
+        return rows.reshape(-1)[start - first * self._row : stop - first * self._row]
+
+    def chunks(self) -> Iterator[Array]:
+        step = BLOCK_BYTES // self.dtype.numpy.itemsize
+        band = step * max(self.band_bytes // BLOCK_BYTES, -(-self._row // step))
+        for start in range(0, self.size, band):
+            flat = self.elements(start, min(start + band, self.size))
+            yield from (flat[offset : offset + step] for offset in range(0, flat.size, step))
+
+    def _sample(self) -> object:
+        return self._key, self._sources
+
+
+class Mapped(Recipe):
+    """An elementwise function of weights, which broadcast."""
+
+    def __init__(
+        self, dtype: DType, function: Callable[..., Array], key: Hashable, *sources: Weight
+    ) -> None:
+        shape = np.broadcast_shapes(*(source.shape for source in sources))
+        ones = next((axis for axis, size in enumerate(shape) if size > 1), 0)
+        rank = len(shape) - ones  # rows of a leading axis of 1 would be the whole weight
+        aligned = [s.reshaped(((1,) * rank + s.shape)[-rank:]) for s in sources]
+        super().__init__(dtype, shape[ones:], key, aligned)
+        self.shape, self._function = shape, function
+
+    def _rows(self, start: int, stop: int) -> Array:
+        parts = (s.array() if s.shape[0] == 1 else _rows_of(s, start, stop) for s in self._sources)
+        return self._function(*parts)
+
+
+class Transposed(Recipe):
+    band_bytes = 8 * BLOCK_BYTES  # each band costs one pass over the source
+
+    def __init__(self, source: Weight, perm: tuple[int, ...]) -> None:
+        super().__init__(source.dtype, tuple(source.shape[axis] for axis in perm), perm, [source])
+        self._perm = perm
+
+    def _rows(self, start: int, stop: int) -> Array:
+        (source,), axis = self._sources, self._perm[0]
+        if axis == 0:
+            return _rows_of(source, start, stop).transpose(self._perm)
+        band = np.empty((stop - start, *self.shape[1:]), self.dtype.numpy)
+        in_source_order = band.transpose(np.argsort(self._perm))
+        step = max(1, BLOCK_BYTES * source.shape[0] // source.nbytes)
+        for row in range(0, source.shape[0], step):
+            rows = _rows_of(source, row, min(row + step, source.shape[0]))
+            in_source_order[row : row + step] = rows[(slice(None),) * axis + (slice(start, stop),)]
+        return band
+
+
+class Computed(Recipe):
+    """Any function of whole weights. It holds them all in memory while it runs."""
+
+    def __init__(
+        self,
+        dtype: DType,
+        shape: tuple[int, ...],
+        function: Callable[..., Array],
+        key: Hashable,
+        *sources: Weight,
+    ) -> None:
+        super().__init__(dtype, shape, key, sources)
+        self._function = function
+        self.band_bytes = self.size * dtype.numpy.itemsize + BLOCK_BYTES
+
+    def _rows(self, start: int, stop: int) -> Array:
+        return self._function(*(source.array() for source in self._sources))[start:stop]
+
+
+def _rows_of(weight: Weight, start: int, stop: int) -> Array:
+    row = weight.size // weight.shape[0]
+    return weight.elements(start * row, stop * row).reshape(stop - start, *weight.shape[1:])

@@ -1,0 +1,191 @@
+"""Weights: immutable values that are read or computed only when their bytes are needed."""
+
+from __future__ import annotations
+
+import weakref
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from functools import cached_property
+from io import FileIO
+from math import prod
+from os import fstat
+from pathlib import Path
+from threading import Lock
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from graphwright.errors import InvalidModel
+from graphwright.graph.dtypes import DType
+
+Array: TypeAlias = "np.ndarray[Any, np.dtype[Any]]"
+
+BLOCK_BYTES = 1 << 21
+_SAMPLE = 32  # elements, a multiple of 8 so that packed types start on a byte
+
+
+class Weight(ABC):
+    """Equal weights have the same type, shape and bits."""
+
+    cost = 0  # how many recipes reading an element runs
+
+    def __init__(self, dtype: DType, shape: tuple[int, ...]) -> None:
+        self.dtype, self.shape = dtype, shape
+        self.size = prod(shape)
+
+    @property
+    def nbytes(self) -> int:
+        """Its size in a file, where types of under 8 bits are packed."""
+        return (self.size * self.dtype.bits + 7) // 8
+
+    @abstractmethod
+    def elements(self, start: int, stop: int) -> Array:
+        """A run of the elements, flat. The caller must not change it."""
+
+    def array(self) -> Array:
+        return self.elements(0, self.size).reshape(self.shape)
+
+    def chunks(self) -> Iterator[Array]:
+        """All elements, a few MiB at a time."""
+        step = BLOCK_BYTES // self.dtype.numpy.itemsize
+        for start in range(0, self.size, step):
+            yield self.elements(start, min(start + step, self.size))
+
+    def blocks(self) -> Iterator[memoryview]:
+        """Its bytes, a few MiB at a time. Not for strings, which each format stores its own way."""
+        for chunk in self.chunks():
+            yield pack(chunk, self.dtype).data
+
+    def reshaped(self, shape: tuple[int, ...]) -> Weight:
+        return self if shape == self.shape else _Reshaped(self, shape)
+
+    def _sample(self) -> object:
+        middle = self.size // 16 * 8
+        runs = ((start, min(start + _SAMPLE, self.size)) for start in {0, middle})
+        return tuple(_bits(self.elements(*run)) for run in runs)
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash((self.dtype, self.shape, self._sample()))
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __eq__(self, other: object) -> bool:
+        if self is other:
+            return True
+        if not isinstance(other, Weight) or (self.dtype, self.shape) != (other.dtype, other.shape):
+            return False
+        pairs = zip(self.chunks(), other.chunks(), strict=True)
+        return hash(self) == hash(other) and all(_bits(a) == _bits(b) for a, b in pairs)
+
+    def __repr__(self) -> str:
+        return f"{self.dtype}{list(self.shape)}"
+
+
+class ArrayWeight(Weight):
+    """An array in memory, which nobody may change afterwards."""
+
+    def __init__(self, array: Array) -> None:
+        super().__init__(DType.of(array.dtype), array.shape)
+        self._flat = array.astype(object).ravel() if array.dtype.kind == "U" else array.ravel()
+        self._flat.flags.writeable = False
+
+    def elements(self, start: int, stop: int) -> Array:
+        return self._flat[start:stop]
+
+    def reshaped(self, shape: tuple[int, ...]) -> Weight:
+        return ArrayWeight(self._flat.reshape(shape))
+
+
+class WeightFile:
+    """A file that stays open while any weight needs it, so that it may be replaced meanwhile."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._file = FileIO(path)
+        self._lock = Lock()
+        self.size = fstat(self._file.fileno()).st_size
+        weakref.finalize(self, self._file.close)
+
+    def fileno(self) -> int:
+        return self._file.fileno()
+
+    def read(self, offset: int, length: int) -> Array:
+        data = np.empty(length, np.uint8)
+        rest = data.data
+        with self._lock:
+            self._file.seek(offset)
+            while rest:
+                count = self._file.readinto(rest)
+                if not count:
+                    raise InvalidModel(f"{self.path.name!r} was cut short while it was in use")
+                rest = rest[count:]
+        return data
+
+
+class FileWeight(Weight):
+    """A span of a file."""
+
+    def __init__(self, dtype: DType, shape: tuple[int, ...], file: WeightFile, offset: int) -> None:
+        super().__init__(dtype, shape)
+        self.file, self.offset = file, offset
+        if offset < 0 or offset + self.nbytes > file.size:
+            raise InvalidModel(
+                f"{file.path.name!r} has {file.size} bytes, "
+                f"but a weight lies at bytes {offset} to {offset + self.nbytes}",
+                "The file may be truncated, or belong to another model.",
+            )
+
+    def elements(self, start: int, stop: int) -> Array:
+        bits = self.dtype.bits
+        first = start - start % 8 if bits < 8 else start
+        length = ((stop - first) * bits + 7) // 8
+        data = self.file.read(self.offset + first * bits // 8, length)
+        return unpack(data, self.dtype, stop - first)[start - first :]
+
+    def blocks(self) -> Iterator[memoryview]:
+        for start in range(0, self.nbytes, BLOCK_BYTES):
+            yield self.file.read(self.offset + start, min(BLOCK_BYTES, self.nbytes - start)).data
+
+    def reshaped(self, shape: tuple[int, ...]) -> Weight:
+        return FileWeight(self.dtype, shape, self.file, self.offset)
+
+
+class _Reshaped(Weight):
+    def __init__(self, source: Weight, shape: tuple[int, ...]) -> None:
+        super().__init__(source.dtype, shape)
+        self._source = source
+        self.cost = source.cost
+
+    def elements(self, start: int, stop: int) -> Array:
+        return self._source.elements(start, stop)
+
+    def chunks(self) -> Iterator[Array]:
+        return self._source.chunks()
+
+    def reshaped(self, shape: tuple[int, ...]) -> Weight:
+        return self._source.reshaped(shape)
+
+    def _sample(self) -> object:
+        return self._source._sample()
+
+
+def pack(flat: Array, dtype: DType) -> Array:
+    """Elements as bytes. Those of under 8 bits share bytes, lowest bits first."""
+    data = np.ascontiguousarray(flat).view(np.uint8)
+    if dtype.bits >= 8:
+        return data
+    bits = np.unpackbits(data[:, None], axis=1, count=dtype.bits, bitorder="little")
+    return np.packbits(bits, bitorder="little")
+
+
+def unpack(data: Array, dtype: DType, count: int) -> Array:
+    if dtype.bits < 8:
+        bits = np.unpackbits(data, count=count * dtype.bits, bitorder="little")
+        data = np.packbits(bits.reshape(count, dtype.bits), axis=1, bitorder="little").ravel()
+    return data.view(dtype.numpy)
+
+
+def _bits(flat: Array) -> object:
+    return tuple(flat.tolist()) if flat.dtype.kind == "O" else flat.tobytes()

@@ -1,0 +1,228 @@
+"""The builder that readers, decompositions and rules write with."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from itertools import groupby
+from typing import TypeAlias
+
+from graphwright.errors import InvalidModel
+from graphwright.graph import DType, NodeBuilder, Op, Tensor
+from graphwright.ops import elementwise
+from graphwright.ops.axes import resolve_axes, resolve_axis
+from graphwright.ops.matmul import MatMul
+from graphwright.ops.reductions import Reduction
+from graphwright.ops.shape import Expand, Range, Reshape, ShapeOf, Squeeze, Transpose, Unsqueeze
+from graphwright.ops.slicing import END, Concat, Gather, Pad, PadMode, Slice, Split
+
+Operand: TypeAlias = Tensor | float  # a number takes the type of the tensors beside it
+Size: TypeAlias = Tensor | int  # as a tensor: integers, in a scalar or a vector
+Sizes: TypeAlias = Tensor | Iterable[Size]
+
+Branch: TypeAlias = Callable[["Builder"], Sequence[Tensor]]
+LoopBody: TypeAlias = Callable[..., tuple[Tensor | None, Sequence[Tensor], Sequence[Tensor]]]
+
+
+class Builder(NodeBuilder):
+    """Shorthand for the common ops. Any other is added with `b(op, *inputs)`.
+
+    Compute sizes plainly, with `size` and `vector`: simplification removes what is not needed.
+    """
+
+    def apply(self, op: Op, *operands: Operand) -> Tensor:
+        """An op whose inputs all have one type."""
+        return self(op, *self.alike(*operands))
+
+    def alike(self, *operands: Operand) -> list[Tensor]:
+        dtype = next((x.dtype for x in operands if isinstance(x, Tensor)), None)
+        return [x if isinstance(x, Tensor) else self.constant(x, dtype) for x in operands]
+
+    def add(self, a: Operand, b: Operand) -> Tensor:
+        return self.apply(elementwise.Add(), a, b)
+
+    def sub(self, a: Operand, b: Operand) -> Tensor:
+        return self.apply(elementwise.Subtract(), a, b)
+
+    def mul(self, a: Operand, b: Operand) -> Tensor:
+        return self.apply(elementwise.Multiply(), a, b)
+
+    def div(self, a: Operand, b: Operand) -> Tensor:
+        return self.apply(elementwise.Divide(), a, b)
+
+    def minimum(self, a: Operand, b: Operand) -> Tensor:
+        return self.apply(elementwise.Minimum(), a, b)
+
+    def maximum(self, a: Operand, b: Operand) -> Tensor:
+        return self.apply(elementwise.Maximum(), a, b)
+
+    def equal(self, a: Operand, b: Operand) -> Tensor:
+        return self.apply(elementwise.Equal(), a, b)
+
+    def less(self, a: Operand, b: Operand) -> Tensor:
+        return self.apply(elementwise.Less(), a, b)
+
+    def select(self, condition: Tensor, then: Operand, otherwise: Operand) -> Tensor:
+        return self(elementwise.Select(), condition, *self.alike(then, otherwise))
+
+    def cast(self, x: Tensor, dtype: DType) -> Tensor:
+        return x if x.dtype is dtype else self(elementwise.Convert(dtype), x)
+
+    def matmul(self, a: Tensor, b: Tensor, *, transpose_b: bool = False) -> Tensor:
+        return self(MatMul(transpose_b=transpose_b), a, b)
+
+    def reduce(
+        self, kind: type[Reduction], x: Tensor, axes: Iterable[int], *, keep_dims: bool = False
+    ) -> Tensor:
+        return self(kind(tuple(sorted(axes_of(x, axes))), keep_dims), x)
+
+    def shape_of(self, x: Tensor) -> Tensor:
+        return self(ShapeOf(), x)
+
+    def size(self, x: Tensor, axis: int) -> Tensor:
+        """One dim, as a scalar."""
+        return self.gather(self.shape_of(x), axis_of(x, axis))
+
+    def sizes(self, x: Tensor, start: int = 0, stop: int | None = None) -> Tensor:
+        """`x.shape[start:stop]`, as a vector."""
+        return self.slice(self.shape_of(x), 0, start, stop)
+
+    def vector(self, sizes: Sizes) -> Tensor:
+        """Numbers, scalars and vectors, joined into one i64 vector."""
+        parts = []
+        runs = groupby([sizes] if isinstance(sizes, Tensor) else sizes, lambda s: type(s) is Tensor)
+        for are_tensors, run in runs:
+            if not are_tensors:
+                parts.append(self.constant(list(run), DType.i64))
+                continue
+            for size in run:
+                assert isinstance(size, Tensor)
+                wide = self.cast(size, DType.i64)
+                parts.append(self.unsqueeze(wide, 0) if size.shape == () else wide)
+        return self.concat(parts, 0) if parts else self.constant([], DType.i64)
+
+    def scalar(self, x: Tensor) -> Tensor:
+        """A tensor of one element, with rank 0."""
+        return x if x.shape == () else self.reshape(x, [])
+
+    def reshape(self, x: Tensor, sizes: Sizes, *, special_zero: bool = False) -> Tensor:
+        return self(Reshape(special_zero), x, self.vector(sizes))
+
+    def squeeze(self, x: Tensor, *axes: int) -> Tensor:
+        return self(Squeeze(tuple(sorted(axes_of(x, axes)))), x) if axes else x
+
+    def unsqueeze(self, x: Tensor, *axes: int) -> Tensor:
+        if x.shape is not None:
+            axes = resolve_axes(axes, x.rank + len(axes))
+        return self(Unsqueeze(tuple(sorted(axes))), x) if axes else x
+
+    def transpose(self, x: Tensor, perm: Iterable[int]) -> Tensor:
+        return self(Transpose(tuple(perm)), x)
+
+    def move_axis(self, x: Tensor, source: int, destination: int) -> Tensor:
+        perm = list(range(x.rank))
+        perm.insert(resolve_axis(destination, x.rank), perm.pop(resolve_axis(source, x.rank)))
+        return x if perm == sorted(perm) else self.transpose(x, perm)
+
+    def expand(self, x: Tensor, sizes: Sizes) -> Tensor:
+        return self(Expand(), x, self.vector(sizes))
+
+    def full(self, sizes: Sizes, value: float, dtype: DType) -> Tensor:
+        return self.expand(self.constant(value, dtype), sizes)
+
+    def range(self, start: Operand, stop: Operand, step: Operand = 1) -> Tensor:
+        return self.apply(Range(), start, stop, step)
+
+    def concat(self, parts: Sequence[Tensor], axis: int) -> Tensor:
+        return parts[0] if len(parts) == 1 else self(Concat(axis_of(parts[0], axis)), *parts)
+
+    def stack(self, parts: Sequence[Tensor], axis: int) -> Tensor:
+        return self.concat([self.unsqueeze(part, axis) for part in parts], axis)
+
+    def split(self, x: Tensor, axis: int, parts: int | Sequence[Size]) -> list[Tensor]:
+        """Into that many equal parts, or into parts of these sizes."""
+        if isinstance(parts, int):
+            return self.node(Split(axis_of(x, axis), parts), x).outputs
+        return self.node(Split(axis_of(x, axis), len(parts)), x, self.vector(parts)).outputs
+
+    def slice(
+        self, x: Tensor, axis: int, start: Size | None, stop: Size | None, step: int = 1
+    ) -> Tensor:
+        """Python's `start:stop:step` on one axis."""
+        if start in (None, 0) and stop is None and step == 1:
+            return x
+        first, last = (0, END) if step > 0 else (-1, -END)
+        starts = self.vector([first if start is None else start])
+        stops = self.vector([last if stop is None else stop])
+        return self(Slice((axis_of(x, axis),), (step,)), x, starts, stops)
+
+    def gather(self, x: Tensor, indices: Tensor | int | Sequence[int], axis: int = 0) -> Tensor:
+        if not isinstance(indices, Tensor):
+            indices = self.constant(indices, DType.i64)
+        return self(Gather(axis_of(x, axis)), x, indices)
+
+    def pad(
+        self, x: Tensor, before: Sizes, after: Sizes, value: Operand = 0, mode: PadMode = "constant"
+    ) -> Tensor:
+        fill = self.alike(x, value)[1] if mode == "constant" else None
+        return self(Pad(mode), x, self.vector(before), self.vector(after), fill)
+
+    def branch(self, condition: Tensor, then: Branch, otherwise: Branch) -> Sequence[Tensor]:
+        """An If. Each function builds a branch with the builder that it is given.
+
+        A branch that cannot be taken is never built, and one that cannot run is left out.
+        """
+        from graphwright.ops.control import If
+
+        if condition.fact.ints:
+            return (then if condition.fact.ints[0] else otherwise)(self)
+        bodies = Builder(outer=self), Builder(outer=self)
+        for body, build, other in zip(bodies, (then, otherwise), (otherwise, then), strict=True):
+            try:
+                for tensor in build(body):
+                    body.output("", tensor)
+            except InvalidModel:
+                return other(self)
+        captures = list(bodies[0].captures | bodies[1].captures)
+        for body in bodies:
+            body.graph.inputs = [body.local(tensor) for tensor in captures]
+        return self.node(If(bodies[0].graph, bodies[1].graph), condition, *captures).outputs
+
+    def loop(
+        self,
+        limit: Size | None,
+        condition: Tensor | None,
+        carried: Sequence[Tensor],
+        step: LoopBody,
+    ) -> Sequence[Tensor]:
+        """A Loop, whose outputs are the last carried values and then the scanned ones.
+
+        `step(builder, iteration, *carried)` returns the next condition, the next carried values
+        and the values to scan. A condition of None is always true. `step` is called again whenever
+        it shows that a carried shape varies.
+        """
+        from graphwright.ops.control import ITERATION, Loop
+        from graphwright.ops.joins import Widening
+
+        state = Widening(self.graph.symbols, [tensor.fact for tensor in carried])
+        while True:
+            body = Builder(outer=self)
+            inputs = [body.input("", fact) for fact in (ITERATION, *state.facts)]
+            going, results, scanned = step(body, *inputs)
+            if state.admits([tensor.fact for tensor in results]):
+                break
+        for tensor in (body.scalar(going) if going else body.constant(True), *results, *scanned):
+            body.output("", tensor)
+        most = None if limit is None else self.cast(self.scalar(self.alike(limit)[0]), DType.i64)
+        first = self.scalar(condition) if condition else self.constant(True)
+        return self.node(
+            Loop(body.graph, len(carried)), most, first, *carried, *body.captures
+        ).outputs
+
+
+def axis_of(x: Tensor, axis: int) -> int:
+    """The axis counted from the front where the rank is known, so that equal ops look alike."""
+    return axis if x.shape is None else resolve_axis(axis, len(x.shape))
+
+
+def axes_of(x: Tensor, axes: Iterable[int]) -> tuple[int, ...]:
+    return tuple(axes) if x.shape is None else resolve_axes(axes, len(x.shape))

@@ -1,0 +1,54 @@
+"""Ops that are defined by other ops."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from graphwright.dims import SymbolTable
+from graphwright.graph import DType, Fact, Graph, Inference, Op, Tensor
+from graphwright.graph.execution import Program
+
+if TYPE_CHECKING:
+    from graphwright.ops.builder import Builder
+
+
+class Composite(Op):
+    """Stays whole until a target lacks it.
+
+    `decompose` is enough to define one: inference and evaluation go through it. Override them
+    where that gives sharper facts, or where the op is so common that the speed matters.
+    """
+
+    def decompose(self, b: Builder, /, *inputs: Any, **_: Any) -> Tensor | Sequence[Tensor]:
+        """The same outputs from simpler ops. It may rely on all that the inputs' facts say."""
+        raise NotImplementedError
+
+    def infer(self, ctx: Inference, /, *inputs: Any, **_: Any) -> Fact | Sequence[Fact]:
+        graph = self._expansion(ctx.symbols, inputs)
+        for node in graph.ordered(graph.results):
+            ctx.requirements += node.requirements
+        return [tensor.fact for tensor in graph.outputs]
+
+    def evaluate(self, *inputs: Any, **_: Any) -> Any:
+        graph = self._expansion(SymbolTable(), [None if x is None else _fact(x) for x in inputs])
+        return tuple(Program(graph).run([x for x in inputs if x is not None]))
+
+    def _expansion(self, symbols: SymbolTable, facts: Sequence[Fact | None]) -> Graph:
+        from graphwright.ops.builder import Builder
+
+        b = Builder(Graph(symbols))
+        outputs = self.decompose(b, *(fact and b.input("", fact) for fact in facts))
+        for tensor in as_tensors(outputs):
+            b.output("", tensor)
+        return b.graph
+
+
+def as_tensors(outputs: Tensor | Sequence[Tensor]) -> Sequence[Tensor]:
+    return [outputs] if isinstance(outputs, Tensor) else outputs
+
+
+def _fact(value: Any) -> Fact:
+    if isinstance(value, list):
+        return Fact(DType.list, [len(value)], items=tuple(map(_fact, value)))
+    return Fact.of(value)

@@ -1,0 +1,69 @@
+"""Matrix products."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from graphwright.errors import InvalidModel
+from graphwright.graph import Array, DType, Fact, Inference, Op, Shape, Tensor
+from graphwright.ops.composite import Composite
+
+if TYPE_CHECKING:
+    from graphwright.ops.builder import Builder
+
+
+class MatMul(Op):
+    """NumPy's `matmul`, after swapping the last two axes of the inputs that ask for it."""
+
+    transpose_a: bool = False
+    transpose_b: bool = False
+
+    def infer(self, ctx: Inference, a: Fact, b: Fact) -> Fact:
+        if not a.rank or not b.rank:
+            raise InvalidModel(f"a matrix product needs vectors or matrices, but has {a} and {b}")
+        left, right = _swapped(a.dims, self.transpose_a), _swapped(b.dims, self.transpose_b)
+        ctx.same(left[-1], right[-2:][0], f"to multiply {a} by {b}, the inner dims")
+        columns = right[-1:] if len(right) > 1 else ()
+        batch = ctx.broadcast(left[:-2], right[:-2])
+        return Fact(ctx.same_type(a, b), [*batch, *left[-2:-1], *columns])
+
+    def evaluate(self, a: Array, b: Array) -> Array:
+        dtype = a.dtype
+        if DType.of(dtype).is_float and dtype.itemsize < 4:  # BLAS has no narrow floats
+            a, b = a.astype(np.float32), b.astype(np.float32)
+        a = a.swapaxes(-1, -2) if self.transpose_a and a.ndim > 1 else a
+        b = b.swapaxes(-1, -2) if self.transpose_b and b.ndim > 1 else b
+        if a.ndim > 2 and b.ndim == 2 and a.size:  # one large product beats many small ones
+            product = (a.reshape(-1, a.shape[-1]) @ b).reshape(*a.shape[:-1], b.shape[1])
+            return np.asarray(product, dtype)
+        return np.asarray(a @ b, dtype)
+
+
+class Gemm(Composite):
+    """`alpha * a @ b + beta * c`, for matrices. `c` is optional."""
+
+    transpose_a: bool = False
+    transpose_b: bool = False
+    alpha: float = 1.0
+    beta: float = 1.0
+
+    def infer(self, ctx: Inference, a: Fact, b: Fact, c: Fact | None = None) -> Fact:
+        matrices = [x.with_shape(ctx.ranked(x, 2, "an input of Gemm")) for x in (a, b)]
+        return MatMul(self.transpose_a, self.transpose_b).infer(ctx, *matrices)
+
+    def decompose(self, b: Builder, x: Tensor, y: Tensor, c: Tensor | None = None) -> Tensor:
+        def scaled(tensor: Tensor, factor: float) -> Tensor:
+            if factor == 1:
+                return tensor
+            if tensor.dtype.is_float or float(factor).is_integer():
+                return b.mul(tensor, factor)
+            return b.cast(b.mul(b.cast(tensor, DType.f64), factor), tensor.dtype)
+
+        product = scaled(b(MatMul(self.transpose_a, self.transpose_b), x, y), self.alpha)
+        return product if c is None or self.beta == 0 else b.add(product, scaled(c, self.beta))
+
+
+def _swapped(shape: Shape, transposed: bool) -> Shape:
+    return (*shape[:-2], *shape[:-3:-1]) if transposed else shape

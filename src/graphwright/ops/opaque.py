@@ -1,0 +1,51 @@
+"""A node in the terms of one file format."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+from graphwright.errors import Unsupported
+from graphwright.graph import Effect, Fact, Graph, Inference, Op
+
+UNKNOWN_OP = "the op is unknown"
+
+
+class Opaque(Op):
+    """An op whose meaning we do not know, or have no more need of.
+
+    Readers make one of what they cannot lower, and say why in `reason`. Writers turn every node
+    into one, just before they write it. Only the format it belongs to understands its attributes.
+    """
+
+    format: str
+    type: str
+    version: str = ""  # an IR opset, or an ONNX domain
+    attributes: Mapping[str, Any] = {}
+    outputs: tuple[Fact, ...] = ()
+    graphs: tuple[Graph, ...] = ()
+    reason: str = ""
+    stateful: bool = False
+
+    __eq__, __hash__ = object.__eq__, object.__hash__
+
+    @property
+    def kind(self) -> str:
+        return self.type
+
+    @property
+    def effect(self) -> Effect:
+        return Effect.STATEFUL if self.stateful else Effect.RANDOM
+
+    @property
+    def bodies(self) -> tuple[Graph, ...]:
+        return self.graphs
+
+    def with_bodies(self, bodies: Sequence[Graph]) -> Self:
+        return self.replace(graphs=tuple(bodies)) if bodies else self
+
+    def infer(self, ctx: Inference, *inputs: Fact | None) -> Sequence[Fact]:
+        return self.outputs
+
+    def evaluate(self, *inputs: Any) -> Any:
+        raise Unsupported(f"it cannot be evaluated: {self.reason or 'its meaning is unknown'}")

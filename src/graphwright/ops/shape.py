@@ -1,0 +1,215 @@
+"""Ops that read a shape, or give a tensor's elements another."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from math import ceil, prod
+from typing import Any, ClassVar
+
+import numpy as np
+
+from graphwright import dims
+from graphwright.dims import Dim
+from graphwright.errors import InvalidModel
+from graphwright.graph import VALUE_LIMIT, Array, DType, Fact, Inference, Op, Shape
+from graphwright.graph.facts import element_count, format_shape
+from graphwright.ops.axes import resolve_axes
+
+
+class Rearrangement(Op):
+    """An op that only moves the elements of its `data` inputs, so that it can move formulas too."""
+
+    data: ClassVar[slice] = slice(0, 1)
+
+    def infer_values(self, *inputs: Fact | None) -> Any:
+        moved = range(len(inputs))[self.data]
+        arrays = []
+        for index, fact in enumerate(inputs):
+            if fact is not None and index not in moved and not fact.is_concrete:
+                return None
+            arrays.append(fact and (fact.elements if index in moved else fact.array))
+        try:
+            return self.evaluate(*arrays)
+        except (IndexError, ValueError) as error:
+            raise InvalidModel(f"it fails on its constant inputs: {error}") from error
+
+
+class Reshaping(Rearrangement):
+    """An op that keeps the elements in their order."""
+
+    @staticmethod
+    def reshaped(x: Fact, shape: Sequence[Dim]) -> Fact:
+        fact = Fact(x.dtype, shape)
+        return fact if fact.static_shape is None else Fact(x.dtype, shape, x.values)
+
+
+class ShapeOf(Op):
+    def infer(self, ctx: Inference, x: Fact) -> Fact:
+        if x.shape is None:
+            return Fact(DType.i64, [ctx.fresh()])
+        return Fact(DType.i64, [len(x.shape)], x.shape)
+
+    def evaluate(self, x: Array) -> Array:
+        return np.array(x.shape, np.int64)
+
+
+class Reshape(Reshaping):
+    """A -1 in the target takes what is left. With `special_zero`, a 0 copies the input's dim."""
+
+    special_zero: bool = False
+
+    def infer(self, ctx: Inference, x: Fact, target: Fact) -> Fact:
+        entries = ctx.entries(target)
+        if entries.count(-1) > 1 or any(dims.highest(entry) < -1 for entry in entries):
+            raise InvalidModel(f"{format_shape(entries)} is not a valid target shape")
+        sizes = [self._size(ctx, x, axis, entries) for axis in range(len(entries))]
+        known = [size for size in sizes if size is not None]
+        if x.shape is not None and len(sizes) - len(known) == 1:
+            rest = self._rest(ctx, x, known, certain=-1 in entries)
+            return self.reshaped(x, [rest if size is None else size for size in sizes])
+        if x.shape is not None and len(sizes) == len(known):
+            what = f"to reshape {x} to {format_shape(known)}, the element counts"
+            ctx.same(x.size, element_count(known), what)
+        return self.reshaped(x, [ctx.fresh() if size is None else size for size in sizes])
+
+    def _size(self, ctx: Inference, x: Fact, axis: int, entries: Shape) -> Dim | None:
+        """What one entry of the target stands for; None if it may be a -1."""
+        entry = entries[axis]
+        if x.shape is not None and x.shape[axis : axis + 1] == (entry,):
+            return entry
+        if entry == -1 or (dims.lowest(entry) < 0 and -1 not in entries):
+            return None
+        size = ctx.size_from(entry, "a size in the target shape")
+        if not self.special_zero or dims.lowest(size) > 0:
+            return size
+        if x.shape is None:
+            return ctx.fresh()
+        if axis < len(x.shape):
+            return dims.nonzero_or(size, x.shape[axis])
+        ctx.require(size, ">=", 1, "a 0 in the target shape has no dim to copy")
+        return size
+
+    def _rest(self, ctx: Inference, x: Fact, others: list[Dim], *, certain: bool) -> Dim:
+        taken = element_count(others)
+        if certain and self.special_zero:
+            for size in others:
+                ctx.require(size, ">=", 1, "beside a -1, no size of the target shape may be 0")
+        elif dims.lowest(taken) < 1 and not certain:
+            return ctx.fresh()
+        if taken == 0:
+            return ctx.fresh()
+        ctx.require(x.size, "is a multiple of", taken, f"{x} cannot be reshaped")
+        return dims.floordiv(x.size, taken)
+
+    def evaluate(self, x: Array, target: Array) -> Array:
+        shape = target.ravel().tolist()
+        if self.special_zero:
+            shape = [size or x.shape[axis] for axis, size in enumerate(shape)]
+        elif 0 in shape and -1 in shape and x.size == 0:
+            # ONNX forbids this, but its runtime and TensorFlow both leave the zeros out.
+            shape[shape.index(-1)] = prod(filter(None, x.shape)) // -prod(filter(None, shape))
+        return x.reshape(shape)
+
+
+class Squeeze(Reshaping):
+    axes: tuple[int, ...]
+
+    def infer(self, ctx: Inference, x: Fact) -> Fact:
+        axes = resolve_axes(self.axes, x.rank)
+        for axis in axes:
+            ctx.same(x.dims[axis], 1, "a squeezed dim and 1")
+        return self.reshaped(x, [dim for axis, dim in enumerate(x.dims) if axis not in axes])
+
+    def evaluate(self, x: Array) -> Array:
+        return x.squeeze(self.axes)
+
+
+class Unsqueeze(Reshaping):
+    """`axes` are those of the output."""
+
+    axes: tuple[int, ...]
+
+    def infer(self, ctx: Inference, x: Fact) -> Fact:
+        shape = list(x.dims)
+        for axis in sorted(resolve_axes(self.axes, x.rank + len(self.axes))):
+            shape.insert(axis, 1)
+        return self.reshaped(x, shape)
+
+    def evaluate(self, x: Array) -> Array:
+        return np.expand_dims(x, self.axes)
+
+
+class Transpose(Rearrangement):
+    perm: tuple[int, ...]
+
+    def infer(self, ctx: Inference, x: Fact) -> Fact:
+        if sorted(self.perm) != list(range(len(self.perm))):
+            raise InvalidModel(f"{list(self.perm)} is not a permutation")
+        shape = ctx.ranked(x, len(self.perm), "the input")
+        return x.with_shape([shape[axis] for axis in self.perm])
+
+    def evaluate(self, x: Array) -> Array:
+        return x.transpose(self.perm)
+
+
+class Expand(Rearrangement):
+    """Broadcasts `x` with a shape, in both directions. On a scalar, it fills a tensor."""
+
+    def infer(self, ctx: Inference, x: Fact, shape: Fact) -> Fact:
+        sizes = tuple(ctx.size_from(entry, "a size to expand to") for entry in ctx.entries(shape))
+        return x.with_shape(ctx.broadcast(x.dims, sizes))
+
+    def evaluate(self, x: Array, shape: Array) -> Array:
+        return np.broadcast_to(x, np.broadcast_shapes(x.shape, tuple(shape.ravel().tolist())))
+
+
+class Tile(Rearrangement):
+    """`repeats` has a count for each axis."""
+
+    def infer(self, ctx: Inference, x: Fact, repeats: Fact) -> Fact:
+        counts = [ctx.size_from(n, "a repeat count") for n in ctx.entries(repeats, x.rank)]
+        return x.with_shape([dim * count for dim, count in zip(x.dims, counts, strict=True)])
+
+    def evaluate(self, x: Array, repeats: Array) -> Array:
+        return np.tile(x, repeats.ravel().tolist())
+
+
+class Range(Op):
+    """From three scalars: start, stop and step."""
+
+    def infer(self, ctx: Inference, start: Fact, stop: Fact, step: Fact) -> Fact:
+        dtype = ctx.same_type(start, stop, step)
+        first, last, stride = (
+            fact.values[0] if fact.values else None for fact in (start, stop, step)
+        )
+        if stride == 0:
+            raise InvalidModel("the step is 0")
+        if start.is_concrete and stop.is_concrete and step.is_concrete:
+            return Fact(dtype, [self._length(start.array, stop.array, step.array)])
+        first, last, stride = (_as_size(value) for value in (first, last, stride))
+        if first is None or last is None or not isinstance(stride, int):
+            return Fact(dtype, [ctx.fresh()])
+        span = last - first if stride > 0 else first - last
+        length = dims.maximum(dims.ceildiv(span, abs(stride)), 0)
+        if isinstance(length, int) and length <= VALUE_LIMIT and dtype.is_integer:
+            return Fact(dtype, [length], tuple(first + i * stride for i in range(length)))
+        return Fact(dtype, [length])
+
+    def evaluate(self, start: Array, stop: Array, step: Array) -> Array:
+        wide = np.int64 if start.dtype.kind in "iu" else np.float64
+        steps = np.arange(self._length(start, stop, step), dtype=wide)
+        values: Array = (steps * step.astype(wide) + start.astype(wide)).astype(start.dtype)
+        return values
+
+    @staticmethod
+    def _length(*scalars: Any) -> int:
+        start, stop, step = (scalar.item() for scalar in scalars)
+        if isinstance(step, int):
+            return max(0, -((start - stop) // step))
+        return max(0, ceil(float(stop - start) / float(step)))
+
+
+def _as_size(value: object) -> Dim | None:
+    if isinstance(value, float):
+        return int(value) if value.is_integer() else None
+    return value if isinstance(value, int | dims.Expr) else None

@@ -1,0 +1,6 @@
+"""Rules, and the driver that applies them until none fires."""
+
+from graphwright.rewrite.driver import Trace, rewrite
+from graphwright.rewrite.rules import Replacement, Rewriter, Rule, rule
+
+__all__ = ["Replacement", "Rewriter", "Rule", "Trace", "rewrite", "rule"]

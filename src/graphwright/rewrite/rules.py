@@ -1,0 +1,49 @@
+"""What a rule is."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
+
+from graphwright.graph import Graph, Node, Op, Tensor
+from graphwright.ops.builder import Builder
+
+Replacement: TypeAlias = Tensor | Sequence[Tensor] | None
+
+
+class Rewriter(Builder):
+    """The builder that a rule is given. What a rule builds and does not return is removed."""
+
+    root: Node  # the node that the rule was asked about
+
+    def __init__(self, graph: Graph) -> None:
+        super().__init__(graph)
+        self.released: list[Tensor] = []
+
+    def become(self, op: Op, *inputs: Tensor | None) -> Sequence[Tensor]:
+        """Change the root in place, to compute the same outputs another way. Return the result."""
+        self.released += self.root.inputs
+        self.root.op = op
+        self.root.rewire(self.operands(inputs))
+        return self.root.outputs
+
+
+class Rule:
+    """`function(b, op, *inputs)` returns tensors that equal the node's outputs, or None.
+
+    The driver moves consumers and names to them. So a rule must be right for every input that the
+    model accepts: it fires on proof only.
+    """
+
+    def __init__(self, roots: tuple[type[Op], ...], function: Callable[..., Replacement]) -> None:
+        self.roots = roots
+        self.function = function
+        self.name = function.__name__.strip("_").replace("_", "-")
+
+    def __repr__(self) -> str:
+        return f"<rule {self.name}>"
+
+
+def rule(*roots: type[Op]) -> Callable[[Callable[..., Replacement]], Rule]:
+    """Make a rule, which is tried on each node whose op is one of `roots` or a subclass."""
+    return lambda function: Rule(roots, function)
