@@ -1,0 +1,3 @@
+from graphwright.cli.main import main
+
+main()

@@ -1,0 +1,83 @@
+"""The `graphwright` command, and how any command ends."""
+
+from __future__ import annotations
+
+import gc
+import os
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+from typing import NoReturn
+
+import click
+
+from graphwright.cli.terminal import say
+from graphwright.errors import GraphwrightError
+from graphwright.version import __version__
+
+_COMMANDS = ("convert", "inspect", "run", "verify", "diff", "view")
+_ERROR, _INTERRUPTED = 2, 130
+
+
+class _Commands(click.Group):
+    """Each command is the `command` of the module of its name, imported only when it is used."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [name for name in _COMMANDS if find_spec(f"graphwright.cli.{name}")]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = import_module(f"graphwright.cli.{cmd_name}").command
+        return command
+
+
+debug_option = click.option(
+    "--debug", is_flag=True, expose_value=False, help="Show a traceback with an error."
+)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="graphwright")
+@debug_option
+def graphwright() -> None:
+    """Convert, optimise and check ONNX, TensorFlow and OpenVINO IR models."""
+
+
+def run_command(command: click.Command, name: str) -> NoReturn:
+    """Exit with 0 on success, with what the command returns, or with 2 on any error."""
+    gc.disable()  # a graph is all cycles and lives to the end, so collecting only costs time
+    try:
+        status = command.main(prog_name=name, standalone_mode=False) or 0
+        sys.stdout.flush()
+    except click.ClickException as error:
+        error.show()
+        status = _ERROR
+    except (click.Abort, KeyboardInterrupt):
+        status = _INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = _ERROR
+    except Exception as error:
+        if "--debug" in sys.argv:
+            sys.excepthook(type(error), error, error.__traceback__)
+        else:
+            say(f"error: {_explanation(error)}", err=True)
+        status = _ERROR
+    gc.freeze()
+    sys.exit(status)
+
+
+def _explanation(error: Exception) -> str:
+    if isinstance(error, GraphwrightError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "out of memory"
+    return (
+        f"{type(error).__name__}: {error}\n"
+        "This is a fault in graphwright. Please report it, with the output of --debug."
+    )
+
+
+def main() -> NoReturn:
+    run_command(graphwright, "graphwright")

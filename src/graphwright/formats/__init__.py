@@ -1,0 +1,1 @@
+"""Readers and writers, a package for each format, and what they share."""

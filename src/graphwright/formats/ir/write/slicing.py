@@ -1,0 +1,59 @@
+"""Joining, splitting, slicing and padding."""
+
+from __future__ import annotations
+
+from graphwright import dims
+from graphwright.formats.ir.layers import LayerBuilder, writes
+from graphwright.graph import Tensor
+from graphwright.ops import slicing as ops
+from graphwright.ops.elementwise import FloorMod
+from graphwright.rewrite import Replacement
+
+
+def is_never_negative(indices: Tensor) -> bool:
+    entries = indices.fact.entries
+    return entries is not None and all(dims.at_least(entry, 0) for entry in entries)
+
+
+@writes(ops.Concat)
+def concat(b: LayerBuilder, op: ops.Concat, *parts: Tensor) -> Replacement:
+    return b.layer("Concat", 1, *parts, axis=op.axis)
+
+
+@writes(ops.Split)
+def split(b: LayerBuilder, op: ops.Split, x: Tensor, sizes: Tensor | None = None) -> Replacement:
+    if sizes is None:
+        return b.layer("Split", 1, x, op.axis, num_splits=op.count)
+    return b.layer("VariadicSplit", 1, x, op.axis, sizes)
+
+
+@writes(ops.Slice)
+def slice_(b: LayerBuilder, op: ops.Slice, x: Tensor, starts: Tensor, stops: Tensor) -> Replacement:
+    return b.layer("Slice", 8, x, starts, stops, op.steps, op.axes) if op.axes else x
+
+
+@writes(ops.Gather)
+def gather(b: LayerBuilder, op: ops.Gather, x: Tensor, indices: Tensor) -> Replacement:
+    return b.layer("Gather", 8, x, indices, op.axis, batch_dims=op.batch_dims)
+
+
+@writes(ops.Pad)
+def pad(
+    b: LayerBuilder, op: ops.Pad, x: Tensor, before: Tensor, after: Tensor, *value: Tensor
+) -> Replacement:
+    if op.mode == "wrap":
+        return _wrapped(b, x, before, after)
+    opset = 1 if is_never_negative(before) and is_never_negative(after) else 12
+    return b.layer("Pad", opset, x, before, after, *value, pad_mode=op.mode)
+
+
+def _wrapped(b: LayerBuilder, x: Tensor, before: Tensor, after: Tensor) -> Tensor:
+    if not (is_never_negative(before) and is_never_negative(after)):
+        x = b.pad(x, b.minimum(before, 0), b.minimum(after, 0))
+        before, after = b.maximum(before, 0), b.maximum(after, 0)
+    for axis in range(x.rank):
+        first, last, size = b.gather(before, axis), b.gather(after, axis), b.size(x, axis)
+        if not first.fact.ints == last.fact.ints == (0,):
+            places = b.range(b.sub(0, first), b.add(size, last))
+            x = b.gather(x, b(FloorMod(), places, size), axis)
+    return x

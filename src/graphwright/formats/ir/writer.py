@@ -1,0 +1,53 @@
+"""Writing a model as IR version 11: an .xml file, and its weights in a .bin file."""
+
+from __future__ import annotations
+
+from collections.abc import Container
+from pathlib import Path
+
+from graphwright.formats.ir.binary import WeightStore
+from graphwright.formats.ir.document import Document
+from graphwright.formats.ir.half import precision_sensitive
+from graphwright.formats.ir.layers import FORMAT, WRITERS, LayerBuilder
+from graphwright.formats.lowering import lower
+from graphwright.formats.output import Progress, replacing
+from graphwright.formats.target import Target, Written
+from graphwright.graph import Graph, Model, Op
+
+
+class IrTarget(Target):
+    """With `fp16`, f32 weights are stored as f16, but for the constants named in `keep_f32`."""
+
+    fp16: bool = False
+    keep_f32: Container[str] = ()
+
+    format = FORMAT
+
+    def supports(self, kind: type[Op]) -> bool:
+        return WRITERS.find(kind) is not None
+
+    def write(self, model: Model, path: Path, progress: Progress | None = None) -> Written:
+        graph = model.graph
+        lower(graph, FORMAT, WRITERS.find, LayerBuilder)
+        _separate_outputs(graph)
+        constants = [t for node in graph.walk() for t in node.outputs if t.weight is not None]
+        halved = set(constants) - precision_sensitive(graph) if self.fp16 else set()
+        halved = {t for t in halved if not any(name in self.keep_f32 for name in t.names)}
+        files = path, path.with_suffix(".bin")
+        with replacing(*files) as (xml, weights):
+            total = sum(tensor.weight.nbytes for tensor in constants if tensor.weight)
+            document = Document(WeightStore(weights, total, progress), halved)
+            xml.write(document.text(model).encode())
+        return Written(files, f"OpenVINO {document.oldest_release}")
+
+
+def _separate_outputs(graph: Graph) -> None:
+    """Give each input and output its own tensor: OpenVINO mixes up the names of a shared one."""
+    b = LayerBuilder(graph)
+    owners = {tensor: p.name for tensor, p in zip(graph.inputs, graph.parameters, strict=True)}
+    for result, name in zip(graph.results, graph.output_names, strict=True):
+        (tensor,) = result.inputs
+        if owners.setdefault(tensor, name) != name:
+            result.rewire(
+                b.emit("Convert", 1, [tensor], [tensor.fact], destination_type=tensor.dtype)
+            )

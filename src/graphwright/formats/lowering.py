@@ -1,0 +1,92 @@
+"""The last step before writing: every node becomes one that the format has."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+from typing import TypeAlias, TypeVar
+
+from graphwright.errors import Unsupported
+from graphwright.formats.registry import Registry
+from graphwright.graph import Constant, DType, Graph, Node, Op, Parameter, Result, Tensor
+from graphwright.ops.composite import Composite
+from graphwright.ops.opaque import UNKNOWN_OP, Opaque
+from graphwright.passes.folding import fold_constants
+from graphwright.rewrite import Replacement, Rewriter, rewrite, rule
+
+W = TypeVar("W", bound=Rewriter)
+Lowerer: TypeAlias = Callable[..., Replacement]
+"""`(b, op, *inputs)`, like a rule. What it builds from core ops is lowered in turn.
+
+It returns None to have a composite decomposed, and raises Unsupported to refuse.
+"""
+
+
+class Lowerers(Registry[type[Op], Lowerer]):
+    """A format's function for each op. Its modules are named after the op families."""
+
+    def register(self, *kinds: type[Op]) -> Callable[[Lowerer], Lowerer]:
+        def add(function: Lowerer) -> Lowerer:
+            for kind in kinds:
+                self.add(kind, function)
+            return function
+
+        return add
+
+    def find(self, kind: type[Op]) -> Lowerer | None:
+        return self.beside(kind, kind.__module__.rpartition(".")[2])
+
+
+def lower(
+    graph: Graph,
+    format_name: str,
+    find: Callable[[type[Op]], Lowerer | None],
+    builder: Callable[[Graph], W],
+) -> None:
+    """Raises one error that lists every op that the format cannot hold."""
+    refused: dict[Node, str] = {}
+
+    @rule(Op)
+    def to_format(b: W, op: Op, *inputs: Tensor | None) -> Replacement:
+        if isinstance(op, Constant | Parameter | Result | Opaque):
+            return None
+        lowerer = find(type(op))
+        try:
+            outputs = lowerer(b, op, *inputs) if lowerer else None
+            if outputs is None and isinstance(op, Composite):
+                outputs = op.decompose(b, *inputs)
+        except Unsupported as error:
+            refused[b.root] = str(error).replace("\n", ". ")
+            return None
+        return outputs
+
+    rewrite(graph, [fold_constants, to_format], builder=builder)
+    left = [
+        (node, refused.get(node) or getattr(node.op, "reason", "") or "the format has no such op")
+        for node in graph.walk()
+        if not isinstance(node.op, Constant | Parameter | Result)
+        and not (isinstance(node.op, Opaque) and node.op.format == format_name)
+    ]
+    if left:
+        raise _refusal(format_name, left)
+
+
+def _refusal(format_name: str, left: list[tuple[Node, str]]) -> Unsupported:
+    # What follows an op of unknown type may have failed for that reason alone.
+    def is_knock_on(node: Node) -> bool:
+        untyped = any(t is not None and t.dtype is DType.dynamic for t in node.arguments)
+        return untyped and getattr(node.op, "reason", "") != UNKNOWN_OP
+
+    causes = [(node, reason) for node, reason in left if not is_knock_on(node)] or left
+    keys = [(node.origin.kind if node.origin else node.op.kind, reason) for node, reason in causes]
+    first = {key: node for key, (node, _) in reversed(list(zip(keys, causes, strict=True)))}
+    lines = []
+    for key, count in Counter(keys).items():
+        origin = first[key].origin
+        place = f" at {origin.name!r}" if origin else ""
+        more = f" and {count - 1} more" if count > 1 else ""
+        lines.append(f"  {key[0]}{place}{more}: {key[1]}")
+    return Unsupported(
+        "\n".join([f"these ops cannot be written as {format_name}:", *lines]),
+        "Cut them away with --input or --output, or add them with --extension.",
+    )

@@ -1,0 +1,19 @@
+"""Matrix products."""
+
+from __future__ import annotations
+
+from graphwright.formats.onnx.node import OnnxNode, reads
+from graphwright.graph import Tensor
+from graphwright.ops.builder import Builder
+from graphwright.ops.matmul import Gemm
+
+
+@reads("MatMul")
+def matmul(b: Builder, node: OnnxNode, x: Tensor, y: Tensor) -> Tensor:
+    return b.matmul(x, y)
+
+
+@reads("Gemm")
+def gemm(b: Builder, node: OnnxNode, x: Tensor, y: Tensor, c: Tensor | None = None) -> Tensor:
+    scales = node.float("alpha", 1.0), node.float("beta", 1.0)
+    return b(Gemm(node.flag("transA"), node.flag("transB"), *scales), x, y, c)

@@ -1,0 +1,251 @@
+"""Reading an ONNX model: its graphs, their scopes, and functions."""
+
+from __future__ import annotations
+
+from collections import ChainMap
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
+from inspect import CO_VARARGS
+from pathlib import Path
+
+from graphwright.errors import InvalidModel, Unsupported
+from graphwright.formats.onnx.functions import Functions
+from graphwright.formats.onnx.node import READERS, OnnxNode, Reader
+from graphwright.formats.onnx.schema import NEWEST_OPSET, OLDEST_OPSET, SCHEMA
+from graphwright.formats.onnx.tensors import Tensors, spec_of
+from graphwright.formats.outline import Outline, SourceNode, schedule
+from graphwright.formats.protobuf import Message
+from graphwright.formats.reading import Scope, build_model, declared_fact, lower_node
+from graphwright.formats.request import InputSpec, Request, Span
+from graphwright.graph import Fact, Graph, Model, Origin, Tensor
+from graphwright.graph.weights import WeightFile
+from graphwright.ops.builder import Builder
+from graphwright.ops.opaque import UNKNOWN_OP, Opaque
+
+FORMAT = "ONNX"
+_INITIALIZER, _SPARSE_INITIALIZER = "initializer", "sparse initializer"
+
+
+def read_onnx(source: Path | bytes, request: Request) -> Model:
+    file = WeightFile(source) if isinstance(source, Path) else None
+    proto = SCHEMA.parse("ModelProto", file if file else bytes(source))
+    if not proto.HasField("graph") or not proto.opset_import:
+        raise InvalidModel("the file is incomplete: an ONNX model needs a graph and an opset")
+    graph, opsets = proto.graph, _opsets(proto)
+    frame = Frame(Tensors(file), Functions(proto.functions, graph), opsets, {})
+    frame.declare(graph)
+    weights = {tensor.name for tensor in graph.initializer}
+    weights.update(sparse.values.name for sparse in graph.sparse_initializer)
+    inputs = [spec_of(port.name, port.type) for port in graph.input if port.name not in weights]
+    outline = Outline(_source_nodes(graph), inputs, [port.name for port in graph.output])
+    model = build_model(outline, request, frame.lower)
+    model.name = graph.name or model.name
+    model.metadata = {entry.key: entry.value for entry in proto.metadata_props}
+    model.format_data[FORMAT] = proto
+    return model
+
+
+class Frame:
+    """What nodes are read with: their opsets, and the attributes of the function they are in."""
+
+    def __init__(
+        self,
+        tensors: Tensors,
+        functions: Functions,
+        opsets: Mapping[str, int],
+        arguments: Mapping[str, Message],
+    ) -> None:
+        self.tensors = tensors
+        self._functions, self._opsets, self._arguments = functions, opsets, arguments
+        self._annotated: list[Message] = []
+
+    def opset(self, domain: str) -> int:
+        return self._opsets.get(_canonical(domain), 1)
+
+    def declare(self, graph: Message) -> None:
+        """Note the types that a graph declares. They are trusted only for unknown ops."""
+        self._annotated.append(graph)
+
+    def lower(self, b: Builder, node: SourceNode[Message], scope: Scope) -> Sequence[Tensor | None]:
+        proto = node.payload
+        if node.origin.kind == _INITIALIZER:
+            return [b.constant(self.tensors.weight(proto))]
+        if node.origin.kind == _SPARSE_INITIALIZER:
+            return [b.constant(self.tensors.densified(proto))]
+        inputs = [scope[name] if name else None for name in node.inputs]
+        attributes = self._attributes(proto)
+        domain = _canonical(proto.domain)
+        function = self._functions.local(domain, proto)
+        reader = None if function else READERS.get((domain, proto.op_type))
+        start = len(b.created)
+        try:
+            if reader:
+                return _call(reader, b, OnnxNode(proto, attributes, self, scope), inputs)
+            function = function or self._functions.standard(
+                domain, proto, self.opset(domain), inputs
+            )
+            if function is None:
+                raise Unsupported(UNKNOWN_OP)
+            return self._inline(b, function, attributes, inputs, node.outputs)
+        except Unsupported as error:
+            b.graph.prune(b.created[start:])
+            del b.created[start:]
+            b.origin = node.origin
+            return self._opaque(b, node, attributes, scope, str(error).replace("\n", ". "))
+
+    def lower_graph(
+        self, b: Builder, graph: Message, inputs: Sequence[Tensor], outer: Scope
+    ) -> list[Tensor]:
+        if len(graph.input) != len(inputs):
+            raise InvalidModel(f"a body takes {len(graph.input)} inputs, but gets {len(inputs)}")
+        self.declare(graph)
+        nodes = _source_nodes(graph)
+        own = {name for node in nodes for name in node.outputs}
+        scope = {
+            name: outer[name] for name in _captures(graph) if name in outer and name not in own
+        }
+        scope |= {port.name: tensor for port, tensor in zip(graph.input, inputs, strict=True)}
+        return self._lower_all(b, nodes, [port.name for port in graph.output], scope)
+
+    def _lower_all(
+        self, b: Builder, nodes: Sequence[SourceNode[Message]], outputs: Sequence[str], scope: Scope
+    ) -> list[Tensor]:
+        origin = b.origin
+        for node in schedule(nodes, outputs, scope):
+            scope.update(lower_node(b, node, scope, self.lower))
+        b.origin = origin
+        return [scope[name] for name in outputs]
+
+    def _inline(
+        self,
+        b: Builder,
+        function: Message,
+        attributes: Mapping[str, Message],
+        inputs: Sequence[Tensor | None],
+        outputs: Sequence[str],
+    ) -> list[Tensor | None]:
+        defaults = {attribute.name: attribute for attribute in function.attribute_proto}
+        opsets = {**self._opsets, **_opsets(function)}
+        frame = Frame(self.tensors, self._functions, opsets, ChainMap(dict(attributes), defaults))
+        scope = {name: x for name, x in zip(function.input, inputs, strict=False) if x is not None}
+        absent = set(function.input) - scope.keys()
+        nodes = [_source_node(proto) for proto in function.node]
+        for node in nodes:
+            node.inputs = ["" if name in absent else name for name in node.inputs]
+            node.origin = Origin(b.origin.name if b.origin else "", node.origin.kind)
+        wanted = [own if name else "" for own, name in zip(function.output, outputs, strict=False)]
+        frame._lower_all(b, nodes, [name for name in wanted if name], scope)
+        return [scope.get(name) for name in wanted]
+
+    def _attributes(self, proto: Message) -> dict[str, Message]:
+        attributes = {}
+        for attribute in proto.attribute:
+            reference = attribute.ref_attr_name
+            value = self._arguments.get(reference) if reference else attribute
+            if value is not None:
+                attributes[attribute.name] = value
+        return attributes
+
+    def _opaque(
+        self,
+        b: Builder,
+        node: SourceNode[Message],
+        attributes: Mapping[str, Message],
+        scope: Scope,
+        reason: str,
+    ) -> list[Tensor]:
+        """Its inputs are the node's own, then what its graph attributes capture, by name."""
+        proto = node.payload
+        facts = tuple(self._declared(b.graph, name) for name in node.outputs)
+        details = {
+            "attributes": attributes,
+            "opset": self.opset(proto.domain),
+            "captures": node.implicit,
+            "tensors": self.tensors,
+        }
+        op = Opaque(FORMAT, proto.op_type, _canonical(proto.domain), details, facts, reason=reason)
+        names = (*node.inputs, *node.implicit)
+        return b.node(op, *(scope[name] if name else None for name in names)).outputs
+
+    def _declared(self, graph: Graph, name: str) -> Fact:
+        spec = InputSpec(name)
+        for annotated in self._annotated:
+            for port in (*annotated.value_info, *annotated.output):
+                if port.name == name:
+                    spec = spec_of(name, port.type)
+        if spec.shape is None:
+            return declared_fact(graph.symbols, spec)
+        # A name that an exporter gave a dim here is no proof that it equals any other.
+        shape = [graph.symbols.fresh("n") if isinstance(d, Span) else d for d in spec.shape]
+        fact = declared_fact(graph.symbols, spec.replace(shape=None))
+        return Fact(fact.dtype, shape, None, fact.items)
+
+
+def _call(
+    reader: Reader, b: Builder, node: OnnxNode, inputs: list[Tensor | None]
+) -> Sequence[Tensor | None]:
+    while inputs and inputs[-1] is None:
+        inputs = inputs[:-1]
+    required, most = _arity(reader)
+    if len(inputs) < required or None in inputs[:required]:
+        raise InvalidModel(f"it needs {required} inputs")
+    if most is not None and len(inputs) > most:
+        raise Unsupported(f"it has {len(inputs)} inputs, and only {most} are supported")
+    outputs = reader(b, node, *inputs)
+    if node.unread:
+        raise Unsupported(f"the attribute {min(node.unread)!r} is not supported")
+    return [outputs] if isinstance(outputs, Tensor) else outputs
+
+
+@cache
+def _arity(reader: Reader) -> tuple[int, int | None]:
+    code = reader.__code__
+    most = code.co_argcount - 2
+    return most - len(reader.__defaults__ or ()), None if code.co_flags & CO_VARARGS else most
+
+
+def _canonical(domain: str) -> str:
+    return "" if domain == "ai.onnx" else domain
+
+
+def _opsets(proto: Message) -> dict[str, int]:
+    opsets = {_canonical(entry.domain): entry.version for entry in proto.opset_import}
+    if opsets.get("", NEWEST_OPSET) > NEWEST_OPSET:
+        raise Unsupported(
+            f"it uses opset {opsets['']}; opsets {OLDEST_OPSET} to {NEWEST_OPSET} are supported",
+            "Export it with an older opset, or upgrade graphwright.",
+        )
+    return opsets
+
+
+def _source_nodes(graph: Message) -> list[SourceNode[Message]]:
+    def weight(name: str, kind: str, proto: Message) -> SourceNode[Message]:
+        return SourceNode(Origin(name, kind), (), [name], proto)
+
+    return [
+        *(weight(tensor.name, _INITIALIZER, tensor) for tensor in graph.initializer),
+        *(weight(s.values.name, _SPARSE_INITIALIZER, s) for s in graph.sparse_initializer),
+        *map(_source_node, graph.node),
+    ]
+
+
+def _source_node(proto: Message) -> SourceNode[Message]:
+    outputs = proto.output[:]
+    origin = Origin(proto.name or (outputs[0] if outputs else ""), proto.op_type)
+    captured = [name for graph in _graphs(proto) for name in _captures(graph)]
+    return SourceNode(origin, proto.input[:], outputs, proto, list(dict.fromkeys(captured)))
+
+
+def _graphs(proto: Message) -> Iterator[Message]:
+    for attribute in proto.attribute:
+        if attribute.HasField("g"):
+            yield attribute.g
+        yield from attribute.graphs
+
+
+def _captures(graph: Message) -> list[str]:
+    """The names that a body reads from the graphs around it."""
+    nodes = _source_nodes(graph)
+    own = {"", *(port.name for port in graph.input), *(n for node in nodes for n in node.outputs)}
+    read = [name for node in nodes for name in (*node.inputs, *node.implicit)]
+    return [name for name in (*read, *(port.name for port in graph.output)) if name not in own]

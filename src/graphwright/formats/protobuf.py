@@ -1,0 +1,161 @@
+"""Protobuf without generated code, and without loading large tensors."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+from google.protobuf.message import DecodeError
+
+from graphwright.errors import InvalidModel, Unsupported
+from graphwright.graph.weights import WeightFile
+
+Message: TypeAlias = Any  # the classes are made at run time
+
+SPAN_FIELD = 500_000
+"""A private field, `span`, where the scan leaves the place of a payload: field, offset, length."""
+
+_LARGE = 1024  # a shorter field is left to the protobuf library
+_DEPTH_LIMIT = 96  # the protobuf library stops at 100
+_WINDOW = 1 << 15
+_Field = descriptor_pb2.FieldDescriptorProto
+
+
+class Schema:
+    """Message classes in a pool of their own, so that they never clash with a framework's.
+
+    A message is a list of fields, each `name = number type`. `type[]` repeats, `type[packed]` is
+    packed too, and `type?` is a payload: bytes, or packed numbers, that may stay in the file.
+    """
+
+    def __init__(self, package: str, messages: Mapping[str, str]) -> None:
+        file = descriptor_pb2.FileDescriptorProto(name=package, package=package)
+        self._inner: dict[str, dict[int, str]] = {name: {} for name in messages}
+        self._payloads: dict[str, set[int]] = {name: set() for name in messages}
+        for name, text in messages.items():
+            message = file.message_type.add(name=name)
+            if "?" in text:
+                text += f", span = {SPAN_FIELD} uint64[]"
+            for declaration in text.split(","):
+                field_name, _, number, kind = declaration.split()
+                field = message.field.add(name=field_name, number=int(number))
+                field.label = _Field.LABEL_REPEATED if "[" in kind else _Field.LABEL_OPTIONAL
+                if "[packed]" in kind:
+                    field.options.packed = True
+                if kind.endswith("?"):
+                    self._payloads[name].add(field.number)
+                kind = kind.rstrip("?").partition("[")[0]
+                if kind in messages:
+                    field.type, field.type_name = _Field.TYPE_MESSAGE, f".{package}.{kind}"
+                    self._inner[name][field.number] = kind
+                else:
+                    field.type = getattr(_Field, f"TYPE_{kind.upper()}")
+        self._package = package
+        self._pool = descriptor_pool.DescriptorPool()
+        self._pool.Add(file)
+
+    def __getitem__(self, name: str) -> Message:
+        descriptor = self._pool.FindMessageTypeByName(f"{self._package}.{name}")
+        return message_factory.GetMessageClass(descriptor)
+
+    def parse(self, name: str, source: WeightFile | bytes) -> Message:
+        """From a file, each large payload is left where it is and its `span` is filled in."""
+        if isinstance(source, WeightFile):
+            source = bytes(self._slimmed(_Cursor(source), name, source.size, 0))
+        try:
+            return self[name].FromString(source)
+        except DecodeError as error:
+            if "depth" in str(error).lower():
+                raise _too_deep() from error
+            raise _corrupt() from error
+
+    def _slimmed(self, cursor: _Cursor, name: str, end: int, depth: int) -> bytearray:
+        if depth > _DEPTH_LIMIT:
+            raise _too_deep()
+        inner, payloads = self._inner[name], self._payloads[name]
+        slim, kept_from = bytearray(), cursor.position
+        while cursor.position < end:
+            start = cursor.position
+            number, length = cursor.field()
+            body, stop = cursor.position, cursor.position + length
+            if stop > end or number == SPAN_FIELD:
+                raise _corrupt()
+            if length >= _LARGE and (number in inner or number in payloads):
+                slim += cursor.bytes(kept_from, start)
+                if number in inner:
+                    slim += framed(number, self._slimmed(cursor, inner[number], stop, depth + 1))
+                else:
+                    slim += framed(SPAN_FIELD, varint(number) + varint(body) + varint(length))
+                kept_from = stop
+            cursor.position = stop
+        slim += cursor.bytes(kept_from, end)
+        return slim
+
+
+class _Cursor:
+    """Reads the headers of fields through a small window on the file."""
+
+    def __init__(self, file: WeightFile) -> None:
+        self._file = file
+        self._window, self._start = b"", 0
+        self.position = 0
+
+    def bytes(self, start: int, stop: int) -> bytes:
+        if self._start <= start and stop <= self._start + len(self._window):
+            return self._window[start - self._start : stop - self._start]
+        return self._file.read(start, stop - start).tobytes()
+
+    def field(self) -> tuple[int, int]:
+        """Read a field's header. Returns its number, and how many bytes of it remain."""
+        number, wire_type = divmod(self._varint(), 8)
+        if wire_type == 2:
+            return number, self._varint()
+        if wire_type == 0:
+            self._varint()
+            return number, 0
+        if wire_type not in (1, 5):
+            raise _corrupt()
+        return number, 8 if wire_type == 1 else 4
+
+    def _varint(self) -> int:
+        value = 0
+        for shift in range(0, 70, 7):
+            index = self.position - self._start
+            if not 0 <= index < len(self._window):
+                length = min(_WINDOW, self._file.size - self.position)
+                if length <= 0:
+                    break
+                self._window = self._file.read(self.position, length).tobytes()
+                self._start, index = self.position, 0
+            byte = self._window[index]
+            self.position += 1
+            value |= (byte & 127) << shift
+            if byte < 128:
+                return value
+        raise _corrupt()
+
+
+def varint(value: int) -> bytes:
+    encoded = bytearray()
+    while value > 127:
+        encoded.append(value & 127 | 128)
+        value >>= 7
+    return bytes([*encoded, value])
+
+
+def header(number: int, length: int) -> bytes:
+    """What precedes `length` bytes of a field."""
+    return varint(number << 3 | 2) + varint(length)
+
+
+def framed(number: int, payload: bytes | bytearray) -> bytes:
+    return header(number, len(payload)) + payload
+
+
+def _corrupt() -> InvalidModel:
+    return InvalidModel("the file is truncated or corrupt", "Download or export it again.")
+
+
+def _too_deep() -> Unsupported:
+    return Unsupported("the model is nested too deeply; the limit is 30 bodies within each other")

@@ -1,0 +1,1 @@
+"""Reports on models: inspect, verify, diff and view."""

@@ -1,0 +1,76 @@
+"""Small valid models of kinds that are easy to convert wrongly."""
+
+import numpy as np
+
+from tests.support.models import floats, ints, onnx_model
+from tests.support.routes import check_onnx
+
+
+def test_integer_division_rounds_toward_zero():
+    model = onnx_model(
+        """(int64[n] x) => (int64[n] live, int64[1] of_size) {
+            live = Div(x, three)
+            size = Shape(x)
+            minus = Neg(size)
+            of_size = Div(minus, three)
+        }""",
+        three=np.int64(3),
+    )
+    check_onnx(model, {"x": ints(-7, -3, -1, 8)}, {"x": ints(-2)})
+
+
+def test_a_computed_zero_in_a_reshape_target_copies_a_dim():
+    model = onnx_model(
+        """(float[a, 5] x, float[b] like) => (float[?, ?] y, int64[2] shape) {
+            size = Shape(like)
+            target = Concat<axis=0>(rest, size)
+            y = Reshape(x, target)
+            shape = Shape(y)
+        }""",
+        rest=ints(-1),
+    )
+    check_onnx(model, *({"x": floats(4, 5), "like": floats(size)} for size in (0, 2)))
+
+
+def test_a_broadcast_does_not_make_sizes_equal():
+    model = onnx_model("""(float[p] a, float[q] b) => (int64[1] both, int64[1] first) {
+        sum = Add(a, b)
+        both = Shape(sum)
+        first = Shape(a)
+    }""")
+    check_onnx(model, *({"a": floats(p), "b": floats(q)} for p, q in [(1, 3), (3, 1), (0, 1)]))
+
+
+def test_outputs_that_share_a_tensor_keep_their_names():
+    model = onnx_model("""(float[n] x) => (float[n] same, float[n] first, float[n] second) {
+        same = Identity(x)
+        first = Abs(x)
+        second = Identity(first)
+    }""")
+    check_onnx(model, {"x": floats(3)})
+
+
+def test_wrap_padding():
+    text = '(float[h, w] x) => (float[?, ?] y) { y = Pad<mode="wrap">(x, pads) }'
+    check_onnx(onnx_model(text, pads=ints(1, 2, 0, 3)), {"x": floats(3, 4)}, {"x": floats(1, 3)})
+
+
+def test_an_uneven_split_shortens_the_last_part():
+    text = "(float[t] x) => (float[?] a, float[?] b) { a, b = Split<num_outputs=2>(x) }"
+    check_onnx(onnx_model(text), {"x": floats(7)}, {"x": floats(4)})
+
+
+def test_a_loop_whose_state_grows_around_a_branch():
+    model = onnx_model("""(float[n] x, int64 trips) => (float[?] grown, float[?] sums) {
+        grown, sums = Loop(trips, , x)<body = step (int64 i, bool go, float[?] state)
+                                                 => (bool again, float[?] next, float sum) {
+            again = Identity(go)
+            sum = ReduceSum<keepdims=0>(state)
+            zero = Constant<value_float=0.0>()
+            positive = Greater(sum, zero)
+            more = If(positive)<then_branch = a () => (float[?] minus) { minus = Neg(x) },
+                                else_branch = b () => (float[?] plus) { plus = Abs(x) }>
+            next = Concat<axis=0>(state, more)
+        }>
+    }""")
+    check_onnx(model, *({"x": floats(n), "trips": np.array(t)} for n, t in [(3, 4), (1, 1)]))
