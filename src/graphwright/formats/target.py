@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, Self
 
 from graphwright.formats.output import Progress
 from graphwright.graph import Model, Op
 from graphwright.record import Record
+from graphwright.rewrite import Rule
 
 
 class Written(Record):
@@ -19,6 +21,14 @@ class Target(Record):
     """A format with its options."""
 
     format: ClassVar[str]
+
+    def for_model(self, model: Model) -> Self:
+        """The target with the options settled that depend on the source."""
+        return self
+
+    def rules(self) -> Sequence[Rule]:
+        """What makes a legal graph smaller in this format alone. They run last."""
+        return ()
 
     def supports(self, kind: type[Op]) -> bool:
         """Can it hold such an op whole? If not, a composite is decomposed, and never fused."""

@@ -48,13 +48,16 @@ def optimize(model: Model, target: str | None = None) -> Model:
     """A simpler model with the same results. With no target, only what suits every one is done."""
     optimised = model.copy()
     with _about(model.source):
-        stages.optimise(optimised, None if target is None else _target(target))
+        stages.optimise(optimised, None if target is None else _target(target).for_model(model))
     return optimised
 
 
-def save(model: Model, path: PathLike, *, fp16: bool = False) -> None:
+def save(model: Model, path: PathLike, *, fp16: bool = False, opset: int | None = None) -> None:
     """Write a model as it is, in the format that the suffix names: .xml or .onnx."""
-    target, legal = _target(_format_of(Path(path)), fp16=fp16), model.copy()
+    target, legal = (
+        _target(_format_of(Path(path)), fp16=fp16, opset=opset).for_model(model),
+        model.copy(),
+    )
     with _about(model.source):
         stages.make_legal(legal, target)
         target.write(legal, Path(path))
@@ -67,11 +70,13 @@ def convert(
     inputs: Sequence[str] = (),
     outputs: Sequence[str] = (),
     fp16: bool = False,
+    opset: int | None = None,
     progress: Progress | None = None,
 ) -> Conversion:
     """Load, optimize and save."""
-    target = _target(_format_of(Path(path)), fp16=fp16)
+    target = _target(_format_of(Path(path)), fp16=fp16, opset=opset)
     model = load(source, inputs=inputs, outputs=outputs)
+    target = target.for_model(model)
     graph, before = model.graph, model.op_counts()
     with _about(model.source):
         fired = stages.optimise(model, target) + stages.make_legal(model, target)
@@ -105,12 +110,16 @@ def _format_of(path: Path) -> str:
     return formats[path.suffix.lower()]
 
 
-def _target(name: str, *, fp16: bool = False) -> Target:
+def _target(name: str, *, fp16: bool = False, opset: int | None = None) -> Target:
     if name == "ir":
         from graphwright.formats.ir.writer import IrTarget
 
         return IrTarget(fp16=fp16)
-    raise UsageError(f"the target is {name!r}, but must be 'ir'")
+    if name == "onnx":
+        from graphwright.formats.onnx.writer import OnnxTarget
+
+        return OnnxTarget(opset, fp16)
+    raise UsageError(f"the target is {name!r}, but must be 'ir' or 'onnx'")
 
 
 @contextmanager

@@ -1,0 +1,243 @@
+"""The message of a lowered model, less its large weights."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+
+from graphwright import dims
+from graphwright.errors import Unsupported
+from graphwright.formats.onnx.emit import FORMAT, BodyLink, OnnxOp
+from graphwright.formats.onnx.opsets import FIRST_IR_VERSION, ir_version_of
+from graphwright.formats.onnx.schema import SCHEMA
+from graphwright.formats.onnx.values import GRAPH, Types, embed, has_type, set_attribute
+from graphwright.formats.protobuf import Message
+from graphwright.graph import ABSENT, Constant, DType, Fact, Graph, Model, Node, Tensor, Weight
+from graphwright.ops.opaque import Opaque
+from graphwright.version import __version__
+
+_LARGE = 1024  # bytes
+
+
+class Names:
+    """Hands out each name once. A made-up name is never one of the `reserved`."""
+
+    def __init__(self, reserved: Iterable[str]) -> None:
+        self._reserved = set(reserved)
+        self._taken = {""}
+        self._suffixes: Counter[str] = Counter()
+
+    def claim(self, name: str) -> str:
+        if name in self._taken:
+            return self.fresh(name)
+        self._taken.add(name)
+        return name
+
+    def fresh(self, stem: str) -> str:
+        name = stem
+        while name in self._taken or name in self._reserved:
+            self._suffixes[stem] += 1
+            name = f"{stem}_{self._suffixes[stem]}"
+        self._taken.add(name)
+        return name
+
+
+class Document:
+    """`weights` are the initialisers that `proto` lacks. All belong to the top-level graph."""
+
+    def __init__(self, model: Model, opset: int, domains: Mapping[str, int]) -> None:
+        graph, nodes = model.graph, list(model.graph.walk())
+        self.opset = opset
+        self.proto: Message = SCHEMA["ModelProto"]()
+        self.weights: dict[str, Weight] = {}
+        self.names = Names(name for node in nodes for t in node.outputs for name in t.names)
+        self.domains = {"": opset}
+        self.source: Message = model.format_data.get(FORMAT) or SCHEMA["ModelProto"]()
+        self._top, self._source_domains = graph, domains
+        self._node_names = Names(())
+        self._hoisted: dict[Weight, str] = {}
+        self._annotated = _annotated_nodes(self.source.graph)
+        shapes = (parameter.declared.shape or () for parameter in graph.parameters)
+        symbols = dims.symbols_of(*(dim for shape in shapes for dim in shape))
+        self._types = Types({symbol.label or symbol.name for symbol in symbols})
+        self._write_main(graph, self.proto.graph)
+        self._write_header(model)
+
+    def _write_header(self, model: Model) -> None:
+        proto, source = self.proto, self.source
+        proto.producer_name, proto.producer_version = "graphwright", __version__
+        proto.graph.name = model.name
+        _copy_notes(source.graph, proto.graph)
+        for field, value in source.ListFields():
+            if field.name in ("domain", "model_version", "doc_string"):
+                setattr(proto, field.name, value)
+        for key, value in model.metadata.items():
+            proto.metadata_props.add(key=key, value=value)
+        for domain, version in sorted(self.domains.items()):
+            proto.opset_import.add(domain=domain, version=version)
+        versions = [FIRST_IR_VERSION.get(dtype, 0) for dtype in self._types.used]
+        if proto.functions:
+            versions.append(source.ir_version)
+        proto.ir_version = max([ir_version_of(self.opset), *versions])
+
+    def _write_main(self, graph: Graph, proto: Message) -> None:
+        scope = {ABSENT: ""}
+        for tensor, parameter in zip(graph.inputs, graph.parameters, strict=True):
+            scope[tensor] = self.names.claim(parameter.name or "input")
+            self._declare(proto.input, scope[tensor], parameter.declared)
+        inputs = set(scope.values())
+        outputs = [
+            n if n in inputs else self.names.claim(n or "output") for n in graph.output_names
+        ]
+        for tensor, name in zip(graph.outputs, outputs, strict=True):
+            if name in inputs and scope.get(tensor) != name:
+                raise Unsupported(f"an input and a different output are both named {name!r}")
+        self._write_nodes(graph, proto, scope, outputs)
+        self._restore_ports(proto)
+
+    def _restore_ports(self, proto: Message) -> None:
+        """Keep the source's notes, and the names that it gave the dims of its outputs."""
+        source = self.source.graph
+        originals = {port.name: port for port in (*source.input, *source.output)}
+        same_inputs = all(
+            port.name in originals and _sizes(port) == _sizes(originals[port.name])
+            for port in proto.input
+        )
+        for port in (*proto.input, *proto.output):
+            if port.name in originals:
+                _copy_notes(originals[port.name], port)
+        for port in proto.output:
+            if port.name in originals and same_inputs:
+                _restore_type(originals[port.name].type, port.type)
+
+    def _write_body(self, graph: Graph, proto: Message, captures: list[str]) -> None:
+        own = len(graph.inputs) - len(captures)
+        scope = {ABSENT: "", **dict(zip(graph.inputs[own:], captures, strict=True))}
+        for tensor in graph.inputs[:own]:
+            scope[tensor] = self._name(tensor, "body_input")
+            self._declare(proto.input, scope[tensor], tensor.fact)
+        outputs = [self.names.fresh("body_output") for _ in graph.results]
+        self._write_nodes(graph, proto, scope, outputs)
+
+    def _write_nodes(
+        self, graph: Graph, proto: Message, scope: dict[Tensor, str], outputs: list[str]
+    ) -> None:
+        wishes = dict(reversed(list(zip(graph.outputs, outputs, strict=True))))
+        # An order that depends on the edges alone, so that our own output comes out the same.
+        for node in graph.ordered([tensor.producer for tensor in graph.outputs]):
+            if isinstance(node.op, Constant):
+                tensor = node.output
+                scope[tensor] = self._write_constant(tensor, node.op, proto, wishes.get(tensor))
+            elif isinstance(node.op, Opaque):
+                self._write_node(node, node.op, proto, scope, wishes)
+        for tensor, name in zip(graph.outputs, outputs, strict=True):
+            if scope[tensor] != name:
+                copy = self._node_names.fresh(name)
+                proto.node.add(name=copy, op_type="Identity", input=[scope[tensor]], output=[name])
+            self._declare(proto.output, name, tensor.fact)
+
+    def _write_constant(
+        self, tensor: Tensor, op: Constant, proto: Message, wish: str | None
+    ) -> str:
+        weight = op.weight
+        self._types.used.add(weight.dtype)
+        if weight.nbytes < _LARGE or weight.dtype is DType.string:
+            name = wish or self._name(tensor, "constant")
+            embed(proto.initializer.add(name=name), weight)
+            return name
+        if weight not in self._hoisted:
+            is_top = tensor.producer.graph is self._top
+            name = wish if wish and is_top else self._name(tensor, "weight")
+            self._hoisted[weight], self.weights[name] = name, weight
+        return self._hoisted[weight]
+
+    def _write_node(
+        self,
+        node: Node,
+        op: Opaque,
+        graph: Message,
+        scope: dict[Tensor, str],
+        wishes: Mapping[Tensor, str],
+    ) -> None:
+        name = self._node_names.fresh((node.origin and node.origin.name) or op.type)
+        inputs = [scope[tensor] for tensor in node.inputs]
+        omitted = op.omitted if isinstance(op, OnnxOp) else _unnamed_outputs(node)
+        for index, tensor in enumerate(node.outputs):
+            if index in omitted:
+                scope[tensor] = ""
+            elif tensor in wishes:
+                scope[tensor] = wishes[tensor]
+            else:
+                scope[tensor] = self._name(tensor, f"{name}_output")
+                if has_type(tensor.fact):
+                    self._declare(graph.value_info, scope[tensor], tensor.fact)
+        outputs = _trimmed([scope[tensor] for tensor in node.outputs])
+        proto = graph.node.add(name=name, op_type=op.type, output=outputs)
+        if op.version:
+            proto.domain = op.version
+            self.domains.setdefault(op.version, self._source_domains.get(op.version, 1))
+        if node.origin and node.origin.name in self._annotated:
+            _copy_notes(self._annotated.pop(node.origin.name), proto)
+        if not isinstance(op, OnnxOp):
+            from graphwright.formats.onnx.carried import write_carried
+
+            write_carried(op, inputs, proto, self)
+            return
+        proto.input.extend(_trimmed(inputs[: op.arity]))
+        for key, value in sorted(op.attributes.items()):
+            attribute = proto.attribute.add(name=key)
+            if isinstance(value, BodyLink):
+                attribute.type, attribute.g.name = GRAPH, key
+                captures = [inputs[index] for index in value.captures]
+                self._write_body(op.graphs[value.index], attribute.g, captures)
+            else:
+                set_attribute(attribute, value, self._types)
+
+    def _name(self, tensor: Tensor, stem: str) -> str:
+        return self.names.claim(tensor.names[0]) if tensor.names else self.names.fresh(stem)
+
+    def _declare(self, ports: Message, name: str, fact: Fact) -> None:
+        port = ports.add(name=name)
+        if has_type(fact):
+            self._types.write(port.type, fact)
+
+
+def _unnamed_outputs(node: Node) -> list[int]:
+    """The outputs that the source left out of a node that we do not know."""
+    given = node.op.attributes.get("outputs") if isinstance(node.op, Opaque) else None
+    return [index for index, name in enumerate(given or ()) if not name]
+
+
+def _trimmed(names: list[str]) -> list[str]:
+    while names and not names[-1]:
+        names.pop()
+    return names
+
+
+def _annotated_nodes(graph: Message) -> dict[str, Message]:
+    noted = (node for node in graph.node if node.doc_string or node.metadata_props)
+    return {node.name or "".join(node.output[:1]): node for node in noted}
+
+
+def _copy_notes(source: Message, copy: Message) -> None:
+    if source.doc_string:
+        copy.doc_string = source.doc_string
+    copy.metadata_props.extend(source.metadata_props)
+
+
+def _sizes(port: Message) -> list[int | None]:
+    sizes = port.type.tensor_type.shape.dim
+    return [d.dim_value if d.HasField("dim_value") and d.dim_value >= 0 else None for d in sizes]
+
+
+def _restore_type(source: Message, type_: Message) -> None:
+    if not type_.ByteSize():
+        type_.CopyFrom(source)
+    elif type_.HasField("tensor_type") and source.tensor_type.HasField("shape"):
+        ours, theirs = type_.tensor_type, source.tensor_type
+        if not ours.HasField("shape"):
+            ours.shape.CopyFrom(theirs.shape)
+        elif len(ours.shape.dim) == len(theirs.shape.dim):
+            for dim, original in zip(ours.shape.dim, theirs.shape.dim, strict=True):
+                if original.dim_param and not dim.HasField("dim_value"):
+                    dim.dim_param = original.dim_param

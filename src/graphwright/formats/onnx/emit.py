@@ -1,0 +1,136 @@
+"""Nodes as ONNX nodes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Container, Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+from graphwright.errors import Unsupported
+from graphwright.formats.lowering import Lowerer, Lowerers
+from graphwright.formats.onnx.opsets import FIRST_OPSET
+from graphwright.formats.onnx.schema import OLDEST_OPSET
+from graphwright.graph import DType, Effect, Fact, Graph, Op, Tensor
+from graphwright.ops.opaque import Opaque
+from graphwright.record import Record
+from graphwright.rewrite import Rewriter
+
+FORMAT = "ONNX"
+WRITERS = Lowerers("graphwright.formats.onnx.write")
+
+Input: TypeAlias = Tensor | int | Sequence[int] | None  # numbers become an i64 constant
+
+_NO_OUTPUT = Fact(DType.dynamic, None)
+_availability: dict[type[Op], tuple[int | None, str | None]] = {}
+
+
+def writes(
+    *kinds: type[Op], since: int | None = None, domain: str | None = None
+) -> Callable[[Lowerer], Lowerer]:
+    """Register a writer. A composite is decomposed, and never fused, where its writer is not used.
+
+    It is used from the opset `since` on, and wherever the source used `domain`. With neither, it
+    is always used.
+    """
+    first = OLDEST_OPSET if since is None and domain is None else since
+    _availability.update(dict.fromkeys(kinds, (first, domain)))
+    return WRITERS.register(*kinds)
+
+
+def is_written(kind: type[Op], opset: int, domains: Container[str]) -> bool:
+    if WRITERS.find(kind) is None:
+        return False
+    since, domain = _availability.get(kind, (OLDEST_OPSET, None))
+    return (since is not None and since <= opset) or (domain is not None and domain in domains)
+
+
+class Body(NamedTuple):
+    """A graph attribute. The graph's last inputs are not written: it reads `captures` by name."""
+
+    graph: Graph
+    captures: Sequence[Tensor] = ()
+
+
+class BodyLink(Record):
+    """A body, once it is part of a node."""
+
+    index: int  # in `graphs`
+    captures: range  # of the node's inputs
+
+
+class OnnxOp(Opaque):
+    """Its inputs are the node's `arity` own, then what its bodies capture."""
+
+    arity: int = 0
+    omitted: tuple[int, ...] = ()  # optional outputs that are not asked for
+
+
+class OnnxBuilder(Rewriter):
+    """Write another domain before the type, as in `com.microsoft.Gelu`.
+
+    An attribute is a number, a string, a DType, a Weight, a Fact (for a type), a Body, or a
+    sequence of numbers or strings. One that is None is left out. An op that is newer than the
+    opset is refused.
+    """
+
+    def __init__(self, graph: Graph, opset: int, domains: Container[str] = ()) -> None:
+        super().__init__(graph)
+        self.opset = opset
+        self.domains = domains  # the others that the source used, and so may be written
+
+    def onnx(self, kind: str, /, *inputs: Input, **attributes: Any) -> Sequence[Tensor]:
+        """Make the root this node, which has exactly the root's outputs. Return the result."""
+        op, operands = self._prepare(kind, inputs, [t.fact for t in self.root.outputs], attributes)
+        if self.root.op.effect is Effect.STATEFUL:
+            op = op.replace(stateful=True)
+        return self.become(op, *operands)
+
+    def emit(
+        self, kind: str, inputs: Sequence[Input], facts: Sequence[Fact | None], /, **attributes: Any
+    ) -> list[Tensor]:
+        """Add a node beside the root, with outputs of these facts. None leaves an output out."""
+        op, operands = self._prepare(kind, inputs, facts, attributes)
+        return self.node(op, *operands).outputs
+
+    def within(self, body: Graph) -> OnnxBuilder:
+        """A builder that adds to a body."""
+        builder = OnnxBuilder(body, self.opset, self.domains)
+        builder.origin = self.origin
+        return builder
+
+    def needs(self, opset: int, what: str) -> None:
+        """Refuse `what` in an older opset."""
+        if self.opset < opset:
+            raise Unsupported(
+                f"{what} needs opset {opset}, but this is opset {self.opset}",
+                f"Try --opset {max(opset, 13)}",
+            )
+
+    def _prepare(
+        self,
+        kind: str,
+        inputs: Sequence[Input],
+        facts: Sequence[Fact | None],
+        attributes: Mapping[str, Any],
+    ) -> tuple[OnnxOp, list[Tensor | None]]:
+        domain, _, name = kind.rpartition(".")
+        if not domain:
+            self.needs(FIRST_OPSET.get(name, OLDEST_OPSET), name)
+        elif domain not in self.domains:
+            raise Unsupported(f"{name} is of the domain {domain!r}, which the source does not use")
+        operands = [
+            x if x is None or isinstance(x, Tensor) else self.constant(x, DType.i64) for x in inputs
+        ]
+        kept = {key: value for key, value in attributes.items() if value is not None}
+        graphs: list[Graph] = []
+        for key, value in kept.items():
+            if isinstance(value, Body):
+                captures = range(len(operands), len(operands) + len(value.captures))
+                kept[key] = BodyLink(len(graphs), captures)
+                graphs.append(value.graph)
+                operands += value.captures
+        outputs = tuple([fact or _NO_OUTPUT for fact in facts])
+        omitted = tuple([index for index, fact in enumerate(facts) if fact is None])
+        op = OnnxOp(
+            FORMAT, name, domain, kept, outputs, tuple(graphs), arity=len(inputs), omitted=omitted
+        )
+        return op, operands

@@ -1,0 +1,1 @@
+"""A function for each op that ONNX can hold, in a module for each op family."""

@@ -1,0 +1,139 @@
+"""Writing a model as ONNX. Large weights stream, into the file itself or into one beside it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
+from pathlib import Path
+from typing import BinaryIO, Self
+
+from graphwright.errors import Unsupported, UsageError
+from graphwright.formats.lowering import Lowerer, lower
+from graphwright.formats.onnx.document import Document
+from graphwright.formats.onnx.emit import FORMAT, WRITERS, OnnxBuilder, is_written
+from graphwright.formats.onnx.schema import NEWEST_OPSET, OLDEST_OPSET, SCHEMA
+from graphwright.formats.onnx.values import describe
+from graphwright.formats.output import Progress, replacing, write_weight
+from graphwright.formats.protobuf import Message, header
+from graphwright.formats.target import Target, Written
+from graphwright.graph import Model, Op, Weight
+from graphwright.ops.composite import Composite
+
+DEFAULT_OPSET = 21  # for a source of another format
+OLDEST_CHOICE = 13
+FILE_LIMIT = (1 << 31) - 1  # protobuf's
+
+_GRAPH, _INITIALIZER, _RAW_DATA = 7, 5, 9  # field numbers
+_EXTERNAL = 1
+_PAGE = 4096  # a runtime can map a weight that starts on one
+
+_Piece = bytes | Weight
+
+
+class OnnxTarget(Target):
+    """With no `opset`, an ONNX source keeps its own. With `fp16`, the graph computes in f16."""
+
+    opset: int | None = None
+    fp16: bool = False
+    external_data: bool = False
+    domains: Mapping[str, int] = {}  # the others that the source uses, with their versions
+
+    format = FORMAT
+
+    def for_model(self, model: Model) -> Self:
+        if self.opset is not None and not OLDEST_CHOICE <= self.opset <= NEWEST_OPSET:
+            raise UsageError(
+                f"the opset is {self.opset}, but must be from {OLDEST_CHOICE} to {NEWEST_OPSET}"
+            )
+        source = model.format_data.get(FORMAT)
+        domains = {e.domain: e.version for e in source.opset_import} if source else {}
+        own = max(domains.pop("", 0), domains.pop("ai.onnx", 0)) or DEFAULT_OPSET
+        used = _used_domains(source) if domains else ()
+        return self.replace(
+            opset=self.opset or (own if own >= OLDEST_OPSET else OLDEST_CHOICE),
+            domains={name: version for name, version in domains.items() if name in used},
+        )
+
+    def supports(self, kind: type[Op]) -> bool:
+        return is_written(kind, self.opset or DEFAULT_OPSET, self.domains)
+
+    def write(self, model: Model, path: Path, progress: Progress | None = None) -> Written:
+        opset = self.opset or DEFAULT_OPSET
+        builder = partial(OnnxBuilder, opset=opset, domains=self.domains)
+        lower(model.graph, FORMAT, self._writer, builder)
+        document = Document(model, opset, self.domains)
+        files: tuple[Path, ...] = (path,)
+        contents = [] if self.external_data and document.weights else [_embedded(document)]
+        if not contents or _size(contents[0]) > FILE_LIMIT:
+            files = path, path.with_name(f"{path.name}.data")
+            contents = _apart(document, files[1].name)
+        with replacing(*files) as opened:
+            _stream(zip(opened, contents, strict=True), sum(map(_size, contents)), progress)
+        return Written(files, f"ONNX opset {opset}")
+
+    def _writer(self, kind: type[Op]) -> Lowerer | None:
+        """One that is too new is still asked, unless there is another way: it says what it needs."""
+        return (
+            WRITERS.find(kind) if self.supports(kind) or not issubclass(kind, Composite) else None
+        )
+
+
+def _used_domains(source: Message) -> set[str]:
+    """Exporters import domains that no node is of."""
+    used, pending = set(), [source.graph, *source.functions]
+    while pending:
+        for node in pending.pop().node:
+            used.add(node.domain)
+            pending += [attribute.g for attribute in node.attribute if attribute.HasField("g")]
+    return used
+
+
+def _embedded(document: Document) -> list[_Piece]:
+    graph: list[_Piece] = [document.proto.graph.SerializeToString()]
+    for name, weight in document.weights.items():
+        tensor = SCHEMA["TensorProto"](name=name)
+        describe(tensor, weight)
+        start = tensor.SerializeToString() + header(_RAW_DATA, weight.nbytes)
+        graph += [header(_INITIALIZER, len(start) + weight.nbytes) + start, weight]
+    fields = [(f.number, f.name, value) for f, value in document.proto.ListFields()]
+    before = SCHEMA["ModelProto"](**{name: v for number, name, v in fields if number < _GRAPH})
+    after = SCHEMA["ModelProto"](**{name: v for number, name, v in fields if number > _GRAPH})
+    start = before.SerializeToString() + header(_GRAPH, _size(graph))
+    return [start, *graph, after.SerializeToString()]
+
+
+def _apart(document: Document, location: str) -> list[list[_Piece]]:
+    """The contents of the model's file, and of its data file."""
+    data: list[_Piece] = []
+    end = 0
+    for name, weight in document.weights.items():
+        padding = bytes(-end % (_PAGE if weight.nbytes >= 16 * _PAGE else 64))
+        tensor = document.proto.graph.initializer.add(name=name, data_location=_EXTERNAL)
+        describe(tensor, weight)
+        place = {"location": location, "offset": end + len(padding), "length": weight.nbytes}
+        for key, value in place.items():
+            tensor.external_data.add(key=key, value=str(value))
+        data += [padding, weight]
+        end += len(padding) + weight.nbytes
+    if document.proto.ByteSize() > FILE_LIMIT:
+        raise Unsupported("the graph takes over 2 GB without its weights, which ONNX cannot hold")
+    return [[document.proto.SerializeToString()], data]
+
+
+def _size(pieces: Iterable[_Piece]) -> int:
+    return sum(len(piece) if isinstance(piece, bytes) else piece.nbytes for piece in pieces)
+
+
+def _stream(
+    files: Iterator[tuple[BinaryIO, list[_Piece]]], total: int, progress: Progress | None
+) -> None:
+    done = 0
+    for file, pieces in files:
+        for piece in pieces:
+            if isinstance(piece, bytes):
+                done += file.write(piece)
+                continue
+            write_weight(piece, file)
+            done += piece.nbytes
+            if progress:
+                progress(done, total)
