@@ -11,16 +11,16 @@ from graphwright import dims
 from graphwright.dims import Dim, Expr
 from graphwright.errors import Unsupported
 from graphwright.formats.ir.binary import WeightStore
-from graphwright.formats.ir.layers import BodyLinks, Layer
+from graphwright.formats.ir.layers import FORMAT, BodyLinks, Layer
+from graphwright.formats.ir.notes import DECOMPRESSION, OUR_TAG, Note, Notes, RuntimeInfo
 from graphwright.formats.ir.vocabulary import FIRST_RELEASE, PRECISIONS, RELEASES
-from graphwright.graph import Constant, Fact, Graph, Model, Node, Parameter, Result, Tensor
+from graphwright.graph import Constant, DType, Fact, Graph, Model, Node, Parameter, Result, Tensor
 from graphwright.version import __version__
 
 _ESCAPES = {ord(char): f"&#{ord(char)};" for char in "\t\n\r"}
 _ESCAPES |= {ord("&"): "&amp;", ord("<"): "&lt;", ord(">"): "&gt;", ord('"'): "&quot;"}
 _NEEDS_CARE = re.compile(r"[^ !#-%\'-;=?-~]")
 _NOT_XML = re.compile("[\0-\b\v\f\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
-_DECOMPRESSION = [{"name": "decompression", "version": "0"}]
 
 _Port = tuple[int, int]  # a layer's id and its port's
 
@@ -30,6 +30,7 @@ class Document:
 
     def __init__(self, weights: WeightStore, halved: Container[Tensor]) -> None:
         self.weights, self.halved = weights, halved
+        self.source_info = RuntimeInfo()
         self.lines: list[str] = []
         self.used: set[object] = set()  # opsets and types
         self._layer_names: set[str] = set()
@@ -40,6 +41,7 @@ class Document:
         return max(RELEASES.get(thing, FIRST_RELEASE) for thing in (None, *self.used))
 
     def text(self, model: Model) -> str:
+        self.source_info = model.format_data.get(FORMAT, self.source_info)
         self.lines += ['<?xml version="1.0"?>', f'<net name="{_escaped(model.name)}" version="11">']
         _Layers(self, model.graph, "\t").write()
         labels = {
@@ -48,9 +50,10 @@ class Document:
         notes = {"version": __version__, "dim_names": json.dumps(labels)}
         if model.metadata:
             notes["metadata"] = json.dumps(model.metadata)
-        self.lines += ["\t<rt_info>", "\t\t<graphwright>"]
+        self.lines += ["\t<rt_info>", *(f"\t\t{_note(n)}" for n in self.source_info.model)]
+        self.lines.append(f"\t\t<{OUR_TAG}>")
         self.lines += [f"\t\t\t{_element(tag, {'value': value})}" for tag, value in notes.items()]
-        self.lines += ["\t\t</graphwright>", "\t</rt_info>", "</net>", ""]
+        self.lines += [f"\t\t</{OUR_TAG}>", "\t</rt_info>", "</net>", ""]
         return "\n".join(self.lines)
 
     def layer_name(self, wish: str) -> str:
@@ -100,12 +103,13 @@ class _Layers:
             data = {"shape": _shape_text(fact), "element_type": fact.dtype}
             outputs = [(fact, outputs[0][1])]
             layer = self._open(op.name or "input", "Parameter", "opset1", data, [], outputs)
+            self._write_rt_info(self._source_notes(node, "Parameter"))
         elif isinstance(op, Result):
             layer = self._open(f"{op.name}/sink_port_0", "Result", "opset1", {}, inputs, [])
         else:
             assert isinstance(op, Layer)
             layer = self._open(name, op.type, op.version, op.attributes, inputs, outputs)
-            self._write_rt_info(op.rt_info)
+            self._write_rt_info(self._notes(node, op))
             for body, links in zip(op.graphs, op.links, strict=True):
                 self._write_body(body, links, len(inputs))
         self._add(f"{self._indent}\t</layer>")
@@ -115,7 +119,8 @@ class _Layers:
 
     def _write_constant(self, tensor: Tensor, op: Constant, names: Sequence[str]) -> _Port:
         weight, name = op.weight, names[0] if names else "constant"
-        stored = self._document.weights.store(weight, halve=tensor in self._document.halved)
+        halve = tensor in self._document.halved or self._was_compressed(tensor)
+        stored = self._document.weights.store(weight, halve=halve)
         data = {"element_type": stored.dtype, "shape": weight.shape}
         data |= {"offset": stored.offset, "size": stored.size}
         if stored.dtype is weight.dtype:
@@ -127,8 +132,26 @@ class _Layers:
         layer = self._open(
             name, "Convert", "opset1", {"destination_type": weight.dtype}, inputs, outputs
         )
-        self._write_rt_info(_DECOMPRESSION)
+        self._write_rt_info([DECOMPRESSION])
         return layer, 1
+
+    def _was_compressed(self, constant: Tensor) -> bool:
+        """A small f16 constant of the source is folded to f32, so that rules can see its values."""
+        if DECOMPRESSION not in self._source_notes(constant.producer, "Convert"):
+            return False
+        values = constant.fact.array if constant.dtype is DType.f32 else None
+        return values is not None and bool((values.astype("float16") == values).all())
+
+    def _source_notes(self, node: Node, kind: str) -> Notes:
+        """Those of the source's layer, if the node is still a layer of that type."""
+        if node.origin is None or node.origin.kind.lower() != kind.lower():
+            return ()
+        return self._document.source_info.layers.get(node.origin, ())
+
+    def _notes(self, node: Node, op: Layer) -> Notes:
+        notes = [Note("attribute", attributes) for attributes in op.rt_info]
+        notes += [note for note in self._source_notes(node, op.type) if note not in notes]
+        return notes
 
     def _open(
         self,
@@ -169,15 +192,16 @@ class _Layers:
         self._document.used.add(fact.dtype)
         named = f' names="{_name_list(names)}"' if names else ""
         sizes = "".join([f"<dim>{d if type(d) is int else -1}</dim>" for d in fact.shape or ()])
-        return f'<port id="{number}" precision="{PRECISIONS[fact.dtype]}"{named}>{sizes}</port>'
+        by_name = self._document.source_info.tensors
+        content = sizes + _rt_info(next((by_name[n] for n in names if n in by_name), ()))
+        return f'<port id="{number}" precision="{PRECISIONS[fact.dtype]}"{named}>{content}</port>'
 
     def _names(self, tensor: Tensor) -> Sequence[str]:
         return self._interface.get(tensor) or [name for name in tensor.names if _is_writable(name)]
 
-    def _write_rt_info(self, attributes: Sequence[Mapping[str, str]]) -> None:
-        if attributes:
-            entries = "".join(_element("attribute", attribute) for attribute in attributes)
-            self._add(f"{self._indent}\t\t<rt_info>{entries}</rt_info>")
+    def _write_rt_info(self, notes: Notes) -> None:
+        if notes:
+            self._add(f"{self._indent}\t\t{_rt_info(notes)}")
 
     def _write_body(self, body: Graph, links: BodyLinks, input_count: int) -> None:
         add, indent = self._add, self._indent + "\t\t"
@@ -206,6 +230,17 @@ class _Layers:
 def _element(tag: str, attributes: Mapping[str, object]) -> str:
     listed = " ".join([f'{key}="{_value_text(value)}"' for key, value in attributes.items()])
     return f"<{tag} {listed} />"
+
+
+def _rt_info(notes: Notes) -> str:
+    return f"<rt_info>{''.join(map(_note, notes))}</rt_info>" if notes else ""
+
+
+def _note(note: Note) -> str:
+    empty = _element(note.tag, note.attributes)
+    if not note.children:
+        return empty
+    return f"{empty.removesuffix(' />').rstrip()}>{''.join(map(_note, note.children))}</{note.tag}>"
 
 
 def _value_text(value: object) -> str:

@@ -39,7 +39,7 @@ class Layer(Opaque):
     """`attributes` are those of the `data` element."""
 
     links: tuple[BodyLinks, ...] = ()  # one for each of `graphs`
-    rt_info: Sequence[Mapping[str, str]] = ()
+    rt_info: Sequence[Mapping[str, str]] = ()  # its own; those of the source are added
 
 
 class LayerBuilder(Rewriter):

@@ -17,6 +17,7 @@ PRECISIONS = {
     },
 }
 
+NEWEST_OPSET = 17
 FIRST_RELEASE = "2022.1"  # of IR version 11, with opsets 1 to 8
 RELEASES: dict[object, str] = {
     "opset9": "2022.2",

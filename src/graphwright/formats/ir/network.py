@@ -1,0 +1,134 @@
+"""The layers and edges of one graph of an .xml file, as an outline."""
+
+from __future__ import annotations
+
+from collections.abc import Container
+from xml.etree.ElementTree import Element
+
+from graphwright.errors import GraphwrightError, InvalidModel
+from graphwright.formats.ir.parse import names_of, required
+from graphwright.formats.outline import SourceNode
+from graphwright.graph import Origin
+
+ALIAS = "another name"  # the kind of a node that only gives a tensor a second name
+LayerNode = SourceNode[Element]
+
+
+class Network:
+    """An outline knows a tensor by one name, so each output port gets a key.
+
+    That is one of its names, a `preferred` one if it has any, or else `layer:index`.
+    """
+
+    def __init__(self, element: Element, preferred: Container[str] = ()) -> None:
+        self._preferred = preferred
+        self.names: dict[str, list[str]] = {}  # that the file gives the port of each key
+        self.ports: dict[str, Element] = {}
+        self.layers: dict[int, LayerNode] = {}
+        self._keys: dict[tuple[int, int], str] = {}
+        self._owners: dict[str, str] = {}  # the key that each name belongs to
+        layers = element.findall("layers/layer")
+        self._spelled = {
+            name
+            for port in element.iterfind("layers/layer/output/port")
+            for name in names_of(port.get("names", ""))
+        }
+        for layer in layers:
+            origin = Origin(layer.get("name", ""), required(layer, "type", str))
+            try:
+                self._add_layer(origin, layer)
+            except GraphwrightError as error:
+                raise error.within(origin) from None
+        self._connect(element.findall("edges/edge"))
+
+    def of_kind(self, kind: str) -> dict[int, LayerNode]:
+        return {number: node for number, node in self.layers.items() if node.origin.kind == kind}
+
+    @property
+    def sinks(self) -> list[LayerNode]:
+        """The layers that run though no output needs them."""
+        inner = (node for node in self.layers.values() if node.origin.kind != "Result")
+        return [node for node in inner if node.origin.kind == "Assign" or not node.outputs]
+
+    @property
+    def computing(self) -> list[LayerNode]:
+        ends = "Parameter", "Result"
+        return [node for node in self.layers.values() if node.origin.kind not in ends]
+
+    def aliases(self) -> list[LayerNode]:
+        return [
+            SourceNode(Origin(name, ALIAS), [key], [name], self.ports[key])
+            for name, key in self._owners.items()
+            if name != key
+        ]
+
+    def name_outputs(self) -> list[str]:
+        """A distinct name for each Result. One that no port has becomes an alias."""
+        outputs: dict[str, None] = {}
+        makers = {key: node for node in self.layers.values() for key in node.outputs}
+        for result in self.of_kind("Result").values():
+            (key,) = result.inputs
+            maker, own = makers[key], result.origin.name.removesuffix("/sink_port_0")
+            listed = names_of(result.payload.get("output_names", "")) or self.names[key]
+            free = [n for n in listed if n not in outputs and self._owners.get(n, key) == key]
+            # Without names, OpenVINO calls an output after the layer that makes it.
+            index = f".{maker.outputs.index(key)}" if len(maker.outputs) > 1 else ""
+            usual = maker.origin.name + index
+            name = next((n for n in (own, usual, *free) if n in free), "")
+            if not name and maker.origin.kind == "Parameter" and key not in outputs:
+                name = key
+            name = name or self._unused(usual or own)
+            self._owners[name] = key
+            outputs[name] = None
+        return list(outputs)
+
+    def _add_layer(self, origin: Origin, layer: Element) -> None:
+        number, ports, keys = required(layer, "id", int), layer.findall("output/port"), []
+        if number in self.layers:
+            raise InvalidModel(f"{self.layers[number].origin} has the same id, {number}")
+        if origin.kind in ("Parameter", "Const") and len(ports) != 1:
+            raise InvalidModel("it must have one output")
+        for index, port in enumerate(ports):
+            names = [n for n in names_of(port.get("names", "")) if n not in self._owners]
+            key = next((name for name in names if name in self._preferred), None)
+            if key is None and names:
+                key = origin.name if origin.name in names else names[0]
+            elif key is None:
+                is_input = origin.kind == "Parameter" and origin.name
+                key = self._unused(origin.name if is_input else f"{origin.name}:{index}")
+            self._owners |= dict.fromkeys([key, *names], key)
+            self.names[key], self.ports[key] = names, port
+            self._keys[number, required(port, "id", int)] = key
+            keys.append(key)
+        self.layers[number] = SourceNode(origin, (), keys, layer)
+
+    def _connect(self, edges: list[Element]) -> None:
+        sources = {}
+        for edge in edges:
+            start = required(edge, "from-layer", int), required(edge, "from-port", int)
+            end = required(edge, "to-layer", int), required(edge, "to-port", int)
+            if start not in self._keys:
+                raise InvalidModel(f"an edge starts at {_place(start)}, which is no output")
+            if sources.setdefault(end, self._keys[start]) != self._keys[start]:
+                raise InvalidModel(f"two edges end at {_place(end)}")
+        for number, node in self.layers.items():
+            ports = [required(port, "id", int) for port in node.payload.iterfind("input/port")]
+            try:
+                node.inputs = [sources.pop((number, port)) for port in ports]
+            except KeyError as error:
+                cause = f"no edge ends at its port {error.args[0][1]}"
+                raise InvalidModel(cause).within(node.origin) from None
+            if node.origin.kind == "Result" and len(ports) != 1:
+                raise InvalidModel("it must have one input").within(node.origin)
+        if sources:
+            raise InvalidModel(f"an edge ends at {_place(min(sources))}, which is no input")
+
+    def _unused(self, wish: str) -> str:
+        name, count = wish, len(self._owners)
+        while not name or name in self._owners or name in self._spelled:
+            name, count = f"{wish}_{count}", count + 1
+        return name
+
+
+def _place(port: tuple[int, int]) -> str:
+    return f"port {port[1]} of layer {port[0]}"

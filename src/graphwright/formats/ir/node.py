@@ -1,0 +1,153 @@
+"""What a reader function is told about the IR layer that it lowers."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
+from xml.etree.ElementTree import Element
+
+from graphwright.errors import InvalidModel
+from graphwright.formats.attributes import Attributes, Reader
+from graphwright.formats.ir import parse
+from graphwright.formats.ir.layers import BodyLinks, PortLink
+from graphwright.formats.ir.network import Network
+from graphwright.formats.ir.parse import required
+from graphwright.formats.outline import schedule
+from graphwright.formats.reading import Lower, lower_node
+from graphwright.formats.registry import Registry
+from graphwright.formats.request import InputSpec
+from graphwright.graph import Tensor
+from graphwright.ops.builder import Builder
+
+D = TypeVar("D")
+F = TypeVar("F", bound=Callable[..., Any])
+
+READERS: Registry[str, tuple[str, Reader]] = Registry(
+    "graphwright.formats.ir.read",
+    *("elementwise", "shape", "slicing", "matmul", "activations", "reductions"),
+    *("normalization", "convolution", "pooling", "indexing", "control"),
+)
+"""By the type in lower case, as OpenVINO finds them: the type's spelling, and its function."""
+
+_DECODERS: dict[str, Callable[[str], object]] = {
+    "int": int,
+    "flag": parse.flag_of,
+    "dtype": parse.dtype_of,
+    "float": float,
+    "string": str,
+    "ints": lambda text: tuple(map(int, parse.items_of(text))),
+    "floats": lambda text: tuple(map(float, parse.items_of(text))),
+    "strings": parse.items_of,
+    "shape": parse.shape_of,
+}
+
+
+def reads(*types: str) -> Callable[[F], F]:
+    def register(function: F) -> F:
+        for kind in types:
+            READERS.add(kind.lower(), (kind, function))
+        return function
+
+    return register
+
+
+class IrLayer(Attributes):
+    """Its attributes are those of the `data` element.
+
+    If a reader raises Unsupported, the layer is carried through as it is.
+    """
+
+    def __init__(self, element: Element, kind: str, lower: Lower[Element]) -> None:
+        data = element.find("data")
+        self.data: Mapping[str, str] = {} if data is None else data.attrib
+        super().__init__(self.data)
+        self.type = kind  # as `reads` spelled it
+        self.version = element.get("version", "")
+        number = re.fullmatch(r"opset([0-9]{1,4})", self.version)
+        self.opset = int(number[1]) if number else 0
+        self.output_count = len(element.findall("output/port"))
+        self._element, self._lower = element, lower
+
+    def choice(self, name: str, default: str, meanings: Mapping[str, D]) -> D:
+        """What a string attribute's value stands for. Case does not matter."""
+        value = self.string(name, default).lower()
+        found = [meaning for text, meaning in meanings.items() if text.lower() == value]
+        return found[0] if found else super().choice(name, default, meanings)
+
+    def spec(self, dtype: str, shape: str) -> InputSpec:
+        """The type and partial shape that two attributes declare."""
+        return InputSpec("", self.dtype(dtype), self._get(shape, "shape", ...))
+
+    def body(self, prefix: str = "") -> Body:
+        """The body of a loop, or with `then_` or `else_` a branch."""
+        return Body(self._element, prefix, self._lower)
+
+    def _decode(self, name: str, kind: str) -> object:
+        return parse.converted(name, self.data[name], _DECODERS[kind])
+
+
+class Body:
+    """Its inputs and outputs are in the file's order, and `links` counts them so.
+
+    A link's `details` hold the numbers `axis`, `start`, `end`, `stride` and `part_size`, or the
+    text `purpose`, as far as the file gives them.
+    """
+
+    def __init__(self, layer: Element, prefix: str, lower: Lower[Element]) -> None:
+        element, port_map = layer.find(f"{prefix}body"), layer.find(f"{prefix}port_map")
+        if element is None or port_map is None:
+            raise InvalidModel(f"it needs a <{prefix}body> and a <{prefix}port_map>")
+        self._network, self._lower = Network(element), lower
+        parameters, results = map(self._network.of_kind, ("Parameter", "Result"))
+        self._inputs = [node.outputs[0] for node in parameters.values()]
+        self._outputs = [node.inputs[0] for node in results.values()]
+        self.inputs = [
+            IrLayer(node.payload, "Parameter", lower).spec("element_type", "shape")
+            for node in parameters.values()
+        ]
+        """What the file declares. Better facts come from the tensors given to `lower`."""
+        self.links = _links(layer, port_map, prefix, list(parameters), list(results))
+
+    def lower(self, b: Builder, inputs: Sequence[Tensor]) -> list[Tensor]:
+        """Build it with `b` from a tensor for each input. It may be built more than once."""
+        scope, origin = dict(zip(self._inputs, inputs, strict=True)), b.origin
+        for node in schedule(self._network.computing, self._outputs, scope, self._network.sinks):
+            scope.update(lower_node(b, node, scope, self._lower))
+        b.origin = origin
+        return [scope[key] for key in self._outputs]
+
+
+def _links(
+    layer: Element, port_map: Element, prefix: str, parameters: list[int], results: list[int]
+) -> BodyLinks:
+    def position(element: Element, name: str, ids: list[int]) -> int:
+        return required(element, name, lambda text: ids.index(int(text)))
+
+    def side(tag: str, ports: list[int], ids: list[int]) -> list[PortLink]:
+        ends = "external_port_id", "internal_layer_id"
+        links = []
+        for entry in port_map.iterfind(tag):
+            is_inner = required(entry, ends[0], int) < 0
+            details = {
+                name: text if name == "purpose" else parse.converted(name, text, int)
+                for name, text in entry.items()
+                if name not in ends
+            }
+            outer = -1 if is_inner else position(entry, ends[0], ports)
+            links.append(PortLink(outer, position(entry, ends[1], ids), details))
+        return links
+
+    # Writers number the outer outputs from different starts: only their order counts.
+    numbers = {required(entry, "external_port_id", int) for entry in port_map.iterfind("output")}
+    inputs = list(range(len(layer.findall("input/port"))))
+    back_edges = [
+        (position(edge, "from-layer", results), position(edge, "to-layer", parameters))
+        for edge in layer.iterfind("back_edges/edge")
+    ]
+    return BodyLinks(
+        side("input", inputs, parameters),
+        side("output", sorted(number for number in numbers if number >= 0), results),
+        None if layer.find("back_edges") is None else back_edges,
+        prefix,
+    )

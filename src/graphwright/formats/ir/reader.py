@@ -1,0 +1,221 @@
+"""Reading IR versions 10 and 11: an .xml file, and its weights in a .bin file."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from itertools import pairwise
+from math import prod
+from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import Element
+
+import numpy as np
+
+from graphwright.dims import SymbolTable
+from graphwright.errors import GraphwrightError, InvalidModel, Unsupported, UsageError
+from graphwright.formats.attributes import call_reader
+from graphwright.formats.ir import parse
+from graphwright.formats.ir.layers import FORMAT, Layer
+from graphwright.formats.ir.network import ALIAS, LayerNode, Network
+from graphwright.formats.ir.node import READERS, Body, IrLayer
+from graphwright.formats.ir.notes import OUR_TAG, Note, Notes, RuntimeInfo
+from graphwright.formats.ir.vocabulary import NEWEST_OPSET
+from graphwright.formats.outline import Outline
+from graphwright.formats.reading import Scope, build_model
+from graphwright.formats.request import DimSpec, InputSpec, Request, Span
+from graphwright.graph import DType, Fact, Graph, Model, Origin, Tensor, Weight
+from graphwright.graph.weights import ArrayWeight, FileWeight, WeightFile
+from graphwright.ops.builder import Builder
+from graphwright.ops.opaque import UNKNOWN_OP
+
+_OURS = "graphwright."  # an extension's reader decides for itself which versions it knows
+
+
+def read_ir(source: Path | bytes, request: Request) -> Model:
+    net = parse.parse_net(source.read_bytes() if isinstance(source, Path) else source)
+    network = Network(net, {spec.name for spec in request.inputs})
+    frame = _Frame(source.with_suffix(".bin") if isinstance(source, Path) else None)
+    labels = _our_note(net, "dim_names")
+    inputs = [frame.input(node, labels) for node in network.of_kind("Parameter").values()]
+    outputs = network.name_outputs()
+    if not outputs:
+        raise InvalidModel("it has no Result layer")
+    outline = Outline([*network.computing, *network.aliases()], inputs, outputs, network.sinks)
+    model = build_model(outline, request, frame.lower)
+    _restore_names(model.graph, network)
+    model.name = net.get("name") or model.name
+    model.metadata = {key: str(value) for key, value in _our_note(net, "metadata").items()}
+    model.format_data[FORMAT] = _runtime_info(net, network)
+    return model
+
+
+class _Frame:
+    def __init__(self, weights: Path | None) -> None:
+        self._path = weights
+
+    def input(self, node: LayerNode, labels: Mapping[str, Any]) -> InputSpec:
+        try:
+            spec = IrLayer(node.payload, "Parameter", self.lower).spec("element_type", "shape")
+        except GraphwrightError as error:
+            raise error.within(node.origin) from None
+        name, shape = node.outputs[0], spec.shape
+        if shape and isinstance(labels.get(name), list) and len(labels[name]) == len(shape):
+            shape = tuple(
+                dim.replace(label=label) if isinstance(dim, Span) and type(label) is str else dim
+                for dim, label in zip(shape, labels[name], strict=True)
+            )
+        return InputSpec(name, spec.dtype, shape)
+
+    def lower(self, b: Builder, node: LayerNode, scope: Scope) -> Sequence[Tensor | None]:
+        inputs, kind = [scope[key] for key in node.inputs], node.origin.kind
+        if kind == ALIAS and node.payload.tag == "port":
+            return inputs
+        if kind in ("Const", "Constant"):
+            return [b.constant(self._weight(IrLayer(node.payload, kind, self.lower)))]
+        kind, reader = READERS.get(kind.lower()) or (kind, None)
+        layer, start = IrLayer(node.payload, kind, self.lower), len(b.created)
+        try:
+            if reader is None:
+                raise Unsupported(UNKNOWN_OP)
+            if not 1 <= layer.opset <= NEWEST_OPSET and reader.__module__.startswith(_OURS):
+                raise Unsupported(f"its version {layer.version!r} is unknown")
+            return call_reader(reader, b, layer, inputs)
+        except Unsupported as error:
+            b.graph.prune(b.created[start:])
+            del b.created[start:]
+            b.origin = node.origin
+            return self._carry(b, node, layer, inputs, str(error).replace("\n", ". "))
+
+    def _carry(
+        self, b: Builder, node: LayerNode, layer: IrLayer, inputs: list[Tensor], reason: str
+    ) -> list[Tensor]:
+        """Keep a layer as it is. Its declared sizes hold only while those of its inputs do."""
+        element, symbols = node.payload, b.graph.symbols
+        declared = zip(element.iterfind("input/port"), inputs, strict=True)
+        unchanged = all(_fits(_port_shape(port), tensor.fact) for port, tensor in declared)
+        facts = []
+        for port in element.iterfind("output/port"):
+            dtype = parse.dtype_of(port.get("precision", "unspecified"))
+            facts.append(_fact(symbols, dtype, _port_shape(port), keep_sizes=unchanged))
+        tags = (child.tag for child in element if child.tag.endswith("body"))
+        bodies = [layer.body(tag.removesuffix("body")) for tag in tags]
+        graphs = tuple(_closed(b, body, keep_sizes=unchanged) for body in bodies)
+        is_sink = layer.type == "Assign" or not facts
+        op = Layer(
+            *(FORMAT, node.origin.kind, layer.version, layer.data, tuple(facts), graphs, reason),
+            stateful=is_sink,
+            links=tuple(body.links for body in bodies),
+        )
+        return b.node(op, *inputs).outputs
+
+    def _weight(self, layer: IrLayer) -> Weight:
+        dtype, shape = layer.dtype("element_type"), layer.ints("shape")
+        offset, size = layer.int("offset"), layer.int("size")
+        if min(shape, default=0) < 0 or not dtype.bits:
+            raise InvalidModel(f"a constant cannot be {dtype}{list(shape)}")
+        if not prod(shape):
+            return ArrayWeight(np.empty(shape, dtype.numpy))
+        if dtype is DType.string:
+            packed = FileWeight(DType.u8, (max(size, 0),), self._file, offset)
+            return ArrayWeight(np.array(_strings(packed.array().tobytes()), object).reshape(shape))
+        weight = FileWeight(dtype, shape, self._file, offset)
+        if size < weight.nbytes:
+            raise InvalidModel(f"{weight} takes {weight.nbytes} bytes, but its size is {size}")
+        return weight
+
+    @cached_property
+    def _file(self) -> WeightFile:
+        if self._path is None:
+            raise UsageError("its weights are in a .bin file", "Load the model by its path.")
+        if not self._path.is_file():
+            raise InvalidModel(
+                f"its weights should be in {self._path.name!r}, which is missing",
+                "Keep the .bin file beside the .xml file, with the same name.",
+            )
+        return WeightFile(self._path)
+
+
+def _strings(packed: bytes) -> list[str]:
+    """The count, the offsets of all begins and the last end, then the text."""
+    count = int.from_bytes(packed[:4], "little")
+    text = packed[4 * (count + 2) :]
+    offsets = np.frombuffer(packed, "<u4", count + 1, 4).tolist()
+    if offsets != sorted(offsets) or offsets[-1] > len(text):
+        raise InvalidModel("its strings lie outside its data")
+    return [text[start:stop].decode(errors="surrogateescape") for start, stop in pairwise(offsets)]
+
+
+def _port_shape(port: Element) -> tuple[DimSpec, ...] | None:
+    """A port without dims may be a scalar, or of any rank."""
+    dims = (parse.converted("dim", dim.text or "", parse.dim_of) for dim in port.iterfind("dim"))
+    return tuple(dims) or None
+
+
+def _fits(declared: tuple[DimSpec, ...] | None, fact: Fact) -> bool:
+    if declared is None:
+        return True
+    if fact.shape is None or len(fact.shape) != len(declared):
+        return False
+    return all(isinstance(a, Span) or a == b for a, b in zip(declared, fact.shape, strict=True))
+
+
+def _fact(
+    symbols: SymbolTable, dtype: DType, shape: tuple[DimSpec, ...] | None, *, keep_sizes: bool
+) -> Fact:
+    if shape is None:
+        return Fact(dtype, None)
+    return Fact(dtype, [d if keep_sizes and type(d) is int else symbols.fresh("n") for d in shape])
+
+
+def _closed(outer: Builder, body: Body, *, keep_sizes: bool) -> Graph:
+    b = Builder(outer=outer)
+    facts = (
+        _fact(b.graph.symbols, spec.dtype or DType.dynamic, spec.shape, keep_sizes=keep_sizes)
+        for spec in body.inputs
+    )
+    for tensor in body.lower(b, [b.input("", fact) for fact in facts]):
+        b.output("", tensor)
+    return b.graph
+
+
+def _restore_names(graph: Graph, network: Network) -> None:
+    """Give tensors all the names that the file does, and none of the keys that we made up."""
+    interface = {*(parameter.name for parameter in graph.parameters), *graph.output_names}
+    for node in graph.nodes:
+        for tensor in node.outputs:
+            own = (name for name in tensor.names if name in interface)
+            listed = (name for key in tensor.names for name in network.names.get(key, ()))
+            tensor.names = list(dict.fromkeys([*own, *listed]))
+
+
+def _our_note(net: Element, tag: str) -> dict[str, Any]:
+    """A broken note is dropped: the model means the same without it."""
+    element = net.find(f"rt_info/{OUR_TAG}/{tag}")
+    try:
+        value = {} if element is None else json.loads(element.get("value", ""))
+    except (ValueError, RecursionError):
+        return {}
+    return value if isinstance(value, dict) else {}
+
+
+def _runtime_info(net: Element, network: Network) -> RuntimeInfo:
+    def note(element: Element) -> Note:
+        return Note(element.tag, element.attrib, [note(child) for child in element])
+
+    def notes(owner: Element) -> Notes:
+        return [note(child) for child in owner.iterfind("rt_info/*") if child.tag != OUR_TAG]
+
+    layers = {
+        Origin(layer.get("name", ""), layer.get("type", "")): found
+        for layer in net.iter("layer")
+        if (found := notes(layer))
+    }
+    tensors = {
+        name: found
+        for key, port in network.ports.items()
+        if (found := notes(port))
+        for name in (key, *network.names[key])
+    }
+    return RuntimeInfo(notes(net), layers, tensors)
