@@ -9,11 +9,15 @@ from graphwright.formats.target import Target
 from graphwright.graph import Model
 from graphwright.passes import simplify
 from graphwright.passes.legalise import legalise
+from graphwright.passes.sizes import share_sizes
 from graphwright.rewrite import Trace, rewrite
 
 
 def optimise(model: Model, target: Target | None) -> Trace:
-    return rewrite(model.graph, simplify.RULES)
+    share_sizes(model.graph)
+    trace = rewrite(model.graph, simplify.RULES)
+    share_sizes(model.graph)
+    return trace
 
 
 def make_legal(model: Model, target: Target) -> Trace:

@@ -1,0 +1,96 @@
+"""Questions that rules ask about the tensors around a node."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from math import inf
+
+from graphwright import dims
+from graphwright.graph import Constant, DType, Node, Tensor
+from graphwright.ops.elementwise import Add, Convert
+from graphwright.ops.shape import Expand, Range, Reshaping, Tile, Transpose
+
+_REACH = 8  # how many nodes back a question looks
+_REGION_LIMIT = 64
+
+
+def uniform(tensor: Tensor) -> float | None:
+    """The number in every element, if there is one."""
+    for _ in range(_REACH):
+        if tensor.fact.values is not None:
+            return tensor.fact.scalar
+        if isinstance(tensor.op, Constant):
+            weight = tensor.op.weight
+            if not weight.dtype.is_real or weight.cost:
+                return None
+            head = weight.elements(0, 16)
+            alike = (head == head[0]).all() and all((c == head[0]).all() for c in weight.chunks())
+            return head[0].item() if alike else None
+        if not isinstance(tensor.op, Expand | Reshaping):
+            break
+        tensor = tensor.operands[0]
+    return None
+
+
+def scalar_of(tensor: Tensor) -> float | None:
+    """The value of a known tensor of one element."""
+    values = tensor.fact.values
+    return tensor.fact.scalar if values is not None and len(values) == 1 else None
+
+
+def either_order(a: Tensor, b: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
+    yield a, b
+    yield b, a
+
+
+def same_shape(a: Tensor, b: Tensor) -> bool:
+    return a.shape is not None and a.shape == b.shape
+
+
+def is_close(written: float, ideal: float, dtype: DType) -> bool:
+    """Is a constant the ideal one, to the precision that it was written in?"""
+    tolerance = {DType.f64: 1e-14, DType.f32: 1e-6, DType.f16: 1e-3}.get(dtype, 8e-3)
+    return abs(written - ideal) <= tolerance * abs(ideal)
+
+
+def is_private(root: Tensor, leaves: Collection[Tensor]) -> bool:
+    """Does `root` alone need the nodes that lead to it from `leaves`? Constants do not count."""
+    region: set[Node] = {root.producer}
+    stack = list(root.operands)
+    while stack:
+        tensor = stack.pop()
+        known = tensor.fact.values is not None or isinstance(tensor.op, Constant)
+        if not known and tensor not in leaves and tensor.producer not in region:
+            if len(region) > _REGION_LIMIT or not tensor.operands:
+                return False
+            region.add(tensor.producer)
+            stack += tensor.operands
+    inner = region - {root.producer}
+    return all(t.consumers.keys() <= region for node in inner for t in node.outputs)
+
+
+def owned_constant(tensor: Tensor) -> bool:
+    """Can a constant be changed without storing it twice?"""
+    weight = tensor.weight
+    return weight is not None and (tensor.has_one_consumer or weight.nbytes <= 4096)
+
+
+def element_bounds(tensor: Tensor, reach: int = _REACH) -> tuple[float, float]:
+    """No element of the integer tensor is outside these."""
+    entries = tensor.fact.entries
+    if entries:
+        return min(map(dims.lowest, entries)), max(map(dims.highest, entries))
+    match tensor if reach else None:
+        case Tensor(Reshaping() | Expand() | Transpose() | Tile(), [x, *_]):
+            return element_bounds(x, reach - 1)
+        case Tensor(Convert(to), [x]) if x.dtype.is_integral and to.is_integer:
+            low, high = element_bounds(x, reach - 1)
+            if to.limits[0] <= low and high <= to.limits[1]:
+                return low, high
+        case Tensor(Range(), [start, stop, step]) if element_bounds(step, 0)[0] > 0:
+            return element_bounds(start, 0)[0], min(element_bounds(stop, 0)[1] - 1, 2**31)
+        case Tensor(Add(), [x, y]) if tensor.dtype is DType.i64:
+            (a, b), (c, d) = element_bounds(x, reach - 1), element_bounds(y, reach - 1)
+            if max(-a, b, -c, d) < 2**62:
+                return a + c, b + d
+    return tensor.dtype.limits if tensor.dtype.is_integral else (-inf, inf)

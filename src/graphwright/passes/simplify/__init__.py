@@ -1,0 +1,14 @@
+"""The rules that make a graph smaller for every target."""
+
+from graphwright.passes import branches
+from graphwright.passes.folding import fold_constants
+from graphwright.passes.simplify import arithmetic, broadcasts, reshapes, slices
+
+RULES = [
+    fold_constants,
+    *reshapes.RULES,
+    *slices.RULES,
+    *arithmetic.RULES,
+    *broadcasts.RULES,
+    *branches.RULES,
+]

@@ -1,0 +1,201 @@
+"""Identities of arithmetic, logic and casts."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from graphwright.graph import Array, DType, Op, Tensor
+from graphwright.ops import elementwise as ops
+from graphwright.ops.shape import Expand
+from graphwright.passes.matching import either_order, element_bounds, same_shape, uniform
+from graphwright.rewrite import Replacement, Rewriter, rule
+
+_NEUTRAL: dict[type[Op], int] = {
+    ops.Add: 0,
+    ops.Subtract: 0,
+    ops.Or: 0,
+    ops.Xor: 0,
+    ops.Multiply: 1,
+    ops.Divide: 1,
+    ops.Power: 1,
+    ops.And: 1,
+}
+_OPPOSITES: dict[type[Op], type[Op]] = {ops.Less: ops.GreaterEqual, ops.Greater: ops.LessEqual}
+_OPPOSITES |= {opposite: kind for kind, opposite in _OPPOSITES.items()}
+_SIGNIFICAND_BITS = {DType.f16: 11, DType.f32: 24, DType.f64: 53}
+_SHIFT_LIMIT = 1024  # adding and removing a larger number is a known way to round
+_MERGED_SIZE_LIMIT = 1 << 14
+
+
+@rule(*_NEUTRAL)
+def drop_neutral_operand(b: Rewriter, op: ops.Elementwise, x: Tensor, y: Tensor) -> Replacement:
+    for kept, other in either_order(x, y) if op.commutative else [(x, y)]:
+        if uniform(other) == _NEUTRAL[type(op)]:
+            if other.shape == () or same_shape(kept, b.root.output):
+                return kept
+            if isinstance(other.op, Expand) and other.operands[0].shape == ():
+                return b.expand(kept, other.operands[1])
+    return None
+
+
+@rule(ops.Select)
+def drop_decided_select(
+    b: Rewriter, op: Op, condition: Tensor, then: Tensor, otherwise: Tensor
+) -> Replacement:
+    truth = True if then is otherwise else uniform(condition)
+    if truth is None:
+        return None
+    chosen, other = (then, otherwise) if truth else (otherwise, then)
+    if same_shape(chosen, b.root.output):
+        return chosen
+    if isinstance(condition.op, Expand) and other.shape == condition.operands[0].shape == ():
+        return b.expand(chosen, condition.operands[1])
+    return None
+
+
+@rule(ops.Select)
+def swap_negated_select(
+    b: Rewriter, op: Op, condition: Tensor, then: Tensor, otherwise: Tensor
+) -> Replacement:
+    if isinstance(condition.op, ops.Not):
+        return b.select(condition.operands[0], otherwise, then)
+    return None
+
+
+@rule(ops.Not, ops.Negative)
+def drop_double_negation(b: Rewriter, op: Op, x: Tensor) -> Replacement:
+    if x.op == op:
+        return x.operands[0]
+    opposite = _OPPOSITES.get(type(x.op))
+    # A NaN is neither less nor at least, so this holds for integers alone.
+    if opposite and x.operands[0].dtype.is_integer and x.has_one_consumer:
+        return b(opposite(), *x.operands)
+    return None
+
+
+@rule(ops.Less, ops.LessEqual, ops.Greater, ops.GreaterEqual)
+def decide_comparison(b: Rewriter, op: ops.Elementwise, x: Tensor, y: Tensor) -> Replacement:
+    """An index that counts up from 0 is never negative, and the like."""
+    if not x.dtype.is_integer or y.shape != () or not y.fact.ints:
+        return None
+    answers = {bool(type(op).function(float(end), y.fact.ints[0])) for end in element_bounds(x)}
+    if len(answers) > 1 or abs(y.fact.ints[0]) > 2**52:
+        return None
+    return b.full(b.shape_of(x), answers.pop(), DType.boolean)
+
+
+@rule(ops.Convert)
+def drop_cast(b: Rewriter, op: ops.Convert, x: Tensor) -> Replacement:
+    if x.dtype is op.to:
+        return x
+    if isinstance(x.op, ops.Convert) and not x.operands[0].weight:
+        source = x.operands[0]
+        # From a float, a cast to a narrow integer is not the wrap-around that it is from an integer.
+        alike = source.dtype.is_float == x.dtype.is_float or not op.to.is_integer
+        if _holds_all(x.dtype, source.dtype) and (alike or source.dtype is op.to):
+            return b.cast(source, op.to)
+    return None
+
+
+def _holds_all(wide: DType, narrow: DType) -> bool:
+    if not narrow.is_native or not wide.is_native:
+        return False
+    if narrow.is_float:
+        return wide.is_float and wide.bits >= narrow.bits
+    if wide.is_float:
+        return narrow.is_integral and narrow.bits <= _SIGNIFICAND_BITS[wide]
+    (low, high), (least, most) = wide.limits, narrow.limits
+    return wide.is_integer and narrow.is_integral and low <= least and most <= high
+
+
+@rule(ops.Add, ops.Subtract, ops.Multiply)
+def absorb_inverse(b: Rewriter, op: ops.Elementwise, x: Tensor, y: Tensor) -> Replacement:
+    """`x + -y` is `x - y`, and `x * (1 / y)` is `x / y`."""
+    for kept, other in either_order(x, y) if op.commutative else [(x, y)]:
+        if not other.has_one_consumer:
+            continue
+        if isinstance(other.op, ops.Negative) and not isinstance(op, ops.Multiply):
+            return (b.sub if isinstance(op, ops.Add) else b.add)(kept, other.operands[0])
+        if isinstance(op, ops.Multiply) and isinstance(other.op, ops.Divide) and x.dtype.is_float:
+            one, divisor = other.operands
+            if uniform(one) == 1 and same_shape(divisor, other):
+                return b.div(kept, divisor)
+    return None
+
+
+def scaling(x: Tensor) -> tuple[Tensor, Array] | None:
+    """A tensor and the small float constant that `x` is its product with."""
+    match x:
+        case Tensor(ops.Multiply(), [left, right]):
+            return _with_constant(left, right) or _with_constant(right, left)
+        case Tensor(ops.Divide(), [left, right]) if found := _with_constant(left, right):
+            return (left, 1 / found[1]) if found[1].all() else None
+    return None
+
+
+def shifting(x: Tensor) -> tuple[Tensor, Array] | None:
+    """A tensor and the small float constant that `x` is its sum with."""
+    match x:
+        case Tensor(ops.Add(), [left, right]):
+            return _with_constant(left, right) or _with_constant(right, left)
+        case Tensor(ops.Subtract(), [left, right]) if found := _with_constant(left, right):
+            return left, -found[1]
+    return None
+
+
+def _with_constant(x: Tensor, constant: Tensor) -> tuple[Tensor, Array] | None:
+    weight = constant.weight
+    if weight is None or not weight.dtype.is_float or not 0 < weight.size <= _MERGED_SIZE_LIMIT:
+        return None
+    values = weight.array().astype(np.float64)
+    return (x, values) if np.isfinite(values).all() else None
+
+
+def representable(values: Array, dtype: DType) -> bool:
+    """Does the type hold these with nothing lost but rounding?"""
+    if not dtype.is_native:
+        return False
+    limits, magnitudes = np.finfo(dtype.numpy), np.abs(values[values != 0])
+    return bool(((limits.smallest_normal <= magnitudes) & (magnitudes <= limits.max)).all())
+
+
+@rule(ops.Multiply, ops.Divide)
+def merge_scales(b: Rewriter, op: Op, *inputs: Tensor) -> Replacement:
+    if not any(isinstance(x.op, ops.Multiply | ops.Divide) and x.has_one_consumer for x in inputs):
+        return None
+    outer = scaling(b.root.output)
+    inner = outer and scaling(outer[0])
+    if not outer or not inner or not _mergeable(inner[1], outer[1]):
+        return None
+    factor, dtype = inner[1] * outer[1], inner[0].dtype
+    return b.mul(inner[0], b.constant(factor, dtype)) if representable(factor, dtype) else None
+
+
+@rule(ops.Add, ops.Subtract)
+def merge_shifts(b: Rewriter, op: Op, *inputs: Tensor) -> Replacement:
+    if not any(isinstance(x.op, ops.Add | ops.Subtract) and x.has_one_consumer for x in inputs):
+        return None
+    outer = shifting(b.root.output)
+    inner = outer and shifting(outer[0])
+    if not outer or not inner or not _mergeable(inner[1], outer[1]) or inner[0].dtype.bits < 32:
+        return None
+    if max(np.abs(inner[1]).max(), np.abs(outer[1]).max()) > _SHIFT_LIMIT:
+        return None
+    return b.add(inner[0], b.constant(inner[1] + outer[1], inner[0].dtype))
+
+
+def _mergeable(a: Array, b: Array) -> bool:
+    return np.broadcast(a, b).size <= max(a.size, b.size)
+
+
+RULES = [
+    drop_neutral_operand,
+    drop_decided_select,
+    swap_negated_select,
+    drop_double_negation,
+    decide_comparison,
+    drop_cast,
+    absorb_inverse,
+    merge_scales,
+    merge_shifts,
+]

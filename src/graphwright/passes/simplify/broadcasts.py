@@ -1,0 +1,52 @@
+"""Leaving to broadcasting what an Expand spells out."""
+
+from __future__ import annotations
+
+from graphwright import dims
+from graphwright.graph import Shape, Tensor
+from graphwright.ops.elementwise import Elementwise
+from graphwright.ops.shape import Expand
+from graphwright.passes.matching import same_shape
+from graphwright.rewrite import Replacement, Rewriter, rule
+
+
+def covers(shapes: list[Shape | None], whole: Shape | None) -> bool:
+    """Do tensors of these shapes, which broadcast to `whole`, span all of it?"""
+    known = [shape for shape in shapes if shape is not None]
+    if whole is None or len(known) < len(shapes) or max(map(len, known)) < len(whole):
+        return False
+    return all(
+        dims.broadcast(*(shape[axis] for shape in known if len(shape) >= -axis)) == whole[axis]
+        for axis in range(-len(whole), 0)
+    )
+
+
+@rule(Elementwise)
+def drop_implied_expand(b: Rewriter, op: Elementwise, *inputs: Tensor) -> Replacement:
+    for index, x in enumerate(inputs):
+        if x is not None and isinstance(x.op, Expand):
+            narrow = [*inputs[:index], x.operands[0], *inputs[index + 1 :]]
+            if covers([tensor.shape for tensor in narrow], b.root.output.shape):
+                return b(op, *narrow)
+    return None
+
+
+@rule(Elementwise)
+def expand_last(b: Rewriter, op: Elementwise, *inputs: Tensor) -> Replacement:
+    """Compute on the few distinct elements. Further down, the Expand may prove needless."""
+    wide = [x for x in inputs if x is None or x.shape != ()]
+    match wide:
+        case [Tensor(Expand(), [narrow, sizes]) as x] if x.has_one_consumer:
+            return b.expand(b(op, *(narrow if t is x else t for t in inputs)), sizes)
+    return None
+
+
+@rule(Expand)
+def merge_expands(b: Rewriter, op: Expand, x: Tensor, sizes: Tensor) -> Replacement:
+    if not isinstance(x.op, Expand):
+        return None
+    merged = b.expand(x.operands[0], sizes)
+    return merged if same_shape(merged, b.root.output) else None
+
+
+RULES = [drop_implied_expand, expand_last, merge_expands]
