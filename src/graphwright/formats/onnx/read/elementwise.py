@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-from functools import reduce
-
-from graphwright.errors import Unsupported
 from graphwright.formats.onnx.node import OnnxNode, reads
-from graphwright.graph import DType, Tensor
+from graphwright.graph import Tensor
 from graphwright.ops import elementwise as ops
 from graphwright.ops.builder import Builder
 
@@ -49,7 +46,12 @@ def binary(b: Builder, node: OnnxNode, x: Tensor, y: Tensor) -> Tensor:
 
 @reads(*VARIADIC)
 def variadic(b: Builder, node: OnnxNode, first: Tensor, *rest: Tensor) -> Tensor:
-    return reduce(lambda x, y: b(VARIADIC[node.op_type](), x, y), rest, first)
+    step = VARIADIC[node.op_type]()
+    if len(rest) < 2:
+        return b(step, first, *rest) if rest else first
+    from graphwright.ops.maths import Chain
+
+    return b(Chain(step), first, *rest)
 
 
 @reads("Mod")
@@ -59,19 +61,16 @@ def mod(b: Builder, node: OnnxNode, x: Tensor, y: Tensor) -> Tensor:
 
 @reads("Pow")
 def power(b: Builder, node: OnnxNode, base: Tensor, exponent: Tensor) -> Tensor:
-    dtype = DType.f64 if exponent.dtype.is_float and not base.dtype.is_float else base.dtype
-    return b.cast(b(ops.Power(), b.cast(base, dtype), b.cast(exponent, dtype)), base.dtype)
+    known = exponent.fact.array
+    if known is not None and base.dtype.is_real and (known.astype(base.dtype.numpy) == known).all():
+        exponent = b.cast(exponent, base.dtype)
+    if exponent.dtype is base.dtype:
+        return b(ops.Power(), base, exponent)
+    from graphwright.ops.maths import MixedPower
+
+    return b(MixedPower(), base, exponent)
 
 
 @reads("Where")
 def where(b: Builder, node: OnnxNode, condition: Tensor, then: Tensor, other: Tensor) -> Tensor:
     return b.select(condition, then, other)
-
-
-@reads("Cast", "CastLike")
-def cast(b: Builder, node: OnnxNode, x: Tensor, like: Tensor | None = None) -> Tensor:
-    to = like.dtype if like else node.dtype("to")
-    if DType.string in (to, x.dtype) or (to.is_float and to.bits <= 8):
-        raise Unsupported(f"a cast from {x.dtype} to {to} is not supported")
-    node.ignore("saturate", "round_mode")  # both concern the narrow floats alone
-    return b.cast(x, to)

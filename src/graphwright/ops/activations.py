@@ -1,0 +1,250 @@
+"""Activation functions. Those that some target lacks are composites."""
+
+from __future__ import annotations
+
+from math import inf, isinf, pi, sqrt
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from graphwright import dims
+from graphwright.graph import Array, DType, Element, Fact, Inference, Tensor
+from graphwright.ops.composite import Composite
+from graphwright.ops.elementwise import Abs, Elementwise, Exp, Greater, Unary
+from graphwright.ops.precision import in_f32, widened
+
+if TYPE_CHECKING:
+    from graphwright.ops.builder import Builder
+
+GELU_CUBIC = 0.044715
+
+
+class Activation(Unary):
+    """A member gives `formula`, which never sees a float narrower than f32."""
+
+    def formula(self, x: Array) -> Any:
+        raise NotImplementedError
+
+    def evaluate(self, x: Array) -> Array:  # type: ignore[override]
+        return np.asarray(self.formula(widened(x)), x.dtype)
+
+
+class Relu(Activation):
+    @staticmethod
+    def exact(x: dims.Dim) -> dims.Dim:
+        return dims.maximum(x, 0)
+
+    def formula(self, x: Array) -> Any:
+        return np.maximum(x, 0)
+
+
+class LeakyRelu(Activation):
+    slope: float
+
+    def formula(self, x: Array) -> Any:
+        return _leaky(x, self.slope)
+
+
+class PRelu(Elementwise):
+    """`x` where it is positive, and `x * slope` elsewhere."""
+
+    @staticmethod
+    def function(x: Array, slope: Array) -> Any:
+        return _leaky(x, slope)
+
+
+class Clamp(Activation):
+    """`min(max(x, low), high)`."""
+
+    low: float = -inf
+    high: float = inf
+
+    def exact_value(self, dtype: DType, x: Any) -> Element | None:
+        if not dtype.is_integer:
+            return None
+        x = x if isinf(self.low) else dims.maximum(x, int(self.low))
+        return x if isinf(self.high) else dims.minimum(x, int(self.high))
+
+    def bounds(self, dtype: DType) -> tuple[float | None, float | None]:
+        """The bounds as they act on this type. One that no value can pass is None."""
+        least, most = dtype.limits if dtype.is_integer else (-inf, inf)
+        low, high = min(self.low, self.high, most), max(self.high, least)
+        number = int if dtype.is_integer else float
+        return number(low) if low > least else None, number(high) if high < most else None
+
+    def formula(self, x: Array) -> Any:
+        low, high = self.bounds(DType.of(x.dtype))
+        return x if low is None and high is None else np.clip(x, low, high)
+
+
+class Clip(Composite):
+    """Clamp, with bounds that are computed. Either may be absent."""
+
+    def decompose(
+        self, b: Builder, x: Tensor, low: Tensor | None = None, high: Tensor | None = None
+    ) -> Tensor:
+        x = b.maximum(x, b.scalar(low)) if low else x
+        return b.minimum(x, b.scalar(high)) if high else x
+
+
+class Sigmoid(Activation):
+    def formula(self, x: Array) -> Any:
+        return 1 / (1 + np.exp(-x))
+
+
+class Tanh(Activation):
+    def formula(self, x: Array) -> Any:
+        return np.tanh(x)
+
+
+class Erf(Activation):
+    def formula(self, x: Array) -> Any:
+        from scipy.special import erf
+
+        return erf(x)
+
+
+class Softplus(Activation):
+    def formula(self, x: Array) -> Any:
+        return np.logaddexp(x, 0)
+
+
+class Elu(Activation):
+    alpha: float = 1.0
+
+    def formula(self, x: Array) -> Any:
+        return np.where(x < 0, self.alpha * np.expm1(x), x)
+
+
+class Selu(Activation):
+    alpha: float
+    gamma: float
+
+    def formula(self, x: Array) -> Any:
+        return self.gamma * Elu(self.alpha).formula(x)
+
+
+class HardSigmoid(Activation):
+    alpha: float
+    beta: float
+
+    def formula(self, x: Array) -> Any:
+        return np.clip(self.alpha * x + self.beta, 0, 1)
+
+
+class Gelu(Activation, Composite):
+    """With `approximate`, by the formula that has a tanh."""
+
+    approximate: bool = False
+
+    def formula(self, x: Array) -> Any:
+        if self.approximate:
+            gate = np.tanh(x * (sqrt(2 / pi) + sqrt(2 / pi) * GELU_CUBIC * x * x))
+        else:
+            gate = Erf().formula(x * sqrt(0.5))
+        gate += 1
+        gate *= x
+        gate *= 0.5
+        return gate
+
+    def decompose(self, b: Builder, x: Tensor) -> Tensor:
+        """In the spelling that onnxruntime fuses again."""
+        if self.approximate:
+            cubic = b.mul(b.mul(x, b.mul(x, x)), GELU_CUBIC)
+            gate = b(Tanh(), b.mul(b.add(x, cubic), sqrt(2 / pi)))
+        else:
+            gate = b(Erf(), b.div(x, sqrt(2)))
+        return b.mul(b.mul(x, b.add(gate, 1)), 0.5)
+
+
+class Swish(Activation, Composite):
+    beta: float = 1.0
+
+    def formula(self, x: Array) -> Any:
+        return x / (1 + np.exp(-self.beta * x))
+
+    def decompose(self, b: Builder, x: Tensor) -> Tensor:
+        return b.mul(x, b(Sigmoid(), x if self.beta == 1 else b.mul(x, self.beta)))
+
+
+class HardSwish(Activation, Composite):
+    def formula(self, x: Array) -> Any:
+        return x * HardSigmoid(1 / 6, 0.5).formula(x)
+
+    def decompose(self, b: Builder, x: Tensor) -> Tensor:
+        return b.mul(x, b(HardSigmoid(1 / 6, 0.5), x))
+
+
+class Mish(Activation, Composite):
+    def formula(self, x: Array) -> Any:
+        return x * np.tanh(np.logaddexp(x, 0))
+
+    def decompose(self, b: Builder, x: Tensor) -> Tensor:
+        return b.mul(x, b(Tanh(), b(Softplus(), x)))
+
+
+class Softsign(Activation, Composite):
+    def formula(self, x: Array) -> Any:
+        return x / (1 + np.abs(x))
+
+    def decompose(self, b: Builder, x: Tensor) -> Tensor:
+        return b.div(x, b.add(b(Abs(), x), 1))
+
+
+class Celu(Activation, Composite):
+    alpha: float = 1.0
+
+    def formula(self, x: Array) -> Any:
+        return np.maximum(x, 0) + np.minimum(self.alpha * np.expm1(x / self.alpha), 0)
+
+    def decompose(self, b: Builder, x: Tensor) -> Tensor:
+        if self.alpha == 1:
+            return b(Elu(), x)
+        if self.alpha > 0:
+            return b.mul(b(Elu(), b.div(x, self.alpha)), self.alpha)
+        curve = b.mul(b.sub(b(Exp(), b.div(x, self.alpha)), 1), self.alpha)
+        return b.select(b.less(x, 0), curve, x)
+
+
+class ThresholdedRelu(Activation, Composite):
+    threshold: float
+
+    def formula(self, x: Array) -> Any:
+        return np.where(x > self.threshold, x, 0)
+
+    def decompose(self, b: Builder, x: Tensor) -> Tensor:
+        return b.select(b.apply(Greater(), x, self.threshold), x, 0)
+
+
+class Shrink(Activation, Composite):
+    """0 up to `threshold` on either side. Beyond it, `x` moved toward 0 by `bias`."""
+
+    threshold: float
+    bias: float
+
+    def formula(self, x: Array) -> Any:
+        upper = np.where(x > self.threshold, x - self.bias, 0)
+        return np.where(x < -self.threshold, x + self.bias, upper)
+
+    def decompose(self, b: Builder, x: Tensor) -> Tensor:
+        real = x if x.dtype.is_float else b.cast(x, DType.f64)
+        upper = b.select(b.less(self.threshold, real), b.sub(real, self.bias), 0)
+        shrunk = b.select(b.less(real, -self.threshold), b.add(real, self.bias), upper)
+        return b.cast(shrunk, x.dtype)
+
+
+class Gated(Composite):
+    """`activation(gate) * value`, where both have one shape."""
+
+    activation: Activation
+
+    def infer(self, ctx: Inference, gate: Fact, value: Fact) -> Fact:
+        shape = ctx.same_shape(gate.dims, value.dims, "the shapes of the gate and the value")
+        return Fact(ctx.same_type(gate, value), shape)
+
+    def decompose(self, b: Builder, gate: Tensor, value: Tensor) -> Tensor:
+        return b.cast(b.mul(b(self.activation, in_f32(b, gate)), in_f32(b, value)), gate.dtype)
+
+
+def _leaky(x: Array, slope: Array | float) -> Any:
+    return np.maximum(x, 0) + np.minimum(x, 0) * slope  # several times quicker than `where`

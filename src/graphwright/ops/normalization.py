@@ -1,0 +1,237 @@
+"""Softmax, and the normalisations that models commonly hold. Channels are on axis 1."""
+
+from __future__ import annotations
+
+from math import prod
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from graphwright.errors import InvalidModel
+from graphwright.graph import Array, Fact, Inference, Op, Tensor
+from graphwright.ops.axes import resolve_axes, resolve_axis
+from graphwright.ops.composite import Composite
+from graphwright.ops.elementwise import Power, Sqrt
+from graphwright.ops.precision import in_f32, widened
+from graphwright.ops.reductions import ReduceMean
+
+if TYPE_CHECKING:
+    from graphwright.ops.builder import Builder
+
+
+class AlongAxis(Op):
+    """Maps each line of elements along `axis` to another."""
+
+    axis: int
+
+    def infer(self, ctx: Inference, x: Fact) -> Fact:
+        resolve_axis(self.axis, x.rank)
+        return x.without_values()
+
+    def _below_peak(self, x: Array) -> Array:
+        wide = widened(x)
+        shifted: Array = wide - wide.max(self.axis, keepdims=True, initial=-np.inf)
+        return shifted
+
+
+class Softmax(AlongAxis):
+    def evaluate(self, x: Array) -> Array:
+        weights = self._below_peak(x)
+        np.exp(weights, out=weights)
+        weights /= weights.sum(self.axis, keepdims=True)
+        return np.asarray(weights, x.dtype)
+
+
+class LogSoftmax(AlongAxis):
+    def evaluate(self, x: Array) -> Array:
+        shifted = self._below_peak(x)
+        shifted -= np.log(np.exp(shifted).sum(self.axis, keepdims=True))
+        return np.asarray(shifted, x.dtype)
+
+
+class Normalization(Composite):
+    """The result has the first input's type and shape."""
+
+    def infer(self, ctx: Inference, x: Fact, *parameters: Fact | None) -> Fact:
+        return x.without_values()
+
+
+class MVN(Normalization):
+    """Subtracts the mean over `axes`, and divides by the deviation if `normalize_variance`.
+
+    `epsilon` is added to the variance, or else to its root.
+    """
+
+    axes: tuple[int, ...]
+    epsilon: float
+    normalize_variance: bool = True
+    epsilon_inside: bool = True
+
+    def infer(self, ctx: Inference, x: Fact, *parameters: Fact | None) -> Fact:
+        resolve_axes(self.axes, x.rank)
+        return x.without_values()
+
+    def evaluate(self, x: Array) -> Array:
+        wide = widened(x)
+        centred = wide - _mean(wide, self.axes)
+        if self.normalize_variance:
+            inside, outside = (self.epsilon, 0) if self.epsilon_inside else (0, self.epsilon)
+            centred /= np.sqrt(_mean(centred * centred, self.axes) + inside) + outside
+        return np.asarray(centred, x.dtype)
+
+    def decompose(self, b: Builder, x: Tensor) -> Tensor:
+        """In the spelling that onnxruntime fuses again."""
+        wide = in_f32(b, x)
+        centred = b.sub(wide, b.reduce(ReduceMean, wide, self.axes, keep_dims=True))
+        if not self.normalize_variance:
+            return b.cast(centred, x.dtype)
+        variance = mean_square(b, centred, self.axes)
+        if self.epsilon_inside:
+            deviation = b(Sqrt(), b.add(variance, self.epsilon))
+        else:
+            deviation = b.add(b(Sqrt(), variance), self.epsilon)
+        return b.cast(b.div(centred, deviation), x.dtype)
+
+
+class TrailingNorm(Normalization):
+    """Over all axes from `axis` on. Its parameters are optional, and broadcast to `x`."""
+
+    axis: int
+    epsilon: float
+
+    def infer(self, ctx: Inference, x: Fact, *parameters: Fact | None) -> Fact:
+        resolve_axis(self.axis, x.rank)
+        for parameter in filter(None, parameters):
+            ctx.same_type(x, parameter)
+            if len(ctx.broadcast(x.dims, parameter.shape or ())) > x.rank:
+                raise InvalidModel(f"{parameter} cannot be broadcast to {x}")
+        return x.without_values()
+
+    def axes(self, x: Tensor) -> tuple[int, ...]:
+        if x.shape is None and self.axis < 0:
+            return tuple(range(self.axis, 0))
+        return trailing(self.axis, x.rank)
+
+
+class LayerNorm(TrailingNorm):
+    def evaluate(self, x: Array, scale: Array | None = None, bias: Array | None = None) -> Array:
+        y = MVN(trailing(self.axis, x.ndim), self.epsilon).evaluate(x)
+        return _affine_in_place(y, scale, bias)
+
+    def decompose(
+        self, b: Builder, x: Tensor, scale: Tensor | None = None, bias: Tensor | None = None
+    ) -> Tensor:
+        return affine(b, b(MVN(self.axes(x), self.epsilon), x), scale, bias)
+
+
+class RMSNorm(TrailingNorm):
+    def evaluate(self, x: Array, scale: Array | None = None) -> Array:
+        wide = widened(x)
+        y = wide / np.sqrt(_mean(wide * wide, trailing(self.axis, x.ndim)) + self.epsilon)
+        return _affine_in_place(np.asarray(y, x.dtype), scale, None)
+
+    def decompose(self, b: Builder, x: Tensor, scale: Tensor | None = None) -> Tensor:
+        wide = in_f32(b, x)
+        return affine(b, b.cast(b.div(wide, self.root_mean_square(b, wide)), x.dtype), scale, None)
+
+    def root_mean_square(self, b: Builder, x: Tensor) -> Tensor:
+        return b(Sqrt(), b.add(mean_square(b, x, self.axes(x)), self.epsilon))
+
+
+class ChannelNorm(Normalization):
+    """Each parameter is a vector, with a value for each channel."""
+
+    def infer(self, ctx: Inference, x: Fact, *parameters: Fact | None) -> Fact:
+        if x.rank < 2:
+            raise InvalidModel(f"the input must have a batch and channels, but is {x}")
+        channels = x.dims[1]
+        for parameter in filter(None, parameters):
+            (length,) = ctx.ranked(parameter, 1, "a parameter")
+            channels = ctx.same(channels, length, "the channels and a parameter's length")
+        return x.with_shape([x.dims[0], channels, *x.dims[2:]])
+
+
+class InstanceNorm(ChannelNorm):
+    epsilon: float
+
+    def decompose(self, b: Builder, x: Tensor, scale: Tensor, bias: Tensor) -> Tensor:
+        y = b(MVN(tuple(range(2, x.rank)), self.epsilon), x)
+        return affine(b, y, per_channel(b, scale, x), per_channel(b, bias, x))
+
+
+class GroupNorm(ChannelNorm):
+    groups: int
+    epsilon: float
+
+    def infer(self, ctx: Inference, x: Fact, *parameters: Fact | None) -> Fact:
+        if self.groups < 1:
+            raise InvalidModel(f"there cannot be {self.groups} groups")
+        fact = super().infer(ctx, x, *parameters)
+        ctx.require(fact.dims[1], "is a multiple of", self.groups, "the channels must fill groups")
+        return fact
+
+    def grouped(self, b: Builder, x: Tensor) -> Tensor:
+        """`x` as [batch, groups, the rest]."""
+        rest = b.div(b.size(x, 1), self.groups)
+        for axis in range(2, x.rank):
+            rest = b.mul(rest, b.size(x, axis))
+        return b.reshape(x, [0, self.groups, rest], special_zero=True)
+
+    def decompose(self, b: Builder, x: Tensor, scale: Tensor, bias: Tensor) -> Tensor:
+        y = b.reshape(b(MVN((2,), self.epsilon), self.grouped(b, x)), b.shape_of(x))
+        return affine(b, y, per_channel(b, scale, x), per_channel(b, bias, x))
+
+
+class BatchNorm(ChannelNorm):
+    """With given statistics. The parameters may be of other float types than `x`."""
+
+    epsilon: float
+
+    def evaluate(self, x: Array, *parameters: Array) -> Array:
+        shape = (-1, *[1] * (x.ndim - 2))
+        scale, bias, mean, variance = (widened(p).reshape(shape) for p in parameters)
+        y = widened(x) - mean
+        return np.asarray(
+            _affine_in_place(y, scale / np.sqrt(variance + self.epsilon), bias), x.dtype
+        )
+
+    def decompose(self, b: Builder, x: Tensor, *parameters: Tensor) -> Tensor:
+        factor, offset = self.coefficients(b, *parameters)
+        return affine(b, x, per_channel(b, factor, x), per_channel(b, offset, x))
+
+    def coefficients(self, b: Builder, *parameters: Tensor) -> tuple[Tensor, Tensor]:
+        """The factor and the offset of each channel, in f32 or wider."""
+        dtype = in_f32(b, max(parameters, key=lambda p: p.dtype.bits)).dtype
+        scale, bias, mean, variance = (b.cast(p, dtype) for p in parameters)
+        factor = b.div(scale, b(Sqrt(), b.add(variance, self.epsilon)))
+        return factor, b.sub(bias, b.mul(mean, factor))
+
+
+def trailing(axis: int, rank: int) -> tuple[int, ...]:
+    return tuple(range(resolve_axis(axis, rank), rank))
+
+
+def mean_square(b: Builder, x: Tensor, axes: tuple[int, ...]) -> Tensor:
+    return b.reduce(ReduceMean, b.apply(Power(), x, 2), axes, keep_dims=True)
+
+
+def affine(b: Builder, x: Tensor, scale: Tensor | None, bias: Tensor | None) -> Tensor:
+    x = b.mul(x, scale) if scale else x
+    return b.add(x, bias) if bias else x
+
+
+def per_channel(b: Builder, vector: Tensor, x: Tensor) -> Tensor:
+    """The vector, in the type of `x` and along its channels."""
+    return b.unsqueeze(b.cast(vector, x.dtype), 0, *range(2, x.rank))
+
+
+def _mean(x: Array, axes: tuple[int, ...]) -> Any:
+    return x.sum(axes, keepdims=True) / prod(x.shape[axis] for axis in axes)
+
+
+def _affine_in_place(y: Array, scale: Array | None, bias: Array | None) -> Array:
+    if scale is not None:
+        y *= scale
+    if bias is not None:
+        y += bias
+    return y

@@ -1,0 +1,34 @@
+"""Sums and exponentials of narrow floats are computed in f32, where they do not overflow."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from graphwright.graph import Array, DType, Tensor
+
+if TYPE_CHECKING:
+    from graphwright.ops.builder import Builder
+
+
+def is_narrow(dtype: DType) -> bool:
+    return dtype.is_float and dtype.bits < 32
+
+
+def widened(x: Array) -> Array:
+    return x.astype(np.float32) if is_narrow(DType.of(x.dtype)) else x
+
+
+def in_f32(b: Builder, x: Tensor) -> Tensor:
+    """Like `widened`: any other type is left as it is."""
+    return b.cast(x, DType.f32) if is_narrow(x.dtype) else x
+
+
+def largest(dtype: DType) -> float:
+    """The largest finite value of a float type."""
+    if dtype.is_native:
+        return float(np.finfo(dtype.numpy).max)
+    import ml_dtypes
+
+    return float(ml_dtypes.finfo(dtype.numpy).max)
