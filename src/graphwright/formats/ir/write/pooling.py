@@ -1,0 +1,51 @@
+"""Pooling. More padding stands in for rounding up: that is right at every size, in any release."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from graphwright.formats.ir.layers import LayerBuilder, writes
+from graphwright.formats.ir.write.convolution import window_data
+from graphwright.graph import DType, Tensor
+from graphwright.ops import pooling as ops
+from graphwright.ops.elementwise import FloorMod
+from graphwright.ops.reductions import ReduceProd
+from graphwright.rewrite import Replacement
+
+
+def _data(op: ops.Pool, *, dilations: bool) -> dict[str, Any]:
+    keeps_all = op.rounding == "ceil_all"
+    data = window_data(op.window if keeps_all else op.floor_window)
+    if not dilations:
+        del data["dilations"]
+    return data | {"kernel": op.kernel, "rounding_type": "ceil" if keeps_all else "floor"}
+
+
+@writes(ops.MaxPool)
+def max_pool(b: LayerBuilder, op: ops.MaxPool, x: Tensor) -> Replacement:
+    if not op.indices and not op.window.is_dilated:
+        return b.layer("MaxPool", 1, x, **_data(op, dilations=False))
+    pooled = b.root.outputs[0].fact
+    data = _data(op, dilations=True) | {"index_element_type": DType.i64, "axis": 0}
+    y, indices = b.emit("MaxPool", 8, [x], [pooled, pooled.with_dtype(DType.i64)], **data)
+    if op.indices == "column_major":
+        indices = _column_major(b, indices, x)
+    return [y, indices] if op.indices else y
+
+
+def _column_major(b: LayerBuilder, indices: Tensor, x: Tensor) -> Tensor:
+    within = b.constant(0)
+    for axis in reversed(range(2, x.rank)):
+        size = b.size(x, axis)
+        within = b.add(b.mul(within, size), b(FloorMod(), indices, size))
+        indices = b.div(indices, size)
+    return b.add(b.mul(indices, b.reduce(ReduceProd, b.sizes(x, 2), [0])), within)
+
+
+@writes(ops.AveragePool)
+def average_pool(b: LayerBuilder, op: ops.AveragePool, x: Tensor) -> Replacement:
+    counts_pads, dilated = op.count_pads and op.window.is_padded, op.window.is_dilated
+    if counts_pads and op.overhang.is_padded:
+        return b(ops.AveragePool(op.kernel, op.overhang), op.window.padded(b, x, op.kernel))
+    data = _data(op, dilations=dilated) | {"exclude-pad": not counts_pads}
+    return b.layer("AvgPool", 16 if dilated else 1, x, **data)

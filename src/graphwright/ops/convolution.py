@@ -1,0 +1,185 @@
+"""Convolutions, with the channels first."""
+
+from __future__ import annotations
+
+from math import prod
+from typing import TYPE_CHECKING, cast
+
+import numpy as np
+
+from graphwright import dims
+from graphwright.errors import InvalidModel
+from graphwright.graph import Array, Fact, Inference, Op, Shape, Tensor
+from graphwright.ops.windows import Ints, Window, as_ints, image_dims, pad_spatial, widened
+
+if TYPE_CHECKING:
+    from graphwright.ops.builder import Builder
+
+_BLOCK = 1 << 22  # how many elements of patches are copied out for one matrix product
+
+
+class Convolution(Op):
+    """The channels fall into `groups` that do not mix. The bias has one element a channel."""
+
+    window: Window
+    groups: int = 1
+
+    def check_channels(self, ctx: Inference, grouped: dims.Dim) -> None:
+        if self.groups < 1:
+            raise InvalidModel(f"there cannot be {self.groups} groups")
+        ctx.require(grouped, "is a multiple of", self.groups, "the groups must share the channels")
+
+    @staticmethod
+    def biased(ctx: Inference, channels: dims.Dim, bias: Fact | None) -> dims.Dim:
+        if bias is None:
+            return channels
+        return ctx.same(channels, *ctx.ranked(bias, 1, "the bias"), "the channels and the biases")
+
+    def add_bias(self, b: Builder, y: Tensor, bias: Tensor | None) -> Tensor:
+        return b.add(y, b.unsqueeze(bias, 0, *range(2, self.window.rank + 2))) if bias else y
+
+
+class Conv(Convolution):
+    """The weights are `[outputs, inputs / groups, *kernel]`."""
+
+    def infer(self, ctx: Inference, x: Fact, weights: Fact, bias: Fact | None = None) -> Fact:
+        batch, channels, sizes = image_dims(ctx, x, self.window, "the input")
+        filters, depth, kernel = image_dims(ctx, weights, self.window, "the weights")
+        self.check_channels(ctx, filters)
+        ctx.same(channels, depth * self.groups, "the channels of the input and of the weights")
+        outputs = self.window.output_sizes(sizes, kernel)
+        if self.window.auto_pad == "explicit":
+            for size in outputs:
+                ctx.require(size, ">=", 1, f"the kernel must fit in {x}, with its padding")
+        dtype = ctx.same_type(x, weights, bias or x)
+        return Fact(dtype, [batch, self.biased(ctx, filters, bias), *outputs])
+
+    def evaluate(self, x: Array, weights: Array, bias: Array | None = None) -> Array:
+        patches = self.window.patches(widened(x), weights.shape[2:])
+        is_depthwise = weights.shape[:2] == (self.groups, 1) and self.groups > 1
+        y = (_depthwise if is_depthwise else self._dense)(patches, widened(weights))
+        return _finished(y, bias, x)
+
+    def _dense(self, patches: Array, weights: Array) -> Array:
+        """The patches of a 1x1 kernel with no stride are the input, and are not copied."""
+        batch, filters, depth = len(patches), len(weights), prod(weights.shape[1:])
+        rows, *others = patches.shape[weights.ndim :]
+        matrices = weights.reshape(self.groups, filters // self.groups, depth)
+        width = prod(others)
+        y = np.empty((batch, *matrices.shape[:2], rows * width), patches.dtype)
+        step = max(1, _BLOCK * rows // max(1, patches.size))
+        for start in range(0, rows, step):
+            stop = min(start + step, rows)
+            block = patches[(..., slice(start, stop), *[slice(None)] * len(others))]
+            columns = block.reshape(batch, self.groups, depth, (stop - start) * width)
+            np.matmul(matrices, np.ascontiguousarray(columns), y[..., start * width : stop * width])
+        return y.reshape(batch, filters, rows, *others)
+
+
+def _depthwise(patches: Array, weights: Array) -> Array:
+    """Sums in place, since a copy of the patches would cost more than the arithmetic."""
+    kernel, outputs = range(2, weights.ndim), range(weights.ndim, patches.ndim)
+    y: Array = np.einsum(
+        patches, [0, 1, *kernel, *outputs], weights[:, 0], [1, *kernel], [0, 1, *outputs], order="C"
+    )
+    return y
+
+
+def _finished(y: Array, bias: Array | None, x: Array) -> Array:
+    if bias is not None:
+        y += widened(bias).reshape(-1, *[1] * (y.ndim - 2))
+    return y.astype(x.dtype, copy=False)
+
+
+class ConvTranspose(Convolution):
+    """The gradient of Conv. The weights are `[inputs, outputs / groups, *kernel]`.
+
+    The window's pads crop the output, and `output_padding` extends its upper end. The optional
+    `sizes` fix the output's spatial sizes, and so decide that end. The "same" modes need them.
+    """
+
+    output_padding: Ints = ()
+
+    @property
+    def extension(self) -> Ints:
+        return self.output_padding or (0,) * self.window.rank
+
+    def infer(
+        self,
+        ctx: Inference,
+        x: Fact,
+        weights: Fact,
+        bias: Fact | None = None,
+        sizes: Fact | None = None,
+    ) -> Fact:
+        batch, channels, inputs = image_dims(ctx, x, self.window, "the input")
+        depth, filters, kernel = image_dims(ctx, weights, self.window, "the weights")
+        self.check_channels(ctx, ctx.same(channels, depth, "the channels of input and weights"))
+        if sizes is None and self.window.auto_pad != "explicit":
+            raise InvalidModel("automatic padding needs the sizes of the output")
+        outputs = ctx.entries(sizes, len(kernel)) if sizes else self._cropped(inputs, kernel)
+        shape = [batch, self.biased(ctx, filters * self.groups, bias)]
+        shape += [ctx.size_from(size, "a size of the output") for size in outputs]
+        return Fact(ctx.same_type(x, weights, bias or x), shape)
+
+    def evaluate(
+        self, x: Array, weights: Array, bias: Array | None = None, sizes: Array | None = None
+    ) -> Array:
+        (batch, channels), inputs, kernel = x.shape[:2], x.shape[2:], weights.shape[2:]
+        depth, window = channels // self.groups, self.window
+        matrices = widened(weights).reshape(self.groups, depth, prod(weights.shape[1:]))
+        columns = matrices.swapaxes(1, 2) @ widened(x).reshape(
+            batch, self.groups, depth, prod(inputs)
+        )
+        patches = columns.reshape(batch, self.groups * weights.shape[1], *kernel, *inputs)
+        outputs = self._cropped(inputs, kernel) if sizes is None else tuple(sizes.tolist())
+        before = cast(Ints, self._crops(inputs, kernel, outputs)[0])
+        stops = np.add(before, cast(Ints, outputs))
+        whole = np.maximum(cast(Ints, self._uncropped(inputs, kernel)), stops)
+        y = np.zeros((*patches.shape[:2], *whole), patches.dtype)
+        for tap in np.ndindex(kernel):
+            starts = np.multiply(tap, window.dilations)
+            places = map(
+                slice, starts, starts + np.multiply(inputs, window.strides), window.strides
+            )
+            y[(..., *places)] += patches[(slice(None), slice(None), *tap)]
+        return _finished(y[(..., *map(slice, before, stops))], bias, x)
+
+    def without_sizes(
+        self, b: Builder, x: Tensor, weights: Tensor, bias: Tensor | None, sizes: Tensor
+    ) -> Tensor:
+        """The same result from a ConvTranspose whose attributes decide its sizes."""
+        window = self.window
+        if sizes.fact.entries is not None and x.shape and weights.shape:
+            before, after = map(
+                as_ints, self._crops(x.dims[2:], weights.dims[2:], sizes.fact.entries)
+            )
+            if before is not None and after is not None:
+                ends = np.subtract(self.extension, after)
+                if (ends < window.strides).all():
+                    fixed = window.with_pads(before, np.maximum(-ends, 0).tolist())
+                    extension = tuple(np.maximum(ends, 0).tolist())
+                    return b(ConvTranspose(fixed, self.groups, extension), x, weights, bias)
+        whole = b(ConvTranspose(window.with_pads(), self.groups), x, weights)
+        excess, first = b.sub(b.sizes(whole, 2), sizes), b.vector(window.before)
+        if window.auto_pad != "explicit":
+            first, _ = window.halved(b, b.add(excess, b.vector(self.extension)))
+        return self.add_bias(b, pad_spatial(b, whole, b.sub(0, first), b.sub(first, excess)), bias)
+
+    def _uncropped(self, inputs: Shape, kernel: Shape) -> Shape:
+        window = self.window
+        axes = zip(inputs, window.strides, window.spans(kernel), self.extension, strict=True)
+        return tuple((size - 1) * stride + span + more for size, stride, span, more in axes)
+
+    def _cropped(self, inputs: Shape, kernel: Shape) -> Shape:
+        axes = zip(
+            self._uncropped(inputs, kernel), self.window.before, self.window.after, strict=True
+        )
+        return tuple(size - before - after for size, before, after in axes)
+
+    def _crops(self, inputs: Shape, kernel: Shape, outputs: Shape) -> tuple[Shape, Shape]:
+        """What goes from each end to leave these sizes. The upper end may gain instead."""
+        totals = [a - b for a, b in zip(self._uncropped(inputs, kernel), outputs, strict=True)]
+        window = self.window
+        before = window.before if window.auto_pad == "explicit" else window.halves(totals)[0]
+        return before, tuple(total - first for total, first in zip(totals, before, strict=True))

@@ -1,0 +1,145 @@
+"""Pooling, with the channels first. A global mean or maximum is a reduction."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import reduce
+from math import prod
+from typing import TYPE_CHECKING, Literal, cast
+
+import numpy as np
+
+from graphwright.graph import Array, DType, Fact, Inference, Op, Tensor
+from graphwright.ops.composite import Composite
+from graphwright.ops.elementwise import Abs, Power
+from graphwright.ops.reductions import ReduceSum
+from graphwright.ops.windows import Ints, Window, framed, image_dims, per_axis, widened
+
+if TYPE_CHECKING:
+    from graphwright.ops.builder import Builder
+
+Rounding = Literal["floor", "ceil", "ceil_all"]
+
+
+class Pool(Op):
+    """With "ceil", a last window may overhang the padding, if it starts before that padding.
+
+    With "ceil_all" it may start anywhere. The "same" modes of a window leave nothing to round.
+    """
+
+    kernel: Ints
+    window: Window
+    rounding: Rounding = "floor"
+
+    @property
+    def floor_window(self) -> Window:
+        """The window that gives the same patches without rounding up, at every size."""
+        window = self.window
+        if self.rounding == "floor" or window.auto_pad != "explicit":
+            return window
+        after = np.add(window.after, window.strides)
+        if self.rounding == "ceil":
+            after = np.minimum(after, cast(Ints, window.spans(self.kernel)))
+        return window.replace(after=tuple((after - 1).tolist()))
+
+    def pooled(self, ctx: Inference, x: Fact) -> Fact:
+        per_axis("kernel sizes", self.kernel or (0,), self.window.rank, least=1)
+        batch, channels, sizes = image_dims(ctx, x, self.window, "the input")
+        outputs = self.floor_window.output_sizes(sizes, self.kernel)
+        what = f"the kernel must fit in {x}, with its padding"
+        return x.with_shape([batch, channels, *(ctx.size_from(size, what) for size in outputs)])
+
+    def taps(self, x: Array, fill: float, window: Window | None = None) -> Iterator[Array]:
+        """For each element of the kernel, what it meets at every output."""
+        patches = (window or self.floor_window).patches(x, self.kernel, fill)
+        return (patches[(slice(None), slice(None), *tap)] for tap in np.ndindex(self.kernel))
+
+
+class MaxPool(Pool):
+    """With `indices`, a second output tells where each first maximum lies in the flat input.
+
+    With "column_major", the spatial axes of each channel are flattened in reverse order.
+    """
+
+    indices: Literal["row_major", "column_major"] | None = None
+
+    def infer(self, ctx: Inference, x: Fact) -> Sequence[Fact]:
+        y = self.pooled(ctx, x)
+        return [y, y.with_dtype(DType.i64)] if self.indices else [y]
+
+    def evaluate(self, x: Array) -> tuple[Array, ...]:
+        values, lowest = widened(x), lowest_value(DType.of(x.dtype))
+        y = reduce(np.maximum, self.taps(values, lowest))
+        if not self.indices:
+            return (y.astype(x.dtype),)
+        places = np.arange(x.size).reshape(x.shape)
+        if self.indices == "column_major":
+            backward = range(x.ndim - 1, 1, -1)
+            places = places.reshape(*x.shape[:2], *x.shape[:1:-1]).transpose(0, 1, *backward)
+        found = np.full(y.shape, -1)
+        for value, place in zip(self.taps(values, lowest), self.taps(places, -1), strict=True):
+            np.copyto(found, place, where=(found < 0) & ((value == y) | (value != value)))
+        return y.astype(x.dtype), found
+
+
+class AveragePool(Pool):
+    """With `count_pads` the padding counts as zeros. What overhangs it never counts."""
+
+    count_pads: bool = False
+
+    def infer(self, ctx: Inference, x: Fact) -> Fact:
+        return self.pooled(ctx, x)
+
+    def evaluate(self, x: Array) -> Array:
+        total = reduce(np.add, self.taps(widened(x), 0))
+        counted, window = np.ones((1, 1, *x.shape[2:]), np.float32), self.floor_window
+        if self.count_pads:
+            before, after = cast("tuple[Ints, Ints]", self.window.pads(x.shape[2:], self.kernel))
+            counted, window = framed(counted, before, after, 1), self.overhang
+        return np.asarray(
+            total / np.maximum(reduce(np.add, self.taps(counted, 0, window)), 1), x.dtype
+        )
+
+    @property
+    def overhang(self) -> Window:
+        """The window that gives the same patches of an input that holds its padding."""
+        beyond = np.subtract(self.floor_window.after, self.window.after)
+        return self.window.with_pads().replace(after=tuple(beyond.tolist()))
+
+    def on_padded_input(self, b: Builder, x: Tensor) -> Tensor:
+        """The same result from pools that have no padding and do not round."""
+        plain = AveragePool(self.kernel, self.window.with_pads())
+        counted, window = b.full([1, 1, b.sizes(x, 2)], 1, x.dtype), self.floor_window
+        if self.count_pads:
+            counted, window = self.window.padded(b, counted, self.kernel, 1), self.overhang
+        share = b(plain, window.padded(b, counted, self.kernel))
+        mean = b(plain, self.floor_window.padded(b, x, self.kernel))
+        return b.div(mean, b.maximum(share, 0.5 / prod(self.kernel)))
+
+
+class LpPool(Pool, Composite):
+    p: float = 2
+
+    def infer(self, ctx: Inference, x: Fact) -> Fact:
+        return self.pooled(ctx, x)
+
+    def decompose(self, b: Builder, x: Tensor) -> Tensor:
+        mean = AveragePool(self.kernel, self.floor_window, count_pads=True)
+        total = b.mul(b(mean, _powers(b, x, self.p)), prod(self.kernel))
+        return b.cast(b.apply(Power(), total, 1 / self.p), x.dtype)
+
+
+class GlobalLpPool(Composite):
+    p: float = 2
+
+    def decompose(self, b: Builder, x: Tensor) -> Tensor:
+        total = b.reduce(ReduceSum, _powers(b, x, self.p), range(2, x.rank), keep_dims=True)
+        return b.cast(b.apply(Power(), total, 1 / self.p), x.dtype)
+
+
+def _powers(b: Builder, x: Tensor, p: float) -> Tensor:
+    return b.apply(Power(), b(Abs(), b.cast(x, DType.f32) if x.dtype.bits < 32 else x), p)
+
+
+def lowest_value(dtype: DType) -> float:
+    return -np.inf if dtype.is_float else dtype.limits[0]

@@ -1,0 +1,162 @@
+"""How a kernel slides over the spatial axes, which follow the batch and the channels."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal, cast
+
+import numpy as np
+
+from graphwright import dims
+from graphwright.dims import Dim
+from graphwright.errors import InvalidModel
+from graphwright.graph import Array, DType, Fact, Inference, Shape, Tensor
+from graphwright.record import Record
+
+if TYPE_CHECKING:
+    from graphwright.ops.builder import Builder, Sizes
+
+AutoPad = Literal["explicit", "same_upper", "same_lower"]
+Ints = tuple[int, ...]
+
+
+class Window(Record):
+    """Each tuple has an entry for each spatial axis. Make one with `Window.of`.
+
+    The "same" modes pad just enough for `ceil(size / stride)` outputs, with the odd element at the
+    upper or the lower end. Their `before` and `after` are zeros.
+    """
+
+    strides: Ints
+    dilations: Ints
+    before: Ints
+    after: Ints
+    auto_pad: AutoPad = "explicit"
+
+    @staticmethod
+    def of(
+        rank: int,
+        strides: Sequence[int] = (),
+        dilations: Sequence[int] = (),
+        before: Sequence[int] = (),
+        after: Sequence[int] = (),
+        auto_pad: AutoPad = "explicit",
+    ) -> Window:
+        """`rank` counts the spatial axes. What is left out changes nothing."""
+        if rank < 1:
+            raise InvalidModel("the input needs a batch, channels and at least one spatial axis")
+        if auto_pad != "explicit":
+            before = after = ()
+        return Window(
+            per_axis("strides", strides, rank, least=1),
+            per_axis("dilations", dilations, rank, least=1),
+            per_axis("pads", before, rank, least=0),
+            per_axis("pads", after, rank, least=0),
+            auto_pad,
+        )
+
+    @property
+    def rank(self) -> int:
+        return len(self.strides)
+
+    @property
+    def is_dilated(self) -> bool:
+        return max(self.dilations) > 1
+
+    @property
+    def is_padded(self) -> bool:
+        return self.auto_pad != "explicit" or any(self.before + self.after)
+
+    def with_pads(self, before: Sequence[int] = (), after: Sequence[int] = ()) -> Window:
+        return Window.of(self.rank, self.strides, self.dilations, before, after)
+
+    def spans(self, kernel: Shape) -> Shape:
+        """How many elements lie under the dilated kernel."""
+        return tuple((k - 1) * d + 1 for k, d in zip(kernel, self.dilations, strict=True))
+
+    def pads(self, sizes: Shape, kernel: Shape) -> tuple[Shape, Shape]:
+        """The padding before and after an input of these spatial sizes."""
+        if self.auto_pad == "explicit":
+            return self.before, self.after
+        axes = zip(sizes, self.spans(kernel), self.strides, strict=True)
+        return self.halves([span - 1 - dims.mod(size - 1, stride) for size, span, stride in axes])
+
+    def halves(self, totals: Sequence[Dim]) -> tuple[Shape, Shape]:
+        """Amounts of padding, shared between the two ends. A negative amount is none."""
+        wholes = [dims.maximum(total, 0) for total in totals]
+        small = tuple(dims.floordiv(whole, 2) for whole in wholes)
+        large = tuple(whole - half for whole, half in zip(wholes, small, strict=True))
+        return (small, large) if self.auto_pad == "same_upper" else (large, small)
+
+    def explicit(self, sizes: Shape, kernel: Shape) -> Window | None:
+        """The same window with its padding in numbers, where the sizes decide it."""
+        before, after = map(as_ints, self.pads(sizes, kernel))
+        return None if before is None or after is None else self.with_pads(before, after)
+
+    def output_sizes(self, sizes: Shape, kernel: Shape) -> Shape:
+        if self.auto_pad != "explicit":
+            return tuple(map(dims.ceildiv, sizes, self.strides))
+        axes = zip(sizes, self.before, self.after, self.spans(kernel), self.strides, strict=True)
+        return tuple(dims.floordiv(n + a + z - span, stride) + 1 for n, a, z, span, stride in axes)
+
+    def patches(self, x: Array, kernel: Ints, fill: float = 0) -> Array:
+        """A view of what lies under the kernel, with the shape `[N, C, *kernel, *outputs]`."""
+        before, after = cast("tuple[Ints, Ints]", self.pads(x.shape[2:], kernel))
+        outputs = cast(Ints, self.output_sizes(x.shape[2:], kernel))
+        if any(before + after):
+            x = framed(x, before, after, fill)
+        steps = np.array(x.strides[2:])
+        strides = (*x.strides[:2], *steps * self.dilations, *steps * self.strides)
+        shape = (*x.shape[:2], *kernel, *outputs)
+        return np.lib.stride_tricks.as_strided(x, shape, strides, writeable=False)
+
+    def padded(self, b: Builder, x: Tensor, kernel: Sizes, fill: float = 0) -> Tensor:
+        """The input with its padding, for a target that cannot work that out."""
+        before: Sizes = self.before
+        after: Sizes = self.after
+        if self.auto_pad != "explicit":
+            strides, last = b.vector(self.strides), b.maximum(b.sub(b.sizes(x, 2), 1), 0)
+            overhang = b.sub(last, b.mul(b.div(last, strides), strides))
+            reach = b.mul(b.sub(b.vector(kernel), 1), b.vector(self.dilations))
+            before, after = self.halved(b, b.sub(reach, overhang))
+        return pad_spatial(b, x, before, after, fill)
+
+    def halved(self, b: Builder, totals: Tensor) -> tuple[Tensor, Tensor]:
+        """`halves`, at run time."""
+        wholes = b.maximum(totals, 0)
+        small = b.div(wholes, 2)
+        large = b.sub(wholes, small)
+        return (small, large) if self.auto_pad == "same_upper" else (large, small)
+
+
+def per_axis(what: str, values: Sequence[int], rank: int, *, least: int) -> Ints:
+    """An attribute with a number for each spatial axis. If it is empty, each is the least."""
+    if len(values) not in (0, rank) or any(value < least for value in values):
+        raise InvalidModel(f"the {what} must be {rank} numbers from {least} up: {list(values)}")
+    return tuple(values) or (least,) * rank
+
+
+def as_ints(sizes: Sequence[Dim]) -> Ints | None:
+    return cast(Ints, tuple(sizes)) if all(isinstance(size, int) for size in sizes) else None
+
+
+def image_dims(ctx: Inference, x: Fact, window: Window, what: str) -> tuple[Dim, Dim, Shape]:
+    """The first two dims, and the spatial ones."""
+    shape = ctx.ranked(x, window.rank + 2, what)
+    return shape[0], shape[1], shape[2:]
+
+
+def pad_spatial(b: Builder, x: Tensor, before: Sizes, after: Sizes, fill: float = 0) -> Tensor:
+    return b.pad(x, [0, 0, b.vector(before)], [0, 0, b.vector(after)], fill)
+
+
+def framed(x: Array, before: Ints, after: Ints, fill: float) -> Array:
+    sizes = np.add(before, x.shape[2:])
+    frame = np.full((*x.shape[:2], *sizes + after), fill, x.dtype)
+    frame[(..., *map(slice, before, sizes))] = x
+    return frame
+
+
+def widened(x: Array) -> Array:
+    """NumPy sums narrow floats slowly and badly."""
+    return x.astype(np.float32) if DType.of(x.dtype).is_float and x.itemsize < 4 else x
