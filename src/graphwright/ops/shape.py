@@ -4,16 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from math import ceil, prod
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from graphwright import dims
 from graphwright.dims import Dim
 from graphwright.errors import InvalidModel
-from graphwright.graph import VALUE_LIMIT, Array, DType, Fact, Inference, Op, Shape
+from graphwright.graph import VALUE_LIMIT, Array, DType, Fact, Inference, Op, Shape, Tensor
 from graphwright.graph.facts import element_count, format_shape
 from graphwright.ops.axes import resolve_axes
+from graphwright.ops.composite import Composite
+from graphwright.ops.reductions import ReduceProd
+
+if TYPE_CHECKING:
+    from graphwright.ops.builder import Builder
 
 
 class Rearrangement(Op):
@@ -51,6 +56,13 @@ class ShapeOf(Op):
 
     def evaluate(self, x: Array) -> Array:
         return np.array(x.shape, np.int64)
+
+
+class Size(Composite):
+    """The number of elements."""
+
+    def decompose(self, b: Builder, x: Tensor) -> Tensor:
+        return b.reduce(ReduceProd, b.shape_of(x), [0])
 
 
 class Reshape(Reshaping):
@@ -109,6 +121,27 @@ class Reshape(Reshaping):
             # ONNX forbids this, but its runtime and TensorFlow both leave the zeros out.
             shape[shape.index(-1)] = prod(filter(None, x.shape)) // -prod(filter(None, shape))
         return x.reshape(shape)
+
+
+class Flatten(Reshaping, Composite):
+    """A matrix, whose rows are the axes before `axis`."""
+
+    axis: int = 1
+
+    def infer(self, ctx: Inference, x: Fact) -> Fact:
+        if x.shape is None:
+            return x.with_shape([ctx.fresh() if self.axis else 1, ctx.fresh()])
+        if abs(self.axis) > x.rank:
+            raise InvalidModel(f"axis {self.axis} is out of range for rank {x.rank}")
+        parts = x.shape[: self.axis], x.shape[self.axis :]
+        return self.reshaped(x, [element_count(part) for part in parts])
+
+    def evaluate(self, x: Array) -> Array:
+        return x.reshape(prod(x.shape[: self.axis]), prod(x.shape[self.axis :]))
+
+    def decompose(self, b: Builder, x: Tensor) -> Tensor:
+        parts = b.sizes(x, 0, self.axis), b.sizes(x, self.axis)
+        return b.reshape(x, [b.reduce(ReduceProd, part, [0], keep_dims=True) for part in parts])
 
 
 class Squeeze(Reshaping):

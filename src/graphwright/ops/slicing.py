@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from graphwright import dims
 from graphwright.dims import Dim
 from graphwright.errors import InvalidModel
-from graphwright.graph import Array, DType, Fact, Inference
+from graphwright.graph import Array, DType, Fact, Inference, Tensor
 from graphwright.ops.axes import resolve_axes, resolve_axis, with_dim
+from graphwright.ops.composite import Composite
 from graphwright.ops.shape import Rearrangement
+
+if TYPE_CHECKING:
+    from graphwright.ops.builder import Builder
 
 END = 2**31 - 1
 """A slice bound this far out, in either direction, is past the end of any dim."""
@@ -75,6 +79,17 @@ class Split(Rearrangement):
         return tuple(np.split(x, np.cumsum(parts)[:-1], self.axis))
 
 
+class Chunks(Composite):
+    """Splits into `count` parts of one size, rounded up. The last part takes what is left."""
+
+    axis: int
+    count: int
+
+    def decompose(self, b: Builder, x: Tensor) -> Sequence[Tensor]:
+        part = b.div(b.add(b.size(x, self.axis), self.count - 1), self.count)
+        return b.split(x, self.axis, [*[part] * (self.count - 1), -1])
+
+
 class Slice(Rearrangement):
     """Python's `x[start:stop:step]` on each of `axes`. The starts and stops are inputs."""
 
@@ -98,6 +113,21 @@ class Slice(Rearrangement):
         ):
             index[axis] = slice(*bounds)
         return x[(*index, ...)]
+
+
+def may_start_before_first(
+    x: Tensor, starts: Tensor, axes: Sequence[int], steps: Sequence[int]
+) -> bool:
+    """Might a backward slice start before the first element? Only there do formats disagree."""
+    if min(steps, default=1) > 0:
+        return False
+    firsts = starts.fact.entries
+    return firsts is None or any(
+        step < 0
+        and not dims.at_least(first, -1)
+        and not (x.shape is not None and dims.at_least(first, -x.shape[axis]))
+        for first, axis, step in zip(firsts, axes, steps, strict=False)
+    )
 
 
 def slice_length(size: Dim, start: Dim, stop: Dim, step: int) -> Dim | None:

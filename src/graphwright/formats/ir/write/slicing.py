@@ -2,17 +2,12 @@
 
 from __future__ import annotations
 
-from graphwright import dims
 from graphwright.formats.ir.layers import LayerBuilder, writes
 from graphwright.graph import Tensor
 from graphwright.ops import slicing as ops
 from graphwright.ops.elementwise import FloorMod
+from graphwright.ops.indexing import is_never_negative
 from graphwright.rewrite import Replacement
-
-
-def is_never_negative(indices: Tensor) -> bool:
-    entries = indices.fact.entries
-    return entries is not None and all(dims.at_least(entry, 0) for entry in entries)
 
 
 @writes(ops.Concat)

@@ -7,8 +7,7 @@ from graphwright.errors import InvalidModel, Unsupported
 from graphwright.formats.onnx.node import OnnxNode, reads
 from graphwright.graph import DType, Tensor
 from graphwright.ops.builder import Builder
-from graphwright.ops.reductions import ReduceProd
-from graphwright.ops.shape import Range, Tile
+from graphwright.ops.shape import Flatten, Range, Size, Tile
 
 
 def known_ints(tensor: Tensor, what: str) -> tuple[int, ...]:
@@ -37,6 +36,13 @@ def constant_of_shape(b: Builder, node: OnnxNode, shape: Tensor) -> Tensor:
     return b.expand(fill, shape)
 
 
+@reads("ConstantFill")
+def constant_fill(b: Builder, node: OnnxNode, x: Tensor | None = None) -> Tensor:
+    is_shape, extra = node.flag("input_as_shape"), node.ints("extra_shape", ())
+    sizes = b.vector(node.ints("shape", ())) if x is None else x if is_shape else b.shape_of(x)
+    return b.full([sizes, *extra], node.float("value", 0.0), node.dtype("dtype", DType.f32))
+
+
 @reads("Identity")
 def identity(b: Builder, node: OnnxNode, x: Tensor) -> Tensor:
     return x
@@ -49,7 +55,7 @@ def shape(b: Builder, node: OnnxNode, x: Tensor) -> Tensor:
 
 @reads("Size")
 def size(b: Builder, node: OnnxNode, x: Tensor) -> Tensor:
-    return b.reduce(ReduceProd, b.shape_of(x), [0])
+    return b(Size(), x)
 
 
 @reads("Reshape")
@@ -59,25 +65,31 @@ def reshape(b: Builder, node: OnnxNode, x: Tensor, target: Tensor) -> Tensor:
 
 @reads("Flatten")
 def flatten(b: Builder, node: OnnxNode, x: Tensor) -> Tensor:
-    axis = node.int("axis", 1)
-    parts = b.sizes(x, 0, axis), b.sizes(x, axis)
-    return b.reshape(x, [b.reduce(ReduceProd, part, [0], keep_dims=True) for part in parts])
+    return b(Flatten(node.int("axis", 1)), x)
 
 
 @reads("Squeeze")
 def squeeze(b: Builder, node: OnnxNode, x: Tensor, axes: Tensor | None = None) -> Tensor:
-    listed = known_ints(axes, "the axes") if axes else node.ints("axes", ())
+    listed = axes.fact.ints if axes else node.ints("axes", ())
     if listed:
         return b.squeeze(x, *listed)
-    ones = [dims.equal(dim, 1) for dim in x.dims]
-    if None in ones:
-        raise Unsupported("it has no axes, and a dynamic dim may or may not be 1")
-    return b.squeeze(x, *(axis for axis, is_one in enumerate(ones) if is_one))
+    if listed is not None and x.shape is not None:
+        ones = [dims.equal(dim, 1) for dim in x.shape]
+        if None not in ones:
+            return b.squeeze(x, *(axis for axis, is_one in enumerate(ones) if is_one))
+    from graphwright.ops.late_axes import SqueezeAt
+
+    return b(SqueezeAt(), x, axes if listed is None else None)
 
 
 @reads("Unsqueeze")
 def unsqueeze(b: Builder, node: OnnxNode, x: Tensor, axes: Tensor | None = None) -> Tensor:
-    return b.unsqueeze(x, *(known_ints(axes, "the axes") if axes else node.ints("axes")))
+    listed = axes.fact.ints if axes else node.ints("axes")
+    if listed is not None:
+        return b.unsqueeze(x, *listed)
+    from graphwright.ops.late_axes import UnsqueezeAt
+
+    return b(UnsqueezeAt(), x, axes)
 
 
 @reads("Transpose")
@@ -97,4 +109,6 @@ def tile(b: Builder, node: OnnxNode, x: Tensor, repeats: Tensor) -> Tensor:
 
 @reads("Range")
 def range_(b: Builder, node: OnnxNode, start: Tensor, stop: Tensor, step: Tensor) -> Tensor:
+    if node.dtype("stash_type", DType.f32).bits < 32 and start.dtype.bits == 16:
+        raise Unsupported("its stash_type asks for sums in 16 bits")
     return b(Range(), b.scalar(start), b.scalar(stop), b.scalar(step))

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from graphwright import dims
+from graphwright.errors import InvalidModel
 from graphwright.formats.onnx.node import OnnxNode, reads
-from graphwright.formats.onnx.read.shape import known_ints
 from graphwright.graph import DType, Tensor
 from graphwright.ops.builder import Builder, axes_of, axis_of
-from graphwright.ops.slicing import PadMode, Slice, Split
+from graphwright.ops.slicing import Chunks, PadMode, Slice, Split, may_start_before_first
 
 _PAD_MODES: dict[str, PadMode] = {
     "constant": "constant",
@@ -38,13 +38,14 @@ def gather(b: Builder, node: OnnxNode, x: Tensor, indices: Tensor) -> Tensor:
 @reads("Split")
 def split(b: Builder, node: OnnxNode, x: Tensor, sizes: Tensor | None = None) -> Sequence[Tensor]:
     axis, count = axis_of(x, node.int("axis", 0)), node.int("num_outputs", len(node.outputs))
-    if sizes is not None:
+    if count != len(node.outputs):
+        raise InvalidModel(f"num_outputs is {count}, but it has {len(node.outputs)} outputs")
+    if sizes is not None and sizes.shape != (0,):
         return b.node(Split(axis, count), x, sizes).outputs
     if node.has("split"):
         return b.split(x, axis, node.ints("split"))
     if node.has("num_outputs") and not (x.shape and dims.mod(x.shape[axis], count) == 0):
-        part = b.div(b.add(b.size(x, axis), count - 1), count)
-        return b.split(x, axis, [*[part] * (count - 1), -1])
+        return b.node(Chunks(axis, count), x).outputs
     return b.split(x, axis, count)
 
 
@@ -59,14 +60,20 @@ def slice_(
     steps: Tensor | None = None,
 ) -> Tensor:
     starts, stops = given(b, node, starts, "starts"), given(b, node, stops, "ends")
-    along = known_ints(axes, "the axes") if axes else node.ints("axes", None)
-    along = axes_of(x, range(len(starts.fact.values or ())) if along is None else along)
-    strides = known_ints(steps, "the steps") if steps else (1,) * len(along)
-    firsts = starts.fact.entries or ()
-    if any(s < 0 and not dims.at_least(f, -1) for f, s in zip(firsts, strides, strict=True)):
-        # Going backward from before the first element, ONNX takes that element; Python takes none.
-        starts = b.maximum(starts, b.sub(0, b.gather(b.shape_of(x), along)))
-    return b(Slice(along, strides), x, starts, stops)
+    count = starts.fact.size if starts.shape is not None else None
+    along = axes.fact.ints if axes else node.ints("axes", None)
+    if axes is None and along is None and isinstance(count, int):
+        along = tuple(range(count))
+    if along is not None:
+        along = axes_of(x, along)
+        strides = steps.fact.ints if steps else (1,) * len(along)
+        if strides is not None and not may_start_before_first(x, starts, along, strides):
+            return b(Slice(along, strides), x, starts, stops)
+    from graphwright.ops.late_axes import SliceAt
+
+    axes = b.vector(axes or along or b.range(0, b.size(starts, 0)))
+    steps = b.vector(steps or b.full(b.shape_of(starts), 1, DType.i64))
+    return b(SliceAt(clamps_start=True), x, starts, stops, axes, steps)
 
 
 @reads("Pad")
@@ -78,11 +85,14 @@ def pad(
     value: Tensor | None = None,
     axes: Tensor | None = None,
 ) -> Tensor:
-    before, after = b.split(given(b, node, pads, "pads"), 0, 2)
-    if axes is not None:
-        listed = axes_of(x, known_ints(axes, "the axes"))
-        places = [listed.index(axis) if axis in listed else -1 for axis in range(x.rank)]
-        before, after = (b.gather(b.vector([side, 0]), places) for side in (before, after))
+    pads, mode = given(b, node, pads, "pads"), node.choice("mode", "constant", _PAD_MODES)
     blank = "" if x.dtype is DType.string else node.float("value", 0)
     fill = b.scalar(value) if value and value.shape != (0,) else b.constant(blank, x.dtype)
-    return b.pad(x, before, after, fill, node.choice("mode", "constant", _PAD_MODES))
+    if axes is None:
+        before, after = b.split(pads, 0, 2)
+        return b.pad(x, before, after, fill, mode)
+    from graphwright.ops.late_axes import PadAt
+
+    if pads.fact.is_concrete and axes.fact.is_concrete and x.shape is not None:
+        return PadAt(mode).decompose(b, x, pads, fill, axes)
+    return b(PadAt(mode), x, pads, fill, axes)

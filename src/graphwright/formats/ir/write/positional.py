@@ -1,0 +1,23 @@
+"""Reversals and rotations."""
+
+from __future__ import annotations
+
+from graphwright.formats.ir.layers import LayerBuilder, writes
+from graphwright.graph import Tensor
+from graphwright.ops import positional as ops
+from graphwright.rewrite import Replacement
+
+
+@writes(ops.ReverseSequence)
+def reverse_sequence(
+    b: LayerBuilder, op: ops.ReverseSequence, x: Tensor, lengths: Tensor
+) -> Replacement:
+    if not x.dtype.is_float:  # the CPU plugin would pass it through f32
+        return None
+    axes = {"batch_axis": op.batch_axis, "seq_axis": op.time_axis}
+    return b.layer("ReverseSequence", 1, x, lengths, **axes)
+
+
+@writes(ops.Roll)
+def roll(b: LayerBuilder, op: ops.Roll, x: Tensor, shifts: Tensor) -> Replacement:
+    return b.layer("Roll", 7, x, shifts, op.axes)

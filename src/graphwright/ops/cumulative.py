@@ -1,0 +1,105 @@
+"""Running totals along an axis."""
+
+from __future__ import annotations
+
+from math import inf
+from typing import ClassVar
+
+import numpy as np
+
+from graphwright import dims
+from graphwright.graph import Array, DType, Fact, Inference, Tensor
+from graphwright.ops.axes import resolve_axis
+from graphwright.ops.builder import Builder
+from graphwright.ops.composite import Composite
+from graphwright.ops.elementwise import Abs, Exp, Log, Negative, NotEqual, Or
+
+_UNROLLED_LIMIT = 1 << 16  # a dim that may be longer gets a loop
+
+
+class Cumulative(Composite):
+    """An `exclusive` total leaves out the element itself. With `reverse`, it runs from the end."""
+
+    axis: int = 0
+    exclusive: bool = False
+    reverse: bool = False
+
+    ufunc: ClassVar[np.ufunc]
+    neutral: ClassVar[float]
+
+    def combine(self, b: Builder, x: Tensor, y: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def infer(self, ctx: Inference, x: Fact) -> Fact:
+        resolve_axis(self.axis, x.rank)
+        return x.with_shape(x.shape)
+
+    def evaluate(self, x: Array) -> Array:
+        wide = x.astype(np.float32) if _is_narrow(DType.of(x.dtype)) else x
+        step = -1 if self.reverse else 1
+        totals = self.ufunc.accumulate(np.moveaxis(wide, self.axis, 0)[::step], 0, wide.dtype)
+        if self.exclusive:
+            totals = np.roll(totals, 1, 0)
+            totals[:1] = self.neutral
+        return np.moveaxis(totals[::step], 0, self.axis).astype(x.dtype, copy=False)
+
+    def decompose(self, b: Builder, x: Tensor) -> Tensor:
+        """Each round combines an element with the one `reach` before it, and doubles the reach."""
+        axis = resolve_axis(self.axis, x.rank)
+        size = b.size(x, axis)
+        places = b.range(0, size)
+        last = b.sub(size, 1)
+
+        def earlier(b: Builder, totals: Tensor, reach: Tensor) -> Tensor:
+            sources = (b.add if self.reverse else b.sub)(places, reach)
+            inside = b.minimum(b.maximum(sources, 0), last)
+            exists = b.unsqueeze(b.equal(sources, inside), *range(1, x.rank - axis))
+            return b.select(exists, b.gather(totals, inside, axis), self.neutral)
+
+        def round_(
+            b: Builder, _: Tensor, totals: Tensor, reach: Tensor
+        ) -> tuple[Tensor, list[Tensor], list[Tensor]]:
+            further = b.mul(reach, 2)
+            totals = self.combine(b, earlier(b, totals, reach), totals)
+            return b.less(further, size), [totals, further], []
+
+        totals, reach = b.cast(x, DType.f32 if _is_narrow(x.dtype) else x.dtype), b.constant(1)
+        if self.exclusive:
+            totals = earlier(b, totals, reach)
+        longest = dims.highest(x.dims[axis])
+        if longest > _UNROLLED_LIMIT:
+            return b.cast(b.loop(None, None, [totals, reach], round_)[0], x.dtype)
+        for _round in range(max(int(longest) - 1, 0).bit_length()):
+            _, (totals, reach), _ = round_(b, reach, totals, reach)
+        return b.cast(totals, x.dtype)
+
+
+class CumSum(Cumulative):
+    ufunc = np.add
+    neutral = 0
+
+    def combine(self, b: Builder, x: Tensor, y: Tensor) -> Tensor:
+        return b.add(x, y)
+
+
+class CumProd(Cumulative):
+    ufunc = np.multiply
+    neutral = 1
+
+    def combine(self, b: Builder, x: Tensor, y: Tensor) -> Tensor:
+        return b.mul(x, y)
+
+
+class LogCumSumExp(Cumulative):
+    ufunc = np.logaddexp
+    neutral = -inf
+
+    def combine(self, b: Builder, x: Tensor, y: Tensor) -> Tensor:
+        gap = b.select(b.equal(x, y), 0, b(Abs(), b.sub(x, y)))  # equal infinities have no gap
+        total = b.add(b.maximum(x, y), b(Log(), b.add(b(Exp(), b(Negative(), gap)), 1)))
+        # Runtimes differ on what Maximum and Exp make of a NaN.
+        return b.select(b(Or(), b(NotEqual(), x, x), b(NotEqual(), y, y)), b.add(x, y), total)
+
+
+def _is_narrow(dtype: DType) -> bool:
+    return dtype.is_float and dtype.bits < 32
