@@ -49,6 +49,12 @@ class LayerBuilder(Rewriter):
         """Make the root this layer, which has exactly the root's outputs. Return the result."""
         return self.layer_with_bodies(kind, opset, inputs, (), (), **data)
 
+    def namesake(self, opset: int, *inputs: Input) -> Sequence[Tensor]:
+        """Make the root the layer of its op's name, with the op's fields as attributes."""
+        op = self.root.op
+        data = dict(zip(op.fields, op.field_values(), strict=True))
+        return self.layer(op.kind, opset, *inputs, **data)
+
     def layer_with_bodies(
         self,
         kind: str,

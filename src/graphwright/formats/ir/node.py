@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_type_hints
 from xml.etree.ElementTree import Element
 
 from graphwright.errors import InvalidModel
@@ -17,10 +17,11 @@ from graphwright.formats.outline import schedule
 from graphwright.formats.reading import Lower, lower_node
 from graphwright.formats.registry import Registry
 from graphwright.formats.request import InputSpec
-from graphwright.graph import Tensor
+from graphwright.graph import Op, Tensor
 from graphwright.ops.builder import Builder
 
 D = TypeVar("D")
+K = TypeVar("K", bound=Op)
 F = TypeVar("F", bound=Callable[..., Any])
 
 READERS: Registry[str, tuple[str, Reader]] = Registry(
@@ -41,6 +42,8 @@ _DECODERS: dict[str, Callable[[str], object]] = {
     "strings": parse.items_of,
     "shape": parse.shape_of,
 }
+_KINDS: dict[object, str] = {int: "int", bool: "flag", float: "float", str: "string"}
+_KINDS |= {tuple[int, ...]: "ints", tuple[float, ...]: "floats"}
 
 
 def reads(*types: str) -> Callable[[F], F]:
@@ -78,6 +81,15 @@ class IrLayer(Attributes):
     def spec(self, dtype: str, shape: str) -> InputSpec:
         """The type and partial shape that two attributes declare."""
         return InputSpec("", self.dtype(dtype), self._get(shape, "shape", ...))
+
+    def namesake(self, kind: type[K]) -> K:
+        """An op whose fields are this layer's attributes, by name."""
+        hints = get_type_hints(kind)
+        values = {
+            name: self._get(name, _KINDS[hints[name]], getattr(kind, name, ...))
+            for name in kind.fields
+        }
+        return kind(**values)
 
     def body(self, prefix: str = "") -> Body:
         """The body of a loop, or with `then_` or `else_` a branch."""

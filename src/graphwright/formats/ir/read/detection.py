@@ -1,0 +1,84 @@
+"""Boxes, regions, and the other layers of detectors."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from graphwright.formats.ir.node import IrLayer, reads
+from graphwright.graph import DType, Op, Tensor
+from graphwright.ops import detection, yolo
+from graphwright.ops.builder import Builder
+from graphwright.ops.proposals import Shaped
+from graphwright.ops.regions import RoiAlign, RoiPool
+from graphwright.ops.suppression import NonMaxSuppression
+
+_NAMESAKES: dict[str, type[Op]] = {
+    kind.__name__: kind
+    for kind in (
+        *(detection.DetectionOutput, detection.PriorBox, detection.PriorBoxClustered),
+        *(yolo.RegionYolo, yolo.ReorgYolo, yolo.ExtractImagePatches),
+    )
+}
+_SHAPED = {kind.__name__: kind for kind in Shaped.__subclasses__()}
+
+
+@reads(*_NAMESAKES)
+def namesake(b: Builder, layer: IrLayer, *inputs: Tensor) -> Tensor:
+    if layer.type == "DetectionOutput" and layer.opset >= 8:
+        layer.ignore("num_classes")
+        return b(layer.namesake(detection.DetectionOutput).replace(num_classes=0), *inputs)
+    return b(layer.namesake(_NAMESAKES[layer.type]), *inputs)
+
+
+@reads(*_SHAPED)
+def shaped(b: Builder, layer: IrLayer, *inputs: Tensor) -> Sequence[Tensor]:
+    settings = tuple((name, layer.string(name)) for name in layer.data)
+    return b.node(_SHAPED[layer.type](layer.opset, settings), *inputs).outputs
+
+
+@reads("NonMaxSuppression")
+def non_max_suppression(
+    b: Builder,
+    layer: IrLayer,
+    boxes: Tensor,
+    scores: Tensor,
+    limit: Tensor | None = None,
+    overlap: Tensor | None = None,
+    threshold: Tensor | None = None,
+    sigma: Tensor | None = None,
+) -> Sequence[Tensor]:
+    """As the CPU plugin runs it: inclusive, and never padded, whatever the version."""
+    op = NonMaxSuppression(
+        centered=layer.choice("box_encoding", "corner", {"corner": False, "center": True}),
+        by_score=layer.flag("sort_result_descending", True),
+        inclusive=True,
+    )
+    zero, dtype = b.constant(0, DType.f32), layer.dtype("output_type", DType.i64)
+    settings = limit or b.constant(0), overlap or zero, threshold or zero, sigma
+    rows, values = b.node(op, boxes, scores, *settings).outputs
+    return [b.cast(rows, dtype), b.cast(values, DType.f32), b.cast(b.sizes(rows, 0, 1), dtype)]
+
+
+@reads("ROIAlign")
+def roi_align(b: Builder, layer: IrLayer, x: Tensor, regions: Tensor, images: Tensor) -> Tensor:
+    op = RoiAlign(
+        size=(layer.int("pooled_h"), layer.int("pooled_w")),
+        scale=layer.float("spatial_scale"),
+        samples=layer.int("sampling_ratio"),
+        mode=_one_of(layer, "mode", "avg", "max"),
+        alignment=_one_of(layer, "aligned_mode", "asymmetric", "half_pixel_for_nn", "half_pixel"),
+    )
+    return b(op, x, regions, images)
+
+
+@reads("ROIPooling")
+def roi_pooling(b: Builder, layer: IrLayer, x: Tensor, regions: Tensor) -> Tensor:
+    height, width = layer.ints("output_size", (0, 0))
+    size = layer.int("pooled_h", height), layer.int("pooled_w", width)
+    mode = _one_of(layer, "method", "max", "bilinear")
+    return b(RoiPool(size, layer.float("spatial_scale"), mode), x, regions)
+
+
+def _one_of(layer: IrLayer, name: str, default: str, *others: str) -> Any:
+    return layer.choice(name, default, {word: word for word in (default, *others)})

@@ -1,0 +1,13 @@
+"""The layers of two-stage detectors."""
+
+from __future__ import annotations
+
+from graphwright.formats.ir.layers import LayerBuilder, writes
+from graphwright.graph import Tensor
+from graphwright.ops.proposals import Shaped
+from graphwright.rewrite import Replacement
+
+
+@writes(*Shaped.__subclasses__())
+def shaped(b: LayerBuilder, op: Shaped, *inputs: Tensor) -> Replacement:
+    return b.layer(op.kind, op.version, *inputs, **dict(op.settings))

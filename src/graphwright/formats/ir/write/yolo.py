@@ -1,0 +1,15 @@
+"""The layers of YOLO networks, and image patches."""
+
+from __future__ import annotations
+
+from graphwright.formats.ir.layers import LayerBuilder, writes
+from graphwright.graph import Op, Tensor
+from graphwright.ops.yolo import ExtractImagePatches, RegionYolo, ReorgYolo
+from graphwright.rewrite import Replacement
+
+_OPSETS: dict[type[Op], int] = {RegionYolo: 1, ReorgYolo: 2, ExtractImagePatches: 3}
+
+
+@writes(*_OPSETS)
+def namesake(b: LayerBuilder, op: Op, x: Tensor) -> Replacement:
+    return b.namesake(_OPSETS[type(op)], x)

@@ -1,0 +1,127 @@
+"""The layers of YOLO networks, and image patches. Attributes are named as OpenVINO names them."""
+
+from __future__ import annotations
+
+from itertools import product
+from typing import TYPE_CHECKING
+
+from graphwright import dims
+from graphwright.errors import InvalidModel
+from graphwright.graph import Fact, Inference, Tensor
+from graphwright.graph.facts import element_count
+from graphwright.ops.activations import Sigmoid
+from graphwright.ops.axes import resolve_axis
+from graphwright.ops.composite import Composite
+from graphwright.ops.normalization import Softmax
+
+if TYPE_CHECKING:
+    from graphwright.ops.builder import Builder
+
+
+class RegionYolo(Composite):
+    """Activates each anchor's channels: its box, its objectness and its classes.
+
+    With `do_softmax` (YOLO v2) the axes from `axis` to `end_axis` are flattened.
+    """
+
+    coords: int
+    classes: int
+    num: int
+    axis: int
+    end_axis: int
+    do_softmax: bool = True
+    mask: tuple[int, ...] = ()
+    anchors: tuple[float, ...] = ()  # for the application; they do not change the output
+
+    @property
+    def _layout(self) -> tuple[int, int]:
+        return self.num if self.do_softmax else len(self.mask), self.coords + 1 + self.classes
+
+    def infer(self, ctx: Inference, x: Fact) -> Fact:
+        images, channels, *grid = ctx.ranked(x, 4, "the input")
+        shape = [images, ctx.same(channels, element_count(self._layout), "the channels"), *grid]
+        if self.do_softmax:
+            first, last = resolve_axis(self.axis, 4), resolve_axis(self.end_axis, 4)
+            shape[first : last + 1] = [element_count(shape[first : last + 1])]
+        return x.with_shape(shape)
+
+    def decompose(self, b: Builder, x: Tensor) -> Tensor:
+        anchors = b.reshape(x, [b.sizes(x, 0, 1), *self._layout, b.sizes(x, 2)])
+        centre, size, objectness, classes = b.split(
+            anchors, 2, [2, self.coords - 2, 1, self.classes]
+        )
+        classes = b(Softmax(2) if self.do_softmax else Sigmoid(), classes)
+        parts = [b(Sigmoid(), centre), size, b(Sigmoid(), objectness), classes]
+        sizes = [b.size(x, axis) for axis in range(4)]
+        if self.do_softmax:
+            first, last = resolve_axis(self.axis, 4), resolve_axis(self.end_axis, 4)
+            for _ in range(first, last):
+                sizes[first : first + 2] = [b.mul(sizes[first], sizes[first + 1])]
+        return b.reshape(b.concat(parts, 2), sizes)
+
+
+class ReorgYolo(Composite):
+    """Darknet's trade of size for channels. It has the shape of a space-to-depth, not its order."""
+
+    stride: tuple[int, ...]  # only the first counts
+
+    def infer(self, ctx: Inference, x: Fact) -> Fact:
+        step = self.stride[0]
+        if step < 1:
+            raise InvalidModel(f"the stride must be positive, but is {step}")
+        images, channels, height, width = ctx.ranked(x, 4, "the input")
+        return x.with_shape([images, channels * step * step, height // step, width // step])
+
+    def decompose(self, b: Builder, x: Tensor) -> Tensor:
+        step = self.stride[0]
+        images, channels, height, width = (b.size(x, axis) for axis in range(4))
+        blocks = b.reshape(x, [images, b.div(channels, step * step), height, step, width, step])
+        sizes = [images, b.mul(channels, step * step), b.div(height, step), b.div(width, step)]
+        return b.reshape(b.transpose(blocks, [0, 3, 5, 1, 2, 4]), sizes)
+
+
+class ExtractImagePatches(Composite):
+    """Each window of [N, C, H, W] becomes channels, in the order (row, column, channel)."""
+
+    sizes: tuple[int, ...]
+    strides: tuple[int, ...]
+    rates: tuple[int, ...]
+    auto_pad: str  # valid, same_upper or same_lower
+
+    def infer(self, ctx: Inference, x: Fact) -> Fact:
+        settings = self.sizes, self.strides, self.rates
+        if any(len(pair) != 2 or min(pair) < 1 for pair in settings):
+            raise InvalidModel("sizes, strides and rates must each be two positive numbers")
+        if self.auto_pad not in ("valid", "same_upper", "same_lower"):
+            raise InvalidModel(f"auto_pad cannot be {self.auto_pad!r}")
+        images, channels, *grid = ctx.ranked(x, 4, "the input")
+        counts = [
+            dims.ceildiv(dims.maximum(size - reach * (self.auto_pad == "valid"), 0), stride)
+            for size, reach, stride in zip(grid, self._reaches, self.strides, strict=True)
+        ]
+        return x.with_shape([images, channels * element_count(self.sizes), *counts])
+
+    @property
+    def _reaches(self) -> list[int]:
+        """How far a window's last pixel lies from its first."""
+        return [(size - 1) * rate for size, rate in zip(self.sizes, self.rates, strict=True)]
+
+    def decompose(self, b: Builder, x: Tensor) -> Tensor:
+        if self.auto_pad != "valid":
+            before, after = [], []
+            for axis, reach, stride in zip((2, 3), self._reaches, self.strides, strict=True):
+                size = b.size(x, axis)
+                last = b.mul(b.sub(b.div(b.add(size, stride - 1), stride), 1), stride)
+                total = b.maximum(b.sub(b.add(last, reach + 1), size), 0)
+                before.append(b.div(b.add(total, int(self.auto_pad == "same_lower")), 2))
+                after.append(b.sub(total, before[-1]))
+            x = b.pad(x, [0, 0, *before], [0, 0, *after])
+
+        def shifted(x: Tensor, side: int, tap: int) -> Tensor:
+            start = tap * self.rates[side]
+            return b.slice(
+                x, 2 + side, start, start - self._reaches[side] or None, self.strides[side]
+            )
+
+        taps = product(*map(range, self.sizes))
+        return b.concat([shifted(shifted(x, 0, row), 1, column) for row, column in taps], 1)
