@@ -140,7 +140,7 @@ class TensorScatter(Composite):
 
 
 class NonZero(Op):
-    """The coordinates of the elements that are not 0, a column each. A scalar counts as a vector."""
+    """The coordinates of the elements that are not 0, in columns. A scalar counts as a vector."""
 
     def infer(self, ctx: Inference, x: Fact) -> Fact:
         if x.shape is None:
@@ -217,6 +217,24 @@ def from_front(b: Builder, indices: Tensor, size: Tensor) -> Tensor:
     return b.select(b.less(indices, 0), b.add(indices, b.cast(size, indices.dtype)), indices)
 
 
+def padded_by_gathering(
+    b: Builder, x: Tensor, before: Tensor, after: Tensor, mode: Literal["wrap", "symmetric"]
+) -> Tensor:
+    """A Pad in a mode that the format lacks."""
+    if not (is_never_negative(before) and is_never_negative(after)):
+        x = b.pad(x, b.minimum(before, 0), b.minimum(after, 0))
+        before, after = b.maximum(before, 0), b.maximum(after, 0)
+    for axis in range(x.rank):
+        first, last, size = b.gather(before, axis), b.gather(after, axis), b.size(x, axis)
+        if not first.fact.ints == last.fact.ints == (0,):
+            period = b.maximum(b.mul(size, 1 if mode == "wrap" else 2), 1)
+            places = b(FloorMod(), b.range(b.sub(0, first), b.add(size, last)), period)
+            if mode == "symmetric":
+                places = b.minimum(places, b.sub(b.sub(period, 1), places))
+            x = b.gather(x, places, axis)
+    return x
+
+
 def scattered_mean(
     b: Builder, op: ScatterND | ScatterElements, x: Tensor, indices: Tensor, updates: Tensor
 ) -> Tensor:
@@ -224,8 +242,8 @@ def scattered_mean(
     wide = x.dtype if x.dtype.bits >= 32 else DType.f32 if x.dtype.is_float else DType.i32
     summing = op.replace(reduction="add")
     totals = b(summing, b.cast(x, wide), indices, b.cast(updates, wide))
-    ones = (b.full(b.shape_of(tensor), 1, wide) for tensor in (x, updates))
-    counts = b(summing, next(ones), indices, next(ones))
+    own, added = (b.full(b.shape_of(tensor), 1, wide) for tensor in (x, updates))
+    counts = b(summing, own, indices, added)
     return b.cast(
         b.div(totals, counts) if wide.is_float else b(FloorDivide(), totals, counts), x.dtype
     )

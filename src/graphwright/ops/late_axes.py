@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 
 from graphwright.errors import InvalidModel, RankUnknown, Unsupported
-from graphwright.graph import Array, DType, Fact, Inference, Tensor
+from graphwright.graph import Array, DType, Fact, Inference, Op, Tensor
 from graphwright.ops.axes import resolve_axes
 from graphwright.ops.builder import Builder, axes_of
 from graphwright.ops.composite import Composite
 from graphwright.ops.cumulative import CumSum, Cumulative
 from graphwright.ops.elementwise import FloorMod, LessEqual
 from graphwright.ops.reductions import ReduceProd, ReduceSum
-from graphwright.ops.slicing import PadMode, Slice
+from graphwright.ops.slicing import Gather, PadMode, Slice
 
 
 class SqueezeAt(Composite):
@@ -114,6 +114,38 @@ class CumulateAt(Composite):
             return b(self.total.replace(axis=axis.fact.ints[0]), x)
         rows = b.reshape(x, sizes_around(b, b.shape_of(x), axis))
         return b.reshape(b(self.total.replace(axis=1), rows), b.shape_of(x))
+
+
+class TransposeAt(Op):
+    """An empty permutation reverses the axes."""
+
+    def infer(self, ctx: Inference, x: Fact, perm: Fact) -> Fact:
+        return x.with_shape(ctx.fresh_shape(x.rank))
+
+    def evaluate(self, x: Array, perm: Array) -> Array:
+        return x.transpose(perm.tolist() or None)
+
+
+class AtAxis(Composite):
+    """A gather or a scatter, along the axis that an extra first input gives."""
+
+    op: Op
+
+    def infer(self, ctx: Inference, axis: Fact, x: Fact, indices: Fact, *updates: Fact) -> Fact:
+        if isinstance(self.op, Gather):
+            return x.with_shape(ctx.fresh_shape(x.rank + indices.rank - 1 - self.op.batch_dims))
+        return x.with_shape(x.shape)
+
+    def output_types(self, axis: Fact, x: Fact, *others: Fact) -> list[DType]:
+        return [x.dtype]
+
+    def evaluate(self, axis: Array, *inputs: Array) -> Any:
+        return self.op.replace(axis=axis.item()).evaluate(*inputs)
+
+    def decompose(self, b: Builder, axis: Tensor, *inputs: Tensor) -> Tensor:
+        if not axis.fact.ints:
+            raise Unsupported("the axis must be known before the model runs")
+        return b(self.op.replace(axis=axis.fact.ints[0]), *inputs)
 
 
 def sizes_around(b: Builder, shape: Tensor, axis: Tensor) -> Tensor:

@@ -13,6 +13,7 @@ from graphwright.errors import InvalidModel
 from graphwright.graph import Array, DType, Fact, Inference, Tensor
 from graphwright.ops.axes import resolve_axes, resolve_axis, with_dim
 from graphwright.ops.composite import Composite
+from graphwright.ops.reductions import ReduceSum
 from graphwright.ops.shape import Rearrangement
 
 if TYPE_CHECKING:
@@ -77,6 +78,12 @@ class Split(Rearrangement):
         if parts.sum() != x.shape[self.axis] or (parts < 0).any():
             raise ValueError(f"{x.shape[self.axis]} cannot be split into {sizes.tolist()}")
         return tuple(np.split(x, np.cumsum(parts)[:-1], self.axis))
+
+
+def without_rest(b: Builder, x: Tensor, axis: int, sizes: Tensor) -> Tensor:
+    """The sizes of a split, with any -1 replaced by what it stands for."""
+    rest = b.sub(b.size(x, axis), b.reduce(ReduceSum, b.maximum(sizes, 0), [0]))
+    return b.select(b.less(sizes, 0), rest, sizes)
 
 
 class Chunks(Composite):

@@ -49,9 +49,12 @@ def scatter_elements(
     inputs = x, indices, updates, op.axis
     if op.reduction == "none" and ops.is_never_negative(indices):
         return b.layer("ScatterElementsUpdate", 3, *inputs)
+    return b.layer("ScatterElementsUpdate", 12, *inputs, **reduction_of(op))
+
+
+def reduction_of(op: ops.ScatterElements) -> dict[str, object]:
     reduction = _REDUCTIONS.get(op.reduction, op.reduction)
-    data = {"reduction": reduction, "use_init_val": op.include_self}
-    return b.layer("ScatterElementsUpdate", 12, *inputs, **data)
+    return {"reduction": reduction, "use_init_val": op.include_self}
 
 
 @writes(ops.ScatterSlices)

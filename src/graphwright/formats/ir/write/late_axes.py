@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from graphwright.formats.ir.layers import LayerBuilder, writes
 from graphwright.formats.ir.write.cumulative import cum_sum
+from graphwright.formats.ir.write.indexing import reduction_of
 from graphwright.graph import Tensor
 from graphwright.ops import late_axes as ops
 from graphwright.ops.cumulative import CumSum
+from graphwright.ops.indexing import ScatterElements, ScatterSlices
+from graphwright.ops.slicing import Gather
 from graphwright.rewrite import Replacement
 
 
@@ -37,3 +40,20 @@ def slice_(
 @writes(ops.CumulateAt)
 def cumulate(b: LayerBuilder, op: ops.CumulateAt, x: Tensor, axis: Tensor) -> Replacement:
     return cum_sum(b, op.total, x, b.scalar(axis)) if isinstance(op.total, CumSum) else None
+
+
+@writes(ops.TransposeAt)
+def transpose(b: LayerBuilder, op: ops.TransposeAt, x: Tensor, perm: Tensor) -> Replacement:
+    return b.layer("Transpose", 1, x, perm)
+
+
+@writes(ops.AtAxis)
+def at_axis(b: LayerBuilder, op: ops.AtAxis, axis: Tensor, *inputs: Tensor) -> Replacement:
+    match None if axis.fact.ints else op.op:
+        case Gather(batch_dims=shared):
+            return b.layer("Gather", 8, *inputs, axis, batch_dims=shared)
+        case ScatterSlices():
+            return b.layer("ScatterUpdate", 3, *inputs, axis)
+        case ScatterElements() as scatter:
+            return b.layer("ScatterElementsUpdate", 12, *inputs, axis, **reduction_of(scatter))
+    return None

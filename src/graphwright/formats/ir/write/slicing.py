@@ -5,8 +5,7 @@ from __future__ import annotations
 from graphwright.formats.ir.layers import LayerBuilder, writes
 from graphwright.graph import Tensor
 from graphwright.ops import slicing as ops
-from graphwright.ops.elementwise import FloorMod
-from graphwright.ops.indexing import is_never_negative
+from graphwright.ops.indexing import is_never_negative, padded_by_gathering
 from graphwright.rewrite import Replacement
 
 
@@ -37,18 +36,6 @@ def pad(
     b: LayerBuilder, op: ops.Pad, x: Tensor, before: Tensor, after: Tensor, *value: Tensor
 ) -> Replacement:
     if op.mode == "wrap":
-        return _wrapped(b, x, before, after)
+        return padded_by_gathering(b, x, before, after, op.mode)
     opset = 1 if is_never_negative(before) and is_never_negative(after) else 12
     return b.layer("Pad", opset, x, before, after, *value, pad_mode=op.mode)
-
-
-def _wrapped(b: LayerBuilder, x: Tensor, before: Tensor, after: Tensor) -> Tensor:
-    if not (is_never_negative(before) and is_never_negative(after)):
-        x = b.pad(x, b.minimum(before, 0), b.minimum(after, 0))
-        before, after = b.maximum(before, 0), b.maximum(after, 0)
-    for axis in range(x.rank):
-        first, last, size = b.gather(before, axis), b.gather(after, axis), b.size(x, axis)
-        if not first.fact.ints == last.fact.ints == (0,):
-            places = b.range(b.sub(0, first), b.add(size, last))
-            x = b.gather(x, b(FloorMod(), places, size), axis)
-    return x

@@ -1,0 +1,109 @@
+"""Joining, splitting, slicing and padding."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import get_args
+
+from graphwright import dims
+from graphwright.errors import Unsupported
+from graphwright.formats.ir.node import IrLayer, reads
+from graphwright.graph import Op, Tensor
+from graphwright.ops.builder import Builder, axes_of, axis_of
+from graphwright.ops.slicing import Gather, PadMode, Slice, Split, without_rest
+from graphwright.ops.strided import Masks, strided_slice
+
+_PAD_MODES: dict[str, PadMode] = {mode: mode for mode in get_args(PadMode) if mode != "wrap"}
+
+
+def known_axes(axes: Tensor) -> tuple[int, ...]:
+    if axes.fact.ints is None:
+        raise Unsupported("its axes must be known before the model runs")
+    return axes.fact.ints
+
+
+def along(b: Builder, op: Op, axis: Tensor, x: Tensor, *others: Tensor) -> Tensor:
+    """An op with an `axis`, which the layer takes as an input."""
+    if axis.fact.ints:
+        return b(op.replace(axis=axis_of(x, axis.fact.ints[0])), x, *others)
+    from graphwright.ops.late_axes import AtAxis
+
+    return b(AtAxis(op), axis, x, *others)
+
+
+@reads("Concat")
+def concat(b: Builder, layer: IrLayer, first: Tensor, *rest: Tensor) -> Tensor:
+    return b.concat([first, *rest], layer.int("axis"))
+
+
+@reads("Split")
+def split(b: Builder, layer: IrLayer, x: Tensor, axis: Tensor) -> Sequence[Tensor]:
+    return b.split(x, known_axes(axis)[0], layer.int("num_splits"))
+
+
+@reads("VariadicSplit")
+def variadic_split(
+    b: Builder, layer: IrLayer, x: Tensor, axis: Tensor, sizes: Tensor
+) -> Sequence[Tensor]:
+    op, sizes = Split(axis_of(x, known_axes(axis)[0]), layer.output_count), b.vector(sizes)
+    if not all(size == -1 or dims.at_least(size, 0) for size in sizes.fact.entries or [-2]):
+        sizes = without_rest(b, x, op.axis, sizes)
+    return b.node(op, x, sizes).outputs
+
+
+@reads("Slice")
+def slice_(
+    b: Builder,
+    layer: IrLayer,
+    x: Tensor,
+    starts: Tensor,
+    stops: Tensor,
+    steps: Tensor,
+    axes: Tensor | None = None,
+) -> Tensor:
+    starts, stops, axes = b.vector(starts), b.vector(stops), axes or b.range(0, b.size(starts, 0))
+    if axes.fact.ints is not None and steps.fact.ints is not None:
+        return b(Slice(axes_of(x, axes.fact.ints), steps.fact.ints), x, starts, stops)
+    from graphwright.ops.late_axes import SliceAt
+
+    return b(SliceAt(), x, starts, stops, b.vector(axes), b.vector(steps))
+
+
+@reads("StridedSlice")
+def strided(
+    b: Builder, layer: IrLayer, x: Tensor, begin: Tensor, end: Tensor, strides: Tensor | None = None
+) -> Tensor:
+    def entries(name: str) -> list[int]:
+        return [entry for entry, bit in enumerate(layer.ints(f"{name}_mask", ())) if bit]
+
+    masks = Masks(*map(entries, ("ellipsis", "new_axis", "shrink_axis", "begin", "end")))
+    return strided_slice(b, x, begin, end, strides, masks)
+
+
+@reads("Gather")
+def gather(b: Builder, layer: IrLayer, x: Tensor, indices: Tensor, axis: Tensor) -> Tensor:
+    shared = layer.int("batch_dims", 0)
+    return along(b, Gather(0, shared + indices.rank if shared < 0 else shared), axis, x, indices)
+
+
+@reads("Pad")
+def pad(
+    b: Builder,
+    layer: IrLayer,
+    x: Tensor,
+    before: Tensor,
+    after: Tensor,
+    value: Tensor | None = None,
+) -> Tensor:
+    mode = layer.choice("pad_mode", "constant", _PAD_MODES)
+    return b.pad(x, before, after, b.scalar(value) if value else 0, mode)
+
+
+@reads("Reverse")
+def reverse(b: Builder, layer: IrLayer, x: Tensor, axes: Tensor) -> Tensor:
+    listed = known_axes(axes)
+    if layer.choice("mode", "index", {"index": False, "mask": True}):
+        listed = tuple(axis for axis, is_set in enumerate(listed) if is_set)
+    for axis in set(axes_of(x, set(listed))):
+        x = b.slice(x, axis, None, None, -1)
+    return x

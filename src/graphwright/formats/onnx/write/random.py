@@ -1,0 +1,35 @@
+"""Random numbers."""
+
+from __future__ import annotations
+
+from graphwright.formats.onnx.emit import OnnxBuilder, writes
+from graphwright.formats.onnx.write.slicing import written_as
+from graphwright.graph import DType, Tensor
+from graphwright.ops import random as ops
+from graphwright.ops.elementwise import Floor
+from graphwright.rewrite import Replacement
+
+
+@writes(ops.RandomUniform, ops.RandomNormal)
+def random_fill(
+    b: OnnxBuilder, op: ops.RandomUniform | ops.RandomNormal, shape: Tensor
+) -> Replacement:
+    if not op.dtype.is_float:
+        return b.cast(b(Floor(), b(op.replace(dtype=DType.f64), shape)), op.dtype)
+    spread = {name: float(getattr(op, name)) for name in op.fields[len(ops.Random.fields) :]}
+    attributes = {"dtype": op.dtype, "seed": op.seed, **spread}
+    if shape.fact.ints:
+        return b.onnx(op.kind, shape=shape.fact.ints, **attributes)
+    is_whole = (source := written_as(shape, "Shape")) and not source.attributes
+    like = shape.operands[0] if is_whole else b.full(shape, 0, DType.f32)
+    return b.onnx(f"{op.kind}Like", like, **attributes)
+
+
+@writes(ops.Bernoulli, since=15)
+def bernoulli(b: OnnxBuilder, op: ops.Bernoulli, chances: Tensor) -> Replacement:
+    return b.onnx("Bernoulli", chances, dtype=op.dtype, seed=op.seed)
+
+
+@writes(ops.Multinomial)
+def multinomial(b: OnnxBuilder, op: ops.Multinomial, logits: Tensor) -> Replacement:
+    return b.onnx("Multinomial", logits, dtype=op.dtype, seed=op.seed, sample_size=op.samples)
