@@ -1,0 +1,17 @@
+"""The casts that Convert does not cover."""
+
+from __future__ import annotations
+
+from graphwright.errors import Unsupported
+from graphwright.formats.ir.layers import LayerBuilder, writes
+from graphwright.graph import DType, Tensor
+from graphwright.ops.casts import BitCast
+from graphwright.rewrite import Replacement
+
+
+@writes(BitCast)
+def bit_cast(b: LayerBuilder, op: BitCast, x: Tensor) -> Replacement:
+    """Between integers of one width, a cast keeps the bits."""
+    if not (x.dtype.is_integral and op.to.is_integral) or (op.to is DType.boolean):
+        raise Unsupported(f"OpenVINO cannot read the bits of {x.dtype} as {op.to}")
+    return b.cast(x, op.to)

@@ -1,0 +1,117 @@
+"""Scaled dot-product attention, and the pieces that every kind of attention is built from."""
+
+from __future__ import annotations
+
+from math import inf
+from typing import TYPE_CHECKING
+
+from graphwright.errors import InvalidModel
+from graphwright.graph import DType, Fact, Inference, Tensor
+from graphwright.ops.composite import Composite
+from graphwright.ops.elementwise import LessEqual, Sqrt
+from graphwright.ops.maths import IsNaN
+from graphwright.ops.matmul import MatMul
+from graphwright.ops.normalization import Softmax
+
+if TYPE_CHECKING:
+    from graphwright.ops.builder import Builder, Size
+
+
+class ScaledDotProductAttention(Composite):
+    """`softmax(q @ kᵀ * scale + mask) @ v`, where the leading axes and the mask broadcast.
+
+    A boolean mask adds -inf where it is false. With `is_causal`, query i sees keys 0 to i, and the
+    mask is not used. `scale` is a scalar, by default 1 / √(q's last dim). A query whose scores are
+    all -inf yields NaN, or zeros with `zero_masked_rows`.
+    """
+
+    is_causal: bool = False
+    zero_masked_rows: bool = False
+
+    def infer(
+        self,
+        ctx: Inference,
+        q: Fact,
+        k: Fact,
+        v: Fact,
+        mask: Fact | None = None,
+        scale: Fact | None = None,
+    ) -> Fact:
+        if min(q.rank, k.rank, v.rank) < 2:
+            raise InvalidModel(f"attention needs matrices, but has {q}, {k} and {v}")
+        scores = MatMul(transpose_b=True).infer(ctx, q, k)
+        if mask is not None and not self.is_causal:
+            scores = scores.with_shape(ctx.broadcast(scores.dims, mask.dims))
+        return MatMul().infer(ctx, scores, v)
+
+    def decompose(
+        self,
+        b: Builder,
+        q: Tensor,
+        k: Tensor,
+        v: Tensor,
+        mask: Tensor | None = None,
+        scale: Tensor | None = None,
+    ) -> Tensor:
+        if self.is_causal:
+            mask = b(LessEqual(), positions(b, k), b.unsqueeze(positions(b, q), 1))
+        scores = masked(b, scaled_scores(b, q, k, scale), mask)
+        result = b.matmul(b(Softmax(-1), scores), v)
+        return without_nan(b, result) if self.zero_masked_rows else result
+
+
+def scaled_scores(b: Builder, q: Tensor, k: Tensor, scale: Tensor | None) -> Tensor:
+    """The query is scaled first, since the product alone may overflow a narrow float."""
+    scaled = b.mul(q, scale or default_scale(b, q))
+    if k.shape is None:
+        return b.matmul(scaled, k, transpose_b=True)
+    return b.matmul(scaled, b.move_axis(k, -1, -2))
+
+
+def default_scale(b: Builder, q: Tensor) -> Tensor:
+    wide = DType.f64 if q.dtype is DType.f64 else DType.f32
+    return b.cast(b.div(1, b(Sqrt(), b.cast(b.size(q, -1), wide))), q.dtype)
+
+
+def masked(b: Builder, scores: Tensor, mask: Tensor | None) -> Tensor:
+    if mask is None:
+        return scores
+    return b.select(mask, scores, -inf) if mask.dtype is DType.boolean else b.add(scores, mask)
+
+
+def without_nan(b: Builder, x: Tensor) -> Tensor:
+    return b.select(b(IsNaN(), x), 0, x)
+
+
+def positions(b: Builder, x: Tensor) -> Tensor:
+    """0, 1, ... along the sequence axis, which is the last but one."""
+    return b.range(0, b.size(x, -2))
+
+
+def split_heads(b: Builder, x: Tensor, heads: int) -> Tensor:
+    """From [batch, sequence, heads * width] to [batch, heads, sequence, width]."""
+    return b.transpose(unpack_heads(b, x, heads), (0, 2, 1, 3))
+
+
+def unpack_heads(b: Builder, x: Tensor, heads: int) -> Tensor:
+    """From [batch, sequence, heads * width] to [batch, sequence, heads, width]."""
+    if heads < 1:
+        raise InvalidModel(f"the number of heads must be positive, but is {heads}")
+    return b.reshape(x, [0, 0, heads, b.div(b.size(x, 2), heads)], special_zero=True)
+
+
+def merge_heads(b: Builder, x: Tensor) -> Tensor:
+    return pack_heads(b, b.transpose(x, (0, 2, 1, 3)))
+
+
+def pack_heads(b: Builder, x: Tensor) -> Tensor:
+    return b.reshape(x, [0, 0, b.mul(b.size(x, 2), b.size(x, 3))], special_zero=True)
+
+
+def repeat_heads(b: Builder, x: Tensor, heads: Size, axis: int = 1) -> Tensor:
+    """Each head several times in a row, so that there are `heads` in all."""
+    times = b.div(heads, b.size(x, axis))
+    if times.fact.ints == (1,):
+        return x
+    copies = b.expand(b.unsqueeze(x, axis + 1), [times, *[1] * (x.rank - axis - 1)])
+    return b.reshape(copies, [b.sizes(x, 0, axis), heads, b.sizes(x, axis + 1)])
