@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from graphwright.errors import InvalidModel, Unsupported
 from graphwright.graph import DType, Op, Tensor
@@ -63,7 +63,7 @@ class SimplifiedLayerNormalization(Mirror):
     axis: int = -1
     epsilon: float = 1e-5
 
-    only = {"stash_type": 1}
+    only: ClassVar = {"stash_type": 1}
 
     def build(self, b: Builder, x: Tensor, scale: Tensor) -> Sequence[Tensor]:
         axis = resolve_axis(self.axis, x.rank)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from graphwright.errors import InvalidModel, Unsupported
 from graphwright.graph import DType, Tensor
@@ -70,7 +70,7 @@ class _Masked(Contrib):
 class Attention(_Masked):
     qkv_hidden_sizes: tuple[int, ...] = ()
 
-    only = {"do_rotary": 0, "rotary_embedding_dim": 0, "past_present_share_buffer": 0}
+    only: ClassVar = {"do_rotary": 0, "rotary_embedding_dim": 0, "past_present_share_buffer": 0}
 
     def build(
         self,
@@ -88,7 +88,7 @@ class Attention(_Masked):
 
 
 class QAttention(_Masked):
-    only = {"do_rotary": 0, "past_present_share_buffer": 0}
+    only: ClassVar = {"do_rotary": 0, "past_present_share_buffer": 0}
 
     def build(
         self,
@@ -152,7 +152,7 @@ class GroupQueryAttention(Contrib):
     smooth_softmax: int = 0
     qk_norm_epsilon: float | None = None  # for inputs that are not supported
 
-    only = {
+    only: ClassVar = {
         "qk_output": 0,
         "sliding_window_cache": 0,
         "kv_cache_bit_width": 0,
@@ -227,7 +227,7 @@ class RotaryEmbedding(Contrib):
     rotary_embedding_dim: int = 0
     scale: float = 1.0  # which the kernel does not use
 
-    only = {"is_packed_batching": 0}
+    only: ClassVar = {"is_packed_batching": 0}
 
     def build(self, b: Builder, x: Tensor, positions: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
         if positions.rank < 2:  # the position of the first token

@@ -1,0 +1,84 @@
+"""Quantised patterns, in the forms that OpenVINO runs in int8 or with compressed weights."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from graphwright.graph import DType, Tensor
+from graphwright.ops.elementwise import Convert, Multiply
+from graphwright.ops.integer import IntegerProduct, MatMulInteger, QLinear
+from graphwright.ops.quantization import (
+    Dequantize,
+    DynamicQuantize,
+    FakeQuantize,
+    Quantize,
+    dynamically_rounded,
+)
+from graphwright.rewrite import Replacement, Rewriter, rule
+
+
+@rule(QLinear, makes=FakeQuantize)
+def open_quantized_op(b: Rewriter, op: QLinear, *inputs: Tensor | None) -> Replacement:
+    """So that one op's quantisation meets the next one's dequantisation."""
+    return op.decompose(b, *inputs)
+
+
+@rule(Dequantize, makes=FakeQuantize)
+def fuse_fake_quantize(b: Rewriter, op: Dequantize, q: Tensor, *back: Tensor | None) -> Replacement:
+    """The same grid of values. One that lies midway between two of them may go to either."""
+    match q:
+        case Tensor(Quantize(to, block_size=0, precision=None | DType.f32) as first, [x, *forth]):
+            if not to.is_integer or op.block_size or {x.dtype, op.to} != {DType.f32}:
+                return None
+            if x.shape is None or x.weight is not None:
+                return None
+            ranges = _range(b, first, to, x, *forth), _range(b, op, to, x, *back)
+            if ranges[0] and ranges[1]:
+                return b(FakeQuantize(2**to.bits), x, *ranges[0], *ranges[1])
+    return None
+
+
+def _range(
+    b: Rewriter, op: Quantize | Dequantize, dtype: DType, x: Tensor, *parameters: Tensor | None
+) -> list[Tensor] | None:
+    """The values that the lowest and the highest integer stand for."""
+    weights = [tensor.weight for tensor in parameters if tensor is not None]
+    scale, *zero = [np.nan if w is None else w.array().astype(np.float64) for w in weights]
+    with np.errstate(over="ignore"):
+        ends = [np.asarray((end - sum(zero)) * scale, np.float32) for end in dtype.limits]
+        if not np.all(np.isfinite(ends[1] - ends[0]) & (ends[0] < ends[1])):
+            return None
+    spread = [op.spread(b, x, b.constant(end)) for end in ends]
+    return [b.unsqueeze(end, *range(x.rank - end.rank)) if end.rank else end for end in spread]
+
+
+@rule(Multiply, makes=FakeQuantize)
+def fuse_dynamic_product(b: Rewriter, op: Multiply, *factors: Tensor) -> Replacement:
+    """A product of dynamically quantised values and weights, with both scales applied after it."""
+    for total, scales in (factors, factors[::-1]):
+        match total, scales:
+            case (
+                Tensor(Convert(DType.f32), [Tensor(IntegerProduct() as product) as sums]),
+                Tensor(Multiply(), [first, second]),
+            ) if len(sums.consumers) == len(total.consumers) == 1:
+                q, w, zero, w_zero = [*sums.producer.arguments, None, None][:4]
+                if q is None or w is None or not isinstance(q.op, DynamicQuantize):
+                    return None
+                codes, own_scale, own_zero = q.producer.outputs
+                if q is not codes or zero is not own_zero or own_scale not in (first, second):
+                    return None
+                w_scale = second if first is own_scale else first
+                if w_scale.shape == () or _is_by_column(product, w, w_scale):
+                    _, weights = product.operands(b, q, w, None, w_zero)
+                    x = dynamically_rounded(b, q.operands[0])
+                    return product.product(b, x, b.mul(weights, w_scale))
+    return None
+
+
+def _is_by_column(op: IntegerProduct, w: Tensor, scale: Tensor) -> bool:
+    if w.shape is None or len(w.shape) < 2:
+        return False
+    return scale.shape == (1,) or (isinstance(op, MatMulInteger) and scale.shape == w.shape[-1:])
+
+
+RULES = open_quantized_op, fuse_fake_quantize, fuse_dynamic_product
