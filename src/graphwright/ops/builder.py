@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
 from typing import TypeAlias
 
-from graphwright.errors import InvalidModel
 from graphwright.graph import DType, NodeBuilder, Op, Tensor
 from graphwright.ops import elementwise
 from graphwright.ops.axes import resolve_axes, resolve_axis
@@ -171,21 +170,9 @@ class Builder(NodeBuilder):
 
         A branch that cannot be taken is never built, and one that cannot run is left out.
         """
-        from graphwright.ops.control import If
+        from graphwright.ops.bodies import build_branch
 
-        if condition.fact.ints:
-            return (then if condition.fact.ints[0] else otherwise)(self)
-        bodies = Builder(outer=self), Builder(outer=self)
-        for body, build, other in zip(bodies, (then, otherwise), (otherwise, then), strict=True):
-            try:
-                for tensor in build(body):
-                    body.output("", tensor)
-            except InvalidModel:
-                return other(self)
-        captures = list(bodies[0].captures | bodies[1].captures)
-        for body in bodies:
-            body.graph.inputs = [body.local(tensor) for tensor in captures]
-        return self.node(If(bodies[0].graph, bodies[1].graph), condition, *captures).outputs
+        return build_branch(self, condition, then, otherwise)
 
     def loop(
         self,
@@ -200,23 +187,9 @@ class Builder(NodeBuilder):
         and the values to scan. A condition of None is always true. `step` is called again whenever
         it shows that a carried shape varies.
         """
-        from graphwright.ops.control import ITERATION, Loop
-        from graphwright.ops.joins import Widening
+        from graphwright.ops.bodies import build_loop
 
-        state = Widening(self.graph.symbols, [tensor.fact for tensor in carried])
-        while True:
-            body = Builder(outer=self)
-            inputs = [body.input("", fact) for fact in (ITERATION, *state.facts)]
-            going, results, scanned = step(body, *inputs)
-            if state.admits([tensor.fact for tensor in results]):
-                break
-        for tensor in (body.scalar(going) if going else body.constant(True), *results, *scanned):
-            body.output("", tensor)
-        most = None if limit is None else self.cast(self.scalar(self.alike(limit)[0]), DType.i64)
-        first = self.scalar(condition) if condition else self.constant(True)
-        return self.node(
-            Loop(body.graph, len(carried)), most, first, *carried, *body.captures
-        ).outputs
+        return build_loop(self, limit, condition, carried, step)
 
 
 def axis_of(x: Tensor, axis: int) -> int:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter, deque
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import TypeAlias
 
 from graphwright.errors import GraphwrightError
 from graphwright.graph import ABSENT, Effect, Fact, Graph, Node, Op, Tensor
@@ -13,7 +12,7 @@ from graphwright.ops.composite import as_tensors
 from graphwright.ops.opaque import Opaque
 from graphwright.rewrite.rules import Rewriter, Rule
 
-Trace: TypeAlias = Counter[str]  # how often each rule fired
+Trace = Counter[str]  # how often each rule fired
 
 _REWRITES_PER_NODE = 50
 _SPARE_REWRITES = 20_000

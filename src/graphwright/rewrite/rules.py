@@ -33,10 +33,18 @@ class Rule:
 
     The driver moves consumers and names to them. So a rule must be right for every input that the
     model accepts: it fires on proof only.
+
+    A fusion names the op that it `makes`, and is left out for a target that lacks that op.
     """
 
-    def __init__(self, roots: tuple[type[Op], ...], function: Callable[..., Replacement]) -> None:
+    def __init__(
+        self,
+        roots: tuple[type[Op], ...],
+        function: Callable[..., Replacement],
+        makes: type[Op] | None = None,
+    ) -> None:
         self.roots = roots
+        self.makes = makes
         self.function = function
         self.name = function.__name__.strip("_").replace("_", "-")
 
@@ -44,6 +52,8 @@ class Rule:
         return f"<rule {self.name}>"
 
 
-def rule(*roots: type[Op]) -> Callable[[Callable[..., Replacement]], Rule]:
+def rule(
+    *roots: type[Op], makes: type[Op] | None = None
+) -> Callable[[Callable[..., Replacement]], Rule]:
     """Make a rule, which is tried on each node whose op is one of `roots` or a subclass."""
-    return lambda function: Rule(roots, function)
+    return lambda function: Rule(roots, function, makes)

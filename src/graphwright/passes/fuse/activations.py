@@ -1,0 +1,232 @@
+"""Activations that an exporter spelled out."""
+
+from __future__ import annotations
+
+from math import inf, pi, sqrt
+
+from graphwright.graph import Op, Tensor
+from graphwright.ops import activations as act
+from graphwright.ops import elementwise as ops
+from graphwright.ops.normalization import Softmax
+from graphwright.ops.reductions import ReduceMax, ReduceSum
+from graphwright.passes.fuse.polynomial import Polynomial, sources, variables
+from graphwright.passes.matching import either_order, is_close, is_private, same_shape, scalar_of
+from graphwright.rewrite import Replacement, Rewriter, rule
+
+_SUM_OR_PRODUCT = ops.Multiply, ops.Divide, ops.Add, ops.Subtract
+
+_atom = Polynomial.atom
+
+
+def _computes(root: Tensor, ideal: Polynomial, x: Tensor) -> bool:
+    """Is `root` this function of `x`, with nothing in between needed elsewhere?"""
+    return (
+        x.dtype.is_float
+        and same_shape(x, root)
+        and Polynomial.of(root, ideal.tensors).matches(ideal, x.dtype)
+        and is_private(root, {x})
+    )
+
+
+def _line(tensor: Tensor, x: Tensor) -> tuple[float, float] | None:
+    """`a` and `c`, if `tensor` is `a * x + c`."""
+    found, variable = Polynomial.of(tensor, {x}), _atom(x)
+    slope = found.factor_of(variable)
+    offset = (found - variable * slope).number
+    return None if offset is None or not slope else (slope, offset)
+
+
+@rule(*_SUM_OR_PRODUCT, makes=act.Gelu)
+def fuse_gelu(b: Rewriter, op: Op, *inputs: Tensor) -> Replacement:
+    for gate in sources(b.root.output, act.Erf, act.Tanh):
+        approximate = isinstance(gate.op, act.Tanh)
+        for x in variables(gate.operands[0]):
+            v = _atom(x)
+            ideal = (v + v * v * v * 0.044715) * sqrt(2 / pi) if approximate else v * sqrt(0.5)
+            if Polynomial.of(gate.operands[0], {x}).matches(ideal, x.dtype) and _computes(
+                b.root.output, v * (_atom(gate) + 1) * 0.5, x
+            ):
+                return b(act.Gelu(approximate), x)
+    return None
+
+
+@rule(ops.Multiply, ops.Divide, makes=act.Swish)
+def fuse_swish(b: Rewriter, op: Op, *inputs: Tensor) -> Replacement:
+    for gate in sources(b.root.output, act.Sigmoid, reach=1):
+        for x in variables(gate.operands[0]):
+            line = _line(gate.operands[0], x)
+            if line and not line[1] and _computes(b.root.output, _atom(x) * _atom(gate), x):
+                return b(act.Swish(float(line[0])), x)
+    return None
+
+
+@rule(ops.Divide)
+def fuse_sigmoid(b: Rewriter, op: Op, top: Tensor, bottom: Tensor) -> Replacement:
+    """`top / (1 + exp(-x))`."""
+    power = _one_plus_exp(bottom)
+    if power is None or not bottom.has_one_consumer or not top.dtype.is_float:
+        return None
+    for x in variables(power):
+        line = _line(power, x)
+        if line and line[0] < 0 and not line[1] and same_shape(x, power):
+            gate = b(act.Sigmoid(), x if line[0] == -1 else b.mul(x, -line[0]))
+            return b.mul(top, gate)
+    return None
+
+
+def _one_plus_exp(tensor: Tensor) -> Tensor | None:
+    if isinstance(tensor.op, ops.Add):
+        for one, other in either_order(*tensor.operands):
+            if scalar_of(one) == 1 and isinstance(other.op, ops.Exp) and same_shape(other, tensor):
+                return other.operands[0] if other.has_one_consumer else None
+    return None
+
+
+@rule(ops.Multiply, makes=act.Mish)
+def fuse_mish(b: Rewriter, op: Op, *inputs: Tensor) -> Replacement:
+    for x, gate in either_order(*inputs):
+        match gate:
+            case Tensor(act.Tanh(), [Tensor(act.Softplus(), [inner])]):
+                softened = inner is x
+            case Tensor(act.Tanh(), [Tensor(ops.Log(), [inner])]):
+                softened = _one_plus_exp(inner) is x
+            case _:
+                continue
+        if softened and is_private(b.root.output, {x}):
+            return b(act.Mish(), x)
+    return None
+
+
+def _hard_gate(gate: Tensor, x: Tensor) -> tuple[float, float, float] | None:
+    """`alpha`, `beta` and `height`, if `gate` is `height * clamp(alpha * x + beta, 0, 1)`."""
+    line = _line(gate.operands[0], x)
+    match gate.op, line:
+        case act.HardSigmoid(alpha, beta), (slope, offset):
+            return alpha * slope, alpha * offset + beta, 1
+        case act.Clamp(0, high), (slope, offset) if 0 < high < inf:
+            return slope / high, offset / high, high
+    return None
+
+
+@rule(ops.Multiply, ops.Divide, makes=act.HardSwish)
+def fuse_hard_swish(b: Rewriter, op: Op, *inputs: Tensor) -> Replacement:
+    for gate in sources(b.root.output, act.Clamp, act.HardSigmoid, reach=2):
+        for x in variables(gate.operands[0]):
+            found = _hard_gate(gate, x)
+            if found and is_close(found[0], 1 / 6, x.dtype) and is_close(found[1], 0.5, x.dtype):
+                ideal = _atom(x) * _atom(gate) * (1 / found[2])
+                if _computes(b.root.output, ideal, x):
+                    return b(act.HardSwish(), x)
+    return None
+
+
+@rule(ops.Multiply, ops.Divide, act.Clamp, makes=act.HardSigmoid)
+def fuse_hard_sigmoid(b: Rewriter, op: Op, *inputs: Tensor) -> Replacement:
+    root = b.root.output
+    for gate in [root] if isinstance(op, act.Clamp) else sources(root, act.Clamp, reach=0):
+        for x in reversed(list(variables(gate.operands[0]))[1:]):
+            found = _hard_gate(gate, x)
+            if found and _computes(root, _atom(gate) * (1 / found[2]), x):
+                return b(act.HardSigmoid(float(found[0]), float(found[1])), x)
+    return None
+
+
+def _limits(tensor: Tensor) -> tuple[Tensor, float, float] | None:
+    """`x`, `low` and `high`, if `tensor` is a float `x` clamped to those."""
+    match tensor:
+        case Tensor(act.Relu(), [x]):
+            return x, 0, inf
+        case Tensor(act.Clamp(low, high), [x]) if low <= high:
+            return x, low, high
+        case Tensor(ops.Maximum() | ops.Minimum() as op, operands):
+            for x, bound in either_order(*operands):
+                limit = scalar_of(bound)
+                if limit is not None and limit == limit and same_shape(x, tensor):
+                    return (x, limit, inf) if isinstance(op, ops.Maximum) else (x, -inf, limit)
+    return None
+
+
+@rule(act.Relu, act.Clamp, ops.Maximum, ops.Minimum, makes=act.Clamp)
+def fuse_clamps(b: Rewriter, op: Op, *inputs: Tensor) -> Replacement:
+    outer = _limits(b.root.output) if b.root.output.dtype.is_float else None
+    if outer is None:
+        return None
+    x, low, high = outer
+    inner = _limits(x) if x.has_one_consumer else None
+    if inner and max(low, inner[1]) <= min(high, inner[2]):
+        x, low, high = inner[0], max(low, inner[1]), min(high, inner[2])
+    elif (low, high) != (0, inf) or isinstance(op, act.Relu):
+        return None
+    return b(act.Relu() if (low, high) == (0, inf) else act.Clamp(float(low), float(high)), x)
+
+
+@rule(ops.Maximum, ops.Select, ops.Add, ops.Subtract, makes=act.LeakyRelu)
+def fuse_leaky_relu(b: Rewriter, op: Op, *inputs: Tensor) -> Replacement:
+    root = b.root.output
+    found = _leak(root) if root.dtype.is_float else None
+    if found and same_shape(found[0], root) and is_private(root, found[:1]):
+        return b(act.LeakyRelu(float(found[1])), found[0])
+    return None
+
+
+def _leak(root: Tensor) -> tuple[Tensor, float] | None:
+    """`x` and the slope, if `root` is `x` where that is positive, and `slope * x` elsewhere."""
+
+    def slope_of(scaled: Tensor, x: Tensor) -> float | None:
+        line = _line(scaled, x)
+        return line[0] if line and not line[1] else None
+
+    match root:
+        case Tensor(ops.Maximum(), operands):
+            for x, scaled in either_order(*operands):
+                if (slope := slope_of(scaled, x)) and 0 < slope < 1:
+                    return x, slope
+        case Tensor(ops.Select(), [Tensor(test, [x, zero]), then, other]) if scalar_of(zero) == 0:
+            if isinstance(test, ops.Less | ops.LessEqual):
+                then, other = other, then
+            elif not isinstance(test, ops.Greater | ops.GreaterEqual):
+                return None
+            if then is x and (slope := slope_of(other, x)):
+                return x, slope
+        case Tensor(ops.Add() | ops.Subtract(), operands):
+            for positive, _ in either_order(*operands):
+                if isinstance(positive.op, act.Relu) and (found := _two_relus(root, positive)):
+                    return found
+    return None
+
+
+def _two_relus(root: Tensor, positive: Tensor) -> tuple[Tensor, float] | None:
+    """`relu(x) - slope * relu(-x)`."""
+    (x,) = positive.operands
+    for negative in sources(root, act.Relu, reach=1):
+        if negative is not positive and _line(negative.operands[0], x) == (-1, 0):
+            found, leak = Polynomial.of(root, {positive, negative}), _atom(negative)
+            factor = found.factor_of(leak)
+            if found.matches(_atom(positive) + leak * factor, x.dtype):
+                return x, -factor
+    return None
+
+
+@rule(ops.Divide, makes=Softmax)
+def fuse_softmax(b: Rewriter, op: Op, powers: Tensor, total: Tensor) -> Replacement:
+    """Only with the maximum taken off first: without that, the source overflows and we would not."""
+    match powers, total:
+        case (
+            Tensor(ops.Exp(), [Tensor(ops.Subtract(), [x, Tensor(ReduceMax(axes, True), [same])])]),
+            Tensor(ReduceSum([axis], True), [summed]),
+        ) if same is x and summed is powers and axes == (axis,) and is_private(b.root.output, {x}):
+            return b(Softmax(axis), x)
+    return None
+
+
+RULES = [
+    fuse_gelu,
+    fuse_swish,
+    fuse_sigmoid,
+    fuse_mish,
+    fuse_hard_swish,
+    fuse_hard_sigmoid,
+    fuse_clamps,
+    fuse_leaky_relu,
+    fuse_softmax,
+]

@@ -1,0 +1,191 @@
+"""Scales and shifts that go into the weights of a convolution or a matrix product."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from graphwright.graph import Array, Op, Tensor
+from graphwright.ops import elementwise as ops
+from graphwright.ops.convolution import Conv, Convolution
+from graphwright.ops.matmul import Gemm, MatMul
+from graphwright.ops.normalization import BatchNorm
+from graphwright.ops.reductions import ReduceSum
+from graphwright.ops.shape import Reshaping, Transpose
+from graphwright.passes.matching import owned_constant, same_shape
+from graphwright.passes.simplify.arithmetic import scaling, shifting
+from graphwright.rewrite import Replacement, Rewriter, rule
+
+_Layer = Convolution | MatMul | Gemm
+_GAIN_LIMIT = 2.0**24  # within it, f32 weights of ordinary size neither overflow nor vanish
+
+
+def _is_editable(y: Tensor) -> bool:
+    """Is it the output of a layer with constant weights, which nothing else needs?"""
+    op = y.op
+    if not isinstance(op, _Layer) or not y.has_one_consumer or y.shape is None:
+        return False
+    weights = y.operands[1]
+    if not owned_constant(weights) or not weights.dtype.is_float or weights.dtype.bits < 32:
+        return False
+    return isinstance(op, Convolution) or weights.rank == 2
+
+
+def _along(values: Array, x: Tensor, axis: int) -> Array | None:
+    """The values as a vector, if broadcast against `x` they vary along that axis alone."""
+    size = x.dims[axis] if x.shape and values.ndim <= x.rank else None
+    if not isinstance(size, int):
+        return None
+    aligned = (1,) * (x.rank - values.ndim) + values.shape
+    if values.size != aligned[axis] or values.size not in (1, size):
+        return None
+    return np.broadcast_to(values.ravel(), size)
+
+
+def _channel_axis(op: Op) -> int:
+    return 1 if isinstance(op, Convolution) else -1
+
+
+def _is_tame(factors: Array) -> bool:
+    return bool(np.abs(factors).max(initial=0) <= _GAIN_LIMIT)
+
+
+def _times(b: Rewriter, x: Tensor, factors: Array, axis: int) -> Tensor:
+    shape = [factors.size if index == axis % x.rank else 1 for index in range(x.rank)]
+    return b.mul(x, b.constant(factors.reshape(shape), x.dtype))
+
+
+def _scaled_layer(b: Rewriter, y: Tensor, values: Array) -> Tensor | None:
+    """`y * values`, for the output of a layer, or that plus a constant."""
+    if isinstance(y.op, ops.Add) and y.has_one_consumer and (shifted := shifting(y)):
+        inner, offsets = shifted
+        layer = _scaled_layer(b, inner, values) if isinstance(inner.op, _Layer) else None
+        return layer and b.add(layer, b.constant(offsets * values, y.dtype))
+    factors = _along(values, y, _channel_axis(y.op)) if _is_editable(y) else None
+    if factors is None or not _is_tame(factors):
+        return None
+    op, (x, weights, *rest) = y.op, y.producer.arguments
+    assert weights is not None
+    bias = rest[0] if rest else None
+    if bias and not bias.weight:
+        return None
+    if isinstance(op, Conv):
+        weights = _times(b, weights, factors, 0)
+    elif isinstance(op, MatMul | Gemm):
+        weights = _times(b, weights, factors, 0 if op.transpose_b else 1)
+    elif isinstance(op, Convolution) and op.groups == 1:
+        weights = _times(b, weights, factors, 1)
+    else:
+        return None
+    return b(op, x, weights, bias and b.mul(bias, b.constant(factors, bias.dtype)), *rest[1:])
+
+
+def _follows_layer(x: Tensor) -> bool:
+    if isinstance(x.op, ops.Add):
+        return any(isinstance(operand.op, _Layer) for operand in x.operands)
+    return isinstance(x.op, _Layer)
+
+
+@rule(ops.Multiply, ops.Divide)
+def fold_scale_into_layer(b: Rewriter, op: Op, *inputs: Tensor) -> Replacement:
+    found = scaling(b.root.output) if any(map(_follows_layer, inputs)) else None
+    return _scaled_layer(b, *found) if found else None
+
+
+@rule(ops.Multiply, ops.Divide)
+def fold_scale_past_reshapes(b: Rewriter, op: Op, *inputs: Tensor) -> Replacement:
+    """Attention scales its queries and keys only after it has split their heads."""
+    if not any(isinstance(x.op, Reshaping | Transpose) for x in inputs):
+        return None
+    found = scaling(b.root.output)
+    if found is None or found[1].size != 1 or not same_shape(found[0], b.root.output):
+        return None
+    x, moves = found[0], []
+    while isinstance(x.op, Reshaping | Transpose) and x.has_one_consumer and len(moves) < 4:
+        moves.append(x.producer)
+        x = x.operands[0]
+    scaled = _scaled_layer(b, x, found[1].reshape(()))
+    for node in reversed(moves):
+        scaled = scaled and b(node.op, scaled, *node.inputs[1:])
+    return scaled
+
+
+@rule(ops.Add, ops.Subtract)
+def fold_shift_into_bias(b: Rewriter, op: Op, *inputs: Tensor) -> Replacement:
+    if not any(isinstance(x.op, Convolution | Gemm) and x.has_one_consumer for x in inputs):
+        return None
+    found = shifting(b.root.output)
+    if found is None or not isinstance(layer := found[0].op, Convolution | Gemm):
+        return None
+    y, offsets = found[0], _along(found[1], found[0], _channel_axis(layer))
+    x, weights, *rest = y.producer.arguments
+    bias = rest[0] if rest else None
+    if offsets is None or (bias and not bias.weight) or getattr(layer, "beta", 1) != 1:
+        return None
+    shift = b.constant(offsets, y.dtype)
+    return b(layer, x, weights, b.add(bias, shift) if bias else shift, *rest[1:])
+
+
+@rule(BatchNorm)
+def fold_batch_norm(b: Rewriter, op: BatchNorm, x: Tensor, *parameters: Tensor) -> Replacement:
+    weights = [parameter.weight for parameter in parameters if parameter.weight]
+    if len(weights) < len(parameters) or not _follows_layer(x) or x.shape is None:
+        return None
+    shape = (-1, *[1] * (x.rank - 2))
+    scale, bias, mean, variance = (w.array().astype(np.float64).reshape(shape) for w in weights)
+    with np.errstate(all="ignore"):
+        factors = scale / np.sqrt(variance + op.epsilon)
+    scaled = _scaled_layer(b, x, factors)
+    return scaled and b.add(scaled, b.constant(bias - mean * factors, x.dtype))
+
+
+@rule(Conv, MatMul, Gemm)
+def fold_input_scale(
+    b: Rewriter, op: Op, x: Tensor, weights: Tensor, *rest: Tensor | None
+) -> Replacement:
+    """Padding is zeros, whatever the scale."""
+    found = scaling(x) if x.has_one_consumer else None
+    factors = _input_vector(op, x, weights, *found) if found else None
+    if not found or factors is None or not _is_tame(factors):
+        return None
+    if not isinstance(op, Conv):
+        axis = 1 if getattr(op, "transpose_b", False) else 0
+        return b(op, found[0], _times(b, weights, factors, axis), *rest)
+    return b(op, found[0], b.mul(weights, _per_filter(b, op, weights, factors)), *rest)
+
+
+@rule(Conv)
+def fold_input_shift(
+    b: Rewriter, op: Conv, x: Tensor, weights: Tensor, bias: Tensor | None = None
+) -> Replacement:
+    """Only without padding, which the source does not shift."""
+    found = shifting(x) if x.has_one_consumer and not op.window.is_padded else None
+    offsets = _input_vector(op, x, weights, *found) if found else None
+    if not found or offsets is None or (bias and not bias.weight):
+        return None
+    products = b.mul(weights, _per_filter(b, op, weights, offsets))
+    shift = b.reduce(ReduceSum, products, range(1, weights.rank))
+    return b(op, found[0], weights, b.add(bias, shift) if bias else shift)
+
+
+def _input_vector(op: Op, x: Tensor, weights: Tensor, raw: Tensor, values: Array) -> Array | None:
+    if not owned_constant(weights) or weights.dtype.bits < 32 or not same_shape(raw, x):
+        return None
+    if not isinstance(op, Conv) and (weights.rank != 2 or getattr(op, "transpose_a", False)):
+        return None
+    return _along(values, x, _channel_axis(op))
+
+
+def _per_filter(b: Rewriter, op: Conv, weights: Tensor, vector: Array) -> Tensor:
+    """A value for each input channel, shaped to broadcast against the weights."""
+    grouped = vector.reshape(op.groups, -1, *[1] * (weights.rank - 2))
+    filters = (weights.fact.static_shape or (1,))[0] // op.groups
+    return b.constant(grouped.repeat(filters, 0) if op.groups > 1 else grouped, weights.dtype)
+
+
+RULES = [
+    fold_scale_into_layer,
+    fold_shift_into_bias,
+    fold_batch_norm,
+    fold_input_scale,
+    fold_input_shift,
+]

@@ -1,0 +1,148 @@
+"""Scaled dot-product attention, and the guard against fully masked rows that comes with it."""
+
+from __future__ import annotations
+
+from functools import reduce
+from math import inf, isfinite
+
+import numpy as np
+
+from graphwright.graph import DType, Op, Tensor
+from graphwright.ops import elementwise as ops
+from graphwright.ops.attention import ScaledDotProductAttention
+from graphwright.ops.maths import IsNaN
+from graphwright.ops.matmul import MatMul
+from graphwright.ops.normalization import Softmax
+from graphwright.ops.shape import Rearrangement
+from graphwright.passes.matching import either_order, same_shape, scalar_of
+from graphwright.passes.simplify.arithmetic import scaling
+from graphwright.record import Record
+from graphwright.rewrite import Replacement, Rewriter, rule
+
+_F32_MAX = float(np.finfo(np.float32).max)
+_SWALLOWS_SCORES = -1e30  # in f32, adding any real score to this changes nothing
+_REACH = 12
+
+
+class _Masking(Record):
+    """One step between the scores and the Softmax: add `mask`, or put `fill` where it says."""
+
+    mask: Tensor
+    fill: float | None = None
+    keeps_where_true: bool = True
+
+    def additive(self, b: Rewriter, dtype: DType) -> Tensor:
+        if self.fill is None:
+            return self.mask
+        keep, drop = b.constant(0, dtype), b.constant(self.fill, dtype)
+        return b.select(self.mask, *((keep, drop) if self.keeps_where_true else (drop, keep)))
+
+
+@rule(MatMul, makes=ScaledDotProductAttention)
+def fuse_attention(b: Rewriter, op: MatMul, weights: Tensor, v: Tensor) -> Replacement:
+    if op.transpose_a or op.transpose_b or not weights.has_one_consumer:
+        return None
+    guarded = _unguarded(weights)
+    softmax = guarded or weights
+    if not isinstance(softmax.op, Softmax) or softmax.shape is None or v.shape is None:
+        return None
+    if softmax.op.axis not in (-1, softmax.rank - 1) or len(softmax.consumers) > 1 + bool(guarded):
+        return None
+    scores, maskings = _unmasked(softmax.operands[0])
+    scores, scale = _unscaled(scores)
+    if not isinstance(scores.op, MatMul) or scores.op.transpose_a or not scores.has_one_consumer:
+        return None
+    (q, q_scale), (k, k_scale) = map(_unscaled, scores.operands)
+    if any(x.shape is None or not x.rank == softmax.rank >= 3 for x in (q, k, v)):
+        return None
+    if not scores.op.transpose_b:
+        k = b.move_axis(k, -1, -2)
+    mask = reduce(b.add, (step.additive(b, q.dtype) for step in maskings)) if maskings else None
+    attention = ScaledDotProductAttention(zero_masked_rows=guarded is not None)
+    return b(attention, q, k, v, mask, b.constant(scale * q_scale * k_scale, q.dtype))
+
+
+def _unguarded(weights: Tensor) -> Tensor | None:
+    """`p`, if this is `p` with 0 for each NaN."""
+    match weights:
+        case Tensor(ops.Select(), [Tensor(IsNaN(), [tested]) as test, zero, p]) if tested is p:
+            if scalar_of(zero) == 0 and same_shape(p, weights) and test.has_one_consumer:
+                return p
+    return None
+
+
+def _unscaled(x: Tensor) -> tuple[Tensor, float]:
+    scale = 1.0
+    while x.has_one_consumer and (found := scaling(x)):
+        if found[1].size != 1 or not same_shape(found[0], x):
+            break
+        x, scale = found[0], scale * found[1].item()
+    return x, scale
+
+
+def _unmasked(scores: Tensor) -> tuple[Tensor, list[_Masking]]:
+    """The scores before any mask, and the masks in the order in which they are applied."""
+    steps: list[_Masking] = []
+    while scores.has_one_consumer and (found := _last_masking(scores)):
+        scores = found[0]
+        steps.insert(0, found[1])
+        if found[1].fill is not None:  # a fill hides what came before it, and a sum would not
+            break
+    return scores, steps
+
+
+def _last_masking(scores: Tensor) -> tuple[Tensor, _Masking] | None:
+    match scores:
+        case Tensor(ops.Add(), operands):
+            for inner, mask in either_order(*operands):
+                if _comes_from_product(inner):
+                    return inner, _Masking(mask)
+        case Tensor(ops.Select(), [condition, then, otherwise]):
+            for inner, other in either_order(then, otherwise):
+                fill = scalar_of(other)
+                vast = fill is not None and fill <= _SWALLOWS_SCORES and inner.dtype is DType.f32
+                if (vast or fill == -inf) and _comes_from_product(inner):
+                    return inner, _Masking(condition, fill, inner is then)
+    return None
+
+
+def _comes_from_product(x: Tensor, reach: int = 3) -> bool:
+    if isinstance(x.op, MatMul) or not reach or not x.has_one_consumer:
+        return isinstance(x.op, MatMul) and x.has_one_consumer
+    steps = ops.Add | ops.Select | ops.Multiply | ops.Divide
+    return isinstance(x.op, steps) and any(_comes_from_product(y, reach - 1) for y in x.operands)
+
+
+@rule(ops.Select)
+def drop_nan_guard(b: Rewriter, op: Op, *inputs: Tensor) -> Replacement:
+    """A Softmax yields NaN only for a row of -inf, and a finite mask makes none."""
+    p = _unguarded(b.root.output)
+    if p is None or not isinstance(p.op, Softmax) or p.dtype is not DType.f32:
+        return None
+    return p if _magnitude(p.operands[0], _REACH) <= _F32_MAX else None
+
+
+def _magnitude(x: Tensor, reach: int) -> float:
+    """A bound on the elements. A product of finite activations is far from the edge of f32."""
+    if x.dtype.is_integral:
+        return float(max(map(abs, x.dtype.limits)))
+    if x.weight is not None:
+        largest = max((float(np.abs(chunk).max()) for chunk in x.weight.chunks()), default=0)
+        return largest if isfinite(largest) else inf
+    match x.op if reach else None:
+        case MatMul():
+            return 2.0**64
+        case ops.Convert() if x.operands[0].dtype.is_integral:
+            return _magnitude(x.operands[0], 0)
+        case ops.Select():
+            return max(_magnitude(y, reach // 2) for y in x.operands[1:])
+        case Rearrangement() as op if len(moved := x.operands[op.data]) == 1:
+            return _magnitude(moved[0], reach - 1)
+        case ops.Add() | ops.Subtract():
+            return sum(_magnitude(y, reach - 2) for y in x.operands) if reach > 1 else inf
+        case ops.Multiply() | ops.Divide() if found := scaling(x):
+            return _magnitude(found[0], reach - 1) * float(np.abs(found[1]).max())
+    return inf
+
+
+RULES = [drop_nan_guard, fuse_attention]

@@ -1,0 +1,61 @@
+"""Padding that a convolution or a pool can do itself."""
+
+from __future__ import annotations
+
+from operator import add, lt
+
+from graphwright import dims
+from graphwright.graph import Tensor
+from graphwright.ops.activations import Clamp, Relu
+from graphwright.ops.convolution import Conv
+from graphwright.ops.pooling import AveragePool, MaxPool, Pool
+from graphwright.ops.slicing import Pad
+from graphwright.ops.windows import Window
+from graphwright.rewrite import Replacement, Rewriter, rule
+
+
+def _with_zero_padding(window: Window, x: Tensor) -> Window | None:
+    """The window with the padding of `x` added, if that is zeros around the spatial axes."""
+    match x:
+        case Tensor(Pad("constant"), [_, first, last, *value]) if window.auto_pad == "explicit":
+            before, after = first.fact.ints, last.fact.ints
+            if not before or not after or (value and value[0].fact.scalar != 0):
+                return None
+            if any(before[:2] + after[:2]) or min(before + after) < 0:
+                return None
+            return window.with_pads(
+                [*map(add, window.before, before[2:])], [*map(add, window.after, after[2:])]
+            )
+    return None
+
+
+@rule(Conv)
+def fold_padding_into_convolution(
+    b: Rewriter, op: Conv, x: Tensor, *rest: Tensor | None
+) -> Replacement:
+    window = _with_zero_padding(op.window, x)
+    return window and b(op.replace(window=window), x.operands[0], *rest)
+
+
+@rule(MaxPool, AveragePool)
+def fold_padding_into_pool(b: Rewriter, op: Pool, x: Tensor) -> Replacement:
+    """The zeros of a Pad take part in a pool, and by default its own padding does not."""
+    window = _with_zero_padding(op.window, x) if op.rounding == "floor" else None
+    if window is None or window.is_dilated or len(b.root.outputs) > 1:
+        return None
+    source = x.operands[0]
+    if source.shape is None or not all(dims.at_least(size, 1) for size in source.shape[2:]):
+        return None
+    if not all(map(lt, window.before + window.after, op.kernel * 2)):  # runtimes refuse more
+        return None
+    if isinstance(op, AveragePool) and (op.count_pads or not op.window.is_padded):
+        return b(op.replace(window=window, count_pads=True), source)
+    never_negative = isinstance(source.op, Relu) or (
+        isinstance(source.op, Clamp) and min(source.op.low, source.op.high) >= 0
+    )
+    if isinstance(op, MaxPool) and never_negative:  # every window holds a real element
+        return b(op.replace(window=window), source)
+    return None
+
+
+RULES = [fold_padding_into_convolution, fold_padding_into_pool]

@@ -1,0 +1,150 @@
+"""Arithmetic in one canonical form, so that a rule matches a formula however it was spelled."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping
+from typing import TypeAlias
+
+from graphwright.graph import DType, Op, Tensor
+from graphwright.ops import elementwise as ops
+from graphwright.ops.builder import Builder
+from graphwright.ops.maths import Reciprocal
+from graphwright.passes.matching import is_close, scalar_of
+
+Monomial: TypeAlias = frozenset[tuple[Tensor, float]]  # tensors, with their exponents
+
+ARITHMETIC = (ops.Add, ops.Subtract, ops.Multiply, ops.Divide, ops.Negative, ops.Power, Reciprocal)
+_DEPTH_LIMIT = 7
+_TERM_LIMIT = 8
+_ONE: Monomial = frozenset()
+
+
+class Polynomial:
+    """A sum of products of tensors, with numbers as factors."""
+
+    def __init__(self, terms: Mapping[Monomial, float]) -> None:
+        self.terms = {monomial: factor for monomial, factor in terms.items() if factor}
+
+    @staticmethod
+    def atom(tensor: Tensor, exponent: float = 1) -> Polynomial:
+        return Polynomial({frozenset([(tensor, exponent)]): 1})
+
+    @staticmethod
+    def of(tensor: Tensor, atoms: Collection[Tensor], depth: int = _DEPTH_LIMIT) -> Polynomial:
+        """How `tensor` is computed from `atoms`, and from whatever else is not arithmetic."""
+        if (number := scalar_of(tensor)) is not None:
+            return Polynomial({_ONE: number})
+        if tensor in atoms or not depth or not isinstance(tensor.op, ARITHMETIC):
+            return Polynomial.atom(tensor)
+        result = _applied(tensor.op, *(Polynomial.of(x, atoms, depth - 1) for x in tensor.operands))
+        if result is None or len(result.terms) > _TERM_LIMIT:
+            return Polynomial.atom(tensor)
+        return result
+
+    @property
+    def number(self) -> float | None:
+        return self.terms.get(_ONE, 0) if self.terms.keys() <= {_ONE} else None
+
+    @property
+    def tensors(self) -> set[Tensor]:
+        return {tensor for monomial in self.terms for tensor, _ in monomial}
+
+    def factor_of(self, other: Polynomial) -> float:
+        """The factor of the one term that `other` has."""
+        return self.terms.get(next(iter(other.terms)), 0)
+
+    def with_and_without(self, tensor: Tensor) -> tuple[Polynomial, Polynomial]:
+        """The terms that hold `tensor`, and the others."""
+        holding = {m: f for m, f in self.terms.items() if tensor in dict(m)}
+        rest = {m: f for m, f in self.terms.items() if m not in holding}
+        return Polynomial(holding), Polynomial(rest)
+
+    def matches(self, ideal: Polynomial, dtype: DType) -> bool:
+        same_terms = self.terms.keys() == ideal.terms.keys()
+        return same_terms and all(is_close(self.terms[m], f, dtype) for m, f in ideal.terms.items())
+
+    def quotient(self, other: Polynomial) -> Polynomial:
+        """The terms that are multiples of the one term of `other`, divided by it."""
+        ((divisor, by),) = other.terms.items()
+        return Polynomial({m - divisor: f / by for m, f in self.terms.items() if divisor <= m})
+
+    def build(self, b: Builder, dtype: DType) -> Tensor:
+        """Compute a polynomial of constants, which folding then makes one constant."""
+        total = b.constant(0, dtype)
+        for monomial, factor in self.terms.items():
+            term = b.constant(factor, dtype)
+            for tensor, power in sorted(monomial, key=lambda pair: pair[0].names):
+                term = b.mul(term, tensor if power == 1 else b.apply(ops.Power(), tensor, power))
+            total = b.add(total, term)
+        return total
+
+    def __add__(self, other: Polynomial | float) -> Polynomial:
+        terms = dict(self.terms)
+        for monomial, factor in _lifted(other).terms.items():
+            terms[monomial] = terms.get(monomial, 0) + factor
+        return Polynomial(terms)
+
+    def __sub__(self, other: Polynomial | float) -> Polynomial:
+        return self + other * -1
+
+    def __mul__(self, other: Polynomial | float) -> Polynomial:
+        terms: dict[Monomial, float] = {}
+        for left, left_factor in self.terms.items():
+            for right, right_factor in _lifted(other).terms.items():
+                exponents = dict(left)
+                for tensor, exponent in right:
+                    exponents[tensor] = exponents.get(tensor, 0) + exponent
+                monomial = frozenset(exponents.items())  # x / x stays: it is not 1 where x is 0
+                terms[monomial] = terms.get(monomial, 0) + left_factor * right_factor
+        return Polynomial(terms)
+
+    def inverse(self) -> Polynomial | None:
+        if len(self.terms) != 1:
+            return None
+        ((monomial, factor),) = self.terms.items()
+        return Polynomial({frozenset((tensor, -power) for tensor, power in monomial): 1 / factor})
+
+
+def _lifted(value: Polynomial | float) -> Polynomial:
+    return value if isinstance(value, Polynomial) else Polynomial({_ONE: value})
+
+
+def _applied(op: Op, x: Polynomial, *others: Polynomial) -> Polynomial | None:
+    match op, others:
+        case ops.Add(), [y]:
+            return x + y
+        case ops.Subtract(), [y]:
+            return x - y
+        case ops.Multiply(), [y]:
+            return x * y
+        case ops.Divide(), [y] if inverse := y.inverse():
+            return x * inverse
+        case ops.Negative(), []:
+            return x * -1
+        case Reciprocal(), []:
+            return x.inverse()
+        case ops.Power(), [y] if y.number in (2, 3):
+            return x * x if y.number == 2 else x * x * x
+        case ops.Power(), [y] if y.number == -1:
+            return x.inverse()
+    return None
+
+
+def sources(root: Tensor, *kinds: type[Op], reach: int = 4) -> Iterator[Tensor]:
+    """The outputs of such ops that `root` is computed from by arithmetic alone."""
+    for tensor in root.operands:
+        op = tensor.producer.op
+        if isinstance(op, kinds):
+            yield tensor
+        if reach and isinstance(op, ARITHMETIC) and len(tensor.consumers) <= 2:
+            yield from sources(tensor, *kinds, reach=reach - 1)
+
+
+def variables(tensor: Tensor) -> Iterator[Tensor]:
+    """Each tensor that `tensor` may be a function of: itself, and then further and further back."""
+    for _ in range(_DEPTH_LIMIT):
+        yield tensor
+        varying = [x for x in tensor.operands if scalar_of(x) is None]
+        if not isinstance(tensor.op, ARITHMETIC) or not varying:
+            return
+        tensor = varying[0]

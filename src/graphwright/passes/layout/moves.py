@@ -1,0 +1,59 @@
+"""How each op that does not care about the order of axes is said on transposed inputs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TypeAlias
+
+from graphwright.graph import Node, Tensor
+from graphwright.ops.axes import inverse
+from graphwright.ops.builder import Builder
+from graphwright.ops.elementwise import Elementwise
+from graphwright.ops.normalization import LogSoftmax, Softmax
+from graphwright.ops.reductions import Reduction
+from graphwright.ops.shape import Expand, Tile
+from graphwright.ops.slicing import Concat, Gather, Pad, Slice, Split
+
+Perm: TypeAlias = tuple[int, ...]
+
+_WITH_ONE_AXIS = Concat, Split, Softmax, LogSoftmax, Gather
+
+
+def data_inputs(node: Node) -> Sequence[Tensor]:
+    """The inputs whose axes line up with the outputs'. None at all if the op cannot be moved."""
+    op, inputs = node.op, node.inputs
+    if isinstance(op, Elementwise | Concat):
+        data = inputs
+    elif isinstance(op, Gather):
+        data = inputs[:1] if inputs[1].shape and inputs[1].rank == 1 and not op.batch_dims else []
+    elif isinstance(op, Expand):
+        data = inputs[:1] if node.output.shape and inputs[1].shape == (node.output.rank,) else []
+    else:
+        data = inputs[:1] if isinstance(op, (*_WITH_ONE_AXIS, Slice, Pad, Tile, Reduction)) else []
+    return () if any(x.shape is None for x in (*data, *node.outputs)) else data
+
+
+def drops_axes(node: Node) -> bool:
+    return isinstance(node.op, Reduction) and not node.op.keep_dims
+
+
+def remaining(node: Node, perm: Perm) -> Perm:
+    """How the output of a reduction that drops its axes is transposed, if its input is."""
+    assert isinstance(node.op, Reduction)
+    dropped = {axis % len(perm) for axis in node.op.axes}
+    kept = [axis for axis in perm if axis not in dropped]
+    return tuple(sorted(kept).index(axis) for axis in kept)
+
+
+def moved(b: Builder, node: Node, perm: Perm, data: Sequence[Tensor]) -> list[Tensor]:
+    """The node's outputs, transposed by `perm`, from data inputs that are transposed by it."""
+    op, others, place = node.op, node.inputs[len(data) :], inverse(perm)
+    if isinstance(op, _WITH_ONE_AXIS):
+        op = op.replace(axis=place[op.axis])
+    elif isinstance(op, Slice):
+        op = op.replace(axes=tuple(place[axis] for axis in op.axes))
+    elif isinstance(op, Reduction):
+        op = op.replace(axes=tuple(sorted(place[axis] for axis in op.axes)))
+    elif isinstance(op, Pad | Tile | Expand):  # a number for each axis, and then Pad's value
+        others = [*(b.gather(vector, perm) for vector in others[:2]), *others[2:]]
+    return b.node(op, *data, *others).outputs
