@@ -46,7 +46,7 @@ class LeakyRelu(Activation):
 
 
 class PRelu(Elementwise):
-    """`x` where it is positive, and `x * slope` elsewhere."""
+    """`x` where it is positive, and `x * slope` elsewhere. The slope must not enlarge `x`."""
 
     @staticmethod
     def function(x: Array, slope: Array) -> Any:

@@ -85,6 +85,9 @@ def _divide(a: Array, b: Array) -> Any:
 
 def _power(base: Array, exponent: Array) -> Any:
     if base.dtype.kind != "i":
+        if exponent.ndim <= base.ndim and exponent.size == 1 and exponent.item() in (2, 3):
+            square = base * base  # `pow` is many times slower
+            return square if exponent.item() == 2 else square * base
         return base**exponent
     magnitude = base ** np.abs(exponent)
     return np.where((exponent < 0) & (np.abs(base) != 1), 0, magnitude)
@@ -310,9 +313,12 @@ class Convert(Unary):
             return _toward_zero(x.top, x.bottom) if self.to.is_integer else None
         if self.to is DType.boolean:
             return NotEqual.exact(x, 0)
-        return x if self.to.is_integer or _is_exact_in(self.to, x) else None
+        return x if self.to.is_integer or is_exact_in(self.to, x) else None
 
     def evaluate(self, x: Array) -> Array:  # type: ignore[override]
+        source = DType.of(x.dtype)
+        if not source.is_native and source is not self.to:  # ml_dtypes lacks some direct casts
+            x = x.astype(np.float32 if source.is_float else np.int32)
         return x.astype(self.to.numpy)
 
     def decompresses(self, x: Fact) -> bool:
@@ -322,7 +328,7 @@ class Convert(Unary):
         return quantised or dims.less(VALUE_LIMIT, x.size) is True
 
 
-def _is_exact_in(dtype: DType, value: Dim) -> bool:
+def is_exact_in(dtype: DType, value: Dim) -> bool:
     """Sizes without a bound are taken to stay within the integers that f32 holds exactly."""
     limit = {DType.f32: 2**24, DType.f64: 2**53}.get(dtype, 0)
     reach = max(dims.highest(value), -dims.lowest(value))

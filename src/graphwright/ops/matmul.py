@@ -9,6 +9,8 @@ import numpy as np
 from graphwright.errors import InvalidModel
 from graphwright.graph import Array, DType, Fact, Inference, Op, Shape, Tensor
 from graphwright.ops.composite import Composite
+from graphwright.ops.precision import widened
+from graphwright.ops.slicing import Gather
 
 if TYPE_CHECKING:
     from graphwright.ops.builder import Builder
@@ -30,9 +32,7 @@ class MatMul(Op):
         return Fact(ctx.same_type(a, b), [*batch, *left[-2:-1], *columns])
 
     def evaluate(self, a: Array, b: Array) -> Array:
-        dtype = a.dtype
-        if DType.of(dtype).is_float and dtype.itemsize < 4:  # BLAS has no narrow floats
-            a, b = a.astype(np.float32), b.astype(np.float32)
+        dtype, a, b = a.dtype, widened(a), widened(b)
         a = a.swapaxes(-1, -2) if self.transpose_a and a.ndim > 1 else a
         b = b.swapaxes(-1, -2) if self.transpose_b and b.ndim > 1 else b
         if a.ndim > 2 and b.ndim == 2 and a.size:  # one large product beats many small ones
@@ -42,7 +42,10 @@ class MatMul(Op):
 
 
 class Gemm(Composite):
-    """`alpha * a @ b + beta * c`, for matrices. `c` is optional."""
+    """`alpha * a @ b + beta * c`, where `b` is a matrix, and `c` is optional.
+
+    `a` may have any rank, but is a matrix where its rank is not known.
+    """
 
     transpose_a: bool = False
     transpose_b: bool = False
@@ -50,8 +53,9 @@ class Gemm(Composite):
     beta: float = 1.0
 
     def infer(self, ctx: Inference, a: Fact, b: Fact, c: Fact | None = None) -> Fact:
-        matrices = [x.with_shape(ctx.ranked(x, 2, "an input of Gemm")) for x in (a, b)]
-        return MatMul(self.transpose_a, self.transpose_b).infer(ctx, *matrices)
+        left = a.with_shape(ctx.fresh_shape(2)) if a.shape is None else a
+        right = b.with_shape(ctx.ranked(b, 2, "the second input of Gemm"))
+        return MatMul(self.transpose_a, self.transpose_b).infer(ctx, left, right)
 
     def decompose(self, b: Builder, x: Tensor, y: Tensor, c: Tensor | None = None) -> Tensor:
         def scaled(tensor: Tensor, factor: float) -> Tensor:
@@ -63,6 +67,27 @@ class Gemm(Composite):
 
         product = scaled(b(MatMul(self.transpose_a, self.transpose_b), x, y), self.alpha)
         return product if c is None or self.beta == 0 else b.add(product, scaled(c, self.beta))
+
+
+class GroupedMatMul(Composite):
+    """`x[m] @ weights[g] + bias[g]`, for each group `g` that row `m` of `groups` lists."""
+
+    transpose_b: bool = False
+
+    def evaluate(self, x: Array, weights: Array, groups: Array, bias: Array | None = None) -> Array:
+        result = np.zeros((*groups.shape, weights.shape[1 if self.transpose_b else 2]), x.dtype)
+        for group in np.unique(groups):
+            chosen = np.nonzero(groups == group)
+            product = MatMul(transpose_b=self.transpose_b).evaluate(x[chosen[0]], weights[group])
+            result[chosen] = product if bias is None else product + bias[group]
+        return result
+
+    def decompose(
+        self, b: Builder, x: Tensor, weights: Tensor, groups: Tensor, bias: Tensor | None = None
+    ) -> Tensor:
+        """Every row meets every group: to gather a matrix for each row would take far more memory."""
+        products = b.transpose(b.matmul(x, weights, transpose_b=self.transpose_b), (1, 0, 2))
+        return b(Gather(1, batch_dims=1), b.add(products, bias) if bias else products, groups)
 
 
 def _swapped(shape: Shape, transposed: bool) -> Shape:

@@ -22,6 +22,8 @@ PLAIN: dict[type[Op], tuple[str, int]] = {
 
 @writes(*PLAIN)
 def plain(b: LayerBuilder, op: Op, x: Tensor) -> Replacement:
+    if x.dtype.is_integer:
+        return b.cast(b(op, b.cast(x, DType.f32)), x.dtype)
     return b.layer(*PLAIN[type(op)], x)
 
 
@@ -37,10 +39,10 @@ def leaky_relu(b: LayerBuilder, op: ops.LeakyRelu, x: Tensor) -> Replacement:
 
 @writes(ops.PRelu)
 def prelu(b: LayerBuilder, op: ops.PRelu, x: Tensor, slope: Tensor) -> Replacement:
-    """The layer does not broadcast `x`, and it lays a vector of slopes along axis 1."""
+    """The layer would lay a vector of slopes along axis 1."""
     if x.dtype.is_float and slope.shape in ((), (1,)) and x.shape != ():
         return b.layer("PReLU", 1, x, slope)
-    if x.dtype.is_float and slope.weight and x.shape and x.shape == b.root.output.shape:
+    if x.dtype.is_float and slope.weight and x.shape and x.rank >= slope.rank:
         return b.layer("PReLU", 1, x, b.unsqueeze(slope, *range(x.rank - slope.rank)))
     return b.select(b.less(x, 0), b.mul(x, slope), x)
 

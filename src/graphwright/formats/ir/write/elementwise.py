@@ -2,24 +2,26 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from graphwright.formats.ir.layers import LayerBuilder, writes
-from graphwright.graph import Op, Tensor
+from graphwright.formats.ir.write import integers
+from graphwright.graph import DType, Op, Tensor
 from graphwright.ops import elementwise as ops
+from graphwright.ops.maths import Sign
 from graphwright.rewrite import Replacement
 
 UNARY: dict[type[Op], str] = {
     ops.Not: "LogicalNot",
-    **{kind: kind.__name__ for kind in (ops.Abs, ops.Ceiling, ops.Exp, ops.Floor, ops.Log)},
-    **{kind: kind.__name__ for kind in (ops.Negative, ops.Sqrt)},
+    **{kind: kind.__name__ for kind in (ops.Exp, ops.Log, ops.Sqrt)},
 }
 BROADCASTING: dict[type[Op], str] = {
     ops.And: "LogicalAnd",
     ops.Or: "LogicalOr",
     ops.Xor: "LogicalXor",
-    **{kind: kind.__name__ for kind in (ops.Add, ops.Subtract, ops.Multiply, ops.Power)},
-    **{kind: kind.__name__ for kind in (ops.Maximum, ops.Minimum, ops.Select, ops.FloorMod)},
+    **{kind: kind.__name__ for kind in (ops.Maximum, ops.Minimum, ops.Select)},
     **{kind: kind.__name__ for kind in (ops.Equal, ops.NotEqual, ops.Less, ops.LessEqual)},
-    **{kind: kind.__name__ for kind in (ops.Greater, ops.GreaterEqual, ops.Mod)},
+    **{kind: kind.__name__ for kind in (ops.Greater, ops.GreaterEqual)},
 }
 
 
@@ -33,18 +35,75 @@ def broadcasting(b: LayerBuilder, op: Op, *inputs: Tensor) -> Replacement:
     return b.layer(BROADCASTING[type(op)], 1, *inputs, auto_broadcast="numpy")
 
 
-@writes(ops.Divide)
-def divide(b: LayerBuilder, op: ops.Divide, x: Tensor, y: Tensor) -> Replacement:
-    return b.layer("Divide", 1, x, y, auto_broadcast="numpy", m_pythondiv=x.dtype.is_float)
+@writes(ops.Floor, ops.Ceiling)
+def rounding(b: LayerBuilder, op: Op, x: Tensor) -> Replacement:
+    return x if x.dtype.is_integer else b.layer(op.kind, 1, x)
 
 
-@writes(ops.FloorDivide)
-def floor_divide(b: LayerBuilder, op: ops.FloorDivide, x: Tensor, y: Tensor) -> Replacement:
-    if x.dtype.is_float:
-        return b(ops.Floor(), b.div(x, y))
-    return b.div(b.sub(x, b(ops.FloorMod(), x, y)), y)
+@writes(ops.Negative)
+def negative(b: LayerBuilder, op: ops.Negative, x: Tensor) -> Replacement:
+    if x.dtype.is_unsigned or integers.is_short(x.dtype):
+        return b.sub(0, x)
+    return b.layer("Negative", 1, x)
+
+
+@writes(ops.Abs)
+def absolute(b: LayerBuilder, op: ops.Abs, x: Tensor) -> Replacement:
+    if x.dtype.is_unsigned:
+        return x
+    return integers.in_i32(b, op, x) if integers.is_short(x.dtype) else b.layer("Abs", 1, x)
+
+
+@writes(ops.Add, ops.Subtract, ops.Multiply)
+def arithmetic(b: LayerBuilder, op: Op, x: Tensor, y: Tensor) -> Replacement:
+    if integers.is_short(x.dtype):
+        return integers.in_i32(b, op, x, y)
+    return b.layer(op.kind, 1, x, y, auto_broadcast="numpy")
+
+
+@writes(ops.Power)
+def power(b: LayerBuilder, op: ops.Power, x: Tensor, y: Tensor) -> Replacement:
+    if not x.dtype.is_integer:
+        return b.layer("Power", 1, x, y, auto_broadcast="numpy")
+    if integers.is_short(x.dtype):
+        return integers.in_i32(b, op, x, y)
+    return b.mul(x, x) if y.shape == () and y.fact.scalar == 2 else integers.exact_power(b, x, y)
+
+
+@writes(ops.Divide, ops.FloorDivide)
+def divide(b: LayerBuilder, op: Op, x: Tensor, y: Tensor) -> Replacement:
+    floored = isinstance(op, ops.FloorDivide)
+    if not x.dtype.is_integer:
+        if floored:
+            return b(ops.Floor(), b.div(x, y))
+        return b.layer("Divide", 1, x, y, auto_broadcast="numpy", m_pythondiv=True)
+    if integers.is_short(x.dtype):
+        return integers.in_i32(b, op, x, y)
+    if integers.fits_f32(x):
+        return b.layer("Divide", 1, x, y, auto_broadcast="numpy", m_pythondiv=floored)
+    return integers.exact_divmod(b, x, y, floored=floored)[0]
+
+
+@writes(ops.Mod, ops.FloorMod)
+def remainder(b: LayerBuilder, op: Op, x: Tensor, y: Tensor) -> Replacement:
+    floored = isinstance(op, ops.FloorMod)
+    if x.dtype.is_integer and not (integers.fits_f32(x) and integers.fits_f32(y)):
+        return integers.exact_divmod(b, x, y, floored=floored)[1]
+    known = y.fact.array
+    if x.dtype.is_integer or (known is not None and np.isfinite(known).all()):
+        return b.layer(op.kind, 1, x, y, auto_broadcast="numpy")
+    # The layer gives NaN for an infinite divisor.
+    (reduced,) = b.emit(op.kind, 1, [x, y], [b.root.output.fact], auto_broadcast="numpy")
+    near = b.select(b.less(b.mul(x, b(Sign(), y)), 0), b.add(x, y), x) if floored else x
+    return b.select(b.less(b(ops.Abs(), x), b(ops.Abs(), y)), near, reduced)
 
 
 @writes(ops.Convert)
 def convert(b: LayerBuilder, op: ops.Convert, x: Tensor) -> Replacement:
+    if op.to in (DType.i16, DType.u16) and x.dtype.is_integer and not _holds(op.to, x.dtype):
+        x = integers.wrapped_to_16_bits(b, x, op.to)
     return b.layer("Convert", 1, x, destination_type=op.to)
+
+
+def _holds(outer: DType, inner: DType) -> bool:
+    return outer.limits[0] <= inner.limits[0] and inner.limits[1] <= outer.limits[1]

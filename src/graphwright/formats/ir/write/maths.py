@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from graphwright.formats.ir.layers import LayerBuilder, writes
+from graphwright.formats.ir.write.integers import in_i32, is_short
 from graphwright.graph import Op, Tensor
 from graphwright.ops import maths as ops
 from graphwright.rewrite import Replacement
@@ -39,4 +40,17 @@ def bitwise(b: LayerBuilder, op: Op, x: Tensor, y: Tensor) -> Replacement:
 @writes(ops.ShiftLeft, ops.ShiftRight)
 def shift(b: LayerBuilder, op: Op, x: Tensor, count: Tensor) -> Replacement:
     kind = "BitwiseLeftShift" if isinstance(op, ops.ShiftLeft) else "BitwiseRightShift"
-    return b.layer(kind, 15, x, count, auto_broadcast="numpy")
+    bits, known = x.dtype.bits, count.fact.ints
+    if is_short(x.dtype):
+        return in_i32(b, op, x, count)
+    if known is not None and all(0 <= n < 32 for n in known):
+        return b.layer(kind, 15, x, count, auto_broadcast="numpy")
+    # The layer takes its count modulo the width. So shift twice, by at most half of that.
+    limit = b.constant(min(bits, 62), x.dtype)  # the CPU plugin holds 64-bit integers in 32 bits
+    total = b.select(b.less(count, 0), limit, b.minimum(count, limit))
+    half = b(ops.ShiftRight(), total, b.constant(1, x.dtype))
+    for part in (half, b.sub(total, half)):
+        (x,) = b.emit(
+            kind, 15, [x, part], [b.root.output.fact.without_values()], auto_broadcast="numpy"
+        )
+    return x

@@ -2,15 +2,70 @@
 
 from __future__ import annotations
 
+from itertools import islice
+from math import inf, isinf
+
+from graphwright import dims
 from graphwright.formats.ir.layers import LayerBuilder, writes
+from graphwright.formats.ir.write.integers import in_i32, is_short
 from graphwright.graph import DType, Tensor
 from graphwright.ops import reductions as ops
+from graphwright.ops.elementwise import NotEqual
 from graphwright.rewrite import Replacement
 
 _ON_BOOLEANS = {"ReduceMax": "ReduceLogicalOr", "ReduceMin": "ReduceLogicalAnd"}
+_MAKE_INFINITIES = {"Log", "LogSoftmax"}
+_PASS_INFINITIES_ON = {
+    *("Add", "Broadcast", "Concat", "Convert", "Gather", "Multiply", "Negative", "Pad", "Reshape"),
+    *("Select", "Slice", "Squeeze", "StridedSlice", "Subtract", "Tile", "Transpose", "Unsqueeze"),
+}
+_SEARCH_LIMIT = 64  # layers
 
 
-@writes(ops.ReduceSum, ops.ReduceProd, ops.ReduceMean, ops.ReduceMax, ops.ReduceMin)
-def reduction(b: LayerBuilder, op: ops.Reduction, x: Tensor) -> Replacement:
+@writes(ops.ReduceSum, ops.ReduceProd, ops.ReduceMean)
+def total(b: LayerBuilder, op: ops.Reduction, x: Tensor) -> Replacement:
+    if not op.axes:
+        return x
+    if is_short(x.dtype):
+        return in_i32(b, op, x)
+    return b.layer(op.kind, 1, x, op.axes, keep_dims=op.keep_dims)
+
+
+@writes(ops.ReduceL1, ops.ReduceL2)
+def norm(b: LayerBuilder, op: ops.Reduction, x: Tensor) -> Replacement:
+    if not op.axes or not x.dtype.is_float:
+        return None
+    return b.layer(op.kind, 4, x, op.axes, keep_dims=op.keep_dims)
+
+
+@writes(ops.ReduceMax, ops.ReduceMin)
+def extreme(b: LayerBuilder, op: ops.Reduction, x: Tensor) -> Replacement:
+    """The CPU plugin starts from the last finite float, where it should start from infinity."""
+    if not op.axes:
+        return x
     kind = _ON_BOOLEANS[op.kind] if x.dtype is DType.boolean else op.kind
-    return b.layer(kind, 1, x, op.axes, keep_dims=op.keep_dims) if op.axes else x
+    start = -inf if isinstance(op, ops.ReduceMax) else inf
+    if x.dtype.is_float and _may_be_infinite(x):
+        moves = b(ops.ReduceMax(op.axes, op.keep_dims), b.apply(NotEqual(), x, start))
+    elif x.dtype.is_float and (axes := _may_be_empty(x, op.axes)):
+        moves = b.less(0, b.reduce(ops.ReduceMin, b.gather(b.shape_of(x), axes), [0]))
+    else:
+        return b.layer(kind, 1, x, op.axes, keep_dims=op.keep_dims)
+    (found,) = b.emit(kind, 1, [x, op.axes], [b.root.output.fact], keep_dims=op.keep_dims)
+    return b.select(moves, found, start)
+
+
+def _may_be_empty(x: Tensor, axes: tuple[int, ...]) -> list[int]:
+    return [axis for axis in axes if x.shape is None or dims.lowest(x.shape[axis]) < 1]
+
+
+def _may_be_infinite(x: Tensor) -> bool:
+    """Does an infinity of the model's own making, such as a mask's, reach this tensor?"""
+    sources = [x]
+    for tensor in islice(sources, _SEARCH_LIMIT):
+        values = tensor.fact.values or ()
+        if tensor.op.kind in _MAKE_INFINITIES or any(type(v) is float and isinf(v) for v in values):
+            return True
+        if tensor.op.kind in _PASS_INFINITIES_ON:
+            sources += [t for t in tensor.operands if t.dtype.is_float and t not in sources]
+    return False

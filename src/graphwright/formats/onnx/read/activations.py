@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from math import inf
 
 from graphwright.formats.onnx.node import OnnxNode, reads
@@ -82,3 +82,22 @@ def affine(b: Builder, node: OnnxNode, x: Tensor) -> Tensor:
 def scaled(b: Builder, node: OnnxNode, x: Tensor) -> Tensor:
     curve = ops.Tanh() if node.op_type == "ScaledTanh" else ops.Softplus()
     return b.mul(b(curve, b.mul(x, node.float("beta"))), node.float("alpha"))
+
+
+@reads("Dropout")
+def dropout(
+    b: Builder,
+    node: OnnxNode,
+    x: Tensor,
+    ratio: Tensor | None = None,
+    training: Tensor | None = None,
+) -> Sequence[Tensor]:
+    seed = node.int("seed", None)
+    node.ignore("ratio")  # the versions that have this attribute never train
+    if training and training.fact.scalar != 0 and not (ratio and ratio.fact.scalar == 0):
+        from graphwright.ops.dropout import Dropout
+
+        return b.node(Dropout(seed), x, ratio or b.constant(0.5, DType.f32), training).outputs
+    if not node.wants(1):
+        return [x]
+    return x, b.full(b.shape_of(x), 1, DType.boolean if node.opset >= 10 else x.dtype)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from graphwright.formats.onnx.node import OnnxNode, reads
 from graphwright.graph import Tensor
 from graphwright.ops.builder import Builder
-from graphwright.ops.matmul import Gemm
+from graphwright.ops.matmul import Gemm, GroupedMatMul
 
 
 @reads("MatMul")
@@ -16,4 +16,14 @@ def matmul(b: Builder, node: OnnxNode, x: Tensor, y: Tensor) -> Tensor:
 @reads("Gemm")
 def gemm(b: Builder, node: OnnxNode, x: Tensor, y: Tensor, c: Tensor | None = None) -> Tensor:
     scales = node.float("alpha", 1.0), node.float("beta", 1.0)
-    return b(Gemm(node.flag("transA"), node.flag("transB"), *scales), x, y, c)
+    op = Gemm(node.flag("transA"), node.flag("transB"), *scales)
+    if node.opset >= 29 and x.shape is None:  # it need not be a matrix
+        return op.decompose(b, x, y, c)
+    return b(op, x, y, c)
+
+
+@reads("GroupedMatMul")
+def grouped_matmul(
+    b: Builder, node: OnnxNode, x: Tensor, y: Tensor, groups: Tensor, bias: Tensor | None = None
+) -> Tensor:
+    return b(GroupedMatMul(node.flag("transB")), x, y, groups, bias)

@@ -1,0 +1,25 @@
+"""The losses of classification."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Literal
+
+from graphwright.formats.onnx.node import OnnxNode, reads
+from graphwright.graph import Tensor
+from graphwright.ops.builder import Builder
+from graphwright.ops.losses import NegativeLogLikelihood, SoftmaxCrossEntropy
+
+_REDUCTIONS: dict[str, Literal["none", "sum", "mean"]]
+_REDUCTIONS = {"none": "none", "sum": "sum", "mean": "mean"}
+
+
+@reads("NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss")
+def loss(
+    b: Builder, node: OnnxNode, scores: Tensor, labels: Tensor, weights: Tensor | None = None
+) -> Sequence[Tensor]:
+    reduction = node.choice("reduction", "mean", _REDUCTIONS)
+    likelihood = NegativeLogLikelihood(reduction, node.int("ignore_index", None))
+    with_softmax = node.op_type == "SoftmaxCrossEntropyLoss"
+    op = SoftmaxCrossEntropy(likelihood) if with_softmax else likelihood
+    return b.node(op, scores, labels, weights).outputs

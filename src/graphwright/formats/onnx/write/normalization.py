@@ -1,0 +1,66 @@
+"""Softmax and the common normalisations."""
+
+from __future__ import annotations
+
+from math import isclose
+
+from graphwright.formats.onnx.emit import OnnxBuilder, writes
+from graphwright.graph import Tensor
+from graphwright.ops import normalization as ops
+from graphwright.ops.builder import axes_of, axis_of
+from graphwright.rewrite import Replacement
+
+
+@writes(ops.Softmax, ops.LogSoftmax)
+def along_axis(b: OnnxBuilder, op: ops.AlongAxis, x: Tensor) -> Replacement:
+    """Before opset 13, these ops take all axes from `axis` on as one."""
+    axis = axis_of(x, op.axis)
+    if b.opset >= 13 or axis == -1 or all(dim == 1 for dim in x.fact.dims[axis + 1 :]):
+        return b.onnx(op.kind, x, axis=axis)
+    return b.move_axis(b(op.replace(axis=-1), b.move_axis(x, axis, -1)), -1, axis)
+
+
+@writes(ops.MVN)
+def mvn(b: OnnxBuilder, op: ops.MVN, x: Tensor) -> Replacement:
+    axes = tuple(sorted(axes_of(x, op.axes)))
+    if not op.normalize_variance or not axes:
+        return None
+    if op.epsilon_inside:
+        is_trailing = x.shape is not None and axes == ops.trailing(axes[0], x.rank)
+        return b(ops.LayerNorm(axes[0], op.epsilon), x) if is_trailing and b.opset >= 17 else None
+    if b.opset >= 29:
+        return b.onnx("MeanVarianceNormalization", x, axes=axes, epsilon=float(op.epsilon))
+    if b.opset >= 9 and isclose(op.epsilon, 1e-9, rel_tol=1e-6):
+        return b.onnx("MeanVarianceNormalization", x, axes=axes)
+    return None
+
+
+@writes(ops.LayerNorm, since=17)
+@writes(ops.RMSNorm, since=23)
+def trailing_norm(
+    b: OnnxBuilder,
+    op: ops.TrailingNorm,
+    x: Tensor,
+    scale: Tensor | None = None,
+    bias: Tensor | None = None,
+) -> Replacement:
+    kind = "LayerNormalization" if isinstance(op, ops.LayerNorm) else "RMSNormalization"
+    scale = scale or b.full(b.sizes(x, op.axis), 1, x.dtype)
+    return b.onnx(kind, x, scale, bias, axis=op.axis, epsilon=float(op.epsilon))
+
+
+@writes(ops.InstanceNorm)
+def instance_norm(b: OnnxBuilder, op: ops.InstanceNorm, *inputs: Tensor) -> Replacement:
+    return b.onnx("InstanceNormalization", *inputs, epsilon=float(op.epsilon))
+
+
+@writes(ops.GroupNorm, since=21)
+def group_norm(b: OnnxBuilder, op: ops.GroupNorm, *inputs: Tensor) -> Replacement:
+    return b.onnx("GroupNormalization", *inputs, num_groups=op.groups, epsilon=float(op.epsilon))
+
+
+@writes(ops.BatchNorm)
+def batch_norm(b: OnnxBuilder, op: ops.BatchNorm, *inputs: Tensor) -> Replacement:
+    if len({x.dtype for x in inputs}) > 1:  # onnxruntime has no kernel for mixed types
+        return None
+    return b.onnx("BatchNormalization", *inputs, epsilon=float(op.epsilon))
