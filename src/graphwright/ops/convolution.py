@@ -10,7 +10,8 @@ import numpy as np
 from graphwright import dims
 from graphwright.errors import InvalidModel
 from graphwright.graph import Array, Fact, Inference, Op, Shape, Tensor
-from graphwright.ops.windows import Ints, Window, as_ints, image_dims, pad_spatial, widened
+from graphwright.ops.precision import widened
+from graphwright.ops.windows import Ints, Window, as_ints, image_dims, pad_spatial
 
 if TYPE_CHECKING:
     from graphwright.ops.builder import Builder

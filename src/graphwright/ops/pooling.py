@@ -12,8 +12,9 @@ import numpy as np
 from graphwright.graph import Array, DType, Fact, Inference, Op, Tensor
 from graphwright.ops.composite import Composite
 from graphwright.ops.elementwise import Abs, Power
+from graphwright.ops.precision import in_f32, widened
 from graphwright.ops.reductions import ReduceSum
-from graphwright.ops.windows import Ints, Window, framed, image_dims, per_axis, widened
+from graphwright.ops.windows import Ints, Window, framed, image_dims, per_axis
 
 if TYPE_CHECKING:
     from graphwright.ops.builder import Builder
@@ -118,7 +119,7 @@ class AveragePool(Pool):
 
 
 class LpPool(Pool, Composite):
-    p: float = 2
+    p: int = 2
 
     def infer(self, ctx: Inference, x: Fact) -> Fact:
         return self.pooled(ctx, x)
@@ -130,15 +131,15 @@ class LpPool(Pool, Composite):
 
 
 class GlobalLpPool(Composite):
-    p: float = 2
+    p: int = 2
 
     def decompose(self, b: Builder, x: Tensor) -> Tensor:
         total = b.reduce(ReduceSum, _powers(b, x, self.p), range(2, x.rank), keep_dims=True)
         return b.cast(b.apply(Power(), total, 1 / self.p), x.dtype)
 
 
-def _powers(b: Builder, x: Tensor, p: float) -> Tensor:
-    return b.apply(Power(), b(Abs(), b.cast(x, DType.f32) if x.dtype.bits < 32 else x), p)
+def _powers(b: Builder, x: Tensor, p: int) -> Tensor:
+    return b.apply(Power(), b(Abs(), in_f32(b, x)), p)
 
 
 def lowest_value(dtype: DType) -> float:

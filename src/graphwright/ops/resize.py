@@ -86,6 +86,29 @@ class Resize(Composite):
             shape[axis] = size
         return x.with_shape(shape)
 
+    def standardised(self, x: Fact, target: Fact) -> Resize:
+        """The same op in the conventions that every runtime has, where they can say it."""
+        if self.mode != "nearest":
+            return self.replace(nearest="round_prefer_floor")
+        op = self
+        if self.nearest == "simple" and (shrinks := self.shrinks(x, target)) is not None:
+            op = op.replace(nearest="ceil" if shrinks else "floor")
+        if (op.coordinates, op.nearest) == ("tf_half_pixel_for_nn", "floor"):
+            return op.replace(coordinates="half_pixel", nearest="round_prefer_ceil")
+        return op
+
+    def shrinks(self, x: Fact, target: Fact) -> bool | None:
+        """Do the axes that change all get shorter, or all longer? None for both, or unknown."""
+        answers: set[bool | None] = set()
+        for place in self.changing(x, target):
+            if self.by == "sizes" and target.entries:
+                answers.add(dims.less(target.entries[place], x.dims[self.axes[place]]))
+            elif self.by == "scales" and target.array is not None:
+                answers.add(bool(target.array[place] < 1))
+            else:
+                return None
+        return None if len(answers) > 1 else next(iter(answers), False)
+
     def changing(self, x: Fact, target: Fact, region: Fact | None = None) -> list[int]:
         """The places in `axes` of those that are not proven to stay as they are."""
         count = len(self.axes)

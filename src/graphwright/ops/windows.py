@@ -10,7 +10,8 @@ import numpy as np
 from graphwright import dims
 from graphwright.dims import Dim
 from graphwright.errors import InvalidModel
-from graphwright.graph import Array, DType, Fact, Inference, Shape, Tensor
+from graphwright.graph import Array, Fact, Inference, Shape, Tensor
+from graphwright.ops.reductions import ReduceProd
 from graphwright.record import Record
 
 if TYPE_CHECKING:
@@ -121,6 +122,12 @@ class Window(Record):
             before, after = self.halved(b, b.sub(reach, overhang))
         return pad_spatial(b, x, before, after, fill)
 
+    def places(self, b: Builder, kernel: Tensor, outputs: Tensor) -> list[Tensor]:
+        """For each axis, where each tap lies in the padded input, as `[taps, outputs]`."""
+        grids = coordinates(b, kernel, self.rank), coordinates(b, outputs, self.rank)
+        axes = zip(*grids, self.dilations, self.strides, strict=True)
+        return [b.add(b.unsqueeze(b.mul(tap, d), 1), b.mul(at, s)) for tap, at, d, s in axes]
+
     def halved(self, b: Builder, totals: Tensor) -> tuple[Tensor, Tensor]:
         """`halves`, at run time."""
         wholes = b.maximum(totals, 0)
@@ -150,13 +157,24 @@ def pad_spatial(b: Builder, x: Tensor, before: Sizes, after: Sizes, fill: float 
     return b.pad(x, [0, 0, b.vector(before)], [0, 0, b.vector(after)], fill)
 
 
+def product(b: Builder, sizes: Tensor) -> Tensor:
+    return b.reduce(ReduceProd, sizes, [0])
+
+
+def coordinates(b: Builder, sizes: Tensor, rank: int) -> list[Tensor]:
+    """For each axis of a box of these sizes, the coordinate of each element of the flat box."""
+    counts = [b.range(0, b.gather(sizes, axis)) for axis in range(rank)]
+    lines = [b.unsqueeze(count, *range(1, rank - axis)) for axis, count in enumerate(counts)]
+    return [b.reshape(b.expand(line, sizes), [product(b, sizes)]) for line in lines]
+
+
+def flat_channels(b: Builder, x: Tensor) -> Tensor:
+    """With the spatial axes as one."""
+    return b.reshape(x, [b.sizes(x, 0, 2), product(b, b.sizes(x, 2))])
+
+
 def framed(x: Array, before: Ints, after: Ints, fill: float) -> Array:
     sizes = np.add(before, x.shape[2:])
     frame = np.full((*x.shape[:2], *sizes + after), fill, x.dtype)
     frame[(..., *map(slice, before, sizes))] = x
     return frame
-
-
-def widened(x: Array) -> Array:
-    """NumPy sums narrow floats slowly and badly."""
-    return x.astype(np.float32) if DType.of(x.dtype).is_float and x.itemsize < 4 else x

@@ -9,7 +9,7 @@ from graphwright.formats.ir.write.convolution import window_data
 from graphwright.graph import DType, Tensor
 from graphwright.ops import pooling as ops
 from graphwright.ops.elementwise import FloorMod
-from graphwright.ops.reductions import ReduceProd
+from graphwright.ops.windows import product
 from graphwright.rewrite import Replacement
 
 
@@ -39,7 +39,7 @@ def _column_major(b: LayerBuilder, indices: Tensor, x: Tensor) -> Tensor:
         size = b.size(x, axis)
         within = b.add(b.mul(within, size), b(FloorMod(), indices, size))
         indices = b.div(indices, size)
-    return b.add(b.mul(indices, b.reduce(ReduceProd, b.sizes(x, 2), [0])), within)
+    return b.add(b.mul(indices, product(b, b.sizes(x, 2))), within)
 
 
 @writes(ops.AveragePool)

@@ -25,6 +25,7 @@ def _is_interpolate(op: Resize, x: Tensor) -> bool:
 
 @writes(Resize)
 def resize(b: LayerBuilder, op: Resize, x: Tensor, target: Tensor, *region: Tensor) -> Replacement:
+    op = op.standardised(x.fact, target.fact)
     if not _is_interpolate(op, x):
         return None
     every = resolve_axes(op.axes, x.rank)

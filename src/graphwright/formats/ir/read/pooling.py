@@ -1,0 +1,41 @@
+"""Pooling."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from graphwright.formats.ir.node import IrLayer, reads
+from graphwright.formats.ir.read.convolution import read_window
+from graphwright.graph import DType, Tensor
+from graphwright.ops import pooling as ops
+from graphwright.ops.builder import Builder
+from graphwright.ops.elementwise import FloorMod
+from graphwright.ops.windows import Ints, Window, product
+
+_ROUNDINGS: dict[str, ops.Rounding] = {"floor": "floor", "ceil": "ceil_all", "ceil_torch": "ceil"}
+
+
+def _geometry(layer: IrLayer) -> tuple[Ints, Window, ops.Rounding]:
+    return (
+        layer.ints("kernel"),
+        read_window(layer),
+        layer.choice("rounding_type", "floor", _ROUNDINGS),
+    )
+
+
+@reads("MaxPool")
+def max_pool(b: Builder, layer: IrLayer, x: Tensor) -> Sequence[Tensor]:
+    op = ops.MaxPool(*_geometry(layer))
+    if layer.output_count == 1:
+        return [b(op, x)]
+    # Two nodes, since the indices are seldom used and are slow to find.
+    indices = b.node(op.replace(indices="row_major"), x).outputs[1]
+    if axis := layer.int("axis", 0):
+        indices = b(FloorMod(), indices, product(b, b.sizes(x, axis)))
+    return b(op, x), b.cast(indices, layer.dtype("index_element_type", DType.i64))
+
+
+@reads("AvgPool")
+def average_pool(b: Builder, layer: IrLayer, x: Tensor) -> Tensor:
+    excludes = layer.flag("exclude-pad") | layer.flag("exclude_pad")
+    return b(ops.AveragePool(*_geometry(layer), not excludes), x)

@@ -1,0 +1,71 @@
+"""Interpolate."""
+
+from __future__ import annotations
+
+from typing import Any, get_args
+
+from graphwright.errors import Unsupported
+from graphwright.formats.ir.node import IrLayer, reads
+from graphwright.graph import DType, Tensor
+from graphwright.ops.builder import Builder, axes_of
+from graphwright.ops.interpolation import Mode, clamp
+from graphwright.ops.maths import Round
+from graphwright.ops.resize import Coordinates, Nearest, Resize, Target
+
+_MODES: dict[str, Mode] = {
+    "nearest": "nearest",
+    "linear": "linear",
+    "linear_onnx": "linear",
+    "bilinear_pillow": "linear",
+    "cubic": "cubic",
+    "bicubic_pillow": "cubic",
+}
+_TARGETS: dict[str, Target] = {"sizes": "sizes", "scales": "scales"}
+
+
+def one_of(layer: IrLayer, name: str, default: str, literal: object) -> Any:
+    return layer.choice(name, default, {value: value for value in get_args(literal)})
+
+
+@reads("Interpolate")
+def interpolate(b: Builder, layer: IrLayer, x: Tensor, target: Tensor, *rest: Tensor) -> Tensor:
+    margins = [
+        (*layer.ints(end, ()), *[0] * x.rank)[: x.rank] for end in ("pads_begin", "pads_end")
+    ]
+    if any(margins[0] + margins[1]):
+        x = b.pad(x, *margins)
+    mode = layer.choice("mode", "nearest", _MODES)
+    if layer.has("shape_calculation_mode"):
+        by = layer.choice("shape_calculation_mode", "sizes", _TARGETS)
+        if layer.opset < 11 and rest:
+            target, rest = rest[0] if by == "scales" else target, rest[1:]
+        axes = rest[0].fact.ints if rest else range(x.rank)
+        if axes is None:
+            raise Unsupported("the axes must be known before the model runs")
+        coordinates = one_of(layer, "coordinate_transformation_mode", "half_pixel", Coordinates)
+        nearest = one_of(layer, "nearest_mode", "round_prefer_floor", Nearest)
+        op = Resize(
+            axes_of(x, axes), by, mode, coordinates, nearest, layer.float("cube_coeff", -0.75)
+        )
+    else:
+        coordinates = "align_corners" if layer.flag("align_corners", True) else "asymmetric"
+        op = Resize(axes_of(x, layer.ints("axes")), "sizes", mode, coordinates, "simple")
+    target = b.cast(target, DType.f32 if op.by == "scales" else DType.i64)
+    op = _filtered(op, layer, x, target)
+    if x.dtype.is_float or mode == "nearest":
+        return b(op, x, target)
+    blend = b(Round(), b(op, b.cast(x, DType.f32), target))
+    return b.cast(clamp(b, blend, *x.dtype.limits), x.dtype)
+
+
+def _filtered(op: Resize, layer: IrLayer, x: Tensor, target: Tensor) -> Resize:
+    """Pillow's modes always smooth. Of the others, only "linear" heeds `antialias`."""
+    spelling, antialias = layer.string("mode", "").lower(), layer.flag("antialias")
+    if spelling.endswith("pillow"):
+        return op.replace(coordinates="half_pixel", exclude_outside=True, antialias=True)
+    if spelling != "linear" or not antialias or not layer.has("shape_calculation_mode"):
+        return op
+    shrinks = op.shrinks(x.fact, target.fact)
+    if shrinks is None:
+        raise Unsupported("antialias narrows its filter where one axis grows and another shrinks")
+    return op.replace(exclude_outside=shrinks, antialias=shrinks)

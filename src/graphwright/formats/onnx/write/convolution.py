@@ -1,0 +1,56 @@
+"""Convolutions."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from graphwright.formats.onnx.emit import OnnxBuilder, writes
+from graphwright.graph import Tensor
+from graphwright.ops import convolution as ops
+from graphwright.ops.windows import Window, as_ints
+from graphwright.rewrite import Replacement
+
+
+def window_attributes(window: Window) -> dict[str, Any]:
+    """Defaults are left out, since older opsets lack some of the attributes."""
+    return {
+        "strides": window.strides if max(window.strides) > 1 else None,
+        "dilations": window.dilations if window.is_dilated else None,
+        "pads": pads if any(pads := window.before + window.after) else None,
+        "auto_pad": None if window.auto_pad == "explicit" else window.auto_pad.upper(),
+    }
+
+
+def conv_attributes(op: ops.Convolution, weights: Tensor) -> dict[str, Any]:
+    """Those that all convolutions share."""
+    kernel = weights.shape and as_ints(weights.shape[2:])
+    return {"kernel_shape": kernel, "group": op.groups, **window_attributes(op.window)}
+
+
+@writes(ops.Conv)
+def conv(
+    b: OnnxBuilder, op: ops.Conv, x: Tensor, weights: Tensor, bias: Tensor | None = None
+) -> Replacement:
+    window = op.window
+    if window.auto_pad != "explicit" and window.is_dilated:  # onnxruntime refuses the pair
+        explicit = window.explicit(x.dims[2:], weights.dims[2:])
+        if explicit is None:
+            x = window.padded(b, x, b.sizes(weights, 2))
+        op = op.replace(window=explicit or window.with_pads())
+    return b.onnx("Conv", x, weights, bias, **conv_attributes(op, weights))
+
+
+@writes(ops.ConvTranspose)
+def conv_transpose(
+    b: OnnxBuilder,
+    op: ops.ConvTranspose,
+    x: Tensor,
+    weights: Tensor,
+    bias: Tensor | None = None,
+    sizes: Tensor | None = None,
+) -> Replacement:
+    if sizes is not None:
+        return op.without_sizes(b, x, weights, bias, sizes)
+    extension = op.extension if any(op.extension) else None
+    attributes = conv_attributes(op, weights)
+    return b.onnx("ConvTranspose", x, weights, bias, **attributes, output_padding=extension)

@@ -1,0 +1,87 @@
+"""Resize and its forerunner. What an opset lacks is decomposed."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from graphwright.formats.onnx.emit import OnnxBuilder, writes
+from graphwright.graph import DType, Tensor
+from graphwright.ops.axes import resolve_axes
+from graphwright.ops.resize import Resize
+from graphwright.rewrite import Replacement
+
+_PLAIN = Resize(())
+
+
+@writes(Resize)
+def resize(
+    b: OnnxBuilder, op: Resize, x: Tensor, target: Tensor, region: Tensor | None = None
+) -> Replacement:
+    if b.opset < 11:
+        return _before_opset_11(b, op, x, target)
+    op = op.standardised(x.fact, target.fact)
+    keeps_ratio = op.by not in ("sizes", "scales")
+    if (
+        op.nearest == "simple"
+        or (op.coordinates == "tf_half_pixel_for_nn" and b.opset >= 13)
+        or (op.coordinates == "half_pixel_symmetric" and b.opset < 19)
+        or ((op.antialias or keeps_ratio) and b.opset < 18)
+    ):
+        return None
+    is_whole = op.axes == tuple(range(x.rank))
+    if not is_whole and b.opset < 18:
+        target = _on_every_axis(
+            b,
+            op,
+            target,
+            b.constant([1] * x.rank, DType.f32) if op.by == "scales" else b.shape_of(x),
+        )
+        if region is not None:
+            bounds = zip(b.split(region, 0, 2), (0, 1), strict=True)
+            region = b.concat(
+                [
+                    _on_every_axis(b, op, side, b.constant([end] * x.rank, DType.f32))
+                    for side, end in bounds
+                ],
+                0,
+            )
+
+    def unusual(field: str) -> Any:
+        return None if getattr(op, field) == getattr(_PLAIN, field) else getattr(op, field)
+
+    absent = b.constant([], DType.f32) if b.opset < 13 else None
+    return b.onnx(
+        "Resize",
+        x,
+        region or absent,
+        *([target] if op.by == "scales" else [absent, target]),
+        mode=op.mode,
+        coordinate_transformation_mode=op.coordinates,
+        nearest_mode=unusual("nearest"),
+        cubic_coeff_a=unusual("cubic_a"),
+        exclude_outside=unusual("exclude_outside"),
+        extrapolation_value=unusual("extrapolation"),
+        antialias=unusual("antialias"),
+        keep_aspect_ratio_policy=op.by if keeps_ratio else None,
+        axes=None if is_whole or b.opset < 18 else op.axes,
+    )
+
+
+def _before_opset_11(b: OnnxBuilder, op: Resize, x: Tensor, scales: Tensor) -> Replacement:
+    nearest = "simple" if b.opset == 10 else "floor"
+    if op.mode == "cubic" or op != Resize(op.axes, "scales", op.mode, "asymmetric", nearest):
+        return None
+    scales = _on_every_axis(b, op, scales, b.constant([1] * x.rank, DType.f32))
+    if b.opset >= 9:
+        return b.onnx("Resize" if b.opset == 10 else "Upsample", x, scales, mode=op.mode)
+    return b.onnx("Upsample", x, scales=scales.fact.values, mode=op.mode)
+
+
+def _on_every_axis(b: OnnxBuilder, op: Resize, entries: Tensor, others: Tensor) -> Tensor:
+    """`others` has an entry for every axis, and fills in for those that the op does not list."""
+    (rank,) = others.fact.static_shape or ()
+    axes, first = resolve_axes(op.axes, rank), rank - len(op.axes)
+    if axes == tuple(range(first, rank)):
+        return b.concat([b.slice(others, 0, 0, first), entries], 0) if first else entries
+    places = [rank + axes.index(axis) if axis in axes else axis for axis in range(rank)]
+    return b.gather(b.concat([others, entries], 0), places)

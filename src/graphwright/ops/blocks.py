@@ -1,0 +1,123 @@
+"""Moving blocks of an image between its axes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from math import prod
+from typing import TYPE_CHECKING, TypeVar
+
+from graphwright.errors import InvalidModel
+from graphwright.graph import Tensor
+from graphwright.ops.axes import inverse, resolve_axes, resolve_axis
+from graphwright.ops.composite import Composite
+
+if TYPE_CHECKING:
+    from graphwright.ops.builder import Builder, Size
+
+S = TypeVar("S", bound="Size")
+
+
+class _DepthBlocks(Composite):
+    """In depth, the place in the block varies slowest, or with `depth_first` the channel does."""
+
+    block: int
+    depth_first: bool = False
+
+    def to_space(self, rank: int) -> list[int]:
+        """From batch, split depth and positions, to batch, channel and (position, place) pairs."""
+        _check_blocks([self.block] * rank)
+        channel, first = (1, 2) if self.depth_first else (rank + 1, 1)
+        return [
+            0,
+            channel,
+            *_interleaved(range(rank + 2, 2 * rank + 2), range(first, first + rank)),
+        ]
+
+
+class DepthToSpace(_DepthBlocks):
+    def decompose(self, b: Builder, x: Tensor) -> Tensor:
+        blocks, perm = [self.block] * (x.rank - 2), self.to_space(x.rank - 2)
+        batch, channels, sizes = b.size(x, 0), b.div(b.size(x, 1), prod(blocks)), b.sizes(x, 2)
+        depth: list[Size] = [channels, *blocks] if self.depth_first else [*blocks, channels]
+        moved = b.transpose(b.reshape(x, [batch, *depth, sizes]), perm)
+        return b.reshape(moved, [batch, channels, b.mul(sizes, self.block)])
+
+
+class SpaceToDepth(_DepthBlocks):
+    def decompose(self, b: Builder, x: Tensor) -> Tensor:
+        blocks, perm = [self.block] * (x.rank - 2), inverse(self.to_space(x.rank - 2))
+        sizes = [b.div(b.size(x, axis), self.block) for axis in range(2, x.rank)]
+        moved = b.transpose(b.reshape(x, [b.sizes(x, 0, 2), *_interleaved(sizes, blocks)]), perm)
+        return b.reshape(moved, [b.size(x, 0), b.mul(b.size(x, 1), prod(blocks)), *sizes])
+
+
+class _BatchBlocks(Composite):
+    """`blocks` and the two margins have an entry for every axis: 1, 0 and 0 for the batch."""
+
+    blocks: tuple[int, ...]
+
+    def to_space(self, x: Tensor) -> list[int]:
+        """From places, batch and positions, to batch and (position, place) pairs."""
+        _check_blocks(self.blocks[1:])
+        if len(self.blocks) != x.rank or self.blocks[0] != 1:
+            raise InvalidModel(f"the blocks {list(self.blocks)} do not suit {x.fact}")
+        rank = x.rank - 1
+        return [rank, *_interleaved(range(rank + 1, 2 * rank + 1), range(rank))]
+
+
+class SpaceToBatch(_BatchBlocks):
+    """Pads with zeros first."""
+
+    def decompose(self, b: Builder, x: Tensor, before: Tensor, after: Tensor) -> Tensor:
+        perm, blocks = inverse(self.to_space(x)), self.blocks[1:]
+        batch, padded = b.size(x, 0), b.pad(x, before, after)
+        sizes = [b.div(b.size(padded, axis), block) for axis, block in enumerate(blocks, 1)]
+        moved = b.transpose(b.reshape(padded, [batch, *_interleaved(sizes, blocks)]), perm)
+        return b.reshape(moved, [b.mul(batch, prod(blocks)), *sizes])
+
+
+class BatchToSpace(_BatchBlocks):
+    """Crops last."""
+
+    def decompose(self, b: Builder, x: Tensor, before: Tensor, after: Tensor) -> Tensor:
+        perm, blocks = self.to_space(x), self.blocks[1:]
+        batch, sizes = b.div(b.size(x, 0), prod(blocks)), b.sizes(x, 1)
+        moved = b.transpose(b.reshape(x, [*blocks, batch, sizes]), perm)
+        whole = b.reshape(moved, [batch, b.mul(sizes, b.vector(blocks))])
+        return b.pad(whole, b.sub(0, before), b.sub(0, after))
+
+
+class ShuffleChannels(Composite):
+    """Takes one element from each of `groups` runs of the axis in turn."""
+
+    axis: int
+    groups: int
+
+    def decompose(self, b: Builder, x: Tensor) -> Tensor:
+        _check_blocks([self.groups])
+        axis = resolve_axis(self.axis, x.rank)
+        runs = self.groups, b.div(b.size(x, axis), self.groups)
+        split = b.reshape(x, [b.sizes(x, 0, axis), *runs, b.sizes(x, axis + 1)])
+        return b.reshape(b.move_axis(split, axis, axis + 1), b.shape_of(x))
+
+
+class CenterCropPad(Composite):
+    """To a size for each of `axes`. The odd element is cut from the upper end, or added there."""
+
+    axes: tuple[int, ...]
+
+    def decompose(self, b: Builder, x: Tensor, sizes: Tensor) -> Tensor:
+        axes = resolve_axes(self.axes, x.rank)
+        gains = b.vector([b.sub(sizes, b.gather(b.shape_of(x), axes)), 0])
+        gains = b.gather(gains, [axes.index(a) if a in axes else -1 for a in range(x.rank)])
+        before = b.div(gains, 2)
+        return b.pad(x, before, b.sub(gains, before))
+
+
+def _check_blocks(blocks: Sequence[int]) -> None:
+    if min(blocks, default=0) < 1:
+        raise InvalidModel(f"it needs blocks of at least 1 on some axis, but has {list(blocks)}")
+
+
+def _interleaved(first: Iterable[S], second: Iterable[S]) -> list[S]:
+    return [item for pair in zip(first, second, strict=True) for item in pair]
