@@ -3,35 +3,53 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from pathlib import Path
+from typing import Any
 
 import click
+from click import option
 
 from graphwright.cli.main import debug_option
 from graphwright.cli.terminal import byte_count, progress_bar, say
 from graphwright.pipeline.api import Conversion, convert
 
+_EXAMPLES = """\b
+Examples:
+  graphwright convert model.onnx -o model.xml --input 'ids[batch,1..512]'
+  graphwright convert saved_model -o model.onnx --input 'training->false'
+  graphwright convert net.onnx -o net.xml --input 'image{u8}' --scale 255
+"""
 
-@click.command("convert")
+
+@click.command("convert", epilog=_EXAMPLES)
 @click.argument("model")
-@click.option("-o", "--out", required=True, metavar="FILE", help="OUT.xml for IR, or OUT.onnx.")
-@click.option("--input", "inputs", multiple=True, metavar="NAMES", help="Start at these tensors.")
-@click.option("--output", "outputs", multiple=True, metavar="NAMES", help="End at these tensors.")
-@click.option("--fp16", is_flag=True, help="Store f32 weights as f16.")
+@option("-o", "--out", required=True, metavar="FILE", help="OUT.xml for IR, or OUT.onnx.")
+@option(
+    "--input",
+    "inputs",
+    multiple=True,
+    metavar="NAME[DIMS]{TYPE}->VALUE,...",
+    help="Start at these tensors; set their shapes and types, or freeze them.",
+)
+@option("--output", "outputs", multiple=True, metavar="NAME,...", help="End at these tensors.")
+@option("--batch", metavar="N|NAME", help="Set the batch to a number, or to a dynamic dim.")
+@option("--batch-axis", type=int, metavar="AXIS", help="Where the batch is, if it is not first.")
+@option("--reshapeable", is_flag=True, help="Rely on no static dim of an input.")
+@option("--mean", metavar="NAME[VALUES],...", help="Subtract this from the input, per channel.")
+@option("--scale", metavar="NAME[VALUES],...", help="Then divide the input by this.")
+@option("--reverse-channels", is_flag=True, help="Take BGR where the model takes RGB.")
+@option("--layout", multiple=True, metavar="NAME(OLD->NEW),...", help="Label or move axes.")
+@option("--state", multiple=True, metavar="INPUT->OUTPUT,...", help="Keep these between runs.")
+@option("--signature", metavar="NAME", help="The signature of a SavedModel.")
+@option("--tags", multiple=True, metavar="TAG,...", help="The meta graph of a SavedModel.")
+@option("--fp16", is_flag=True, help="IR: store weights as f16. ONNX: compute in f16.")
+@option("--opset", type=int, metavar="N", help="The ONNX opset. [default: the source's, or 21]")
+@option("--external-data", is_flag=True, help="Put ONNX weights in OUT.onnx.data.")
+@option("--mapping", is_flag=True, help="Write OUT.mapping, from source tensors to IR ports.")
 @debug_option
-def command(
-    model: str, out: str, inputs: tuple[str, ...], outputs: tuple[str, ...], fp16: bool
-) -> None:
+def command(model: str, out: str, **options: Any) -> None:
     """Convert and optimise MODEL."""
     with progress_bar("Writing") as progress:
-        conversion = convert(
-            model,
-            Path(out),
-            inputs=[name for names in inputs for name in names.split(",")],
-            outputs=[name for names in outputs for name in names.split(",")],
-            fp16=fp16,
-            progress=progress,
-        )
+        conversion = convert(model, out, progress=progress, **options)
     say("\n".join(summary(conversion)))
 
 
@@ -42,3 +60,4 @@ def summary(conversion: Conversion) -> Iterator[str]:
     size = byte_count(sum(file.stat().st_size for file in conversion.files))
     yield f"wrote   {', '.join(map(str, conversion.files))} ({size})"
     yield f"needs   {conversion.needs} or newer"
+    yield from (f"note    {note}" for note in conversion.notes)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Generic, TypeVar
 
 from graphwright.errors import InvalidModel
@@ -37,6 +37,8 @@ class Outline(Record, Generic[P]):
     inputs: Sequence[InputSpec]
     outputs: Sequence[str]
     roots: Sequence[SourceNode[P]] = ()  # state writes, needed whatever the outputs
+    aliases: Mapping[str, str] = {}  # second names, each with the name that nodes read
+    edges: Mapping[str, str] = {}  # names of single edges that are cut, each with its tensor
 
 
 def producers(nodes: Iterable[SourceNode[P]]) -> dict[str, SourceNode[P]]:

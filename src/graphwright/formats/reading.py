@@ -2,56 +2,118 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, MutableMapping, Sequence
-from math import inf
-from typing import TypeAlias, TypeVar
+from collections.abc import Callable, Collection, MutableMapping, Sequence
+from functools import partial
+from typing import Generic, TypeAlias, TypeVar
 
-import numpy as np
-
-from graphwright.dims import Dim, SymbolTable
-from graphwright.errors import GraphwrightError, InvalidModel, UsageError, unknown_name
-from graphwright.formats.outline import Outline, SourceNode, producers, schedule
-from graphwright.formats.request import DimSpec, InputSpec, Request, Span
-from graphwright.graph import DType, Fact, Model, Tensor
+from graphwright import dims
+from graphwright.errors import GraphwrightError, InvalidModel, UsageError
+from graphwright.formats.inputs import add_input, declared_fact, in_order, settle_inputs, spec_of
+from graphwright.formats.outline import Outline, SourceNode, schedule
+from graphwright.formats.request import InputSpec, Request
+from graphwright.graph import DType, Fact, Model, Origin, Tensor
 from graphwright.graph.learning import Learner
 from graphwright.ops.builder import Builder
+from graphwright.ops.opaque import Opaque
+
+__all__ = ["Lower", "Scope", "build_model", "declared_fact", "lower_node"]
 
 P = TypeVar("P")
 Scope: TypeAlias = MutableMapping[str, Tensor]
 Lower: TypeAlias = Callable[[Builder, SourceNode[P], Scope], Sequence[Tensor | None]]
 """Builds one source node from the tensors in scope, and returns its outputs."""
 
+_Axis: TypeAlias = tuple[str, int]  # of an input
+
 
 def build_model(outline: Outline[P], request: Request, lower: Lower[P]) -> Model:
-    inputs = _resolve_inputs(outline, request, lower)
-    outputs = list(dict.fromkeys(request.outputs or outline.outputs))
-    known = {*producers(outline.nodes), *inputs}
-    for name in request.outputs:
-        if name not in known:
-            raise unknown_name("tensor", name, known)
-    roots = outline.nodes if request.everything else () if request.outputs else outline.roots
-    nodes = schedule(outline.nodes, outputs, inputs, roots)
-    if request.inputs or request.outputs:
-        read = {name for node in nodes for name in (*node.inputs, *node.implicit)}
-        kept = {*read, *outputs, *(spec.name for spec in request.inputs)}
-        inputs = {name: spec for name, spec in inputs.items() if name in kept}
+    if request.names_places:
+        from graphwright.formats.places import resolve
 
-    b = Builder()
-    model = Model(b.graph)
-    scope: Scope = {name: _add_input(b, spec) for name, spec in inputs.items()}
-    learner = Learner(model)
-    for node in nodes:
-        b.created.clear()
-        for name, tensor in lower_node(b, node, scope, lower).items():
-            if name not in inputs:  # else it is cut, and the node is needed for another output
-                scope[name] = tensor
-                tensor.names.append(name)
-        learner.absorb(b.created)
-    b.origin = None
-    for name in outputs:
-        b.output(name, scope[name])
-    learner.settle()
-    return model
+        outline, request = resolve(outline, request)
+    cut = _Cut(outline, request, lower)
+    model = cut.build()
+    return cut.loosened(model) if request.reshapeable else model
+
+
+class _Cut(Generic[P]):
+    """The part of a source that a request needs."""
+
+    def __init__(self, outline: Outline[P], request: Request, lower: Lower[P]) -> None:
+        self._lower = lower
+        self._outputs = list(dict.fromkeys(request.outputs or outline.outputs))
+        inputs = settle_inputs(outline, request, partial(_inner_spec, outline, lower))
+        roots = outline.nodes if request.everything else () if request.outputs else outline.roots
+        self._nodes = schedule(outline.nodes, self._outputs, inputs, roots)
+        listed = [spec.name for spec in request.inputs]
+        if request.outputs or len(inputs) > len(outline.inputs):
+            read = {name for node in self._nodes for name in (*node.inputs, *node.implicit)}
+            read.update(self._outputs)
+            if unused := inputs.keys() - read - {spec.name for spec in outline.inputs}:
+                raise UsageError(f"no output depends on {min(unused)!r}, so it cannot be an input")
+            inputs = {k: x for k, x in inputs.items() if k in read or x.spec.name in listed}
+        self._inputs = in_order(inputs, listed)
+
+    def build(self, loose: Collection[_Axis] = (), lower: Lower[P] | None = None) -> Model:
+        b = Builder()
+        model = Model(b.graph)
+        scope: Scope = {key: add_input(b, entry, loose) for key, entry in self._inputs.items()}
+        given = dict(zip((p.name for p in b.graph.parameters), b.graph.inputs, strict=True))
+        learner = Learner(model)
+        for node in self._nodes:
+            b.created.clear()
+            for name, tensor in lower_node(b, node, scope, lower or self._lower).items():
+                if name not in self._inputs:  # else it is cut, and needed for another output
+                    scope[name] = tensor
+                    if name not in given:
+                        tensor.names.append(name)
+            learner.absorb(b.created)
+        b.origin = None
+        for name in self._outputs:
+            b.output(name, given.get(name) or scope[name])
+        learner.settle()
+        return model
+
+    def loosened(self, static: Model) -> Model:
+        """The model again, relying on a static dim only where a node cannot be read without it."""
+        loose = {
+            (parameter.name, axis)
+            for parameter in static.graph.parameters
+            for axis, dim in enumerate(parameter.declared.shape or ())
+            if isinstance(dim, int) and not parameter.declared.items
+        }
+        unread = {node.origin for node in static.graph.walk() if isinstance(node.op, Opaque)}
+        while loose:
+            needed: set[_Axis] = set()
+            try:
+                return self.build(loose, partial(self._lower_strictly, unread, needed))
+            except GraphwrightError:
+                loose -= loose & needed or loose
+        return static
+
+    def _lower_strictly(
+        self,
+        unread: Collection[Origin | None],
+        needed: set[_Axis],
+        b: Builder,
+        node: SourceNode[P],
+        scope: Scope,
+    ) -> Sequence[Tensor | None]:
+        """Fail where less is understood than with static dims, and note the dims that it takes."""
+        facts = [scope[name].fact for name in (*node.inputs, *node.implicit) if name in scope]
+        sizes = [dim for fact in facts for dim in (*(fact.shape or ()), *(fact.entries or ()))]
+        serials = {symbol.serial for symbol in dims.symbols_of(*sizes)}
+        needed.clear()
+        for tensor, parameter in zip(b.graph.inputs, b.graph.parameters, strict=True):
+            for axis, dim in enumerate(tensor.shape or ()):
+                if any(symbol.serial in serials for symbol in dims.symbols_of(dim)):
+                    needed.add((parameter.name, axis))
+        outputs = self._lower(b, node, scope)
+        inner = (new for made in b.created for body in made.op.bodies for new in body.walk())
+        for new in (*b.created, *inner):
+            if isinstance(new.op, Opaque) and new.origin not in unread:
+                raise InvalidModel(new.op.reason)
+        return outputs
 
 
 def lower_node(b: Builder, node: SourceNode[P], scope: Scope, lower: Lower[P]) -> dict[str, Tensor]:
@@ -75,52 +137,21 @@ def lower_node(b: Builder, node: SourceNode[P], scope: Scope, lower: Lower[P]) -
     return named
 
 
-def declared_fact(symbols: SymbolTable, spec: InputSpec) -> Fact:
-    def dim_of(axis: int, dim: DimSpec) -> Dim:
-        if isinstance(dim, int):
-            return dim
-        high = inf if dim.high is None else dim.high
-        if dim.label is not None:
-            return symbols.named(dim.label, dim.low, high)
-        return symbols.unnamed(f"{spec.name}_{axis}", dim.low, high)
-
-    shape = None if spec.shape is None else [dim_of(*pair) for pair in enumerate(spec.shape)]
-    items = (declared_fact(symbols, spec.item),) if spec.item else ()
-    return Fact(spec.dtype or DType.dynamic, shape, None, items)
-
-
-def _add_input(b: Builder, spec: InputSpec) -> Tensor:
-    if spec.value is None:
-        return b.input(spec.name, declared_fact(b.graph.symbols, spec))
-    tensor = b.constant(np.array(spec.value), spec.dtype)
-    tensor.names.append(spec.name)
-    return tensor
-
-
-def _resolve_inputs(outline: Outline[P], request: Request, lower: Lower[P]) -> dict[str, InputSpec]:
-    """The requested inputs, completed from the source, and then the source's other inputs."""
-    declared = {spec.name: spec for spec in outline.inputs}
-    inner = producers(outline.nodes) if request.inputs else {}
-    inputs = {}
-    for spec in request.inputs:
-        if spec.name not in declared and spec.name not in inner:
-            raise unknown_name("tensor", spec.name, [*declared, *inner])
-        source = declared.get(spec.name) or _inner_spec(outline, spec, lower)
-        shape = source.shape if spec.shape is None else spec.shape
-        inputs[spec.name] = spec.replace(
-            dtype=spec.dtype or source.dtype, shape=shape, item=source.item
+def _inner_spec(outline: Outline[P], lower: Lower[P], spec: InputSpec) -> InputSpec:
+    """The type and shape that an inner tensor has in the whole model, as far as that can be read."""
+    edges, fact, cause = outline.edges, Fact(DType.dynamic, None), ""
+    nodes = [
+        SourceNode(n.origin, [edges.get(x, x) for x in n.inputs], n.outputs, n.payload, n.implicit)
+        for n in outline.nodes
+    ]
+    request = Request(outputs=(edges.get(spec.name, spec.name),))
+    try:
+        fact = _Cut(outline.replace(nodes=nodes), request, lower).build().graph.outputs[0].fact
+    except GraphwrightError as error:
+        cause = f" ({error.cause})"
+    if (spec.dtype or fact.dtype) is DType.dynamic and spec.value is None:
+        raise UsageError(
+            f"the type of {spec.name!r} is not known{cause}",
+            f"Give its shape and type, as in {spec.name}[1,3]{{f32}}.",
         )
-    return inputs | {name: spec for name, spec in declared.items() if name not in inputs}
-
-
-def _inner_spec(outline: Outline[P], spec: InputSpec, lower: Lower[P]) -> InputSpec:
-    """The type and shape that an inner tensor has in the whole model."""
-    if spec.dtype is not None and spec.shape is not None:
-        return spec
-    fact = build_model(outline, Request(outputs=(spec.name,)), lower).graph.outputs[0].fact
-    if (spec.dtype or fact.dtype) is DType.dynamic:
-        raise UsageError(f"the type of {spec.name!r} is not known, so it must be given")
-    if fact.shape is None:
-        return InputSpec(spec.name, fact.dtype)
-    shape = tuple(dim if isinstance(dim, int) else Span(str(dim)) for dim in fact.shape)
-    return InputSpec(spec.name, fact.dtype, shape)
+    return spec_of(spec.name, fact)

@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Protocol, TypeAlias
+from typing import Protocol, TypeAlias, Unpack
 
 from graphwright.errors import GraphwrightError, UsageError
 from graphwright.formats.detect import read_model
 from graphwright.formats.output import Progress
-from graphwright.formats.request import InputSpec, Request
+from graphwright.formats.request import Request
 from graphwright.formats.target import Target
-from graphwright.graph import Fact, Model
+from graphwright.graph import Fact, Graph, Model
+from graphwright.ops.shape import ShapeOf
 from graphwright.pipeline import stages
+from graphwright.pipeline.surgery import Changes, Surgery
 from graphwright.record import Record
 
 
@@ -25,6 +28,8 @@ class Serializable(Protocol):
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Source: TypeAlias = PathLike | bytes | Serializable
+
+_FOLDED = "sizes that follow from static input dims became constants; --reshapeable keeps them"
 
 
 class Conversion(Record):
@@ -37,11 +42,12 @@ class Conversion(Record):
     rules_fired: Counter[str]
     files: tuple[Path, ...]
     needs: str  # the oldest runtime, or the opset, that can read the files
+    notes: tuple[str, ...] = ()  # what the user may not expect
 
 
-def load(source: Source, *, inputs: Sequence[str] = (), outputs: Sequence[str] = ()) -> Model:
-    """Read a model of any format. `inputs` and `outputs` cut it at the tensors they name."""
-    return read(source, Request(tuple(map(InputSpec, inputs)), tuple(outputs)))
+def load(source: Source, **changes: Unpack[Changes]) -> Model:
+    """Read a model of any format. The keywords cut it, reshape it and add preprocessing."""
+    return _operate(source, Surgery.of(changes))
 
 
 def optimize(model: Model, target: str | None = None) -> Model:
@@ -52,12 +58,17 @@ def optimize(model: Model, target: str | None = None) -> Model:
     return optimised
 
 
-def save(model: Model, path: PathLike, *, fp16: bool = False, opset: int | None = None) -> None:
+def save(
+    model: Model,
+    path: PathLike,
+    *,
+    fp16: bool = False,
+    opset: int | None = None,
+    external_data: bool = False,
+) -> None:
     """Write a model as it is, in the format that the suffix names: .xml or .onnx."""
-    target, legal = (
-        _target(_format_of(Path(path)), fp16=fp16, opset=opset).for_model(model),
-        model.copy(),
-    )
+    target = _target(_format_of(Path(path)), fp16, opset, external_data).for_model(model)
+    legal = model.copy()
     with _about(model.source):
         stages.make_legal(legal, target)
         target.write(legal, Path(path))
@@ -67,30 +78,38 @@ def convert(
     source: Source,
     path: PathLike,
     *,
-    inputs: Sequence[str] = (),
-    outputs: Sequence[str] = (),
     fp16: bool = False,
     opset: int | None = None,
+    external_data: bool = False,
+    mapping: bool = False,
     progress: Progress | None = None,
+    **changes: Unpack[Changes],
 ) -> Conversion:
     """Load, optimize and save."""
-    target = _target(_format_of(Path(path)), fp16=fp16, opset=opset)
-    model = load(source, inputs=inputs, outputs=outputs)
+    target = _target(_format_of(Path(path)), fp16, opset, external_data, mapping)
+    return run(source, Path(path), Surgery.of(changes), target, progress)
+
+
+def run(
+    source: Source, path: Path, surgery: Surgery, target: Target, progress: Progress | None = None
+) -> Conversion:
+    model = _operate(source, surgery)
     target = target.for_model(model)
     graph, before = model.graph, model.op_counts()
+    notes = [_FOLDED] if target.format == "IR" and _reads_static_dims(graph) else []
     with _about(model.source):
         fired = stages.optimise(model, target) + stages.make_legal(model, target)
-        written = target.write(model, Path(path), progress)
+        written = target.write(model, path, progress)
+    outputs = zip(graph.output_names, graph.outputs, strict=True)
     return Conversion(
         inputs={parameter.name: parameter.declared for parameter in graph.parameters},
-        outputs={
-            n: tensor.fact for n, tensor in zip(graph.output_names, graph.outputs, strict=True)
-        },
+        outputs={name: tensor.fact for name, tensor in outputs},
         ops_before=before,
         ops_after=model.op_counts(),
         rules_fired=fired,
         files=written.files,
         needs=written.needs,
+        notes=() if surgery.request.reshapeable else tuple(notes),
     )
 
 
@@ -103,6 +122,20 @@ def read(source: Source, request: Request) -> Model:
     return read_model(source if isinstance(source, bytes) else source.SerializeToString(), request)
 
 
+def _operate(source: Source, surgery: Surgery) -> Model:
+    with _about(os.fspath(source) if isinstance(source, str | os.PathLike) else ""):
+        return surgery.perform(partial(read, source))
+
+
+def _reads_static_dims(graph: Graph) -> bool:
+    """Does the model ask for a size that may follow from a static dim of an input?"""
+    if not any(type(dim) is int for tensor in graph.inputs for dim in tensor.shape or ()):
+        return False
+    shapes = [n.output for n in graph.nodes if isinstance(n.op, ShapeOf) and not n.inputs[0].weight]
+    parts = [part for shape in shapes for user in shape.consumers for part in user.outputs]
+    return any(tensor.fact.is_concrete for tensor in (*shapes, *parts))
+
+
 def _format_of(path: Path) -> str:
     formats = {".xml": "ir", ".onnx": "onnx"}
     if path.suffix.lower() not in formats:
@@ -110,15 +143,29 @@ def _format_of(path: Path) -> str:
     return formats[path.suffix.lower()]
 
 
-def _target(name: str, *, fp16: bool = False, opset: int | None = None) -> Target:
+def _target(
+    name: str,
+    fp16: bool = False,
+    opset: int | None = None,
+    external_data: bool = False,
+    mapping: bool = False,
+) -> Target:
     if name == "ir":
+        if opset is not None or external_data:
+            raise UsageError("an opset and external data are options of ONNX, but the output is IR")
+        if mapping:
+            from graphwright.formats.ir.mapping import MappedIrTarget
+
+            return MappedIrTarget(fp16=fp16)
         from graphwright.formats.ir.writer import IrTarget
 
         return IrTarget(fp16=fp16)
     if name == "onnx":
+        if mapping:
+            raise UsageError("a mapping file is for IR; in ONNX, the tensors keep their names")
         from graphwright.formats.onnx.writer import OnnxTarget
 
-        return OnnxTarget(opset, fp16)
+        return OnnxTarget(opset, fp16, external_data)
     raise UsageError(f"the target is {name!r}, but must be 'ir' or 'onnx'")
 
 

@@ -61,6 +61,10 @@ class OnnxTarget(Target):
         opset = self.opset or DEFAULT_OPSET
         builder = partial(OnnxBuilder, opset=opset, domains=self.domains)
         lower(model.graph, FORMAT, self._writer, builder)
+        if self.fp16:
+            from graphwright.formats.onnx.half import compute_in_half
+
+            compute_in_half(model.graph, opset)
         document = Document(model, opset, self.domains)
         files: tuple[Path, ...] = (path,)
         contents = [] if self.external_data and document.weights else [_embedded(document)]
@@ -72,7 +76,7 @@ class OnnxTarget(Target):
         return Written(files, f"ONNX opset {opset}")
 
     def _writer(self, kind: type[Op]) -> Lowerer | None:
-        """One that is too new is still asked, unless there is another way: it says what it needs."""
+        """One that is too new says what it needs, unless the op can be decomposed."""
         return (
             WRITERS.find(kind) if self.supports(kind) or not issubclass(kind, Composite) else None
         )

@@ -1,0 +1,136 @@
+"""`convert_model`, and the Python objects that its keywords take in place of text."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from numbers import Integral
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from graphwright.errors import GraphwrightError, UsageError
+from graphwright.formats import grammar
+from graphwright.formats.request import InputSpec
+from graphwright.graph import DType
+from graphwright.mo.options import Options
+
+
+class InputCutInfo(NamedTuple):
+    name: str | None = None
+    shape: Any = None
+    type: Any = None
+    value: Any = None
+
+
+class LayoutMap(NamedTuple):
+    source_layout: Any = None
+    target_layout: Any = None
+
+
+def convert_model(input_model: Any = None, **keywords: Any) -> Any:
+    """Convert with Model Optimizer's keywords, and return an `openvino.Model`."""
+    try:
+        import openvino
+    except ImportError as error:
+        hint = "Install it with: pip install 'graphwright[openvino]'"
+        raise GraphwrightError("convert_model needs OpenVINO", hint) from error
+    if "data_type" not in keywords:
+        keywords.setdefault("compress_to_fp16", False)
+    for name, as_option in _AS_OPTION.items():
+        if keywords.get(name) is not None and not isinstance(keywords[name], str):
+            keywords |= as_option(name, keywords.pop(name))
+    with TemporaryDirectory() as folder:
+        xml, *_ = Options({"input_model": input_model, **keywords}).convert(Path(folder)).files
+        core = openvino.Core()
+        core.set_property({"ENABLE_MMAP": False})  # the files are about to go
+        return core.read_model(xml)
+
+
+def _inputs(name: str, given: Any) -> dict[str, Any]:
+    is_one = not isinstance(given, list | Mapping) or (given and _is_shape(given))
+    if isinstance(given, Mapping):
+        given = [(key, *(v if type(v) is tuple else [v])) for key, v in given.items()]
+    items = [_cut_info(item) for item in ([given] if is_one else given)]
+    if all(item.name for item in items):
+        return {name: [_spec(item) for item in items]}
+    if any(item._replace(shape=None) != InputCutInfo() or item.shape is None for item in items):
+        raise UsageError("an input that is given more than a shape needs its name")
+    return {"input_shape": ",".join(_shape(item.shape) for item in items)}
+
+
+def _cut_info(item: Any) -> InputCutInfo:
+    """A tuple holds a name, a shape and a type, in any order."""
+    if hasattr(item, "_fields"):
+        return InputCutInfo(*item)
+    fields = {}
+    for part in item if isinstance(item, tuple) and not _is_shape(item) else [item]:
+        fields["name" if isinstance(part, str) else "shape" if _is_shape(part) else "type"] = part
+    return InputCutInfo(**fields)
+
+
+def _spec(item: InputCutInfo) -> InputSpec:
+    shape = None if item.shape is None else grammar.parse_shapes(_shape(item.shape))[0]
+    dtype = None
+    if item.type is not None:
+        is_openvinos = hasattr(item.type, "to_dtype")
+        dtype = DType.of(np.dtype(item.type.to_dtype() if is_openvinos else item.type))
+    return InputSpec(item.name or "", dtype, shape, item.value)
+
+
+def _is_dim(value: Any) -> bool:
+    return value is None or isinstance(value, Integral) or type(value).__name__ == "Dimension"
+
+
+def _is_shape(value: Any) -> bool:
+    if isinstance(value, list | tuple | np.ndarray):
+        return all(map(_is_dim, value))
+    return type(value).__name__ in ("Shape", "PartialShape")
+
+
+def _shape(shape: Any) -> str:
+    if isinstance(shape, str):
+        return shape
+    return f"[{','.join('?' if dim is None else str(dim) for dim in shape)}]"
+
+
+def _shapes(name: str, given: Any) -> dict[str, Any]:
+    return {name: ",".join(map(_shape, [given] if _is_shape(given) else given))}
+
+
+def _channels(name: str, given: Any) -> dict[str, Any]:
+    if isinstance(given, Mapping) or np.isscalar(given) or not any(map(np.ndim, given)):
+        return {name: given}
+    return {name: ",".join(f"[{','.join(map(str, values))}]" for values in given)}
+
+
+def _layouts(name: str, given: Any) -> dict[str, Any]:
+    def text(layout: Any) -> str:
+        if not hasattr(layout, "_fields"):
+            return str(layout)
+        return "->".join(str(side) for side in layout if side is not None)
+
+    if isinstance(given, Mapping):
+        return {name: [f"{key}({text(layout)})" for key, layout in given.items()]}
+    return {name: [f"({text(layout)})" for layout in (given if type(given) is list else [given])]}
+
+
+def _transform(name: str, given: Any) -> dict[str, Any]:
+    def text(item: Any) -> str:
+        kind, arguments = (item, {}) if isinstance(item, str) else item
+        return f"{kind}[{';'.join(f'{key}={value!r}' for key, value in arguments.items())}]"
+
+    return {name: ",".join(map(text, given if isinstance(given, list) else [given]))}
+
+
+_AS_OPTION = {
+    "input": _inputs,
+    "input_shape": _shapes,
+    "mean_values": _channels,
+    "scale_values": _channels,
+    "layout": _layouts,
+    "source_layout": _layouts,
+    "target_layout": _layouts,
+    "transform": _transform,
+}

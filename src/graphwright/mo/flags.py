@@ -1,0 +1,84 @@
+"""Every flag of Model Optimizer, and what becomes of it."""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple
+
+
+class Flag(NamedTuple):
+    """A `bool` flag may stand alone or take True or False. A `switch` takes no value."""
+
+    kind: Literal["text", "bool", "switch"]
+    help: str = ""
+    short: tuple[str, ...] = ()
+
+
+HONOURED = {
+    "input_model": Flag("text", "An ONNX, TensorFlow or IR model.", ("-m", "-w")),
+    "saved_model_dir": Flag("text", "A TensorFlow SavedModel."),
+    "saved_model_tags": Flag("text", "The tags of its meta graph, with commas between them."),
+    "input_meta_graph": Flag("text", "A TensorFlow .meta file."),
+    "input_checkpoint": Flag("text", "The variables of a TensorFlow graph that is not frozen."),
+    "framework": Flag("text", "onnx or tf. The format is always told from the content."),
+    "model_name": Flag("text", "Names the network and its files.", ("-n",)),
+    "output_dir": Flag("text", "The folder to write to.", ("-o",)),
+    "input": Flag("text", "Inputs and cuts, as in 'ids[1,1..512]{i64},training->False'."),
+    "output": Flag("text", "The outputs."),
+    "input_shape": Flag("text", "Shapes in the order of --input, as in '[1,3,224,224],[1]'."),
+    "batch": Flag("text", "The batch of every input.", ("-b",)),
+    "freeze_placeholder_with_value": Flag("text", "Inputs to freeze, as in 'training->False'."),
+    "mean_values": Flag("text", "Subtracted per channel, as in 'image[124,116,104]'.", ("-ms",)),
+    "scale_values": Flag("text", "Divisors per channel."),
+    "scale": Flag("text", "One divisor for all inputs.", ("-s",)),
+    "reverse_input_channels": Flag("bool", "Swap RGB and BGR."),
+    "layout": Flag("text", "Label or move axes, as in 'image(nchw->nhwc)'."),
+    "source_layout": Flag("text", "The layouts in the source."),
+    "target_layout": Flag("text", "The layouts in the result."),
+    "compress_to_fp16": Flag("bool", "Store f32 weights as f16. True by default."),
+    "data_type": Flag("text", "FP16 or FP32: the older form of --compress_to_fp16."),
+    "static_shape": Flag("switch", "Fold sizes into constants. The result cannot be reshaped."),
+    "transform": Flag("text", "MakeStateful[param_res_names={'in':'out'}]."),
+    "extensions": Flag("text", "Python files of graphwright extensions."),
+    "silent": Flag("bool", "False prints the options and a summary."),
+    "progress": Flag("bool", "Show a progress bar."),
+    "log_level": Flag("text", "DEBUG shows a traceback with an error."),
+}
+
+# None of these can change the results.
+IGNORED = dict.fromkeys(["share_weights", "stream_output", "input_model_is_text"], Flag("bool"))
+IGNORED["finegrain_fusing"] = Flag("text")
+_IGNORED_SWITCHES = """use_new_frontend use_legacy_frontend disable_nhwc_to_nchw disable_fusing
+    disable_gfusing disable_resnet_optimization enable_concat_optimization
+    disable_weights_compression legacy_ir_generation keep_shape_ops generate_deprecated_IR_V7"""
+IGNORED |= dict.fromkeys(_IGNORED_SWITCHES.split(), Flag("switch"))
+
+_REFUSALS = {
+    "replacement files are not read; cut with --input and --output, or write an extension": """
+        transformations_config tensorflow_use_custom_operations_config
+        tensorflow_custom_operations_config_update
+        tensorflow_object_detection_api_pipeline_config""",
+    "TensorFlow is never loaded; write an extension for the op": """
+        tensorflow_custom_layer_libraries""",
+    "nothing is written for TensorBoard; try `graphwright view`": "tensorboard_logdir",
+    "IR no longer has a preprocessing section; without it, means go into the graph": """
+        move_to_preprocess""",
+    "models in memory are not traced; export to ONNX first": "example_input example_output",
+    "Caffe models are not read; convert to ONNX first": """input_proto caffe_parser_path k
+        disable_omitting_optional enable_flattening_nested_params mean_file mean_file_offsets""",
+    "Kaldi models are not read": "counts remove_output_softmax remove_memory",
+    "MXNet models are not read; export to ONNX first": """input_symbol nd_prefix_name
+        pretrained_model_name save_params_from_nd legacy_mxnet_model enable_ssd_gluoncv""",
+}
+REFUSED = {name: reason for reason, names in _REFUSALS.items() for name in names.split()}
+REFUSED_SHORT = {"input_proto": "-d", "k": "-k", "mean_file": "-mf", "mean_file_offsets": "-mo"}
+
+EXCLUSIVE = [
+    ("input_shape", "batch"),
+    ("scale", "scale_values"),
+    ("layout", "source_layout"),
+    ("layout", "target_layout"),
+    ("input_model", "saved_model_dir"),
+    ("input_model", "input_meta_graph"),
+    ("saved_model_dir", "input_meta_graph"),
+    ("use_new_frontend", "use_legacy_frontend"),
+]

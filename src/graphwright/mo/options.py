@@ -1,0 +1,144 @@
+"""Model Optimizer's options, as one conversion."""
+
+from __future__ import annotations
+
+import re
+from ast import literal_eval
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from graphwright.errors import Unsupported, UsageError, unknown_name
+from graphwright.formats import grammar
+from graphwright.formats.ir.mapping import MappedIrTarget
+from graphwright.formats.output import Progress
+from graphwright.formats.request import InputSpec, Request
+from graphwright.mo.flags import EXCLUSIVE, HONOURED, IGNORED, REFUSED
+from graphwright.pipeline.api import Conversion, Source, run
+from graphwright.pipeline.surgery import Surgery, as_tuple
+
+_HALF_TYPES = {"fp16": True, "half": True, "fp32": False, "float": False}
+_STATEFUL = re.compile(
+    r"\s*MakeStateful\[\s*param_res_names\s*=\s*\"?(\{.*\})\"?\s*\]\s*", re.DOTALL
+)
+
+
+class Options:
+    """The values are text, as on the command line, or what `convert_model` has made of objects."""
+
+    def __init__(self, values: Mapping[str, Any]) -> None:
+        self._values = {name: value for name, value in values.items() if value is not None}
+        used = {name for name, value in self._values.items() if value is not False}
+        for name in self._values:
+            if name in REFUSED and name in used:
+                raise UsageError(f"--{name} is not supported: {REFUSED[name]}")
+            if name not in (*HONOURED, *IGNORED, *REFUSED):
+                raise unknown_name("option", name, HONOURED)
+        for first, second in EXCLUSIVE:
+            if {first, second} <= used:
+                raise UsageError(f"--{first} and --{second} cannot be given together")
+        if self._get("framework", "onnx") not in ("onnx", "tf"):
+            raise UsageError(f"{self._get('framework')} models are not read; export to ONNX first")
+
+    @property
+    def source(self) -> Source:
+        for name in ("input_model", "saved_model_dir", "input_meta_graph"):
+            if name in self._values:
+                source: Source = self._values[name]
+                return source
+        raise UsageError("there is no model to convert", "Give --input_model or --saved_model_dir.")
+
+    @property
+    def name(self) -> str:
+        default = "model"
+        if "saved_model_dir" in self._values:
+            default = "saved_model"
+        elif isinstance(self.source, str | Path):
+            default = Path(self.source).absolute().stem
+        name: str = self._get("model_name", default)
+        if not name or Path(name).name != name:
+            raise UsageError(f"the model name {name!r} is not a file name", "Use --output_dir.")
+        return name
+
+    def convert(self, folder: Path, progress: Progress | None = None) -> Conversion:
+        """The result is reshapeable, unless that is declined or the model cannot be."""
+        surgery, path = self._surgery(), folder / f"{self.name}.xml"
+        target = MappedIrTarget(fp16=self._is_half())
+        if self._get("extensions"):
+            raise UsageError("--extensions is not supported")
+        if self._get("static_shape"):
+            return run(self.source, path, surgery, target, progress)
+        loose = surgery.replace(request=surgery.request.replace(reshapeable=True))
+        try:
+            return run(self.source, path, loose, target, progress)
+        except Unsupported as error:
+            conversion = run(self.source, path, surgery, target, progress)
+            return conversion.replace(notes=(f"the result is not reshapeable: {error.cause}",))
+
+    def _get(self, name: str, default: Any = None) -> Any:
+        return self._values.get(name, default)
+
+    def _surgery(self) -> Surgery:
+        for name in ("source_layout", "target_layout"):
+            if any("->" in text for text in as_tuple(self._get(name, ()))):
+                raise UsageError(f"--{name} takes no arrow", "Use --layout.")
+        scale = self._get("scale")
+        return Surgery(
+            self._request(),
+            batch=self._get("batch"),
+            mean=self._get("mean_values"),
+            scale=self._get("scale_values") if scale is None else grammar.parse_number(str(scale)),
+            reverse_channels=self._get("reverse_input_channels", False),
+            layout=self._get("layout") or self._get("source_layout", ()),
+            target_layout=self._get("target_layout", ()),
+            state=self._state(),
+            name=self.name,
+        )
+
+    def _request(self) -> Request:
+        inputs, shapes = self._get("input", ()), self._get("input_shape")
+        checkpoint, tags = self._get("input_checkpoint"), self._get("saved_model_tags", ())
+        is_text = isinstance(inputs, str)
+        if "batch" in self._values and _gives_shapes(inputs):
+            raise UsageError("--batch cannot be given together with shapes in --input")
+        return Request(
+            inputs=() if is_text else tuple(inputs),
+            input_lists=(inputs,) if is_text else (),
+            outputs=as_tuple(self._get("output", ())),
+            frozen_lists=as_tuple(self._get("freeze_placeholder_with_value", ())),
+            shapes=tuple(grammar.parse_shapes(shapes)) if shapes else (),
+            tags=tuple(tag for text in as_tuple(tags) for tag in text.split(",")),
+            checkpoint=checkpoint and Path(checkpoint),
+        )
+
+    def _is_half(self) -> bool:
+        data_type, compress = self._get("data_type"), self._get("compress_to_fp16")
+        if data_type is None:
+            return compress is not False
+        half = _HALF_TYPES.get(data_type.lower())
+        if half is None:
+            raise UsageError(f"--data_type is {data_type!r}, but must be FP16 or FP32")
+        if compress not in (None, half):
+            raise UsageError("--data_type and --compress_to_fp16 contradict each other")
+        return half
+
+    def _state(self) -> dict[str, str]:
+        transform = self._get("transform")
+        if not transform:
+            return {}
+        if match := _STATEFUL.fullmatch(transform):
+            with suppress(SyntaxError, ValueError, TypeError, AttributeError, RecursionError):
+                return {str(key): str(value) for key, value in literal_eval(match[1]).items()}
+        raise UsageError(
+            f"--transform {transform} is not supported",
+            "Only MakeStateful[param_res_names={'in':'out'}] is. OpenVINO can apply LowLatency2 "
+            "to the result, and NNCF can prune it.",
+        )
+
+
+def _gives_shapes(inputs: str | list[InputSpec]) -> bool:
+    with suppress(UsageError):  # it may make sense once the model's names are known
+        specs = grammar.parse_inputs(inputs) if isinstance(inputs, str) else inputs
+        return any(spec.shape is not None and spec.value is None for spec in specs)
+    return False
