@@ -45,12 +45,21 @@ Examples:
 @option("--opset", type=int, metavar="N", help="The ONNX opset. [default: the source's, or 21]")
 @option("--external-data", is_flag=True, help="Put ONNX weights in OUT.onnx.data.")
 @option("--mapping", is_flag=True, help="Write OUT.mapping, from source tensors to IR ports.")
+@option("--skip", multiple=True, metavar="RULE", help="Leave out a rule that --explain lists.")
+@option("--no-optimize", "optimize", flag_value=False, default=True, help="Only translate.")
+@option("--explain", is_flag=True, help="List the rules that fired, and the ops before and after.")
 @debug_option
-def command(model: str, out: str, **options: Any) -> None:
+def command(model: str, out: str, explain: bool, **options: Any) -> None:
     """Convert and optimise MODEL."""
     with progress_bar("Writing") as progress:
         conversion = convert(model, out, progress=progress, **options)
-    say("\n".join(summary(conversion)))
+    say("\n".join([*(explanation(conversion) if explain else ()), *summary(conversion)]))
+
+
+def explanation(conversion: Conversion) -> Iterator[str]:
+    yield from (f"rule    {n:6}  {name}" for name, n in conversion.rules_fired.most_common())
+    for side, ops in (("before", conversion.ops_before), ("after ", conversion.ops_after)):
+        yield from (f"{side}  {n:6}  {kind}" for kind, n in ops.most_common())
 
 
 def summary(conversion: Conversion) -> Iterator[str]:

@@ -138,7 +138,7 @@ def _frozen(spec: InputSpec) -> Array:
     free = [axis for axis, dim in enumerate(spec.shape) if isinstance(dim, Span)]
     if values.ndim == len(shape) > 1:
         shape = [values.shape[axis] if axis in free else size for axis, size in enumerate(shape)]
-    elif len(free) == 1 and prod(shape):
+    elif len(free) == 1 and 0 not in shape:
         shape[free[0]] = values.size // prod(shape)
     if prod(shape) != values.size or (values.ndim > 1 and list(values.shape) != shape):
         wanted = format_shape(dim if isinstance(dim, int) else "?" for dim in spec.shape)

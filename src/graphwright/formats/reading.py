@@ -83,13 +83,28 @@ class _Cut(Generic[P]):
             if isinstance(dim, int) and not parameter.declared.items
         }
         unread = {node.origin for node in static.graph.walk() if isinstance(node.op, Opaque)}
-        while loose:
-            needed: set[_Axis] = set()
+        needed: set[_Axis] = set()
+
+        def attempt(axes: set[_Axis]) -> Model | None:
             try:
-                return self.build(loose, partial(self._lower_strictly, unread, needed))
+                return self.build(axes, partial(self._lower_strictly, unread, needed))
             except GraphwrightError:
-                loose -= loose & needed or loose
-        return static
+                return None
+
+        model, pinned = None, set[_Axis]()
+        while pinned != loose and not (model := attempt(loose - pinned)):
+            pinned |= (loose - pinned) & needed or loose
+        for axis in sorted(pinned):  # a node may need fewer dims than it is given
+            if looser := attempt(loose - pinned | {axis}):
+                model = looser
+                pinned.remove(axis)
+        model = model or static
+        if pinned:
+            listed = ", ".join(f"axis {axis} of {name!r}" for name, axis in sorted(pinned))
+            model.format_data.setdefault("notes", []).append(
+                f"these cannot be reshaped, as a node needs their size: {listed}"
+            )
+        return model
 
     def _lower_strictly(
         self,
@@ -138,7 +153,7 @@ def lower_node(b: Builder, node: SourceNode[P], scope: Scope, lower: Lower[P]) -
 
 
 def _inner_spec(outline: Outline[P], lower: Lower[P], spec: InputSpec) -> InputSpec:
-    """The type and shape that an inner tensor has in the whole model, as far as that can be read."""
+    """The type and shape that an inner tensor has in the whole model, if that can be read."""
     edges, fact, cause = outline.edges, Fact(DType.dynamic, None), ""
     nodes = [
         SourceNode(n.origin, [edges.get(x, x) for x in n.inputs], n.outputs, n.payload, n.implicit)

@@ -64,8 +64,8 @@ def _known_sizes(x: Tensor) -> Shape:
 def as_floats(x: Tensor) -> Tensor | None:
     """An input once it has the type that the model computes in, if that is a float."""
     users = [user for user in x.consumers if not isinstance(user.op, ShapeOf)]
-    if len(users) == 1 and isinstance(users[0].op, Convert) and users[0].op.to.is_float:
-        if not x.dtype.is_float or users[0].origin is None:
+    match [user.op for user in users]:
+        case [Convert(to)] if to.is_float and (not x.dtype.is_float or users[0].origin is None):
             return users[0].output
     return x if x.dtype.is_float else None
 
@@ -88,7 +88,7 @@ def normalise(
         if axis is None:
             shape = format_shape(x.shape and _known_sizes(x))
             raise UsageError(
-                f"there are {len(values)} values, but {shape} has no clear axis of so many channels",
+                f"there are {len(values)} values, but {shape} has no clear axis of that size",
                 "Give one value for each channel, and say where they are, as in --layout nhwc.",
             )
         sizes = [len(values) if other == axis else 1 for other in range(x.rank)]

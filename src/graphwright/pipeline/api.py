@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -18,7 +18,7 @@ from graphwright.formats.target import Target
 from graphwright.graph import Fact, Graph, Model
 from graphwright.ops.shape import ShapeOf
 from graphwright.pipeline import stages
-from graphwright.pipeline.surgery import Changes, Surgery
+from graphwright.pipeline.surgery import Changes, Surgery, as_tuple
 from graphwright.record import Record
 
 
@@ -50,11 +50,12 @@ def load(source: Source, **changes: Unpack[Changes]) -> Model:
     return _operate(source, Surgery.of(changes))
 
 
-def optimize(model: Model, target: str | None = None) -> Model:
+def optimize(model: Model, target: str | None = None, *, skip: Sequence[str] = ()) -> Model:
     """A simpler model with the same results. With no target, only what suits every one is done."""
     optimised = model.copy()
     with _about(model.source):
-        stages.optimise(optimised, None if target is None else _target(target).for_model(model))
+        settled = None if target is None else _target(target).for_model(model)
+        stages.optimise(optimised, settled, as_tuple(skip))
     return optimised
 
 
@@ -82,23 +83,33 @@ def convert(
     opset: int | None = None,
     external_data: bool = False,
     mapping: bool = False,
+    optimize: bool = True,
+    skip: Sequence[str] = (),
     progress: Progress | None = None,
     **changes: Unpack[Changes],
 ) -> Conversion:
     """Load, optimize and save."""
     target = _target(_format_of(Path(path)), fp16, opset, external_data, mapping)
-    return run(source, Path(path), Surgery.of(changes), target, progress)
+    return run(source, Path(path), Surgery.of(changes), target, progress, optimize, as_tuple(skip))
 
 
 def run(
-    source: Source, path: Path, surgery: Surgery, target: Target, progress: Progress | None = None
+    source: Source,
+    path: Path,
+    surgery: Surgery,
+    target: Target,
+    progress: Progress | None = None,
+    optimize: bool = True,
+    skip: Sequence[str] = (),
 ) -> Conversion:
     model = _operate(source, surgery)
     target = target.for_model(model)
     graph, before = model.graph, model.op_counts()
-    notes = [_FOLDED] if target.format == "IR" and _reads_static_dims(graph) else []
+    if target.format == "IR" and not surgery.request.reshapeable and _reads_static_dims(graph):
+        model.format_data.setdefault("notes", []).append(_FOLDED)
     with _about(model.source):
-        fired = stages.optimise(model, target) + stages.make_legal(model, target)
+        fired = stages.optimise(model, target, skip) if optimize else Counter()
+        fired += stages.make_legal(model, target, skip, tidy=optimize)
         written = target.write(model, path, progress)
     outputs = zip(graph.output_names, graph.outputs, strict=True)
     return Conversion(
@@ -109,7 +120,7 @@ def run(
         rules_fired=fired,
         files=written.files,
         needs=written.needs,
-        notes=() if surgery.request.reshapeable else tuple(notes),
+        notes=tuple(model.format_data.setdefault("notes", [])),
     )
 
 

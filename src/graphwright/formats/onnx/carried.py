@@ -67,7 +67,7 @@ def _check_unchanged(op_type: str, old: int, new: int) -> None:
 
     def version(opset: int) -> int | None:
         try:
-            return defs.get_schema(op_type, opset).since_version
+            return int(defs.get_schema(op_type, opset).since_version)
         except defs.SchemaError:
             return None
 

@@ -15,17 +15,28 @@ from graphwright.graph.weights import ArrayWeight
 _LARGEST = float(np.finfo(np.float16).max)
 _TINY = 2.0**-17  # below this, f16 keeps under 8 bits of a value
 
+
+def _ops(names: str) -> set[str]:
+    return set(names.split())
+
+
 _LEARNED = {"Conv", "ConvTranspose", "Gemm", "MatMul"}
 # Each brings values of any size back into range.
-_BOUNDING = set(
-    ["Attention", "Cos", "Erf", "GroupNormalization", "HardSigmoid", "InstanceNormalization", "LayerNormalization", "LpNormalization", "RMSNormalization", "Sigmoid", "Sign", "Sin", "Softmax", "Softsign", "Sqrt", "Log", "Tanh"]
+_BOUNDING = _ops(
+    """Attention Cos Erf GroupNormalization HardSigmoid InstanceNormalization LayerNormalization
+    LpNormalization RMSNormalization Sigmoid Sign Sin Softmax Softsign Sqrt Log Tanh"""
 )
-_GROWING = set(
-    ["Cosh", "CumProd", "CumSum", "Exp", "Pow", "Range", "ReduceL1", "ReduceL2", "ReduceProd", "ReduceSum", "ReduceSumSquare", "Sinh"]
+_GROWING = _ops(
+    """Cosh CumProd CumSum Exp Pow Range ReduceL1 ReduceL2 ReduceProd ReduceSum ReduceSumSquare
+    Sinh"""
 )
 # The ops that take f16 for all of their floats, apart from those in _EXACT_FROM.
-_HALVABLE = (_LEARNED | _BOUNDING) - {"Cos", "Sin"} | set(
-    ["Abs", "Add", "ArgMax", "ArgMin", "AveragePool", "BatchNormalization", "Clip", "Concat", "DepthToSpace", "Div", "Einsum", "Elu", "Expand", "Flatten", "GRU", "Gather", "GatherElements", "GatherND", "Gelu", "GlobalAveragePool", "GlobalMaxPool", "HardSwish", "LRN", "LSTM", "LeakyRelu", "LogSoftmax", "Max", "MaxPool", "Min", "Mish", "Mul", "Neg", "PRelu", "Pad", "RNN", "Reciprocal", "ReduceMax", "ReduceMean", "ReduceMin", "Relu", "Reshape", "Resize", "RotaryEmbedding", "ScatterElements", "ScatterND", "Selu", "Slice", "Softplus", "SpaceToDepth", "Split", "Squeeze", "Sub", "Sum", "Swish", "Tile", "TopK", "Transpose", "Trilu", "Unsqueeze", "Where"]
+_HALVABLE = (_LEARNED | _BOUNDING) - {"Cos", "Sin"} | _ops(
+    """Abs Add ArgMax ArgMin AveragePool BatchNormalization Clip Concat DepthToSpace Div Einsum Elu
+    Expand Flatten GRU Gather GatherElements GatherND Gelu GlobalAveragePool GlobalMaxPool HardSwish
+    LRN LSTM LeakyRelu LogSoftmax Max MaxPool Min Mish Mul Neg PRelu Pad RNN Reciprocal ReduceMax
+    ReduceMean ReduceMin Relu Reshape Resize RotaryEmbedding ScatterElements ScatterND Selu Slice
+    Softplus SpaceToDepth Split Squeeze Sub Sum Swish Tile TopK Transpose Trilu Unsqueeze Where"""
 )
 # The first input, of each op, from which on a float is a size, a place, an angle or a threshold.
 _EXACT_FROM = {"Ceil": 0, "Cos": 0, "Floor": 0, "Range": 0, "Round": 0, "Sin": 0}
@@ -156,7 +167,7 @@ class _Halving:
 
 
 def _exact_tensors(graph: Graph, outputs: Iterable[Tensor]) -> set[Tensor]:
-    """What feeds a size, an index or an angle. What a learned layer yields is approximate anyway."""
+    """What feeds a size, an index or an angle. A learned layer is approximate anyway."""
     stack = list(outputs)
     for node in graph.nodes:
         if node.op.kind == "Cast" and node.output.dtype.is_integer:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO, Self
 
 from graphwright.errors import Unsupported, UsageError
 from graphwright.formats.lowering import Lowerer, lower
+from graphwright.formats.onnx import peepholes
 from graphwright.formats.onnx.document import Document
 from graphwright.formats.onnx.emit import FORMAT, WRITERS, OnnxBuilder, is_written
 from graphwright.formats.onnx.schema import NEWEST_OPSET, OLDEST_OPSET, SCHEMA
@@ -18,6 +19,7 @@ from graphwright.formats.protobuf import Message, header
 from graphwright.formats.target import Target, Written
 from graphwright.graph import Model, Op, Weight
 from graphwright.ops.composite import Composite
+from graphwright.rewrite import Rule
 
 DEFAULT_OPSET = 21  # for a source of another format
 OLDEST_CHOICE = 13
@@ -53,6 +55,9 @@ class OnnxTarget(Target):
             opset=self.opset or (own if own >= OLDEST_OPSET else OLDEST_CHOICE),
             domains={name: version for name, version in domains.items() if name in used},
         )
+
+    def rules(self) -> Sequence[Rule]:
+        return peepholes.RULES
 
     def supports(self, kind: type[Op]) -> bool:
         return is_written(kind, self.opset or DEFAULT_OPSET, self.domains)

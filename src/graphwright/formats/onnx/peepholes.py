@@ -1,0 +1,26 @@
+"""Rules that save a node in ONNX alone."""
+
+from __future__ import annotations
+
+from graphwright.graph import DType, Tensor
+from graphwright.ops.elementwise import Add
+from graphwright.ops.matmul import Gemm, MatMul
+from graphwright.passes.matching import either_order, same_shape
+from graphwright.rewrite import Replacement, Rewriter, rule
+
+
+@rule(Add)
+def product_and_bias_as_gemm(b: Rewriter, op: Add, first: Tensor, second: Tensor) -> Replacement:
+    if first.dtype not in (DType.f32, DType.f16, DType.f64) or first is second:
+        return None
+    for product, bias in either_order(first, second):
+        match product:
+            case Tensor(MatMul(transpose_a, transpose_b), [x, y]) if product.has_one_consumer:
+                matrices = len(x.shape or ()) == len(y.shape or ()) == 2
+                # A runtime looks for a MatMul of dequantised inputs, to run it on integers.
+                if matrices and y.op.kind != "Dequantize" and same_shape(product, b.root.output):
+                    return b(Gemm(transpose_a, transpose_b), x, y, bias)
+    return None
+
+
+RULES = [product_and_bias_as_gemm]
