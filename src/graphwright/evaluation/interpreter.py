@@ -10,7 +10,8 @@ import numpy as np
 from graphwright import dims
 from graphwright.dims import Dim
 from graphwright.errors import UsageError, unknown_name
-from graphwright.graph import DType, Fact, Model
+from graphwright.graph import DType, Fact, Model, Tensor
+from graphwright.graph.checks import check_wiring
 from graphwright.graph.execution import Program
 
 
@@ -19,10 +20,11 @@ def evaluate(
 ) -> dict[str, Any]:
     """Run a model in NumPy, and return its outputs, or else the tensors named in `outputs`."""
     graph = model.graph
+    check_wiring(graph)
     names = graph.output_names if outputs is None else outputs
-    program = Program(graph, None if outputs is None else [model.tensor(name) for name in outputs])
+    program = Program(graph, None if outputs is None else _named(model, outputs))
     declared = {parameter.name: parameter.declared for parameter in graph.parameters}
-    for name in inputs.keys() - declared.keys():
+    for name in sorted(inputs.keys() - declared.keys()):
         raise unknown_name("input", name, declared)
     sizes: dict[Dim, tuple[int, str]] = {}
     values = []
@@ -31,6 +33,15 @@ def evaluate(
             raise UsageError(f"the input {name!r} is missing; expected {fact}")
         values.append(_checked(name, inputs[name], fact, sizes) if name in inputs else None)
     return dict(zip(names, map(_owned, program.run(values)), strict=True))
+
+
+def _named(model: Model, names: Sequence[str]) -> list[Tensor]:
+    graph = model.graph
+    tensors = model.tensors() | dict(zip(graph.output_names, graph.outputs, strict=True))
+    for name in names:
+        if name not in tensors:
+            raise unknown_name("tensor", name, tensors)
+    return [tensors[name] for name in names]
 
 
 def _checked(name: str, value: Any, fact: Fact, sizes: dict[Dim, tuple[int, str]]) -> Any:

@@ -24,7 +24,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 READERS: Registry[tuple[str, str], Reader] = Registry(
     "graphwright.formats.onnx.read",
-    *("shape", "elementwise", "slicing", "matmul", "activations", "reductions"),
+    *("shape", "elementwise", "casts", "slicing", "matmul", "activations", "reductions"),
     *("normalization", "convolution", "pooling", "indexing", "control"),
 )
 

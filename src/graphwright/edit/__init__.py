@@ -1,0 +1,21 @@
+"""Finding things in a model, changing it by hand, and comparing it with another."""
+
+from graphwright.edit.bounds import Bounds, value_bounds
+from graphwright.edit.compare import first_difference
+from graphwright.edit.editor import Editor
+from graphwright.edit.ports import Connection, InPort, OutPort
+from graphwright.graph import DType, Fact, Node, Tensor
+
+__all__ = [
+    "Bounds",
+    "Connection",
+    "DType",
+    "Editor",
+    "Fact",
+    "InPort",
+    "Node",
+    "OutPort",
+    "Tensor",
+    "first_difference",
+    "value_bounds",
+]

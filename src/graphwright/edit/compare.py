@@ -1,0 +1,130 @@
+"""Whether two graphs have the same structure, and where they first part."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from graphwright.graph import (
+    ABSENT,
+    Constant,
+    Effect,
+    Fact,
+    Graph,
+    Model,
+    Node,
+    Op,
+    Parameter,
+    Result,
+    Tensor,
+)
+
+_NOT_MEANING = {"reason", "outputs"}  # fields of an opaque op
+
+
+def first_difference(first: Model, second: Model, *, names: bool = False) -> str | None:
+    """The earliest place where two models differ in ops, attributes, weights or wiring, or None.
+
+    Inputs and outputs must agree in name. With `names`, inner tensors must too.
+    """
+    return _Comparison(first.graph, second.graph, names).difference()
+
+
+class _Comparison:
+    """Pairs nodes from the outputs back, and goes no further where a pair cannot correspond."""
+
+    def __init__(self, left: Graph, right: Graph, names: bool) -> None:
+        self._left, self._right, self._names = left, right, names
+
+    def difference(self) -> str | None:
+        left, right = self._left, self._right
+        pending: list[tuple[Node, Node]] = []
+        for what, ours, theirs in (
+            ("state writes", _state_writes(left), _state_writes(right)),
+            ("outputs", left.results, right.results),
+            ("inputs", [t.producer for t in left.inputs], [t.producer for t in right.inputs]),
+        ):
+            if len(ours) != len(theirs):
+                return f"the first has {len(ours)} {what}, and the second {len(theirs)}"
+            pending += zip(ours, theirs, strict=True)
+        partners, reverse = dict(pending), {theirs: ours for ours, theirs in pending}
+        found: dict[Node, str] = {}
+        while pending:
+            ours_now, theirs_now = pending.pop()
+            cause = next(self._node_differences(ours_now, theirs_now), None)
+            if cause:
+                found[ours_now] = cause
+            if ours_now.op.kind != theirs_now.op.kind:
+                continue
+            for port, (a, b) in enumerate(zip(ours_now.inputs, theirs_now.inputs, strict=False)):
+                pair = a.producer, b.producer
+                if _are_equal_constants(a, b) or a is b is ABSENT:
+                    continue
+                is_new = pair[0] not in partners and pair[1] not in reverse
+                if ABSENT not in (a, b) and is_new and a.index == b.index:
+                    partners[pair[0]], reverse[pair[1]] = pair[1], pair[0]
+                    pending.append(pair)
+                elif partners.get(pair[0]) is not pair[1] or a.index != b.index:
+                    found.setdefault(ours_now, _contrast(f"input {port}", _label(a), _label(b)))
+        return next((f"{_place(n)}: {found[n]}" for n in left.ordered() if n in found), None)
+
+    def _node_differences(self, left: Node, right: Node) -> Iterator[str]:
+        if type(left.op) is not type(right.op) or left.op.kind != right.op.kind:
+            yield _contrast("op", left.op.kind, right.op.kind)
+        yield from self._attribute_differences(left.op, right.op)
+        if len(left.inputs) != len(right.inputs):
+            yield _contrast("number of inputs", len(left.inputs), len(right.inputs))
+        for ours, theirs in zip(left.op.bodies, right.op.bodies, strict=True):
+            if cause := _Comparison(ours, theirs, self._names).difference():
+                yield f"in its body, {cause}"
+        for a, b in zip(left.outputs, right.outputs, strict=False):
+            if self._names and set(a.names) != set(b.names):
+                yield _contrast("set of names", sorted(a.names), sorted(b.names))
+
+    def _attribute_differences(self, left: Op, right: Op) -> Iterator[str]:
+        if isinstance(left, Constant) and isinstance(right, Constant):
+            a, b = left.weight, right.weight
+            if a != b:
+                same_kind = (a.dtype, a.shape) == (b.dtype, b.shape)
+                yield f"the values of its {a} differ" if same_kind else _contrast("value", a, b)
+            return
+        for name, ours, theirs in zip(
+            left.fields, left.field_values(), right.field_values(), strict=True
+        ):
+            if isinstance(ours, Fact):
+                ours, theirs = _outline(ours), _outline(theirs)
+            is_body = isinstance(ours, Graph) or ours is left.bodies
+            if not (is_body and left.bodies) and name not in _NOT_MEANING and ours != theirs:
+                yield _contrast(name, repr(ours), repr(theirs))
+
+
+def _state_writes(graph: Graph) -> list[Node]:
+    inner = (node for node in graph.ordered() if not isinstance(node.op, Parameter | Result))
+    return [node for node in inner if node.op.effect is Effect.STATEFUL]
+
+
+def _are_equal_constants(a: Tensor, b: Tensor) -> bool:
+    """Whether equal constants are one node or several makes no difference."""
+    return a.weight is not None and a.weight == b.weight
+
+
+def _outline(fact: Fact) -> str:
+    """Two models never share symbols, so any two dynamic dims look alike."""
+    sizes = ["..."] if fact.shape is None else [d if type(d) is int else "?" for d in fact.shape]
+    return f"{fact.dtype}[{', '.join(map(str, sizes))}]"
+
+
+def _contrast(what: str, first: object, second: object) -> str:
+    return f"its {what} is {first} in the first, but {second} in the second"
+
+
+def _label(tensor: Tensor) -> str:
+    if tensor is ABSENT:
+        return "absent"
+    return repr(tensor.names[0]) if tensor.names else f"output {tensor.index} of {tensor.producer}"
+
+
+def _place(node: Node) -> str:
+    if isinstance(node.op, Parameter | Result) and node.op.name:
+        return f"the {'input' if node.outputs else 'output'} {node.op.name!r}"
+    names = [name for tensor in node.outputs for name in tensor.names]
+    return f"{node}, which makes {names[0]!r}" if names else str(node)
