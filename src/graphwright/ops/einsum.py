@@ -1,0 +1,62 @@
+"""Sums of products, in Einstein's notation."""
+
+from __future__ import annotations
+
+import re
+
+import numpy as np
+
+from graphwright.errors import InvalidModel, RankUnknown
+from graphwright.graph import Array, DType, Fact, Inference, Op, Shape
+
+_DOTS = "."  # an ellipsis, as one label
+_TERM = re.compile(r"[a-zA-Z]*(\.\.\.)?[a-zA-Z]*")
+
+
+class Einsum(Op):
+    """As NumPy's, but that an ellipsis which the output lacks is summed. Sizes of 1 broadcast."""
+
+    equation: str
+
+    def terms(self) -> tuple[list[str], str]:
+        """The labels of each input, and of the output."""
+        left, arrow, right = self.equation.replace(" ", "").partition("->")
+        if not all(_TERM.fullmatch(term) for term in (*left.split(","), right)):
+            raise InvalidModel(f"{self.equation!r} is not an equation")
+        left, right = left.replace("...", _DOTS), right.replace("...", _DOTS)
+        if not arrow:
+            once = (label for label in left if label.isalpha() and left.count(label) == 1)
+            right = _DOTS * (_DOTS in left) + "".join(sorted(once))
+        if len(set(right)) < len(right) or set(right) - set(left) - {_DOTS}:
+            raise InvalidModel(f"the output of {self.equation!r} has a repeated or unknown label")
+        return left.split(","), right
+
+    def infer(self, ctx: Inference, *inputs: Fact) -> Fact:
+        terms, output = self.terms()
+        if len(terms) != len(inputs):
+            raise InvalidModel(f"{self.equation!r} does not have {len(inputs)} inputs")
+        sizes: dict[str, Shape] = {}
+        for term, x in zip(terms, inputs, strict=True):
+            if x.shape is None and _DOTS in term and _DOTS in output:
+                raise RankUnknown
+            shape = ctx.fresh_shape(len(term)) if x.shape is None else x.shape
+            spanned = len(shape) - len(term) + 1
+            if spanned < 0 or (_DOTS not in term and spanned != 1):
+                raise InvalidModel(f"the labels {term!r} do not fit {x}")
+            for label in term:
+                width = spanned if label == _DOTS else 1
+                own, shape = shape[:width], shape[width:]
+                sizes[label] = ctx.broadcast(sizes.get(label, ()), own)
+        return Fact(ctx.same_type(*inputs), [d for label in output for d in sizes.get(label, ())])
+
+    def evaluate(self, *inputs: Array) -> Array:
+        terms, output = self.terms()
+        dtype = DType.of(inputs[0].dtype)
+        wide = np.float32 if dtype.is_float and dtype.bits < 32 else dtype.numpy
+        kept = output if _DOTS in output else _DOTS + output
+        equation = f"{','.join(terms)}->{kept}".replace(_DOTS, "...")
+        operands = [x.astype(wide, copy=False) for x in inputs]
+        result = np.asarray(np.einsum(equation, *operands, optimize=all(x.size for x in inputs)))
+        if kept != output and result.ndim > len(output):
+            result = result.sum(tuple(range(result.ndim - len(output))))
+        return np.asarray(result, dtype.numpy)

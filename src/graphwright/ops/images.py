@@ -1,0 +1,36 @@
+"""Decoding image files."""
+
+from __future__ import annotations
+
+from io import BytesIO
+from typing import Literal
+
+import numpy as np
+
+from graphwright.errors import Unsupported
+from graphwright.graph import Array, DType, Fact, Inference, Op
+
+PixelFormat = Literal["RGB", "BGR", "Grayscale"]
+
+_FILE_FORMATS = "BMP", "JPEG", "JPEG2000", "TIFF", "PNG", "WEBP", "PPM"
+
+
+class ImageDecoder(Op):
+    """From the bytes of a file to `[height, width, channels]`."""
+
+    pixel_format: PixelFormat = "RGB"
+
+    def infer(self, ctx: Inference, encoded: Fact) -> Fact:
+        return Fact(DType.u8, [*ctx.fresh_shape(2), 1 if self.pixel_format == "Grayscale" else 3])
+
+    def evaluate(self, encoded: Array) -> Array:
+        try:
+            from PIL import Image
+        except ImportError as error:
+            raise Unsupported("decoding an image needs Pillow", "pip install pillow") from error
+        try:
+            with Image.open(BytesIO(encoded.tobytes()), formats=_FILE_FORMATS) as image:
+                pixels = np.array(image.convert("L" if self.pixel_format == "Grayscale" else "RGB"))
+        except (OSError, Image.DecompressionBombError) as error:
+            raise ValueError(f"the image cannot be decoded: {error}") from error
+        return pixels[..., ::-1] if self.pixel_format == "BGR" else np.atleast_3d(pixels)

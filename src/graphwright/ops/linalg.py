@@ -1,0 +1,80 @@
+"""Determinants and inverses of the matrices in the last two axes."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from graphwright.errors import InvalidModel
+from graphwright.graph import Array, DType, Fact, Inference, Shape, Tensor
+from graphwright.ops.builder import Builder
+from graphwright.ops.composite import Composite
+from graphwright.ops.elementwise import Abs
+from graphwright.ops.indexing import GatherElements
+from graphwright.ops.ordering import ArgMax
+from graphwright.ops.positional import diagonals
+
+
+class Det(Composite):
+    def infer(self, ctx: Inference, x: Fact) -> Fact:
+        return x.with_shape(_square(ctx, x)[:-2])
+
+    def evaluate(self, x: Array) -> Array:
+        return np.asarray(np.linalg.det(x.astype(np.float64)), x.dtype)
+
+    def decompose(self, b: Builder, x: Tensor) -> Tensor:
+        return b.cast(_eliminated(b, _widened(b, x))[1], x.dtype)
+
+
+class Inverse(Composite):
+    """With `adjoint`, the inverse of the transpose."""
+
+    adjoint: bool = False
+
+    def infer(self, ctx: Inference, x: Fact) -> Fact:
+        return x.with_shape(_square(ctx, x))
+
+    def evaluate(self, x: Array) -> Array:
+        inverse = np.linalg.inv(x.astype(np.float64)).astype(x.dtype)
+        return inverse.swapaxes(-1, -2) if self.adjoint else inverse
+
+    def decompose(self, b: Builder, x: Tensor) -> Tensor:
+        wide, size = _widened(b, b.move_axis(x, -1, -2) if self.adjoint else x), b.size(x, -1)
+        identity = b.cast(b.equal(diagonals(b, size, size), 0), wide.dtype)
+        solved, _ = _eliminated(b, b.concat([wide, b.expand(identity, b.shape_of(x))], -1))
+        return b.cast(b.slice(solved, -1, size, None), x.dtype)
+
+
+def _square(ctx: Inference, x: Fact) -> Shape:
+    if x.rank < 2:
+        raise InvalidModel(f"{x} is not a matrix")
+    size = ctx.same(x.dims[-2], x.dims[-1], "the numbers of rows and of columns")
+    return (*x.dims[:-2], size, size)
+
+
+def _widened(b: Builder, x: Tensor) -> Tensor:
+    return b.cast(x, DType.f32) if x.dtype.bits < 32 else x
+
+
+def _eliminated(b: Builder, x: Tensor) -> tuple[Tensor, Tensor]:
+    """Gauss-Jordan elimination with row pivoting: the reduced matrix, and the determinant."""
+    size, shape = b.size(x, -2), b.shape_of(x)
+    rows = b.unsqueeze(b.range(0, size), 1)
+
+    def step(
+        b: Builder, k: Tensor, matrix: Tensor, det: Tensor
+    ) -> tuple[None, list[Tensor], list[Tensor]]:
+        here = b.vector([k])
+        strengths = b.select(b.less(rows, k), -1, b(Abs(), b.gather(matrix, here, -1)))
+        best = b(ArgMax(x.rank - 2, keep_dims=True), strengths)
+        order = b.select(b.equal(rows, k), best, b.select(b.equal(rows, best), k, rows))
+        matrix = b(GatherElements(x.rank - 2), matrix, b.expand(order, shape))
+        row, column = b.gather(matrix, here, -2), b.gather(matrix, here, -1)
+        pivot = b.gather(row, here, -1)
+        row = b.div(row, b.select(b.equal(pivot, 0), 1, pivot))
+        matrix = b.select(b.equal(rows, k), row, b.sub(matrix, b.mul(column, row)))
+        signed = b.select(b.equal(best, k), pivot, b.sub(0, pivot))
+        return None, [matrix, b.mul(det, signed)], []
+
+    ones = b.full([b.sizes(x, 0, -2), 1, 1], 1, x.dtype)
+    matrix, det = b.loop(size, None, [x, ones], step)
+    return matrix, b.squeeze(det, -2, -1)
