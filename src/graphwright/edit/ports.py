@@ -11,7 +11,7 @@ from graphwright.graph.checks import Loose
 from graphwright.record import Record
 
 Mode: TypeAlias = Literal["merge", "source", "dest"]
-"""Whose names a rewired connection gets: the producer's, those the consumer was reading, or both."""
+"""Whose names a rewired connection gets: the producer's, those the consumer read, or both."""
 
 
 class OutPort(Record):
@@ -84,7 +84,7 @@ class Connection:
         self.source = port
 
     def set_destination(self, port: InPort, mode: Mode | None = None) -> None:
-        """Feed `port` alone, which leaves the old destinations loose. Names are copied, not moved."""
+        """Feed `port` alone, and leave the old destinations loose. Names are copied, not moved."""
         if self.source is None:
             raise UsageError("a connection needs a source before it can get a destination")
         mode, read = self._resolved(mode), port.connection.names

@@ -50,7 +50,7 @@ def flattened(values: Mapping[str, Any]) -> dict[str, Array]:
 
 
 def _plain(array: Array) -> Array:
-    """The format lacks objects and the narrow types, so they become types that hold them exactly."""
+    """The format lacks objects and the narrow types, so they become types that hold them."""
     dtype = DType.of(array.dtype)
     if dtype is DType.string:
         return array.astype(str)

@@ -105,7 +105,7 @@ class PriorBox(Priors):
             )
         priors: list[_Prior] = []
         for size, density in zip(self.fixed_size, self.density, strict=True):
-            shifts = (np.arange(density) + 0.5) * (size // density) - size // 2
+            shifts = (np.arange(density) + 0.5) * (size // density) - size / 2
             for ratio, y, x in product(self.fixed_ratio or ratios, shifts, shifts):
                 priors.append((x, y, *_stretched(size, ratio)))
         return priors
@@ -167,7 +167,7 @@ class DetectionOutput(Op):
             raise Unsupported(f"the code_type {self.code_type!r} is unknown")
         images, score_count = ctx.ranked(scores, 2, "the scores")
         images = ctx.same(ctx.ranked(offsets, 2, "the offsets")[0], images, "the batch sizes")
-        count = ctx.ranked(priors, 3, "the priors")[2] // (4 if self.normalized else 5)
+        count = dims.floordiv(ctx.ranked(priors, 3, "the priors")[2], 4 if self.normalized else 5)
         classes = self.num_classes or dims.floordiv(score_count, dims.maximum(count, 1))
         return offsets.with_shape([1, 1, images * self._rows(classes, score_count), 7])
 

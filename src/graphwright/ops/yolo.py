@@ -69,8 +69,8 @@ class ReorgYolo(Composite):
         step = self.stride[0]
         if step < 1:
             raise InvalidModel(f"the stride must be positive, but is {step}")
-        images, channels, height, width = ctx.ranked(x, 4, "the input")
-        return x.with_shape([images, channels * step * step, height // step, width // step])
+        images, channels, *grid = ctx.ranked(x, 4, "the input")
+        return x.with_shape([images, channels * step**2, *(dims.floordiv(n, step) for n in grid)])
 
     def decompose(self, b: Builder, x: Tensor) -> Tensor:
         step = self.stride[0]

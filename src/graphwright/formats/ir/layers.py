@@ -45,8 +45,13 @@ class Layer(Opaque):
 class LayerBuilder(Rewriter):
     """Name the oldest version of a layer that has the right meaning."""
 
-    def layer(self, kind: str, opset: int, /, *inputs: Input, **data: Any) -> Sequence[Tensor]:
-        """Make the root this layer, which has exactly the root's outputs. Return the result."""
+    def layer(
+        self, kind: str, opset: int | str, /, *inputs: Input, **data: Any
+    ) -> Sequence[Tensor]:
+        """Make the root this layer, which has exactly the root's outputs. Return the result.
+
+        `opset` is a number, or the name of a custom one.
+        """
         return self.layer_with_bodies(kind, opset, inputs, (), (), **data)
 
     def namesake(self, opset: int, *inputs: Input) -> Sequence[Tensor]:
@@ -58,7 +63,7 @@ class LayerBuilder(Rewriter):
     def layer_with_bodies(
         self,
         kind: str,
-        opset: int,
+        opset: int | str,
         inputs: Sequence[Input],
         bodies: Sequence[Graph],
         links: Sequence[BodyLinks],
@@ -66,7 +71,8 @@ class LayerBuilder(Rewriter):
         **data: Any,
     ) -> Sequence[Tensor]:
         facts = tuple([tensor.fact for tensor in self.root.outputs])
-        op = Layer(FORMAT, kind, f"opset{opset}", data, facts, tuple(bodies), links=tuple(links))
+        version = opset if isinstance(opset, str) else f"opset{opset}"
+        op = Layer(FORMAT, kind, version, data, facts, tuple(bodies), links=tuple(links))
         if self.root.op.effect is Effect.STATEFUL:
             op = op.replace(stateful=True)
         return self.become(op, *map(self._tensor, inputs))

@@ -74,7 +74,7 @@ def roi_align(b: Builder, layer: IrLayer, x: Tensor, regions: Tensor, images: Te
 
 @reads("ROIPooling")
 def roi_pooling(b: Builder, layer: IrLayer, x: Tensor, regions: Tensor) -> Tensor:
-    height, width = layer.ints("output_size", (0, 0))
+    height, width = layer.ints("output_size", layer.ints("output_roi", (0, 0)))
     size = layer.int("pooled_h", height), layer.int("pooled_w", width)
     mode = _one_of(layer, "method", "max", "bilinear")
     return b(RoiPool(size, layer.float("spatial_scale"), mode), x, regions)

@@ -4,20 +4,23 @@ from __future__ import annotations
 
 from graphwright.errors import Unsupported
 from graphwright.formats.ir.layers import LayerBuilder, writes
+from graphwright.formats.ir.write.suppression import with_fixed_width
 from graphwright.graph import Tensor
 from graphwright.ops.regions import RoiAlign, RoiPool
 from graphwright.rewrite import Replacement
 
 
 @writes(RoiAlign)
-def roi_align(b: LayerBuilder, op: RoiAlign, *inputs: Tensor) -> Replacement:
+def roi_align(
+    b: LayerBuilder, op: RoiAlign, x: Tensor, regions: Tensor, images: Tensor
+) -> Replacement:
     if op.mode == "max_term":
         raise Unsupported("OpenVINO's max mode takes the largest sample, and ONNX's does not")
     newer = {} if op.alignment == "asymmetric" else {"aligned_mode": op.alignment}
     return b.layer(
         "ROIAlign",
         9 if newer else 3,
-        *inputs,
+        *(x, with_fixed_width(b, regions), images),
         pooled_h=op.size[0],
         pooled_w=op.size[1],
         sampling_ratio=op.samples,
@@ -31,4 +34,12 @@ def roi_align(b: LayerBuilder, op: RoiAlign, *inputs: Tensor) -> Replacement:
 def roi_pool(b: LayerBuilder, op: RoiPool, x: Tensor, regions: Tensor) -> Replacement:
     height, width = op.size
     data = {"output_size": op.size, "pooled_h": height, "pooled_w": width}
-    return b.layer("ROIPooling", 2, x, regions, **data, spatial_scale=op.scale, method=op.mode)
+    return b.layer(
+        "ROIPooling",
+        2,
+        x,
+        with_fixed_width(b, regions),
+        **data,
+        spatial_scale=op.scale,
+        method=op.mode,
+    )

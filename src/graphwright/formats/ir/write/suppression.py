@@ -6,9 +6,21 @@ from math import inf
 
 from graphwright.formats.ir.layers import LayerBuilder, writes
 from graphwright.formats.ir.write.slicing import is_never_negative
-from graphwright.graph import DType, Fact, Tensor
+from graphwright.graph import DType, Fact, Parameter, Tensor
 from graphwright.ops.suppression import NonMaxSuppression, threshold_for
 from graphwright.rewrite import Replacement
+
+
+def with_fixed_width(b: LayerBuilder, boxes: Tensor) -> Tensor:
+    """The CPU plugin must see that the last dim is static, and it infers less than we do."""
+    op = boxes.op
+    fact = op.declared if isinstance(op, Parameter) else boxes.fact
+    is_plain = isinstance(op, Parameter) or fact.static_shape is not None
+    width = boxes.dims[-1] if boxes.shape else None
+    if not isinstance(width, int) or (is_plain and fact.shape and fact.shape[-1] == width):
+        return boxes
+    sizes = [0] * (boxes.rank - 1) + [width]
+    return b.emit("Reshape", 1, [boxes, sizes], [boxes.fact], special_zero=True)[0]
 
 
 @writes(NonMaxSuppression)
@@ -32,7 +44,7 @@ def non_max_suppression(
     rows, values, _ = b.emit(
         "NonMaxSuppression",
         9 if sigma else 5,
-        [boxes, scores, *map(b.scalar, settings)],
+        [with_fixed_width(b, boxes), scores, *map(b.scalar, settings)],
         [chosen.fact, scored.fact.with_dtype(DType.f32), Fact(DType.i64, [1])],
         box_encoding="center" if op.centered else "corner",
         sort_result_descending=op.by_score,
