@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from itertools import count as count_up
+from math import inf
 from typing import Any, Self
 
 import numpy as np
 
 from graphwright import dims
-from graphwright.dims import Dim
+from graphwright.dims import Dim, Expr, Symbol, SymbolTable
 from graphwright.errors import InvalidModel
-from graphwright.graph import Array, DType, Effect, Fact, Graph, Inference, Op
+from graphwright.graph import Array, DType, Effect, Fact, Graph, Inference, Op, Tensor
 from graphwright.graph.execution import Program
 from graphwright.graph.propagation import rebind
-from graphwright.ops.joins import Widening, either
+from graphwright.ops.joins import Widening, anonymous, either, symbols_in
 
 ITERATION = Fact(DType.i64, ())
+LONGEST = 2**31 - 1  # a limit this high stands for none
 
 
 class ControlFlow(Op):
@@ -45,6 +47,8 @@ class If(ControlFlow):
         return [body for body in self.bodies if not body.failure] or [self.then]
 
     def infer(self, ctx: Inference, condition: Fact, *captures: Fact) -> list[Fact]:
+        if condition.shape and any(dims.differ(dim, 1) for dim in condition.shape):
+            raise InvalidModel(f"the condition must have one element, but is {condition}")
         for body in self.bodies:
             try:
                 rebind(body, captures)
@@ -78,35 +82,52 @@ class Loop(ControlFlow):
     def with_bodies(self, bodies: Sequence[Graph]) -> Self:
         return type(self)(bodies[0], self.carried)
 
+    @property
+    def rows(self) -> list[Tensor]:
+        """What each iteration adds to the scanned outputs."""
+        return self.body.outputs[1 + self.carried :]
+
     def infer(self, ctx: Inference, limit: Fact | None, going: Fact, *rest: Fact) -> list[Fact]:
-        state, captures = Widening(ctx.symbols, rest[: self.carried]), rest[self.carried :]
-        while True:
-            still_going, *results = rebind(self.body, [ITERATION, *state.facts, *captures])
-            if state.admits(results[: self.carried]):
-                break
+        outer = set(symbols_in(rest))
+        state, (still_going, *results) = self._settle(ctx.symbols, limit, rest, outer)
         most = dims.maximum(limit.entries[0], 0) if limit and limit.entries else None
-        counted = most is not None and going.ints == still_going.ints == (1,)
-        trips = most if counted and most is not None else ctx.fresh(at_most=most)
-        outer = {
-            s for fact in rest for s in dims.symbols_of(*fact.shape or (), *fact.entries or ())
-        }
+        if going.ints == (0,):
+            trips: Dim = 0
+        elif most is not None and going.ints == still_going.ints == (1,):
+            trips = most
+        else:
+            trips = ctx.fresh(int(runs_at_least_once(limit, going)), most)
 
         def seen_outside(fact: Fact, *leading: Dim) -> Fact:
+            items = tuple(anonymous(item, lambda _: ctx.fresh()) for item in fact.items)
             if fact.shape is None:
-                return fact.without_values()
-            visible = (
-                all(s in outer or not s.derived for s in dims.symbols_of(d)) for d in fact.shape
-            )
-            shape = [d if ok else ctx.fresh() for d, ok in zip(fact.shape, visible, strict=True)]
-            return Fact(fact.dtype, [*leading, *shape], None, fact.items)
+                return Fact(fact.dtype, None, None, items)
+            shape = [dim if is_steady(dim, outer) else ctx.fresh() for dim in fact.shape]
+            return Fact(fact.dtype, [*leading, *shape], None, items)
 
         scanned = (seen_outside(fact, trips) for fact in results[self.carried :])
-        return [*map(seen_outside, state.facts), *scanned]
+        return [*map(seen_outside, state), *scanned]
+
+    def _settle(
+        self, symbols: SymbolTable, limit: Fact | None, rest: Sequence[Fact], outer: set[Symbol]
+    ) -> tuple[list[Fact], list[Fact]]:
+        """Facts of the carried values that hold in every iteration, and of the body's outputs."""
+        body, end = self.body, 1 + self.carried
+        counter, *before = (parameter.declared for parameter in body.parameters[:end])
+        counter = iteration_fact(symbols, limit, counter)
+        state = Widening(symbols, rest[: self.carried])
+        state.resume(before, [tensor.fact for tensor in body.outputs[1:end]], outer)
+        may_narrow = True
+        while True:
+            results = rebind(body, [counter, *state.facts, *rest[self.carried :]])
+            if state.admits(results[1:end]):
+                if not (may_narrow and state.narrow(results[1:end])):
+                    return state.facts, results
+                may_narrow = False
 
     def evaluate(self, limit: Array | None, going: Array, *rest: Any) -> tuple[Any, ...]:
         program, carried, captures = Program(self.body), rest[: self.carried], rest[self.carried :]
-        scanned = self.body.outputs[1 + self.carried :]
-        stacks: list[list[Array]] = [[] for _ in scanned]
+        stacks: list[list[Array]] = [[] for _ in self.rows]
         for iteration in count_up() if limit is None else range(limit.item()):
             if not going.item():
                 break
@@ -114,12 +135,42 @@ class Loop(ControlFlow):
             carried = tuple(results[: self.carried])
             for stack, value in zip(stacks, results[self.carried :], strict=True):
                 stack.append(value)
-        stacked = (
-            np.stack(s) if s else _no_rows(t.fact) for s, t in zip(stacks, scanned, strict=True)
-        )
-        return (*carried, *stacked)
+        if stacks and not stacks[0]:
+            return (*carried, *self._no_rows(rest))
+        return (*carried, *map(np.stack, stacks))
+
+    def _no_rows(self, inputs: Sequence[Any]) -> list[Array]:
+        """Empty stacks. Their other sizes are those that the inputs tell, or else 0."""
+        known: dict[Dim, int] = {}
+        for tensor, value in zip(self.body.inputs[1:], inputs, strict=True):
+            if isinstance(value, np.ndarray):
+                known.update(zip(tensor.shape or (), value.shape, strict=False))
+                known.update(zip(tensor.fact.entries or (), map(int, value.flat), strict=False))
+        numbers = {d.symbol: n for d, n in known.items() if isinstance(d, Expr) and d.symbol}
+
+        def size(dim: Dim) -> int:
+            number = known[dim] if dim in known else dims.substitute(dim, numbers)
+            return max(number, 0) if isinstance(number, int) else 0
+
+        return [np.empty([0, *map(size, row.shape or ())], row.dtype.numpy) for row in self.rows]
 
 
-def _no_rows(row: Fact) -> Array:
-    sizes = [dim if isinstance(dim, int) else 0 for dim in row.shape or ()]
-    return np.empty([0, *sizes], row.dtype.numpy)
+def iteration_fact(symbols: SymbolTable, limit: Fact | None, earlier: Fact = ITERATION) -> Fact:
+    """A number from 0 up to the limit. An earlier fact that says just that is used again."""
+    last = limit.entries[0] - 1 if limit and limit.entries else None
+    high = inf if last is None or dims.highest(last) >= LONGEST else max(dims.highest(last), 0)
+    bound = last if isinstance(last, Expr) and dims.highest(last) > 0 else None
+    for symbol in dims.symbols_of(*earlier.entries or ()):
+        if symbol.at_most is bound and (bound is not None or symbol.high == high):
+            return earlier
+    return Fact(DType.i64, (), (symbols.fresh("i", 0, high if bound is None else bound),))
+
+
+def runs_at_least_once(limit: Fact | None, going: Fact) -> bool:
+    allowed = limit is None or bool(limit.entries and dims.at_least(limit.entries[0], 1))
+    return allowed and going.ints == (1,)
+
+
+def is_steady(dim: Dim, outer: Container[Symbol]) -> bool:
+    """Is a body's dim the same in each iteration? `outer` holds the symbols of the loop's inputs."""
+    return all(symbol in outer or not symbol.derived for symbol in dims.symbols_of(dim))

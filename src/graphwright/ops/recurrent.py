@@ -1,0 +1,249 @@
+"""Recurrent layers, with ONNX's layouts and order of gates.
+
+T is the number of steps, N the batch, D the number of directions, H the hidden size and G the
+number of gates.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import ClassVar, Literal, TypeAlias, TypeVar
+
+from graphwright.errors import InvalidModel
+from graphwright.graph import DType, Fact, Inference, Tensor
+from graphwright.ops import activations as functions
+from graphwright.ops.builder import Builder
+from graphwright.ops.composite import Composite
+from graphwright.record import Record
+
+T = TypeVar("T")
+Direction: TypeAlias = Literal["forward", "reverse", "bidirectional"]
+
+
+class Activation(Record):
+    """One of `ACTIVATIONS`, with as many of alpha and beta as it takes."""
+
+    name: str
+    arguments: tuple[float, ...] = ()
+
+    def __call__(self, b: Builder, x: Tensor) -> Tensor:
+        return ACTIVATIONS[self.name][1](b, x, *self.arguments)
+
+
+ACTIVATIONS: dict[str, tuple[tuple[float, ...], Callable[..., Tensor]]] = {
+    "Sigmoid": ((), lambda b, x: b(functions.Sigmoid(), x)),
+    "Tanh": ((), lambda b, x: b(functions.Tanh(), x)),
+    "Relu": ((), lambda b, x: b(functions.Relu(), x)),
+    "Softplus": ((), lambda b, x: b(functions.Softplus(), x)),
+    "Softsign": ((), lambda b, x: b(functions.Softsign(), x)),
+    "Elu": ((1.0,), lambda b, x, alpha: b(functions.Elu(alpha), x)),
+    "LeakyRelu": ((0.01,), lambda b, x, alpha: b(functions.LeakyRelu(alpha), x)),
+    "ThresholdedRelu": ((1.0,), lambda b, x, alpha: b.select(b.less(alpha, x), x, 0)),
+    "HardSigmoid": ((0.2, 0.5), lambda b, x, *line: b(functions.HardSigmoid(*line), x)),
+    "Affine": ((1.0, 0.0), lambda b, x, alpha, beta: b.add(b.mul(x, alpha), beta)),
+    "ScaledTanh": ((1.0, 1.0), lambda b, x, alpha, beta: b.mul(TANH(b, b.mul(x, beta)), alpha)),
+}
+"""Each one's default arguments, and how it is built."""
+
+SIGMOID, TANH = Activation("Sigmoid"), Activation("Tanh")
+
+
+class Lane(Record):
+    """What the cell of one direction works with, at every step."""
+
+    activations: tuple[Activation, ...]
+    recurrence: Tensor
+    recurrent_bias: Tensor | None
+    peepholes: Tensor | None
+
+
+class Recurrent(Composite):
+    """inputs:  x [T, N, I], weights [D, G*H, I], recurrence [D, G*H, H], and optionally
+             bias [D, 2*G*H], lengths [N], a first value for each state [D, N, H], peepholes
+    outputs: every hidden state [T, D, N, H], then the last value of each state [D, N, H]
+
+    Steps past a row's length yield zeros, and so do the last states of a row of length 0.
+    """
+
+    direction: Direction = "forward"
+    activations: tuple[Activation, ...] = ()  # for each direction in turn; none for the usual ones
+    clip: float | None = None  # bounds what enters a gate
+
+    gates: ClassVar[str]
+    usual_activations: ClassVar[tuple[Activation, ...]]
+    states: ClassVar[int] = 1
+
+    @property
+    def directions(self) -> int:
+        return 2 if self.direction == "bidirectional" else 1
+
+    def activations_of(self, lane: int) -> tuple[Activation, ...]:
+        count = len(self.usual_activations)
+        return self.activations[lane * count : (lane + 1) * count] or self.usual_activations
+
+    def infer(
+        self, ctx: Inference, x: Fact, weights: Fact, recurrence: Fact, *optional: Fact | None
+    ) -> list[Fact]:
+        lanes = self.directions
+        if len(self.activations) not in (0, lanes * len(self.usual_activations)):
+            raise InvalidModel(f"{len(self.activations)} is the wrong number of activations")
+        bias, lengths, *states, peepholes = self.completed(optional)
+        steps, batch, features = ctx.ranked(x, 3, "the input")
+        hidden = ctx.ranked(recurrence, 3, "the recurrence weights")[2]
+        rows = len(self.gates) * hidden
+        expected = [
+            ("the weights", weights, (lanes, rows, features)),
+            ("the recurrence weights", recurrence, (lanes, rows, hidden)),
+            ("the bias", bias, (lanes, 2 * rows)),
+            ("the sequence lengths", lengths, (batch,)),
+            ("the peepholes", peepholes, (lanes, 3 * hidden)),
+            *(("the initial state", state, (lanes, batch, hidden)) for state in states),
+        ]
+        for what, fact, shape in expected:
+            if fact and fact.shape is not None:
+                ctx.same_shape(fact.shape, shape, f"the actual and expected dims of {what}")
+        dtype = ctx.same_type(x, weights, recurrence)
+        last = Fact(dtype, [lanes, batch, hidden])
+        return [Fact(dtype, [steps, *last.dims]), *[last] * self.states]
+
+    def completed(self, optional: Sequence[T | None]) -> list[T | None]:
+        """Bias, lengths, each state and peepholes, with None for those that are left out."""
+        return [*optional, *[None] * (3 + self.states - len(optional))]
+
+    def decompose(self, b: Builder, x: Tensor, *inputs: Tensor | None) -> Sequence[Tensor]:
+        weights, recurrence, *optional = inputs
+        bias, lengths, *states, peepholes = self.completed(optional)
+        x = b.transpose(x, (1, 0, 2))
+        firsts = [state and b.transpose(state, (1, 0, 2)) for state in states]
+        if None in firsts:
+            assert recurrence
+            zeros = b.full([b.size(x, 0), self.directions, b.size(recurrence, 2)], 0, x.dtype)
+            firsts = [state or zeros for state in firsts]
+        node = b.node(BatchFirst(self), x, weights, recurrence, bias, lengths, *firsts, peepholes)
+        every, *lasts = node.outputs
+        return [b.transpose(every, (2, 1, 0, 3)), *(b.transpose(last, (1, 0, 2)) for last in lasts)]
+
+    def cell(self, b: Builder, lane: Lane, x: Tensor, *states: Tensor) -> Sequence[Tensor]:
+        """The next states, from a step's input times the weights plus their bias."""
+        raise NotImplementedError
+
+    def _gate(self, b: Builder, activation: Activation, x: Tensor) -> Tensor:
+        return activation(b, x if self.clip is None else b(functions.Clamp(-self.clip, self.clip), x))
+
+
+def _linear(b: Builder, x: Tensor, weights: Tensor, bias: Tensor | None) -> Tensor:
+    product = b.matmul(x, weights, transpose_b=True)
+    return b.add(product, bias) if bias else product
+
+
+class RNN(Recurrent):
+    gates, usual_activations = "h", (TANH,)
+
+    def cell(self, b: Builder, lane: Lane, x: Tensor, *states: Tensor) -> Sequence[Tensor]:
+        total = b.add(x, _linear(b, states[0], lane.recurrence, lane.recurrent_bias))
+        return [self._gate(b, lane.activations[0], total)]
+
+
+class GRU(Recurrent):
+    """The gates are update (z), reset (r) and hidden (h)."""
+
+    linear_before_reset: bool = False
+
+    gates, usual_activations = "zrh", (SIGMOID, TANH)
+
+    def cell(self, b: Builder, lane: Lane, x: Tensor, *states: Tensor) -> Sequence[Tensor]:
+        (h,), (f, g) = states, lane.activations
+        xz, xr, xh = b.split(x, 1, 3)
+        rz, rr, rh = b.split(lane.recurrence, 0, 3)
+        bz, br, bh = b.split(lane.recurrent_bias, 0, 3) if lane.recurrent_bias else (None,) * 3
+        update = self._gate(b, f, b.add(xz, _linear(b, h, rz, bz)))
+        reset = self._gate(b, f, b.add(xr, _linear(b, h, rr, br)))
+        if self.linear_before_reset:
+            recalled = b.mul(reset, _linear(b, h, rh, bh))
+        else:
+            recalled = _linear(b, b.mul(reset, h), rh, bh)
+        candidate = self._gate(b, g, b.add(xh, recalled))
+        return [b.add(b.mul(b.sub(1, update), candidate), b.mul(update, h))]
+
+
+class LSTM(Recurrent):
+    """The gates are input, output, forget and cell. The states are hidden and cell.
+
+    Peepholes, [D, 3*H], show the cell state to the first three gates.
+    """
+
+    input_forget: bool = False  # the forget gate is 1 less the input gate
+
+    gates, usual_activations, states = "iofc", (SIGMOID, TANH, TANH), 2
+
+    def cell(self, b: Builder, lane: Lane, x: Tensor, *states: Tensor) -> Sequence[Tensor]:
+        (h, c), (f, g, squash) = states, lane.activations
+        totals = b.split(b.add(x, _linear(b, h, lane.recurrence, lane.recurrent_bias)), 1, 4)
+        peepholes = b.split(lane.peepholes, 0, 3) if lane.peepholes else None
+
+        def gate(index: int, c: Tensor) -> Tensor:
+            total = totals[index]
+            return self._gate(b, f, b.add(total, b.mul(peepholes[index], c)) if peepholes else total)
+
+        admitted = gate(0, c)
+        kept = b.sub(1, admitted) if self.input_forget else gate(2, c)
+        c = b.add(b.mul(kept, c), b.mul(admitted, self._gate(b, g, totals[3])))
+        return [b.mul(gate(1, c), squash(b, c)), c]
+
+
+class BatchFirst(Composite):
+    """A recurrent layer in IR's layouts: x [N, T, I], states [N, D, H], every state [N, D, T, H].
+
+    Its first states are required. As a step of its own, it lets the transposes merge with others.
+    """
+
+    layer: Recurrent
+
+    def infer(self, ctx: Inference, x: Fact, _: Fact, recurrence: Fact, *__: Fact) -> list[Fact]:
+        batch, steps, _features = x.dims
+        lanes, hidden = self.layer.directions, ctx.ranked(recurrence, 3, "the weights")[2]
+        last = x.with_shape([batch, lanes, hidden])
+        return [x.with_shape([batch, lanes, steps, hidden]), *[last] * self.layer.states]
+
+    def decompose(self, b: Builder, x: Tensor, *inputs: Tensor | None) -> Sequence[Tensor]:
+        lanes = [self._run(b, lane, x, *inputs) for lane in range(self.layer.directions)]
+        return [b.stack(parts, 1) for parts in zip(*lanes, strict=True)]
+
+    def _run(self, b: Builder, index: int, x: Tensor, *inputs: Tensor | None) -> list[Tensor]:
+        def own(tensor: Tensor | None, axis: int = 0) -> Tensor | None:
+            return tensor and b.gather(tensor, index, axis)
+
+        layer = self.layer
+        bias, lengths, *firsts, peepholes = layer.completed(inputs[2:])
+        weights, recurrence = own(inputs[0]), own(inputs[1])
+        assert weights and recurrence
+        input_bias, recurrent_bias = b.split(both, 0, 2) if (both := own(bias)) else (None, None)
+        lane = Lane(layer.activations_of(index), recurrence, recurrent_bias, own(peepholes))
+        backward = layer.direction == "reverse" or index == 1
+        ends = lengths and b.unsqueeze(b.cast(lengths, DType.i64), 1)
+        steps, projected = b.size(x, 1), _linear(b, x, weights, input_bias)
+
+        def step(
+            body: Builder, iteration: Tensor, *states: Tensor
+        ) -> tuple[None, Sequence[Tensor], Sequence[Tensor]]:
+            time = body.sub(b.sub(steps, 1), iteration) if backward else iteration
+            new = layer.cell(body, lane, body.gather(projected, time, 1), *states)
+            if not ends:
+                return None, new, new[:1]
+            if_running = partial(body.select, body.less(time, ends))
+            return None, list(map(if_running, new, states)), [if_running(new[0], 0)]
+
+        *lasts, every = b.loop(steps, None, [b.gather(s, index, 1) for s in firsts if s], step)
+        if ends:
+            lasts = [b.select(b.less(0, ends), last, 0) for last in lasts]
+        every = b.slice(every, 0, None, None, -1) if backward else every
+        return [b.transpose(every, (1, 0, 2)), *lasts]
+
+
+def reordered_gates(b: Builder, x: Tensor, axis: int, source: str, target: str) -> Tensor:
+    """Weights with their equal blocks in another order. Each gate is a letter."""
+    if source == target:
+        return x
+    blocks = dict(zip(source, b.split(x, axis, len(source)), strict=True))
+    return b.concat([blocks[gate] for gate in target], axis)
