@@ -19,12 +19,14 @@ class Model:
         self.source = ""  # where it was read from, for messages
         self.requirements: dict[Requirement, Origin | None] = {}  # with who first imposed each
         self.metadata: dict[str, str] = {}
+        self.notes: list[str] = []  # what was done that a user may not expect
         self.format_data: dict[str, Any] = {}  # by format: what only its own writer understands
 
     def copy(self) -> Model:
         twin = copy(self)
         twin.graph = self.graph.copy()
         twin.requirements = self.requirements.copy()
+        twin.notes = self.notes.copy()
         twin.metadata = self.metadata.copy()
         twin.format_data = self.format_data.copy()
         return twin

@@ -11,7 +11,7 @@ from graphwright.errors import unknown_name
 from graphwright.formats.target import Target
 from graphwright.graph import Model, Op
 from graphwright.ops.composite import Composite
-from graphwright.passes import fuse, simplify
+from graphwright.passes import added, fuse, simplify
 from graphwright.passes.folding import fold_constants
 from graphwright.passes.layout import flip_layouts
 from graphwright.passes.legalise import legalise
@@ -25,7 +25,7 @@ def optimise(model: Model, target: Target | None, skip: Collection[str] = ()) ->
     """Simplify, lay out and fuse. `skip` names the rules and passes to leave out."""
     graph, trace = model.graph, Trace()
     _check_names(skip, target)
-    simplifying = _without(skip, simplify.RULES)
+    simplifying = _without(skip, [*added.RULES, *simplify.RULES])
     fusing = _without(skip, fuse.rules_for(target.supports if target else _suits_every_target))
 
     trace[SHARE_SIZES] += SHARE_SIZES not in skip and share_sizes(graph)
@@ -62,7 +62,7 @@ def _without(skip: Collection[str], rules: Sequence[Rule]) -> list[Rule]:
 
 
 def _check_names(skip: Collection[str], target: Target | None) -> None:
-    rules = [*simplify.RULES, *fuse.RULES, *(target.rules() if target else ())]
+    rules = [*added.RULES, *simplify.RULES, *fuse.RULES, *(target.rules() if target else ())]
     known = [SHARE_SIZES, LAYOUT, *(rule.name for rule in rules)]
     for name in skip:
         if name not in known:

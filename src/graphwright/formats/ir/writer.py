@@ -12,7 +12,7 @@ from graphwright.formats.ir.layers import FORMAT, WRITERS, LayerBuilder
 from graphwright.formats.lowering import lower
 from graphwright.formats.output import Progress, replacing
 from graphwright.formats.target import Target, Written
-from graphwright.graph import Graph, Model, Op
+from graphwright.graph import DType, Fact, Graph, Model, Op, Parameter
 
 
 class IrTarget(Target):
@@ -47,7 +47,12 @@ def _separate_outputs(graph: Graph) -> None:
     owners = {tensor: p.name for tensor, p in zip(graph.inputs, graph.parameters, strict=True)}
     for result, name in zip(graph.results, graph.output_names, strict=True):
         (tensor,) = result.inputs
-        if owners.setdefault(tensor, name) != name:
-            result.rewire(
-                b.emit("Convert", 1, [tensor], [tensor.fact], destination_type=tensor.dtype)
-            )
+        if owners.setdefault(tensor, name) == name:
+            continue
+        fact = tensor.fact
+        if isinstance(tensor.op, Parameter) and tensor.op.declared.static_shape is None:
+            # The CPU plugin drops a Convert here, and then returns garbage once the input shrinks.
+            shape = b.emit("ShapeOf", 1, [tensor], [Fact(DType.i64, fact.shape and [fact.rank])])
+            result.rewire(b.emit("Reshape", 1, [tensor, *shape], [fact], special_zero=False))
+        else:
+            result.rewire(b.emit("Convert", 1, [tensor], [fact], destination_type=fact.dtype))

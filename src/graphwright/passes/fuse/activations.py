@@ -209,7 +209,7 @@ def _two_relus(root: Tensor, positive: Tensor) -> tuple[Tensor, float] | None:
 
 @rule(ops.Divide, makes=Softmax)
 def fuse_softmax(b: Rewriter, op: Op, powers: Tensor, total: Tensor) -> Replacement:
-    """Only with the maximum taken off first: without that, the source overflows and we would not."""
+    """Only with the maximum taken off first: without that the source overflows, and we do not."""
     match powers, total:
         case (
             Tensor(ops.Exp(), [Tensor(ops.Subtract(), [x, Tensor(ReduceMax(axes, True), [same])])]),

@@ -30,7 +30,7 @@ def fold_transpose_into_product(
 
 
 def _dense(y: Tensor) -> tuple[Tensor, Tensor, Tensor | None] | None:
-    """The input, the weights as a matrix to multiply by, and the bias of a dense layer."""
+    """The input, the weights and the bias of a dense layer."""
     match y if y.has_one_consumer else None:
         case Tensor(MatMul(False) | Gemm(False, _, 1, 1), [x, weights, *bias]):
             if weights.shape and weights.rank == 2 and all(map(_is_row, bias)):
