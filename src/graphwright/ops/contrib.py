@@ -163,7 +163,7 @@ class FusedGemm(Contrib):
         return _activated(b, product, self.activation, given)
 
 
-class FusedConv(Contrib, Convolving):
+class FusedConv(Convolving, Contrib):
     activation: str = ""
     activation_params: tuple[float, ...] = ()
 

@@ -38,8 +38,9 @@ class _Masked(Contrib):
         """The result, with all keys and values. The inputs are split into heads."""
         q, k, v = qkv
         offset = b.size(past[0], 2) if past else b.constant(0)
-        if q.fact.dims[2] != k.fact.dims[2]:  # a lone query sees every key
-            offset = b.add(offset, b.select(b.equal(b.size(q, 2), 1), b.size(k, 2), 0))
+        if q.fact.dims[2] != k.fact.dims[2]:  # the last query sees every key
+            is_last = b.equal(b.unsqueeze(parts.positions(b, q), 1), b.sub(b.size(q, 2), 1))
+            offset = b.add(offset, b.select(is_last, b.size(k, 2), 0))
         if past:
             k, v = b.concat([past[0], k], 2), b.concat([past[1], v], 2)
         if mask:
@@ -181,11 +182,16 @@ class GroupQueryAttention(Contrib):
         q, k, v = self._heads(b, q, k, v)
         total, tokens = b.cast(b.scalar(total), DType.i64), b.size(q, 2)
         lengths = b.add(b.cast(b.reshape(last, [b.size(q, 0), 1]), DType.i64), 1)
-        start = b.select(b.equal(tokens, total), 0, b.sub(lengths, tokens))  # a prompt is at 0
+        is_prompt = b.equal(tokens, total)
+        start = b.select(is_prompt, 0, b.sub(lengths, tokens))
         if self.do_rotary:
             if cos is None or sin is None:
                 raise InvalidModel("do_rotary needs tables of cosines and sines")
-            positions = positions or b.add(start, b.range(0, tokens))
+            steps = b.range(0, tokens)
+            if positions:  # of a prompt's, only the first counts
+                first = b.gather(b.reshape(positions, [-1]), 0)
+                positions = b.select(is_prompt, b.add(first, steps), positions)
+            positions = positions or b.add(start, steps)
             cos, sin = b.gather(cos, positions), b.gather(sin, positions)
             pairing = self.rotary_interleaved
             q, k = (rotated(b, x, cos, sin, heads_axis=1, interleaved=pairing) for x in (q, k))

@@ -89,7 +89,7 @@ class QLinearGlobalAveragePool(_Unary):
         return b.reduce(ReduceMean, x, spatial, keep_dims=True)
 
 
-class QLinearAveragePool(_Unary, Windowed):
+class QLinearAveragePool(Windowed, _Unary):
     ceil_mode: int = 0
     count_include_pad: int = 0
     channels_last: int = 0

@@ -104,7 +104,7 @@ class MatMulInteger(IntegerProduct):
         return left, centred(b, w, w_zero and along(b, w_zero, 0), DType.f32)
 
 
-class ConvInteger(IntegerProduct, Convolving):
+class ConvInteger(Convolving, IntegerProduct):
     def product(self, b: Builder, x: Tensor, w: Tensor) -> Tensor:
         return self.convolved(b, x, w)
 
@@ -142,7 +142,7 @@ class QLinearMatMul(QLinear):
         return quantized(b, product, scale, zero, zero.dtype, axis=-2)
 
 
-class QLinearConv(QLinear, Convolving):
+class QLinearConv(Convolving, QLinear):
     versions = (10,)
 
     def build(

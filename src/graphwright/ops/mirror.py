@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from graphwright.errors import Unsupported
+from graphwright.errors import InvalidModel, Unsupported
 from graphwright.graph import DType, Fact, Tensor
 from graphwright.ops.composite import Composite, as_tensors
 
 if TYPE_CHECKING:
     from graphwright.ops.builder import Builder
 
-MICROSOFT = "com.microsoft"
+_FLOAT_TYPES = {1: DType.f32, 10: DType.f16, 11: DType.f64, 16: DType.bf16}
 
 
 class Mirror(Composite):
@@ -47,4 +47,11 @@ class Mirror(Composite):
 class Contrib(Mirror):
     """One of onnxruntime's own ops. What its CPU kernel does is the meaning."""
 
-    domain = MICROSOFT
+    domain = "com.microsoft"
+
+
+def float_type(code: int, default: DType) -> DType:
+    """What an attribute with ONNX's number for a type stands for. 0 is the default."""
+    if code and code not in _FLOAT_TYPES:
+        raise InvalidModel(f"the element type {code} is not a type of float")
+    return _FLOAT_TYPES.get(code, default)

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from graphwright.errors import Unsupported
 from graphwright.graph import DType, Tensor, Weight
 from graphwright.graph.weights import ArrayWeight, FileWeight, unpack
 from graphwright.ops.elementwise import Floor
 
 if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
     from graphwright.ops.builder import Builder
 
 _CODES = {2: DType.u2, 4: DType.u4, 8: DType.u8}
@@ -28,10 +32,9 @@ def unpacked(b: Builder, x: Tensor, bits: int) -> Tensor:
     return b.cast(b.reshape(codes, shape), DType.u8)
 
 
-def bit_fields(b: Builder, x: Tensor, bits: int, starts: range | int) -> Tensor:
+def bit_fields(b: Builder, x: Tensor, bits: int, starts: ArrayLike) -> Tensor:
     """`x >> starts & (1 << bits) - 1`, for whole numbers in f32, where every runtime is exact."""
-    factors = 2.0**-starts if isinstance(starts, int) else [2.0**-start for start in starts]
-    shifted = b(Floor(), b.mul(x, b.constant(factors, DType.f32)))
+    shifted = b(Floor(), b.mul(x, b.constant(0.5 ** np.asarray(starts), DType.f32)))
     return b.sub(shifted, b.mul(b(Floor(), b.mul(shifted, 2.0**-bits)), 2**bits))
 
 

@@ -12,13 +12,11 @@ from graphwright.graph import DType, Tensor
 from graphwright.ops import attention as parts
 from graphwright.ops.activations import Tanh
 from graphwright.ops.elementwise import And, Exp, GreaterEqual, LessEqual
-from graphwright.ops.mirror import Mirror
+from graphwright.ops.mirror import Mirror, float_type
 from graphwright.ops.normalization import Softmax
 
 if TYPE_CHECKING:
     from graphwright.ops.builder import Builder
-
-_SOFTMAX_TYPES = {1: DType.f32, 10: DType.f16, 11: DType.f64, 16: DType.bf16}  # by ONNX's code
 
 
 class Attention(Mirror):
@@ -78,7 +76,7 @@ class Attention(Mirror):
         """The result, then perhaps the scores: plain, capped, biased and normalised."""
         k, v = (parts.repeat_heads(b, b.cast(x, q.dtype), b.size(q, 1)) for x in (k, v))
         scale = None if self.scale is None else b.constant(self.scale, q.dtype)
-        precision = softmax_type(self.softmax_precision, q.dtype)
+        precision = float_type(self.softmax_precision, q.dtype)
         if not self.softcap and precision is q.dtype and not self.wants(3):
             op = parts.ScaledDotProductAttention(zero_masked_rows=may_be_empty)
             return [b(op, q, k, v, bias, scale)]
@@ -166,7 +164,10 @@ class LinearAttention(Mirror):
         batch, tokens, width = b.size(q, 0), b.size(q, 1), b.size(v, 4)
         matrices = [heads, b.size(k, 4), width]
         first = b.cast(past, DType.f32) if past else b.full([batch, *matrices], 0, DType.f32)
-        last, rows, *history = b.loop(tokens, None, [first], step)
+        if tokens.fact.ints == (0,):
+            last, rows, *history = first, v, v
+        else:
+            last, rows, *history = b.loop(tokens, None, [first], step)
         hidden = b.mul(width, max(heads, self.q_num_heads))
         y = b.reshape(b.move_axis(rows, 0, 1), [batch, tokens, hidden])
         states = [b.reshape(b.move_axis(x, 0, 1), [batch, tokens, *matrices]) for x in history]
@@ -178,12 +179,6 @@ class LinearAttention(Mirror):
 
 
 MIRRORS = Attention, RotaryEmbedding, LinearAttention
-
-
-def softmax_type(code: int, default: DType) -> DType:
-    if code and code not in _SOFTMAX_TYPES:
-        raise InvalidModel(f"softmax_precision is {code}, which is not a type of float")
-    return _SOFTMAX_TYPES.get(code, default)
 
 
 def visible_keys(

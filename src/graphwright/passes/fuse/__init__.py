@@ -6,10 +6,19 @@ from collections.abc import Callable
 
 from graphwright.graph import Op
 from graphwright.ops.attention import ScaledDotProductAttention
-from graphwright.passes.fuse import activations, affine, attention, norms, padding, products
+from graphwright.passes.fuse import (
+    activations,
+    affine,
+    attention,
+    norms,
+    padding,
+    products,
+    quantized,
+)
 from graphwright.rewrite import Rule
 
 RULES = [
+    *quantized.RULES,
     *activations.RULES,
     *norms.RULES,
     *attention.RULES,

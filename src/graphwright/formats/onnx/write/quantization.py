@@ -44,6 +44,8 @@ def quantize(
 def dequantize(
     b: OnnxBuilder, op: Dequantize, x: Tensor, scale: Tensor, zero: Tensor | None = None
 ) -> Replacement:
+    if x.weight and x.dtype.is_integer and x.dtype.bits < 8 and _FIRST_OPSETS[x.dtype] > b.opset:
+        return b(op, b.cast(x, DType.i8), scale, zero and b.cast(zero, DType.i8))
     to = None if op.to is scale.dtype else op.to
     if not _fits(b, op, x, scale) or (to and b.opset < 23):
         return None
@@ -57,6 +59,9 @@ def dynamic_quantize(b: OnnxBuilder, op: DynamicQuantize, x: Tensor) -> Replacem
 
 def _fits(b: OnnxBuilder, op: Scaled, x: Tensor, scale: Tensor) -> bool:
     types = op.to, x.dtype, scale.dtype
+    for dtype in types:
+        if not dtype.is_native and dtype.bits <= 8:  # no other op has the type either
+            b.needs(_FIRST_OPSETS.get(dtype, 0), f"the type {dtype}")
     known = all(dtype in _FIRST_OPSETS and _FIRST_OPSETS[dtype] <= b.opset for dtype in types)
     return known and (b.opset >= 21 or not op.block_size)
 
