@@ -85,7 +85,7 @@ class GroupedMatMul(Composite):
     def decompose(
         self, b: Builder, x: Tensor, weights: Tensor, groups: Tensor, bias: Tensor | None = None
     ) -> Tensor:
-        """Every row meets every group: to gather a matrix for each row would take far more memory."""
+        """Each row meets every group: gathering a matrix for each row would take more memory."""
         products = b.transpose(b.matmul(x, weights, transpose_b=self.transpose_b), (1, 0, 2))
         return b(Gather(1, batch_dims=1), b.add(products, bias) if bias else products, groups)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from graphwright import dims
 from graphwright.formats.onnx.emit import OnnxBuilder, writes
 from graphwright.formats.onnx.write.elementwise import is_short, through
 from graphwright.graph import DType, Tensor
@@ -16,6 +17,8 @@ def reduction(b: OnnxBuilder, op: ops.Reduction, x: Tensor) -> Replacement:
         return None if isinstance(op, Composite) else x
     if not _takes(b, type(op), x.dtype):
         return None if isinstance(op, Composite) else through(b, DType.i32, op, x)
+    if pool := _global_pool(op, x):
+        return b.onnx(pool, x)
     if _has_axes_input(b, type(op)):
         return b.onnx(op.kind, x, op.axes, keepdims=int(op.keep_dims))
     return b.onnx(op.kind, x, axes=op.axes, keepdims=int(op.keep_dims))
@@ -32,6 +35,18 @@ def reduce_over(b: OnnxBuilder, op: ops.ReduceOver, x: Tensor, axes: Tensor) -> 
         return None
     noop = None if op.all_if_empty else 1
     return b.onnx(kind, x, b.vector(axes), keepdims=keep_dims, noop_with_empty_axes=noop)
+
+
+def _global_pool(op: ops.Reduction, x: Tensor) -> str | None:
+    """onnxruntime keeps its blocked layout through a pool, but refuses to pool empty images."""
+    if x.shape is None or x.rank < 4 or x.dtype not in (DType.f32, DType.f16):
+        return None
+    if not op.keep_dims or op.axes != tuple(range(2, x.rank)) or dims.lowest(x.shape[1]) < 1:
+        return None
+    if isinstance(op, ops.ReduceMax) and min(map(dims.lowest, x.shape[2:])) > 0:
+        return "GlobalMaxPool"
+    is_defined = 0 not in x.shape[2:]  # the mean of nothing is not
+    return "GlobalAveragePool" if isinstance(op, ops.ReduceMean) and is_defined else None
 
 
 def _has_axes_input(b: OnnxBuilder, kind: type[ops.Reduction]) -> bool:

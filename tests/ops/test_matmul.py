@@ -1,0 +1,80 @@
+"""Matrix products, and the losses."""
+
+import numpy as np
+import openvino.opset15 as ov
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import mutually_broadcastable_shapes
+
+from graphwright.ops.matmul import MatMul
+from tests.support.facts import check_inference
+from tests.support.ir import check_ir
+from tests.support.models import floats, ints
+from tests.support.routes import check_onnx
+from tests.support.sketches import assert_stays_whole, check_newest, side_by_side
+
+
+def test_matmul_of_vectors_and_batches():
+    feeds = {"v": floats(5), "x": floats(2, 1, 2, 5), "y": floats(3, 5, 4)}
+    calls = ["MatMul(v, v)", "MatMul(v, y)", "MatMul(x, v)", "MatMul(x, y)"]
+    check_onnx(side_by_side(calls, feeds), feeds)
+
+
+@pytest.mark.parametrize("opset", [9, 21])
+def test_gemm(opset):
+    feeds = {"x": floats(3, 3), "y": floats(3, 3, seed=1), "c": floats(3, 1)}
+    settings = "transA=1", "transB=1", "alpha=0.5, beta=2.0", "beta=0.0"
+    model = side_by_side([f"Gemm<{setting}>(x, y, c)" for setting in settings], feeds, opset)
+    check_onnx(model, feeds)
+    assert_stays_whole(model)
+
+
+def test_gemm_of_any_rank():
+    x, v, y, c = floats(2, 3, 4), floats(3), floats(3, 5), floats(5)
+    feeds = {"x": x, "v": v, "y": y, "c": c}
+    model = side_by_side(["Gemm<transA=1>(x, y, c)", "Gemm<transA=1>(v, y)"], feeds, 29)
+    check_newest(model, feeds, {"y0": x.swapaxes(1, 2) @ y + c, "y1": v @ y})
+
+
+def test_grouped_matmul():
+    x, w, groups, bias = floats(3, 4), floats(5, 2, 4), ints([0, 4], [2, 2], [1, 0]), floats(5, 2)
+    feeds = {"x": x, "w": w, "g": groups, "b": bias}
+    wanted = np.einsum("mk,msnk->msn", x, w[groups]) + bias[groups]
+    model = side_by_side(["GroupedMatMul<transB=1>(x, w, g, b)"], feeds, 29)
+    check_newest(model, feeds, {"y0": wanted})
+
+
+@pytest.mark.parametrize("name", ["NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss"])
+def test_losses(name):
+    feeds = {"x": floats(2, 4, 3), "labels": ints([0, 3, 1], [1, 2, 2]), "w": floats(4) ** 2}
+    calls = [
+        f'{name}<reduction="{reduction}"{ignoring}>(x, labels{weights})'
+        for reduction in ("none", "sum", "mean")
+        for ignoring in ("", ", ignore_index=1")
+        for weights in ("", ", w")
+    ]
+    model = side_by_side(calls, feeds)
+    check_onnx(model, feeds)
+    assert_stays_whole(model)
+
+
+def test_ir_transposes():
+    def build(x, m, v):
+        pairs = (x, m), (m, m), (v, x)
+        return [
+            ov.matmul(a, b, *flags) for a, b in pairs for flags in [(True, False), (True, True)]
+        ]
+
+    check_ir(build, floats(2, 3, 3), floats(3, 3), floats(3))
+
+
+@given(
+    mutually_broadcastable_shapes(signature=np.matmul.signature, min_side=0, max_side=3),
+    st.booleans(),
+)
+def test_inference(shapes, transposed):
+    x, y = (floats(*shape) for shape in shapes.input_shapes)
+    stored = y.swapaxes(-1, -2) if transposed and y.ndim > 1 else y
+    (result,) = check_inference(lambda b, x, y: b(MatMul(transpose_b=transposed), x, y), x, stored)
+    np.testing.assert_allclose(result, x @ y, atol=1e-5, strict=True)
