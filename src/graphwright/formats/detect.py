@@ -5,8 +5,9 @@ from __future__ import annotations
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from pathlib import Path
 
-from graphwright.errors import GraphwrightError, InvalidModel
+from graphwright.errors import GraphwrightError, InvalidModel, UsageError
 from graphwright.formats.request import Request
+from graphwright.formats.tensorflow.recognition import is_tensorflow
 from graphwright.graph import Model
 
 _HEAD_BYTES = 4096
@@ -14,6 +15,14 @@ _HEAD_BYTES = 4096
 
 def read_model(source: Path | bytes, request: Request) -> Model:
     try:
+        if is_tensorflow(source):
+            from graphwright.formats.tensorflow.reader import read_tensorflow
+
+            return read_tensorflow(source, request)
+        if isinstance(source, Path) and source.is_dir():
+            raise InvalidModel("it is a folder with no saved_model.pb", "Name the model's file.")
+        if request.tags or request.signature or request.checkpoint:
+            raise UsageError("--tags, --signature and --checkpoint are for TensorFlow models")
         head = _head(source)
         if not head:
             raise InvalidModel("the file is empty")

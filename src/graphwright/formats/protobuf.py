@@ -27,10 +27,20 @@ class Schema:
 
     A message is a list of fields, each `name = number type`. `type[]` repeats, `type[packed]` is
     packed too, and `type?` is a payload: bytes, or packed numbers, that may stay in the file.
+    Only the text format needs `enums`: elsewhere an `int32` will do.
     """
 
-    def __init__(self, package: str, messages: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        package: str,
+        messages: Mapping[str, str],
+        enums: Mapping[str, Mapping[str, int]] = {},
+    ) -> None:
         file = descriptor_pb2.FileDescriptorProto(name=package, package=package)
+        for name, members in enums.items():
+            enum = file.enum_type.add(name=name)
+            for member, code in members.items():
+                enum.value.add(name=member, number=code)
         self._inner: dict[str, dict[int, str]] = {name: {} for name in messages}
         self._payloads: dict[str, set[int]] = {name: set() for name in messages}
         for name, text in messages.items():
@@ -49,6 +59,8 @@ class Schema:
                 if kind in messages:
                     field.type, field.type_name = _Field.TYPE_MESSAGE, f".{package}.{kind}"
                     self._inner[name][field.number] = kind
+                elif kind in enums:
+                    field.type, field.type_name = _Field.TYPE_ENUM, f".{package}.{kind}"
                 else:
                     field.type = getattr(_Field, f"TYPE_{kind.upper()}")
         self._package = package
@@ -69,6 +81,18 @@ class Schema:
             if "depth" in str(error).lower():
                 raise _too_deep() from error
             raise _corrupt() from error
+
+    def parse_text(self, name: str, source: bytes) -> Message:
+        """The text format. Fields that the schema leaves out are skipped."""
+        from google.protobuf import text_format
+
+        try:
+            text = source.decode("utf-16" if source[:1] in b"\xfe\xff" else "utf-8-sig")
+            return text_format.Parse(text, self[name](), allow_unknown_field=True)
+        except RecursionError:
+            raise _too_deep() from None
+        except (text_format.ParseError, ValueError) as error:
+            raise InvalidModel(f"it is not a valid text {name}: {str(error)[:200]}") from error
 
     def _slimmed(self, cursor: _Cursor, name: str, end: int, depth: int) -> bytearray:
         if depth > _DEPTH_LIMIT:

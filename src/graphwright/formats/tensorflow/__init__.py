@@ -1,0 +1,1 @@
+"""TensorFlow models, read without TensorFlow."""

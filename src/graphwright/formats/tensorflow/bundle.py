@@ -1,0 +1,199 @@
+"""Checkpoints: an index, which is a LevelDB table, and the data files that it points into."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from io import BytesIO
+from pathlib import Path
+
+import google_crc32c
+import numpy as np
+
+from graphwright.errors import InvalidModel, Unsupported
+from graphwright.formats.protobuf import Message
+from graphwright.formats.tensorflow.schema import SCHEMA
+from graphwright.formats.tensorflow.tensors import dtype_of, shape_of, text_of
+from graphwright.graph import Array, DType, Weight
+from graphwright.graph.weights import ArrayWeight, FileWeight, WeightFile
+
+Extents = Sequence[tuple[int, int]]  # a start and a length for each axis; (0, -1) is all of it
+
+_MAGIC = (0xDB4775248B80FB57).to_bytes(8, "little")
+_FOOTER_BYTES = 48
+_AGAIN = "Download or save the checkpoint again."
+
+
+class Bundle:
+    def __init__(self, prefix: Path) -> None:
+        self.prefix = prefix
+        self._files: dict[int, WeightFile] = {}
+        index = f"{prefix.name}.index"
+        try:
+            self._entries = dict(_table(prefix.with_name(index).read_bytes()))
+            self._header = SCHEMA.parse("BundleHeaderProto", self._entries.pop(b""))
+        except (IndexError, KeyError, OverflowError, ValueError) as error:
+            raise InvalidModel(f"{index!r} is truncated or corrupt", _AGAIN) from error
+        if self._header.endianness:
+            raise Unsupported("the checkpoint was written on a big-endian machine")
+
+    def __contains__(self, name: str) -> bool:
+        return _key(name) in self._entries
+
+    def weight(self, name: str, part: Extents = ()) -> Weight:
+        """A tensor, or the part of it that one variable of several holds."""
+        if part and (key := _part_key(name, part)) in self._entries:
+            return self._stored(name, self._entry(key))
+        entry = self._entry(_key(name))
+        whole = self._assembled(name, entry) if entry.slices else self._stored(name, entry)
+        return ArrayWeight(whole.array()[_slices(part)]) if part else whole
+
+    def _entry(self, key: bytes) -> Message:
+        if key not in self._entries:
+            raise InvalidModel(f"the checkpoint lacks {text_of(key)!r}", _AGAIN)
+        return SCHEMA.parse("BundleEntryProto", self._entries[key])
+
+    def _assembled(self, name: str, entry: Message) -> Weight:
+        parts = [
+            [(axis.start, axis.length if axis.HasField("length") else -1) for axis in part.extent]
+            for part in entry.slices
+        ]
+        weights = [self._stored(name, self._entry(_part_key(name, part))) for part in parts]
+        shape = shape_of(entry.shape) or ()
+        if sum(weight.size for weight in weights) != np.prod(shape):
+            raise InvalidModel(f"the checkpoint has only some parts of {name!r}")
+        whole = np.zeros(shape, weights[0].dtype.numpy)
+        for part, weight in zip(parts, weights, strict=True):
+            whole[_slices(part)] = weight.array()
+        return ArrayWeight(whole)
+
+    def _stored(self, name: str, entry: Message) -> Weight:
+        dtype, shape = dtype_of(entry.dtype), shape_of(entry.shape) or ()
+        if dtype is DType.opaque:
+            raise Unsupported(f"the variable {name!r} is not a tensor")
+        file = self._file(entry.shard_id)
+        if dtype is DType.string:
+            data = FileWeight(DType.u8, (entry.size,), file, entry.offset).array().tobytes()
+            return ArrayWeight(_strings(name, data, shape, entry.crc32c))
+        span = FileWeight(dtype, shape, file, entry.offset)
+        if span.nbytes != entry.size or -1 in shape:
+            raise InvalidModel(f"{name!r} has {entry.size} bytes, which {span} does not", _AGAIN)
+        return _Checked(name, span, entry.crc32c)
+
+    def _file(self, shard: int) -> WeightFile:
+        if shard not in self._files:
+            name = f"{self.prefix.name}.data-{shard:05}-of-{self._header.num_shards:05}"
+            try:
+                self._files[shard] = WeightFile(self.prefix.with_name(name))
+            except OSError as error:
+                cause = f"cannot read the variables from {name!r}: {error.strerror}"
+                raise InvalidModel(cause, _AGAIN) from error
+        return self._files[shard]
+
+
+class _Checked(Weight):
+    """A span with a checksum. It is no FileWeight, which a writer may copy without a look."""
+
+    def __init__(self, name: str, span: FileWeight, checksum: int) -> None:
+        super().__init__(span.dtype, span.shape)
+        self._name, self._span, self._checksum = name, span, checksum
+
+    def blocks(self) -> Iterator[memoryview]:
+        crc = 0
+        for block in self._span.blocks():
+            crc = google_crc32c.extend(crc, np.frombuffer(block.toreadonly(), np.uint8))
+            yield block
+        if _masked(crc) != self._checksum:
+            raise _damaged(self._name)
+
+    @cached_property
+    def _sound_span(self) -> FileWeight:
+        for _ in self.blocks():
+            pass
+        return self._span
+
+    def elements(self, start: int, stop: int) -> Array:
+        return self._sound_span.elements(start, stop)
+
+    def _sample(self) -> object:
+        return self._span._sample()
+
+
+def _damaged(name: str) -> InvalidModel:
+    return InvalidModel(f"the variable {name!r} is corrupt: its checksum is wrong", _AGAIN)
+
+
+def _masked(crc: int) -> int:
+    return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
+
+
+def _strings(name: str, data: bytes, shape: tuple[int, ...], checksum: int) -> Array:
+    """All lengths, four bytes of checksum, then all texts. Lengths are summed as if 32 bits."""
+    stream = BytesIO(data)
+    try:
+        lengths = [_varint(stream) for _ in range(np.prod(shape, dtype=int))]
+        summed = np.array(lengths, "<u4").tobytes() + data[stream.tell() :]
+    except (IndexError, OverflowError):
+        raise _damaged(name) from None
+    if _masked(google_crc32c.value(summed)) != checksum:
+        raise _damaged(name)
+    stream.read(4)
+    return np.array([text_of(stream.read(length)) for length in lengths], object).reshape(shape)
+
+
+def _table(data: bytes) -> Iterator[tuple[bytes, bytes]]:
+    if not data.endswith(_MAGIC):
+        raise ValueError("not a table")
+    footer = BytesIO(data[-_FOOTER_BYTES:])
+    _varint(footer), _varint(footer)  # where the unused block of metadata lies
+    for _, place in _block(data, footer):
+        yield from _block(data, BytesIO(place))
+
+
+def _block(data: bytes, place: BytesIO) -> Iterator[tuple[bytes, bytes]]:
+    start, length = _varint(place), _varint(place)
+    end = start + length  # then come a byte for the compression, and the checksum
+    if _masked(google_crc32c.value(data[start : end + 1])) != _u32(data[end + 1 : end + 5]):
+        raise ValueError("wrong checksum")
+    if data[end]:
+        raise Unsupported("the checkpoint's index is compressed")
+    entries, key = BytesIO(data[start:end]), b""
+    while entries.tell() < length - 4 * (1 + _u32(data[end - 4 : end])):
+        shared, own, size = _varint(entries), _varint(entries), _varint(entries)
+        key = key[:shared] + entries.read(own)
+        yield key, entries.read(size)
+
+
+def _u32(data: bytes) -> int:
+    return int.from_bytes(data, "little")
+
+
+def _varint(stream: BytesIO) -> int:
+    value = 0
+    for shift in range(0, 70, 7):
+        byte = stream.read(1)[0]
+        value |= (byte & 127) << shift
+        if byte < 128:
+            break
+    return value
+
+
+def _key(name: str) -> bytes:
+    return name.encode(errors="surrogateescape")
+
+
+def _part_key(name: str, part: Extents) -> bytes:
+    """A zero, the name, the rank and the extents, each in a code that sorts as its value does."""
+    numbers = (_sortable(number) for extent in part for number in extent)
+    return b"".join([b"\0", _key(name), b"\0\1", bytes([1, len(part)]), *numbers])
+
+
+def _sortable(number: int) -> bytes:
+    """A signed number after as many 1 bits as it has bytes. A negative one has them inverted."""
+    size = max(number, ~number).bit_length() // 7 + 1
+    prefix = (1 << size) - 1 << 7 * size
+    return (number % (1 << 8 * size) ^ prefix).to_bytes(size, "big")
+
+
+def _slices(part: Iterable[tuple[int, int]]) -> tuple[slice, ...]:
+    return tuple(slice(start, None if length < 0 else start + length) for start, length in part)

@@ -1,0 +1,110 @@
+"""Finding the graph, the signature and the checkpoint that a path stands for."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from graphwright.errors import InvalidModel, Unsupported, UsageError
+from graphwright.formats.protobuf import Message
+from graphwright.formats.request import Request
+from graphwright.formats.tensorflow.recognition import KERAS, kind_of, main_file
+from graphwright.formats.tensorflow.schema import SCHEMA
+from graphwright.graph.weights import WeightFile
+from graphwright.record import Record
+
+_DEFAULT_TAGS, _DEFAULT_SIGNATURE = {"serve"}, "serving_default"
+
+
+class Source(Record):
+    graph: Message
+    file: WeightFile | None  # holds the large constants
+    signature: Message | None
+    checkpoint: Path | None  # what the names of its files start with
+    restore_op: str  # empty where the file does not say
+
+
+def open_source(source: Path | bytes, request: Request) -> Source:
+    source = main_file(source)
+    kind = kind_of(source)
+    if kind is None:
+        raise InvalidModel("it is not a TensorFlow model")
+    if kind.message == KERAS:
+        raise Unsupported(
+            "it is a Keras file, which holds layers and not a graph",
+            "Export it, then convert the folder: keras.models.load_model(PATH).export('exported')",
+        )
+    file = None
+    if kind.is_text:
+        data = source.read_bytes() if isinstance(source, Path) else source
+        proto = SCHEMA.parse_text(kind.message, data)
+    elif isinstance(source, Path):
+        proto = SCHEMA.parse(kind.message, file := WeightFile(source))
+    else:
+        proto = SCHEMA.parse(kind.message, source)
+
+    checkpoint = request.checkpoint and _checkpoint_at(request.checkpoint)
+    if kind.message == "GraphDef":
+        if request.tags or request.signature:
+            raise UsageError("a GraphDef has no tags and no signatures")
+        return Source(proto, file, None, checkpoint, "")
+    is_saved_model = kind.message == "SavedModel"
+    meta = _tagged(proto.meta_graphs if is_saved_model else [proto], request.tags)
+    if checkpoint is None and isinstance(source, Path):
+        usual = source.parent / "variables/variables" if is_saved_model else source.with_suffix("")
+        checkpoint = usual if _has_index(usual) else None
+    signature = _signature(meta, request)
+    return Source(meta.graph_def, file, signature, checkpoint, meta.saver_def.restore_op_name)
+
+
+def _tagged(graphs: Sequence[Message], tags: Sequence[str]) -> Message:
+    if not graphs:
+        raise InvalidModel("the file is incomplete: it has no meta graph")
+    for graph in graphs:
+        if set(graph.meta_info_def.tags) == (set(tags) or _DEFAULT_TAGS):
+            return graph
+    if len(graphs) == 1 and not tags:
+        return graphs[0]
+    cause = f"no meta graph has the tags {','.join(tags)!r}" if tags else "it has several graphs"
+    raise UsageError(cause, _choose("--tags", (",".join(g.meta_info_def.tags) for g in graphs)))
+
+
+def _signature(meta: Message, request: Request) -> Message | None:
+    # Those that start with two underscores name the ops that initialise and train.
+    signatures = {e.key: e.value for e in meta.signature_def if not e.key.startswith("__")}
+    name = request.signature or _DEFAULT_SIGNATURE
+    if name in signatures:
+        return signatures[name]
+    if request.signature:
+        hint = _choose("--signature", signatures) if signatures else "It has none."
+        raise UsageError(f"there is no signature named {name!r}", hint)
+    if len(signatures) > 1 and not request.outputs:
+        raise UsageError("it has several signatures", _choose("--signature", signatures))
+    return signatures.popitem()[1] if len(signatures) == 1 else None
+
+
+def _choose(flag: str, choices: Iterable[str]) -> str:
+    return f"Choose with {flag}: {', '.join(map(repr, sorted(choices)))}."
+
+
+def _has_index(prefix: Path) -> bool:
+    return Path(f"{prefix}.index").is_file()
+
+
+def _checkpoint_at(path: Path) -> Path:
+    """The prefix, given itself, any file of the checkpoint, or a folder that holds just one."""
+    prefix = Path(re.sub(r"\.(index|meta|data-\d+-of-\d+)$", "", str(path)))
+    if _has_index(prefix):
+        return prefix
+    if path.is_file():
+        raise Unsupported(
+            f"{str(path)!r} has no .index file beside it",
+            "If it is in the format from before TensorFlow 1.0, restore it and save it again.",
+        )
+    folder = path if path.is_dir() else path.parent
+    found = [index.with_suffix("") for index in folder.glob("*.index")]
+    if path.is_dir() and len(found) == 1:
+        return found[0]
+    hint = _choose("--checkpoint", map(str, found)) if found else ""
+    raise UsageError(f"{str(path)!r} does not name one checkpoint", hint)

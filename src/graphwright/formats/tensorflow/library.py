@@ -1,0 +1,246 @@
+"""Parsing graphs and functions into operations, and putting functions in place of their calls."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from graphwright.errors import GraphwrightError, InvalidModel, Unsupported
+from graphwright.formats.protobuf import Message
+from graphwright.formats.tensorflow.operations import (
+    AttrValues,
+    Body,
+    Operation,
+    descendants,
+    is_write,
+)
+from graphwright.formats.tensorflow.ports import checked_count, output_counts
+from graphwright.graph import Origin
+
+NESTING_LIMIT = 48
+EXPANSION_LIMIT = 1_000_000
+
+_CALLS = frozenset({"PartitionedCall", "StatefulPartitionedCall"})
+_FUNCTIONS = {  # the attributes that name what an op runs
+    **dict.fromkeys(_CALLS, ("f",)),
+    **dict.fromkeys(("If", "StatelessIf"), ("then_branch", "else_branch")),
+    **dict.fromkeys(("While", "StatelessWhile"), ("cond", "body")),
+    **dict.fromkeys(("Case", "StatelessCase"), ("branches",)),
+}
+_DATAFLOW_CONTROL = frozenset({"Switch", "RefSwitch", "Enter", "RefEnter"})
+
+
+class _Extent(NamedTuple):
+    """Of a body with all that it runs."""
+
+    size: int
+    depth: int
+    writes: bool
+
+
+class Library:
+    def __init__(self, library: Message) -> None:
+        self._definitions = {function.signature.name: function for function in library.function}
+        self._functions: dict[tuple[str, ...], Body] = {}
+        self._prepared: dict[Body, Body] = {}
+        self._extents: dict[Body, _Extent] = {}
+
+    def parse(self, nodes: Iterable[Message]) -> list[Operation]:
+        """The nodes of a GraphDef."""
+        operations = [self._operation(node, {}) for node in nodes]
+        for op in operations:
+            op.inputs = [name if ":" in name else f"{name}:0" for name in op.inputs]
+        self._add_unlisted_outputs(operations)
+        return operations
+
+    def bodies(self, op: Operation) -> list[Body]:
+        """What an operation runs, ready to be lowered."""
+        return [self._prepare(body) for body in self._bodies(op)]
+
+    def flatten(self, operations: Sequence[Operation]) -> list[Operation]:
+        """Copies of the operations, with calls inlined and with writes among their inputs."""
+        extent = self._measure(operations, 0)
+        if extent.size > EXPANSION_LIMIT + len(operations):
+            raise Unsupported(f"its functions expand to over {EXPANSION_LIMIT} nodes")
+        flat = list(self._inlined(operations, "", {}, ()))
+        if extent.writes:
+            late = descendants(flat, filter(self.writes, flat))
+            marks = {mark for op in late for mark in op.marks}
+            for op in late:
+                op.outputs = [*op.outputs, *op.marks]
+                op.implicit, op.marks = [mark for mark in op.controls if mark in marks], ()
+        return flat
+
+    def writes(self, op: Operation) -> bool:
+        return self._measure([op], 0).writes
+
+    def _prepare(self, body: Body) -> Body:
+        if body not in self._prepared:
+            flat = self.flatten(body.operations)
+            hide_unused_outputs(flat, {*body.outputs, *(effects := self._effects(body))})
+            self._prepared[body] = Body(flat, body.inputs, body.outputs, effects)
+        return self._prepared[body]
+
+    def _effects(self, body: Body) -> list[str]:
+        if not self._extents[body].writes:
+            return []
+        return [mark for op in body.operations if self.writes(op) for mark in op.marks]
+
+    def _bodies(self, op: Operation) -> list[Body]:
+        if op.kind in self._definitions:
+            return [self._function(op.kind, op.payload)]
+        bodies = []
+        for name in _FUNCTIONS.get(op.kind, ()):
+            value = op.payload.get(name)
+            if value is None:
+                raise InvalidModel(f"the attribute {name!r} is missing").within(op.origin)
+            if isinstance(value, Body):
+                bodies.append(value)
+                continue
+            for function in value.list.func or [value.func]:
+                arguments = {entry.key: entry.value for entry in function.attr}
+                bodies.append(self._function(function.name, arguments))
+        return bodies
+
+    def _measure(self, operations: Sequence[Operation], depth: int) -> _Extent:
+        kinds = {op.kind for op in operations}
+        size, deepest, writes = len(operations), 0, any(map(is_write, kinds))
+        runners = {kind for kind in kinds if kind in _FUNCTIONS or kind in self._definitions}
+        for body in (b for op in operations if op.kind in runners for b in self._bodies(op)):
+            if body not in self._extents and depth < NESTING_LIMIT:
+                self._extents[body] = self._measure(body.operations, depth + 1)
+            inner = self._extents.get(body)
+            if inner is None or depth + inner.depth >= NESTING_LIMIT:
+                raise Unsupported(
+                    f"functions, branches and loops are nested over {NESTING_LIMIT} deep, "
+                    "or a function calls itself"
+                )
+            size, deepest = size + inner.size, max(deepest, 1 + inner.depth)
+            writes |= inner.writes
+        return _Extent(size, deepest, writes)
+
+    def _inlined(
+        self,
+        operations: Iterable[Operation],
+        prefix: str,
+        arguments: dict[str, str],
+        after: Sequence[str],
+    ) -> Iterator[Operation]:
+        """What is inside a call is named as TensorFlow names it: `call/node`."""
+
+        def renamed(names: Iterable[str], prefix: str = prefix) -> list[str]:
+            return [_renamed(name, prefix, arguments) for name in names] if prefix else [*names]
+
+        for op in operations:
+            origin = Origin(prefix + op.name, op.kind)
+            inputs, outputs, marks = renamed(op.inputs), renamed(op.outputs), renamed(op.marks)
+            controls = [*renamed(op.controls), *after]
+            if op.kind in _CALLS or op.kind in self._definitions:
+                (body,), inside = self._bodies(op), f"{origin.name}/"
+                if (len(inputs), len(outputs)) != (len(body.inputs), len(body.outputs)):
+                    raise InvalidModel("it does not fit the function that it calls").within(origin)
+                passed = dict(zip(body.inputs, inputs, strict=True))
+                yield from self._inlined(body.operations, inside, passed, controls)
+                inputs = [_renamed(name, inside, passed) for name in body.outputs]
+                controls = [*controls, *(_renamed(m, inside, {}) for m in self._effects(body))]
+            elif op.kind != "IdentityN":
+                yield Operation(origin, inputs, outputs, op.payload, controls, marks)
+                continue
+            # An operation for each output, so that one which is not needed is never lowered.
+            for source, output in zip(inputs, outputs, strict=False):
+                yield Operation(Origin(origin.name, "Identity"), [source], [output], {}, controls)
+            yield Operation(Origin(origin.name, "NoOp"), (), (), {}, controls, marks)
+
+    def _function(self, name: str, arguments: AttrValues) -> Body:
+        key = (name, *(f"{key}={value}" for key, value in arguments.items() if key[:1] != "_"))
+        if key not in self._functions:
+            if name not in self._definitions:
+                raise InvalidModel(f"the function {name!r} is missing")
+            try:
+                self._functions[key] = self._parse_function(self._definitions[name], arguments)
+            except GraphwrightError as error:
+                raise error.within(f"function {name!r}") from error.__cause__
+        return self._functions[key]
+
+    def _parse_function(self, function: Message, arguments: AttrValues) -> Body:
+        operations = [self._operation(node, arguments) for node in function.node_def]
+        by_name = {op.name: op for op in operations}
+        unlisted: dict[str, dict[str, int]] = {}
+
+        def resolved(reference: str) -> str:
+            """`node:output:index` as `node:index`. An argument has a bare name."""
+            name, _, port = reference.partition(":")
+            if not port or name not in by_name:
+                return name
+            output, _, index = port.partition(":")
+            counts = self._counts(by_name[name].kind, by_name[name].payload)
+            if counts is None:  # one output, or an op that we do not know: any order will do
+                counts = unlisted.setdefault(name, {})
+                counts.setdefault(output, 1)
+            if output not in counts or not (index or "0").isdecimal():
+                raise InvalidModel(f"there is no tensor {reference!r}")
+            before = list(counts.values())[: list(counts).index(output)]
+            return f"{name}:{sum(before) + int(index or 0)}"
+
+        for op in operations:
+            op.inputs = [resolved(name) for name in op.inputs]
+        returned = {entry.key: entry.value for entry in function.ret}
+        outputs = [resolved(returned.get(arg.name, "?")) for arg in function.signature.output_arg]
+        self._add_unlisted_outputs(operations, outputs)
+        if has_dataflow_control(operations):
+            from graphwright.formats.tensorflow.structuring import Structure
+
+            operations = Structure(operations).operations
+        return Body(operations, [arg.name for arg in function.signature.input_arg], outputs)
+
+    def _operation(self, node: Message, arguments: AttrValues) -> Operation:
+        origin = Origin(node.name, node.op)
+        attributes = {entry.key: entry.value for entry in node.attr}
+        if arguments:
+            attributes = {k: arguments.get(v.placeholder, v) for k, v in attributes.items()}
+        inputs = node.input[:]
+        controls = [name for name in inputs if name[:1] == "^"]
+        if controls:
+            inputs = [name for name in inputs if name[:1] != "^"]
+        try:
+            counts = self._counts(origin.kind, attributes)
+        except GraphwrightError as error:
+            raise error.within(origin) from None
+        outputs = _numbered(origin.name, 1 if counts is None else sum(counts.values()))
+        return Operation(origin, inputs, outputs, attributes, controls, [f"^{origin.name}"])
+
+    def _counts(self, kind: str, attributes: AttrValues) -> dict[str, int] | None:
+        if kind in self._definitions:
+            return {arg.name: 1 for arg in self._definitions[kind].signature.output_arg}
+        return output_counts(kind, attributes)
+
+    def _add_unlisted_outputs(self, operations: list[Operation], read: Sequence[str] = ()) -> None:
+        """An op that we do not know has as many outputs as are read."""
+        by_name = {op.name: op for op in operations}
+        for tensor in (*read, *(name for op in operations for name in op.inputs)):
+            name, _, index = tensor.partition(":")
+            op = by_name.get(name) if index != "0" and index.isdecimal() else None
+            if op and int(index) >= len(op.outputs) and self._counts(op.kind, op.payload) is None:
+                op.outputs = _numbered(name, checked_count(int(index) + 1))
+
+
+def has_dataflow_control(operations: Iterable[Operation]) -> bool:
+    return any(op.kind in _DATAFLOW_CONTROL for op in operations)
+
+
+def hide_unused_outputs(operations: Sequence[Operation], wanted: Collection[str]) -> None:
+    """Blank the names that nothing reads, so that a reader knows what it need not build."""
+    used = {*wanted, *(name for op in operations for name in (*op.inputs, *op.implicit))}
+    for op in operations:
+        if len(op.outputs) > 1:
+            op.outputs = [name if name in used else "" for name in op.outputs]
+
+
+def _numbered(name: str, count: int) -> list[str]:
+    return [f"{name}:{index}" for index in range(count)]
+
+
+def _renamed(name: str, prefix: str, arguments: dict[str, str]) -> str:
+    if name[:1] == "^":
+        return f"^{prefix}{name[1:]}"
+    return arguments.get(name) or (name and prefix + name)

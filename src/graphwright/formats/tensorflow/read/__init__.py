@@ -1,0 +1,1 @@
+"""A function for each TensorFlow op, in a module for each family."""

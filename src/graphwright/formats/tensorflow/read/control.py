@@ -1,0 +1,75 @@
+"""Branches and loops. Calls are inlined, and Switch and Merge are structured, before this."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+
+from graphwright.errors import InvalidModel
+from graphwright.formats.tensorflow.carrying import Again, Carrier
+from graphwright.formats.tensorflow.loops import WhileLoop, truth
+from graphwright.formats.tensorflow.node import TfNode, reads
+from graphwright.formats.tensorflow.operations import Body
+from graphwright.graph import DType, Tensor
+from graphwright.ops.builder import Builder
+
+
+@reads("While", "StatelessWhile")
+def while_(b: Builder, node: TfNode, *initial: Tensor) -> Sequence[Tensor | None]:
+    node.ignore("cond", "body", "output_shapes", "parallel_iterations")
+    return WhileLoop(b, node, initial).build(b)
+
+
+@reads("If", "StatelessIf")
+def if_(b: Builder, node: TfNode, condition: Tensor, *inputs: Tensor) -> Sequence[Tensor | None]:
+    node.ignore("then_branch", "else_branch")
+    return _first_true(b, node, [truth(b, condition)], inputs)
+
+
+@reads("Case", "StatelessCase")
+def case(b: Builder, node: TfNode, index: Tensor, *inputs: Tensor) -> Sequence[Tensor | None]:
+    """An index that is out of range takes the last branch."""
+    node.ignore("branches")
+    others = len(node.frame.library.bodies(node.operation)) - 1
+    return _first_true(b, node, [b.equal(index, number) for number in range(others)], inputs)
+
+
+def _first_true(
+    b: Builder, node: TfNode, conditions: Sequence[Tensor], inputs: Sequence[Tensor]
+) -> Sequence[Tensor | None]:
+    """Run the body of the first condition that holds, or else the last."""
+    node.ignore("Tout", "output_shapes")
+    bodies, carrier = node.frame.library.bodies(node.operation), Carrier(inputs)
+    wanted = [i for i in range(len(bodies[0].outputs)) if node.wants(i)]
+    if any(len(body.inputs) != len(inputs) for body in bodies):
+        raise InvalidModel("its inputs do not fit its branches")
+
+    def run(body: Body, inner: Builder) -> Sequence[Tensor]:
+        names = [body.outputs[i] for i in wanted]
+        results = node.frame.lower_body(inner, body, dict(enumerate(inputs)), names)
+        return carrier.pack(inner, results)
+
+    def choose(first: int, inner: Builder) -> Sequence[Tensor]:
+        taken = partial(run, bodies[first])
+        if first == len(conditions):
+            return taken(inner)
+        return inner.branch(conditions[first], taken, partial(choose, first + 1))
+
+    while True:
+        with suppress(Again):
+            results = dict(zip(wanted, carrier.unpack(b, choose(0, b)), strict=True))
+            return [results.get(i) for i in range(len(bodies[0].outputs))]
+
+
+@reads("Switch", "RefSwitch")
+def switch(b: Builder, node: TfNode, x: Tensor, predicate: Tensor) -> Sequence[Tensor]:
+    """An output is only read where its branch is taken."""
+    return x, x
+
+
+@reads("Merged")
+def merged(b: Builder, node: TfNode, x: Tensor) -> Sequence[Tensor]:
+    """A Merge, where it is known which of its inputs arrives."""
+    node.ignore("index")
+    return x, b.constant(node.operation.payload["index"], DType.i32)

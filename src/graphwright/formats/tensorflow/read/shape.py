@@ -1,0 +1,92 @@
+"""Ops that read a shape, make a tensor of one, or give a tensor another."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from graphwright import dims
+from graphwright.errors import Unsupported
+from graphwright.formats.tensorflow.node import TfNode, reads
+from graphwright.graph import DType, Tensor
+from graphwright.ops.builder import Builder
+from graphwright.ops.reductions import ReduceProd
+from graphwright.ops.shape import Tile
+
+
+@reads("Shape", "VariableShape", "ShapeN")
+def shape(b: Builder, node: TfNode, *inputs: Tensor) -> Sequence[Tensor]:
+    return [b.cast(b.shape_of(x), node.dtype("out_type", DType.i32)) for x in inputs]
+
+
+@reads("Size")
+def size(b: Builder, node: TfNode, x: Tensor) -> Tensor:
+    return b.cast(b.reduce(ReduceProd, b.shape_of(x), [0]), node.dtype("out_type", DType.i32))
+
+
+@reads("Rank")
+def rank(b: Builder, node: TfNode, x: Tensor) -> Tensor:
+    return b.cast(b.size(b.shape_of(x), 0), DType.i32)
+
+
+@reads("Reshape")
+def reshape(b: Builder, node: TfNode, x: Tensor, target: Tensor) -> Tensor:
+    return b.reshape(x, target)
+
+
+@reads("ExpandDims")
+def expand_dims(b: Builder, node: TfNode, x: Tensor, axis: Tensor) -> Tensor:
+    if axis.fact.ints:
+        return b.unsqueeze(x, *axis.fact.ints)
+    from graphwright.ops.late_axes import UnsqueezeAt
+
+    return b(UnsqueezeAt(), x, b.vector(axis))
+
+
+@reads("Squeeze")
+def squeeze(b: Builder, node: TfNode, x: Tensor) -> Tensor:
+    if axes := node.ints("squeeze_dims", ()):
+        return b.squeeze(x, *dict.fromkeys(axes))
+    answers = [dims.equal(dim, 1) for dim in x.dims]
+    if None in answers:
+        raise Unsupported(
+            f"it removes every dim that is 1, so the rank of {x.fact} would vary",
+            "Give the model's inputs static shapes.",
+        )
+    return b.squeeze(x, *(axis for axis, is_one in enumerate(answers) if is_one))
+
+
+@reads("Transpose")
+def transpose(b: Builder, node: TfNode, x: Tensor, perm: Tensor) -> Tensor:
+    if (axes := perm.fact.ints) is not None:
+        return b.transpose(x, [axis + len(axes) if axis < 0 else axis for axis in axes])
+    from graphwright.ops.late_axes import TransposeAt
+
+    return b(TransposeAt(), x, b.vector(perm))
+
+
+@reads("Fill")
+def fill(b: Builder, node: TfNode, sizes: Tensor, value: Tensor) -> Tensor:
+    node.ignore("index_type")
+    return b.expand(b.scalar(value), sizes)
+
+
+@reads("ZerosLike", "OnesLike")
+def like(b: Builder, node: TfNode, x: Tensor) -> Tensor:
+    if x.dtype is DType.string:
+        raise Unsupported("it is not supported for strings")
+    return b.full(b.shape_of(x), int(node.op_type == "OnesLike"), x.dtype)
+
+
+@reads("BroadcastTo")
+def broadcast_to(b: Builder, node: TfNode, x: Tensor, sizes: Tensor) -> Tensor:
+    return b.expand(x, sizes)
+
+
+@reads("Tile")
+def tile(b: Builder, node: TfNode, x: Tensor, repeats: Tensor) -> Tensor:
+    return b(Tile(), x, b.vector(repeats))
+
+
+@reads("Range")
+def range_(b: Builder, node: TfNode, start: Tensor, stop: Tensor, step: Tensor) -> Tensor:
+    return b.range(b.scalar(start), b.scalar(stop), b.scalar(step))

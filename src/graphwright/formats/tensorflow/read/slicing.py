@@ -1,0 +1,99 @@
+"""Ops that take parts of tensors, or put parts together."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from graphwright import dims
+from graphwright.formats.tensorflow.node import TfNode, known_int, known_ints, reads
+from graphwright.graph import Tensor
+from graphwright.ops.builder import Builder, axis_of
+from graphwright.ops.slicing import END, Gather, PadMode, Slice, Split
+from graphwright.ops.strided import Masks, set_bits, strided_slice
+
+_MIRRORS: dict[str, PadMode] = {"REFLECT": "reflect", "SYMMETRIC": "symmetric"}
+
+
+@reads("ConcatV2")
+def concat_v2(b: Builder, node: TfNode, *inputs: Tensor) -> Tensor:
+    return concat(b, node, inputs[-1], *inputs[:-1])
+
+
+@reads("Concat")
+def concat(b: Builder, node: TfNode, axis: Tensor, *parts: Tensor) -> Tensor:
+    return b.concat(parts, known_int(axis, "axis"))
+
+
+@reads("Pack")
+def pack(b: Builder, node: TfNode, *parts: Tensor) -> Tensor:
+    return b.stack(parts, node.int("axis", 0))
+
+
+@reads("Unpack")
+def unpack(b: Builder, node: TfNode, x: Tensor) -> Sequence[Tensor]:
+    axis = node.int("axis", 0)
+    return [b.squeeze(part, axis) for part in b.split(x, axis, node.int("num"))]
+
+
+@reads("Split")
+def split(b: Builder, node: TfNode, axis: Tensor, x: Tensor) -> Sequence[Tensor]:
+    return b.split(x, known_int(axis, "axis"), node.int("num_split"))
+
+
+@reads("SplitV")
+def split_v(b: Builder, node: TfNode, x: Tensor, sizes: Tensor, axis: Tensor) -> Sequence[Tensor]:
+    op = Split(axis_of(x, known_int(axis, "axis")), node.int("num_split"))
+    return b.node(op, x, b.vector(sizes)).outputs
+
+
+@reads("Slice")
+def slice_(b: Builder, node: TfNode, x: Tensor, begin: Tensor, size: Tensor) -> Tensor:
+    """A size of -1 takes the rest."""
+    starts, sizes = b.vector(begin), b.vector(size)
+    count = len(sizes.fact.entries) if sizes.fact.entries is not None else x.rank
+
+    def stop(axis: int) -> Tensor | int:
+        length = b.gather(sizes, axis)
+        known = length.fact.entries[0] if length.fact.entries else None
+        if known == -1:
+            return END
+        end = b.add(b.gather(starts, axis), length)
+        is_size = known is not None and dims.lowest(known) >= 0
+        return end if is_size else b.select(b.less(length, 0), END, end)
+
+    stops = b.vector(map(stop, range(count)))
+    return b(Slice(tuple(range(count)), (1,) * count), x, starts, stops) if count else x
+
+
+@reads("StridedSlice")
+def strided(b: Builder, node: TfNode, x: Tensor, begin: Tensor, end: Tensor, by: Tensor) -> Tensor:
+    names = ("ellipsis", "new_axis", "shrink_axis", "begin", "end")
+    masks = Masks(*(set_bits(node.int(f"{name}_mask", 0) & 0xFFFFFFFF) for name in names))
+    return strided_slice(b, x, begin, end, by, masks)
+
+
+@reads("ReverseV2")
+def reverse(b: Builder, node: TfNode, x: Tensor, axes: Tensor) -> Tensor:
+    for axis in known_ints(axes, "axes"):
+        x = b.slice(x, axis, None, None, -1)
+    return x
+
+
+@reads("Gather", "GatherV2", "ResourceGather")
+def gather(
+    b: Builder, node: TfNode, x: Tensor, indices: Tensor, axis: Tensor | None = None
+) -> Tensor:
+    node.ignore("validate_indices", "dtype")
+    shared = node.int("batch_dims", 0)
+    if shared < 0:
+        shared += indices.rank
+    along = shared if axis is None else known_int(axis, "axis")
+    if shared and along == 0:  # TensorFlow takes this for "no axis was given"
+        along = shared
+    return b(Gather(axis_of(x, along), shared), x, indices)
+
+
+@reads("Pad", "PadV2", "MirrorPad")
+def pad(b: Builder, node: TfNode, x: Tensor, pads: Tensor, value: Tensor | None = None) -> Tensor:
+    mode = node.choice("mode", "", _MIRRORS) if node.op_type == "MirrorPad" else "constant"
+    return b.pad(x, b.gather(pads, 0, axis=1), b.gather(pads, 1, axis=1), value or 0, mode)

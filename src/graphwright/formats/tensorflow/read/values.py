@@ -1,0 +1,46 @@
+"""Constants, variables, and ops that pass a value on."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from graphwright.errors import InvalidModel
+from graphwright.formats.tensorflow.node import TfNode, reads
+from graphwright.formats.tensorflow.operations import VARIABLES
+from graphwright.graph import Tensor
+from graphwright.ops.builder import Builder
+
+
+@reads("Const", "HostConst")
+def constant(b: Builder, node: TfNode) -> Tensor:
+    node.ignore("dtype")
+    return b.constant(node.tensor("value"))
+
+
+@reads(*VARIABLES)
+def variable(b: Builder, node: TfNode) -> Tensor:
+    """Its value stands for its handle too. An op that would change it is refused."""
+    node.ignore("container", "debug_name", "allowed_devices")
+    weight = node.frame.variables.weight(node.operation.name, node.string("shared_name", ""))
+    dtype, shape = node.dtype("dtype"), node.shape("shape") or (-1,) * len(weight.shape)
+    sizes_fit = all(size in (-1, own) for size, own in zip(shape, weight.shape, strict=False))
+    if dtype is not weight.dtype or len(shape) != len(weight.shape) or not sizes_fit:
+        raise InvalidModel(
+            f"it is {dtype}{list(shape)}, but the checkpoint has {weight}",
+            "The checkpoint may belong to another model.",
+        )
+    return b.constant(weight)
+
+
+@reads("Identity", "RefIdentity", "StopGradient", "Snapshot", "DeepCopy", "GuaranteeConst")
+@reads("ReadVariableOp", "PlaceholderWithDefault", "LoopCond", "DebugGradientIdentity")
+@reads("PreventGradient", "CheckNumerics", "CheckNumericsV2", "EnsureShape", "Print")
+def identity(b: Builder, node: TfNode, x: Tensor, *printed: Tensor) -> Tensor:
+    node.ignore("dtype", "shape", "message", "first_n", "summarize")
+    return x
+
+
+@reads("NoOp", "Assert", "PrintV2", "ControlTrigger", "DisableCopyOnRead")
+def nothing(b: Builder, node: TfNode, *inputs: Tensor) -> Sequence[Tensor]:
+    node.ignore("summarize", "output_stream", "end")
+    return ()

@@ -1,0 +1,114 @@
+"""Reading a TensorFlow model: from its file to the outline that is cut and lowered."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from graphwright.errors import InvalidModel, UsageError
+from graphwright.formats.outline import Outline
+from graphwright.formats.reading import build_model
+from graphwright.formats.request import Request
+from graphwright.formats.tensorflow import interface
+from graphwright.formats.tensorflow.files import Source, open_source
+from graphwright.formats.tensorflow.frame import Frame
+from graphwright.formats.tensorflow.handles import drop_handles
+from graphwright.formats.tensorflow.library import (
+    Library,
+    has_dataflow_control,
+    hide_unused_outputs,
+)
+from graphwright.formats.tensorflow.operations import AttrValues, Operation, ancestors, makers
+from graphwright.graph import Model
+
+if TYPE_CHECKING:
+    from graphwright.formats.tensorflow.structuring import Structure
+
+
+def read_tensorflow(path: Path | bytes, request: Request) -> Model:
+    source = open_source(path, request)
+    if not source.graph.node:
+        raise InvalidModel("the file is incomplete: its graph has no nodes")
+    graph = _Graph(source)
+    cut, outputs = graph.places(request) if request.names_places else ((), ())
+    frame = Frame(source, graph.library, graph.parsed)
+    model = build_model(graph.outline(cut, outputs), request, frame.lower)
+    drop_handles(model.graph)
+    return model
+
+
+class _Graph:
+    def __init__(self, source: Source) -> None:
+        self.library = Library(source.graph.library)
+        self.parsed = self.library.parse(source.graph.node)
+        self._signature = interface.Signature(source.signature)
+        self._version = source.graph.versions.producer
+
+    def places(self, request: Request) -> tuple[Sequence[str], Sequence[str]]:
+        """The tensors that a request cuts at: as inputs, and as outputs."""
+        from graphwright.formats.places import resolve
+
+        structure = self._structure(())
+        operations = structure.operations if structure else self.parsed
+        hidden = structure.inside_loops if structure else []
+        flat = [*self.library.flatten([*operations, *self._signature.namers]), *hidden]
+        outline, request = resolve(self._outline(flat, ()), request.replace(shapes=()))
+        cut = [outline.edges.get(spec.name, spec.name) for spec in request.inputs]
+        outputs = list(request.outputs)
+        for name in {*cut, *outputs} & makers(hidden).keys():
+            raise UsageError(f"{name!r} is inside a loop, where a model cannot be cut")
+        readers = {
+            node.origin: node for node in outline.nodes if outline.edges.keys() & node.inputs
+        }
+        for op in operations:
+            if op.origin in readers:
+                if structure and structure.is_conditional(op):
+                    raise UsageError(f"{op.origin} is inside a branch", "Name a tensor instead.")
+                cut += op.outputs
+        return cut, outputs
+
+    def outline(self, cut: Sequence[str], outputs: Sequence[str]) -> Outline[AttrValues]:
+        """What leads to the named tensors. With no outputs named, also to the model's own."""
+        structure, signature = self._structure(set(cut)), self._signature
+        operations = structure.operations if structure else self.parsed
+        outputs = outputs or signature.outputs
+        read = {name for op in self.parsed for name in op.sources}
+        if not outputs:
+            sure = [op for op in operations if not (structure and structure.is_conditional(op))]
+            outputs = interface.unconsumed_outputs(operations, sure, read)
+        names = [*outputs, *cut, *signature.inputs.values()]
+        if not signature.outputs:
+            placeholders = (op for op in operations if op.kind in interface.PLACEHOLDERS)
+            names += [op.outputs[0] for op in placeholders if op.outputs[0] not in read]
+        needed = self._needed([*operations, *signature.namers], names)
+        hide_unused_outputs(needed, set(names))
+        return self._outline(needed, outputs)
+
+    def _structure(self, cut: Collection[str]) -> Structure | None:
+        if not has_dataflow_control(self.parsed):
+            return None
+        from graphwright.formats.tensorflow.structuring import Structure
+
+        inputs = self._signature.inputs
+        return Structure(self.parsed, {*cut, *inputs.values()})
+
+    def _needed(self, operations: list[Operation], names: list[str]) -> list[Operation]:
+        """What leads to these tensors, with calls inlined. A name may lie inside a call."""
+        made_by = makers(operations)
+        inside = [name for name in names if name not in made_by]
+        calls = (op for op in operations if any(n.startswith(f"{op.name}/") for n in inside))
+        kept = ancestors(made_by, [*names, *(mark for op in calls for mark in op.marks)])
+        flat = self.library.flatten([op for op in operations if op in kept])
+        kept = ancestors(makers(flat), names)
+        return [op for op in flat if op in kept]
+
+    def _outline(self, operations: list[Operation], outputs: Sequence[str]) -> Outline[AttrValues]:
+        made_by = makers(operations)
+        feeds = {op: interface.declared_inputs(op, made_by, self._version) for op in operations}
+        specs = {spec.name: spec for own in feeds.values() for spec in own}
+        nodes = [op for op in operations if not feeds[op]]
+        if self._signature.inputs:
+            inputs, aliases = self._signature.keyed(specs, made_by)
+            return Outline([*aliases, *nodes], inputs, outputs)
+        return Outline(nodes, list(specs.values()), outputs)

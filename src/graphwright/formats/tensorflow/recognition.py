@@ -1,0 +1,70 @@
+"""Telling TensorFlow's kinds of file from their first bytes."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+KERAS = "Keras"
+_HEAD_BYTES = 1 << 16
+_LENGTH = rb"[\x80-\xff]{0,5}[\x00-\x7f]"
+_FIRST_FIELDS = {
+    "GraphDef": ("node", "versions", "library"),
+    "MetaGraphDef": ("meta_info_def", "graph_def"),
+    "SavedModel": ("saved_model_schema_version", "meta_graphs"),
+}
+
+
+class FileKind(NamedTuple):
+    message: str  # the name of its protobuf message, or KERAS
+    is_text: bool = False
+
+
+def is_tensorflow(source: Path | bytes) -> bool:
+    return kind_of(main_file(source)) is not None
+
+
+def main_file(source: Path | bytes) -> Path | bytes:
+    """The file that stands for a SavedModel's folder."""
+    if isinstance(source, Path) and source.is_dir():
+        files = (source / name for name in ("saved_model.pb", "saved_model.pbtxt"))
+        return next(filter(Path.is_file, files), source)
+    return source
+
+
+def kind_of(source: Path | bytes) -> FileKind | None:
+    if isinstance(source, bytes):
+        head = source[:_HEAD_BYTES]
+    elif source.is_file():
+        with source.open("rb") as file:
+            head = file.read(_HEAD_BYTES)
+    else:
+        return None
+    if head.startswith(b"\x89HDF") or (head.startswith(b"PK") and b"keras_version" in head):
+        return FileKind(KERAS)
+    return _text_kind(head) or _binary_kind(head)
+
+
+def _text_kind(head: bytes) -> FileKind | None:
+    encoding = "utf-16" if head.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
+    field = re.match(r"(?:\s|#.*)*+(\w+)\s*[:{<]", head.decode(encoding, "replace"))
+    for message, first_fields in _FIRST_FIELDS.items():
+        if field and field[1] in first_fields:
+            return FileKind(message, is_text=True)
+    return None
+
+
+def _binary_kind(head: bytes) -> FileKind | None:
+    """An ONNX file starts with a number. So does a SavedModel, but then comes a message."""
+    if re.match(rb"\x08\x01\x12" + _LENGTH + rb"[\x0a\x12]", head):
+        return FileKind("SavedModel")
+    first = re.match(rb"\x0a" + _LENGTH + rb"([\x0a\x12\x22\x2a])(" + _LENGTH + rb")", head)
+    if first is None:
+        return None
+    length = sum((byte & 127) << 7 * place for place, byte in enumerate(first[2]))
+    # A node's name is followed by the name of its op; a meta graph's version, by a list of ops.
+    is_node = first[1] == b"\x0a" and re.match(
+        rb"\x12" + _LENGTH + rb"\w", head[first.end() + length :]
+    )
+    return FileKind("GraphDef" if is_node else "MetaGraphDef")

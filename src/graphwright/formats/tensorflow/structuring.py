@@ -1,0 +1,243 @@
+"""Turning Switch, Merge, Enter, Exit and NextIteration into If and While.
+
+A loop is found from its Enters. Each other tensor then has a guard: the conditions under which it
+is computed at all. A Merge of two tensors whose guards disagree on just one condition is an If,
+and its branches are the operations under that condition. A Switch is then an identity.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Container, Iterable, Sequence
+from typing import TypeAlias
+
+from graphwright.errors import InvalidModel
+from graphwright.formats.outline import SourceNode, schedule
+from graphwright.formats.tensorflow.operations import (
+    Body,
+    Operation,
+    ancestors,
+    constant_of,
+    makers,
+    original,
+    readers_of,
+)
+from graphwright.graph import Origin
+
+Condition: TypeAlias = tuple[str, bool]  # a predicate, and the value that it must have
+Guard: TypeAlias = frozenset[Condition]
+
+_IN_LOOP: Condition = ("a loop runs", True)
+_NEVER: Condition = ("a constant has another value", True)
+_PLAIN_IDENTITIES = frozenset({"Identity", "RefIdentity"})
+_FREE = frozenset({"Switch", "Identity", "Const"})  # two Ifs may each have their own copy
+
+
+class Structure:
+    """`operations` keeps those inside branches too, so that they can be named as outputs.
+
+    A tensor that is `cut` becomes an input, also of the branch that computed it.
+    """
+
+    def __init__(self, operations: Sequence[Operation], cut: Container[str] = ()) -> None:
+        self._cut = cut
+        self._made_by = makers(operations)
+        self._readers = readers_of(operations)
+        self._guards: dict[str, Guard] = {}
+        self._halves: list[Body] = []  # of loops; they get their operations last
+        frames: dict[bytes, list[Operation]] = {}
+        for op in operations:
+            if _kind(op) == "Enter":
+                if len(op.inputs) != 1 or "frame_name" not in op.payload:
+                    raise InvalidModel("it needs one input and a frame name").within(op.origin)
+                frames.setdefault(op.payload["frame_name"].s, []).append(op)
+        for enters in frames.values():
+            self._add_loop(enters)
+        for merges in self._grouped(self._find_guards()):
+            self._add_if(merges)
+        for half in self._halves:
+            given = {*half.inputs, *(f"^{name.rpartition(':')[0]}" for name in half.inputs)}
+            half.operations = list(ancestors(self._made_by, half.outputs, given))
+        self.operations = [op for op in self._current() if not self._is_in_loop(op)]
+        self.inside_loops = [op for op in self._current() if self._is_in_loop(op)]
+
+    def is_conditional(self, op: Operation) -> bool:
+        return any(self._guards.get(name) for name in (*op.outputs, *op.marks))
+
+    def _is_in_loop(self, op: Operation) -> bool:
+        return any(_IN_LOOP in self._guards.get(name, ()) for name in op.marks)
+
+    def _current(self) -> list[Operation]:
+        return list(dict.fromkeys(self._made_by.values()))
+
+    def _install(self, op: Operation) -> None:
+        self._made_by.update((name, op) for name in (*op.outputs, *op.marks) if name)
+
+    def _after(self, name: str, kind: str) -> list[Operation]:
+        """The operations of one kind that take a tensor as data, perhaps through identities."""
+        found, names = [], [name]
+        for tensor in names:
+            for op in dict.fromkeys(self._readers.get(tensor, ())):
+                if tensor in op.inputs and _kind(op) == kind:
+                    found.append(op)
+                elif op.inputs == [tensor] and _kind(op) == "Identity":
+                    names += op.outputs
+        return found
+
+    def _add_loop(self, enters: list[Operation]) -> None:
+        origin = Origin(enters[0].name.rpartition("/")[0] or enters[0].name, "While")
+        inputs, inner, updated, outputs, predicates, exits = [], [], [], [], set(), []
+        for enter in enters:
+            merge, update = self._variable(enter)
+            inputs.append(enter.inputs[0])
+            inner.append(merge.outputs[0])
+            updated.append(update)
+            own_exits = []
+            for switch in self._after(merge.outputs[0], "Switch") if merge is not enter else ():
+                if self._is_loop_switch(switch):
+                    predicates.add(switch.inputs[1])
+                    own_exits += self._after(switch.outputs[0], "Exit")
+            outputs.append(own_exits[0].outputs[0] if own_exits else "")
+            for extra in own_exits[1:]:
+                twin = Origin(extra.name, "Identity")
+                self._install(Operation(twin, outputs[-1:], extra.outputs, marks=extra.marks))
+            exits += own_exits[:1]
+            for name in (*enter.outputs, *enter.marks, *merge.outputs, *merge.marks):
+                self._guards[name] = frozenset({_IN_LOOP})
+        if len(predicates) != 1:
+            raise InvalidModel("a loop needs one LoopCond").within(origin)
+        condition, body = Body((), inner, [*predicates]), Body((), inner, updated)
+        controls = [mark for enter in enters for mark in enter.controls]
+        marks = [mark for op in exits for mark in op.marks]
+        loop = Operation(
+            origin, inputs, outputs, {"cond": condition, "body": body}, controls, marks
+        )
+        self._install(loop)
+        self._halves += condition, body
+
+    def _variable(self, enter: Operation) -> tuple[Operation, str]:
+        """What yields an Enter's value in each iteration, and its value for the next."""
+        for merge in self._after(enter.outputs[0], "Merge"):
+            for name in merge.inputs:
+                step = self._made_by.get(name)
+                if step and _kind(step) == "NextIteration":
+                    twin = Origin(step.name, "Identity")
+                    self._install(
+                        Operation(twin, step.inputs, step.outputs, {}, step.controls, step.marks)
+                    )
+                    return merge, name
+        return enter, enter.outputs[0]
+
+    def _is_loop_switch(self, switch: Operation) -> bool:
+        source = self._made_by.get(self._predicate(switch))
+        return source is not None and source.kind == "LoopCond"
+
+    def _predicate(self, switch: Operation) -> str:
+        if len(switch.inputs) != 2:
+            raise InvalidModel("it needs 2 inputs").within(switch.origin)
+        return original(self._made_by, switch.inputs[1], _PLAIN_IDENTITIES)
+
+    def _find_guards(self) -> dict[Operation, str]:
+        """Guard every tensor. Returns the Merges that end a branch, with their predicates."""
+        guards, merges = self._guards, {}
+        for op in self._ordered():
+            guard: Guard = frozenset().union(*(guards.get(name, ()) for name in op.sources))
+            if _kind(op) == "Merge":
+                guard, predicate = self._merged(op)
+                if predicate:
+                    merges[op] = predicate
+            guards.update(dict.fromkeys((*op.outputs, *op.marks), guard))
+            if _kind(op) == "Switch" and not self._is_loop_switch(op):
+                predicate = self._predicate(op)
+                is_cut = predicate in self._cut or op.inputs[1] in self._cut
+                known = None if is_cut else constant_of(self._made_by.get(predicate))
+                for name, value in zip(op.outputs, (False, True), strict=True):
+                    if known != value:
+                        guards[name] = guard | {(predicate, value) if known is None else _NEVER}
+            guards.pop("", None)
+        return merges
+
+    def _ordered(self) -> list[Operation]:
+        """Each after what it reads. A loop's variables are given, which breaks its cycles."""
+        nodes = [
+            SourceNode(op.origin, op.sources, (*op.outputs, *op.marks), op)
+            for op in self._current()
+            if not self._is_in_loop(op)
+        ]
+        read = (name for node in nodes for name in node.inputs)
+        given = {*self._guards, *(name for name in read if name not in self._made_by)}
+        return [node.payload for node in schedule(nodes, (), given, nodes)]
+
+    def _merged(self, merge: Operation) -> tuple[Guard, str]:
+        """The guard of a Merge, and the predicate that chooses its input, if one does."""
+        guards = {name: self._guards.get(name, frozenset()) for name in merge.inputs}
+        live = [name for name, guard in guards.items() if _NEVER not in guard]
+        if len(live) == 1:
+            index = merge.inputs.index(live[0])
+            origin = Origin(merge.name, "Merged")
+            self._install(
+                Operation(origin, live, merge.outputs, {"index": index}, marks=merge.marks)
+            )
+            return guards[live[0]], ""
+        common = frozenset.intersection(*guards.values()) if guards else frozenset()
+        if len(merge.inputs) == len(live) == 2:
+            first, second = (guard - common for guard in guards.values())
+            if len(first) == 1 and second == {(name, not value) for name, value in first}:
+                return common, min(first)[0]
+        return common, ""  # it stays a Merge, which is refused if it is needed
+
+    def _grouped(self, predicates: dict[Operation, str]) -> Iterable[dict[Operation, str]]:
+        """Merges whose branches share work make one If. An inner If comes before its outer one."""
+        groups: dict[Operation, list[Operation]] = {}  # by the Merge that stands for each
+        leader: dict[Operation, Operation] = {}
+        claimed: dict[tuple[Operation, str], Operation] = {}
+        for merge, predicate in predicates.items():
+            groups[merge], leader[merge] = [merge], merge
+            for value in (False, True):
+                for op in self._branch(merge.inputs, (predicate, value)):
+                    other = (
+                        merge if op.kind in _FREE else claimed.setdefault((op, predicate), merge)
+                    )
+                    if leader[other] is not merge:
+                        groups[merge] += groups.pop(leader[other])
+                        leader.update(dict.fromkeys(groups[merge], merge))
+        inner_first = sorted(groups, key=lambda merge: -len(self._guards[merge.outputs[0]]))
+        return [{merge: predicates[merge] for merge in groups[last]} for last in inner_first]
+
+    def _branch(self, names: Iterable[str], condition: Condition) -> dict[Operation, None]:
+        """The operations under a condition that these tensors come from."""
+
+        def inside(names: Iterable[str]) -> list[str]:
+            guards = self._guards
+            return [n for n in names if condition in guards.get(n, ()) and n not in self._cut]
+
+        return ancestors(self._made_by, inside(names), reads=lambda op: inside(op.sources))
+
+    def _add_if(self, merges: dict[Operation, str]) -> None:
+        (first, predicate), *_ = merges.items()
+        branches = []
+        for condition in ((predicate, True), (predicate, False)):
+            ends = []
+            for merge in merges:
+                index = int(condition in self._guards[merge.inputs[1]])
+                origin, taken = Origin(merge.name, "Merged"), [merge.inputs[index]]
+                ends.append(Operation(origin, taken, merge.outputs, {"index": index}))
+            branches.append([*self._branch((end.inputs[0] for end in ends), condition), *ends])
+        captures: dict[str, None] = {}
+        for branch in branches:
+            own = {name for op in branch for name in op.outputs if name not in self._cut}
+            captures |= {name: None for op in branch for name in op.inputs if name not in own}
+        outputs = [name for merge in merges for name in merge.outputs]
+        then, otherwise = (Body(branch, list(captures), outputs) for branch in branches)
+        self._install(
+            Operation(
+                Origin(first.name, "If"),
+                [predicate, *captures],
+                outputs,
+                {"then_branch": then, "else_branch": otherwise},
+                marks=[mark for merge in merges for mark in merge.marks],
+            )
+        )
+
+
+def _kind(op: Operation) -> str:
+    return op.kind.removeprefix("Ref")

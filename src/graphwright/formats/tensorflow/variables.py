@@ -1,0 +1,96 @@
+"""Finding each variable's value in the checkpoint."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from graphwright.errors import UsageError
+from graphwright.formats.tensorflow.bundle import Bundle, Extents
+from graphwright.formats.tensorflow.files import Source
+from graphwright.formats.tensorflow.library import Library
+from graphwright.formats.tensorflow.operations import Operation, ancestors, makers, original
+from graphwright.formats.tensorflow.schema import SCHEMA
+from graphwright.formats.tensorflow.tensors import text_of
+from graphwright.graph import Weight
+
+_OBJECT_GRAPH = "_CHECKPOINTABLE_OBJECT_GRAPH"
+_COPIES = frozenset({"Identity"})
+
+
+class Variables:
+    """A variable's key is what the graph's restore ops say. Without those, it goes by its name."""
+
+    def __init__(self, source: Source, library: Library, operations: Sequence[Operation]) -> None:
+        self._source, self._library, self._operations = source, library, operations
+
+    def weight(self, name: str, shared_name: str) -> Weight:
+        checkpoint = self._source.checkpoint
+        if checkpoint is None:
+            raise UsageError(
+                "the graph is not frozen, and this variable has no value",
+                "Name its checkpoint with --checkpoint. A SavedModel needs its variables folder.",
+            )
+        if name in self._restored:
+            key, part = self._restored[name]
+        else:
+            names = (shared_name or name, name)
+            keys = (*names, *(key for own in names for key in self._keys_by_name(own)))
+            key, part = next((key for key in keys if key in self._bundle), name), ()
+        if key not in self._bundle:
+            cause = f"the checkpoint {str(checkpoint)!r} has no {key!r}"
+            raise UsageError(cause, "Name the checkpoint of this graph with --checkpoint.")
+        return self._bundle.weight(key, part)
+
+    @cached_property
+    def _bundle(self) -> Bundle:
+        assert self._source.checkpoint
+        return Bundle(self._source.checkpoint)
+
+    @cached_property
+    def _restored(self) -> dict[str, tuple[str, Extents]]:
+        """By the name of a variable's node: its key, and which part of that tensor it holds."""
+        operations = self._operations
+        if self._source.restore_op:
+            mark = f"^{self._source.restore_op.partition(':')[0]}"
+            operations = list(ancestors(makers(operations), [mark]))
+        made_by = makers(flat := self._library.flatten(operations))
+        found: dict[str, tuple[str, Extents]] = {}
+        for op in flat:
+            if op.kind in ("Assign", "AssignVariableOp") and len(op.inputs) == 2:
+                variable, value = (original(made_by, name, _COPIES) for name in op.inputs)
+                restore = made_by.get(value)
+                if restore and restore.kind == "RestoreV2":
+                    index = int(value.rpartition(":")[2])
+                    key, part = (
+                        text_of(made_by[name].payload["value"].tensor.string_val[index])
+                        if index < len(made_by[name].payload["value"].tensor.string_val)
+                        else ""
+                        for name in restore.inputs[1:]
+                    )
+                    found.setdefault(variable.rpartition(":")[0], (key, _extents(part)))
+        return found
+
+    def _keys_by_name(self, name: str) -> list[str]:
+        """The key in a checkpoint of objects, if just one of its variables has that name."""
+        keys = self._object_keys.get(name, [])
+        return keys if len(keys) == 1 else []
+
+    @cached_property
+    def _object_keys(self) -> dict[str, list[str]]:
+        keys: dict[str, list[str]] = {}
+        if _OBJECT_GRAPH in self._bundle:
+            data = (
+                self._bundle.weight(_OBJECT_GRAPH).array().item().encode(errors="surrogateescape")
+            )
+            for node in SCHEMA.parse("TrackableObjectGraph", data).nodes:
+                for tensor in node.attributes:
+                    keys.setdefault(tensor.full_name, []).append(tensor.checkpoint_key)
+        return keys
+
+
+def _extents(text: str) -> Extents:
+    """From the whole shape and then the part, as in `10 4 0,5:-`."""
+    axes = text.rpartition(" ")[2].split(":") if text else []
+    pairs = (axis.split(",") if axis != "-" else ("0", "-1") for axis in axes)
+    return [(int(start), int(length)) for start, length in pairs]
