@@ -11,7 +11,7 @@ from graphwright import dims
 from graphwright.errors import InvalidModel
 from graphwright.graph import Array, Fact, Inference, Op, Shape, Tensor
 from graphwright.ops.precision import widened
-from graphwright.ops.windows import Ints, Window, as_ints, image_dims, pad_spatial
+from graphwright.ops.windows import Ints, Window, as_ints, box, image_dims, pad_spatial
 
 if TYPE_CHECKING:
     from graphwright.ops.builder import Builder
@@ -34,7 +34,7 @@ class Convolution(Op):
     def biased(ctx: Inference, channels: dims.Dim, bias: Fact | None) -> dims.Dim:
         if bias is None:
             return channels
-        return ctx.same(channels, *ctx.ranked(bias, 1, "the bias"), "the channels and the biases")
+        return ctx.same(channels, ctx.ranked(bias, 1, "the bias")[0], "the channels and the biases")
 
     def add_bias(self, b: Builder, y: Tensor, bias: Tensor | None) -> Tensor:
         return b.add(y, b.unsqueeze(bias, 0, *range(2, self.window.rank + 2))) if bias else y
@@ -71,7 +71,7 @@ class Conv(Convolution):
         step = max(1, _BLOCK * rows // max(1, patches.size))
         for start in range(0, rows, step):
             stop = min(start + step, rows)
-            block = patches[(..., slice(start, stop), *[slice(None)] * len(others))]
+            block = box(patches, (start, *[0] * len(others)), (stop, *others))
             columns = block.reshape(batch, self.groups, depth, (stop - start) * width)
             np.matmul(matrices, np.ascontiguousarray(columns), y[..., start * width : stop * width])
         return y.reshape(batch, filters, rows, *others)
@@ -140,11 +140,9 @@ class ConvTranspose(Convolution):
         y = np.zeros((*patches.shape[:2], *whole), patches.dtype)
         for tap in np.ndindex(kernel):
             starts = np.multiply(tap, window.dilations)
-            places = map(
-                slice, starts, starts + np.multiply(inputs, window.strides), window.strides
-            )
-            y[(..., *places)] += patches[(slice(None), slice(None), *tap)]
-        return _finished(y[(..., *map(slice, before, stops))], bias, x)
+            places = box(y, starts, starts + np.multiply(inputs, window.strides), window.strides)
+            places += patches[(slice(None), slice(None), *tap)]
+        return _finished(box(y, before, stops), bias, x)
 
     def without_sizes(
         self, b: Builder, x: Tensor, weights: Tensor, bias: Tensor | None, sizes: Tensor

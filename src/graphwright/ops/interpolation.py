@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 Mode = Literal["nearest", "linear", "cubic"]
 RADIUS = {"linear": 1, "cubic": 2}  # beyond it, the weight is 0
+PILLOW_CUBIC_A = -0.5
 
 
 def weigh(b: Builder, mode: Mode, offsets: Tensor, cubic_a: float = -0.75) -> Tensor:

@@ -14,7 +14,7 @@ from graphwright.ops.composite import Composite
 from graphwright.ops.elementwise import Abs, Power
 from graphwright.ops.precision import in_f32, widened
 from graphwright.ops.reductions import ReduceSum
-from graphwright.ops.windows import Ints, Window, framed, image_dims, per_axis
+from graphwright.ops.windows import Ints, Window, framed, image_dims, per_axis, product
 
 if TYPE_CHECKING:
     from graphwright.ops.builder import Builder
@@ -41,7 +41,7 @@ class Pool(Op):
         after = np.add(window.after, window.strides)
         if self.rounding == "ceil":
             after = np.minimum(after, cast(Ints, window.spans(self.kernel)))
-        return window.replace(after=tuple((after - 1).tolist()))
+        return window.replace(after=tuple(np.maximum(after - 1, window.after).tolist()))
 
     def pooled(self, ctx: Inference, x: Fact) -> Fact:
         per_axis("kernel sizes", self.kernel or (0,), self.window.rank, least=1)
@@ -73,14 +73,30 @@ class MaxPool(Pool):
         y = reduce(np.maximum, self.taps(values, lowest))
         if not self.indices:
             return (y.astype(x.dtype),)
-        places = np.arange(x.size).reshape(x.shape)
-        if self.indices == "column_major":
-            backward = range(x.ndim - 1, 1, -1)
-            places = places.reshape(*x.shape[:2], *x.shape[:1:-1]).transpose(0, 1, *backward)
+        places = np.arange(x.size).reshape([x.shape[axis] for axis in self._index_order])
+        places = places.transpose(self._index_order)
         found = np.full(y.shape, -1)
         for value, place in zip(self.taps(values, lowest), self.taps(places, -1), strict=True):
             np.copyto(found, place, where=(found < 0) & ((value == y) | (value != value)))
         return y.astype(x.dtype), found
+
+    def on_padded_input(self, b: Builder, x: Tensor) -> Sequence[Tensor]:
+        """The same results from a pool that has no padding, does not round, and counts by rows."""
+        window = self.floor_window
+        padded = window.padded(b, x, self.kernel, lowest_value(x.dtype))
+        plain = MaxPool(self.kernel, window.with_pads(), "floor", self.indices and "row_major")
+        outputs = b.node(plain, padded).outputs
+        if not self.indices:
+            return outputs
+        shape = b.gather(b.shape_of(x), self._index_order)
+        places = b.transpose(b.reshape(b.range(0, product(b, shape)), shape), self._index_order)
+        table = b.reshape(window.padded(b, places, self.kernel, -1), [-1])
+        return outputs[0], b.gather(table, outputs[1])
+
+    @property
+    def _index_order(self) -> Ints:
+        spatial = range(2, self.window.rank + 2)
+        return 0, 1, *(reversed(spatial) if self.indices == "column_major" else spatial)
 
 
 class AveragePool(Pool):

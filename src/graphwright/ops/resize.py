@@ -32,7 +32,8 @@ Coordinates = Literal[
 ]
 Nearest = Literal["round_prefer_floor", "round_prefer_ceil", "floor", "ceil", "simple"]
 
-_EXACT_DENOMINATOR = 64  # a size times a finer scale is rounded in f32, and has no formula
+EXACT_DENOMINATOR = 64  # a size times a finer scale is rounded in f32, and has no formula
+_NEAR_HALF = 1e-6  # as in onnxruntime
 
 
 class _Axis(Record):
@@ -50,6 +51,7 @@ class Resize(Composite):
     Scales are f32. "not_larger" and "not_smaller" take sizes, and scale all the axes alike.
     "simple" rounding is up where an axis shrinks, and down elsewhere. Only "tf_crop_and_resize"
     has a `region`: a start for each axis and then an end for each, as fractions.
+    With `exact_halves`, a position that misses a half only by the error of f32 is that half.
     """
 
     axes: tuple[int, ...]
@@ -61,14 +63,15 @@ class Resize(Composite):
     exclude_outside: bool = False
     antialias: bool = False
     extrapolation: float = 0.0
+    exact_halves: bool = False
 
     def infer(self, ctx: Inference, x: Fact, target: Fact, region: Fact | None = None) -> Fact:
         axes, shape = resolve_axes(self.axes, x.rank), list(x.dims)
-        ctx.same(*ctx.ranked(target, 1, "the target"), len(axes), f"the {self.by} and the axes")
+        ctx.same(ctx.ranked(target, 1, "the target")[0], len(axes), f"the {self.by} and the axes")
         if (region is None) == (self.coordinates == "tf_crop_and_resize"):
             raise InvalidModel("a region is needed for tf_crop_and_resize, and for nothing else")
         if region is not None:
-            ctx.same(*ctx.ranked(region, 1, "the region"), 2 * len(axes), "the region's lengths")
+            ctx.same(ctx.ranked(region, 1, "the region")[0], 2 * len(axes), "the region's lengths")
         olds = [shape[axis] for axis in axes]
         if self.by == "sizes":
             news = [ctx.size_from(size, "a new size") for size in ctx.entries(target, len(axes))]
@@ -89,7 +92,7 @@ class Resize(Composite):
     def standardised(self, x: Fact, target: Fact) -> Resize:
         """The same op in the conventions that every runtime has, where they can say it."""
         if self.mode != "nearest":
-            return self.replace(nearest="round_prefer_floor")
+            return self.replace(nearest="round_prefer_floor", exact_halves=False)
         op = self
         if self.nearest == "simple" and (shrinks := self.shrinks(x, target)) is not None:
             op = op.replace(nearest="ceil" if shrinks else "floor")
@@ -125,7 +128,7 @@ class Resize(Composite):
         self, b: Builder, x: Tensor, target: Tensor, region: Tensor | None = None
     ) -> Tensor:
         axes, blends = resolve_axes(self.axes, x.rank), self.mode != "nearest"
-        places = self.changing(x.fact, target.fact, region and region.fact)
+        places = self.changing(x.fact, target.fact, region.fact if region else None)
         if not places:
             return x
         vectors = self._measure(b, b.gather(b.shape_of(x), axes), target)
@@ -140,11 +143,15 @@ class Resize(Composite):
             y = clamp(b, b(Floor(), b.add(y, 0.5)), *x.dtype.limits)
         return b.cast(y, x.dtype)
 
+    def divide(self, b: Builder, top: Tensor, bottom: Tensor) -> Tensor:
+        """The division whose result is rounded to a place. A target may need to take more care."""
+        return b.div(top, bottom)
+
     def _measure(self, b: Builder, sizes: Tensor, target: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         old, target = b.cast(sizes, DType.f32), b.cast(target, DType.f32)
         if self.by == "scales":
             return old, b(Floor(), b.mul(old, target)), target
-        scales = b.div(target, b.maximum(old, 1))
+        scales = self.divide(b, target, b.maximum(old, 1))
         if self.by == "sizes":
             return old, target, scales
         scale = b.reduce(ReduceMin if self.by == "not_larger" else ReduceMax, scales, [0])
@@ -173,30 +180,32 @@ class Resize(Composite):
         """Where each output lies in the input."""
         index = b.cast(b.range(0, b.cast(axis.new, DType.i64)), DType.f32)
         if self.coordinates == "asymmetric":
-            return b.div(index, axis.scale)
+            return self.divide(b, index, axis.scale)
         last, steps = b.sub(axis.old, 1), b.maximum(b.sub(axis.new, 1), 1)
         if self.coordinates == "align_corners":
-            return b.div(b.mul(index, last), steps)
+            return self.divide(b, b.mul(index, last), steps)
         if axis.region is not None:
             start, end = axis.region
-            offsets = b.div(b.mul(b.mul(index, b.sub(end, start)), last), steps)
+            offsets = self.divide(b, b.mul(b.mul(index, b.sub(end, start)), last), steps)
             middle = b.mul(b.mul(b.add(start, end), 0.5), last)
             return b.select(b.less(1, axis.new), b.add(b.mul(start, last), offsets), middle)
-        centres = b.div(b.add(index, 0.5), axis.scale)
+        centres = self.divide(b, b.add(index, 0.5), axis.scale)
         if self.coordinates == "tf_half_pixel_for_nn":
             return b.select(b.equal(axis.scale, 1), index, centres)
         if self.coordinates == "half_pixel_symmetric":
-            lost = b.sub(1, b.div(axis.new, b.mul(axis.old, axis.scale)))
+            lost = b.sub(1, self.divide(b, axis.new, b.mul(axis.old, axis.scale)))
             centres = b.add(b.mul(b.mul(axis.old, 0.5), lost), centres)
         if self.coordinates == "pytorch_half_pixel":
             return b.select(b.less(1, axis.new), b.sub(centres, 0.5), 0)
         return b.sub(centres, 0.5)
 
     def _rounded(self, b: Builder, positions: Tensor, scale: Tensor) -> Tensor:
-        if self.nearest == "round_prefer_floor":
-            return b(Ceiling(), b.sub(positions, 0.5))
-        if self.nearest == "round_prefer_ceil":
-            return b(Floor(), b.add(positions, 0.5))
+        if self.nearest in ("round_prefer_floor", "round_prefer_ceil"):
+            below, slack = b(Floor(), positions), _NEAR_HALF if self.exact_halves else 0
+            excess = b.sub(b.sub(positions, below), 0.5)
+            if self.nearest == "round_prefer_floor":
+                return b.select(b.less(slack, excess), b.add(below, 1), below)
+            return b.select(b.less(excess, -slack), below, b.add(below, 1))
         if self.nearest == "simple":
             return b.select(b.less(scale, 1), b(Ceiling(), positions), b(Floor(), positions))
         return b(Floor() if self.nearest == "floor" else Ceiling(), positions)
@@ -227,6 +236,6 @@ def _scaled(ctx: Inference, size: Dim, scale: object) -> Dim:
     if isinstance(size, int):
         return int(np.float32(size) * np.float32(scale)) if scale != 1 else size
     top, bottom = float(scale).as_integer_ratio()
-    if bottom <= _EXACT_DENOMINATOR:
+    if bottom <= EXACT_DENOMINATOR:
         return dims.floordiv(size * top, bottom)
     return ctx.fresh(at_most=size * -(-top // bottom))

@@ -165,7 +165,7 @@ class DeformConv(Convolution, Composite):
             product(b, kernel),
             product(b, outputs),
         )
-        flat = [images, 1, b.mul(taps, width)]
+        flat = b.vector([images, 1, b.mul(taps, width)])
         x = b.reshape(x, [images, b.div(b.size(x, 1), self.offset_groups), b.sizes(x, 2)])
         moves = b.reshape(b.cast(offsets, DType.f32), [images, taps, window.rank, width])
         positions = []

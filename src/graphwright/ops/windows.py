@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Literal, cast
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 import numpy as np
 
@@ -173,8 +173,14 @@ def flat_channels(b: Builder, x: Tensor) -> Tensor:
     return b.reshape(x, [b.sizes(x, 0, 2), product(b, b.sizes(x, 2))])
 
 
+def box(x: Array, *bounds: Ints | Array) -> Array:
+    """A view, from a start, a stop and perhaps a step for each of the last axes."""
+    index: list[Any] = [..., *map(slice, *bounds)]
+    return x[tuple(index)]
+
+
 def framed(x: Array, before: Ints, after: Ints, fill: float) -> Array:
     sizes = np.add(before, x.shape[2:])
     frame = np.full((*x.shape[:2], *sizes + after), fill, x.dtype)
-    frame[(..., *map(slice, before, sizes))] = x
+    box(frame, before, sizes)[...] = x
     return frame

@@ -16,6 +16,8 @@ _AUTO_PADS: dict[str, AutoPad] = {
     "same_upper": "same_upper",
     "same_lower": "same_lower",
 }
+# BackpropData crops the odd element from the end that is opposite to the one that it names.
+_MIRRORED = _AUTO_PADS | {"same_upper": "same_lower", "same_lower": "same_upper"}
 
 
 def read_window(layer: IrLayer) -> Window:
@@ -52,4 +54,6 @@ def backprop_data(
     extension = per_axis("output_padding", layer.ints("output_padding", ()), window.rank, least=0)
     if sizes is None:
         window = window.replace(auto_pad="explicit")  # with no size to reach, nothing is cropped
+    else:
+        window = window.replace(auto_pad=_MIRRORED[window.auto_pad])
     return b(ConvTranspose(window, groups, extension), x, weights, None, sizes and b.vector(sizes))

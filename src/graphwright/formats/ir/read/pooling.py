@@ -38,4 +38,7 @@ def max_pool(b: Builder, layer: IrLayer, x: Tensor) -> Sequence[Tensor]:
 @reads("AvgPool")
 def average_pool(b: Builder, layer: IrLayer, x: Tensor) -> Tensor:
     excludes = layer.flag("exclude-pad") | layer.flag("exclude_pad")
-    return b(ops.AveragePool(*_geometry(layer), not excludes), x)
+    op = ops.AveragePool(*_geometry(layer), not excludes)
+    if op.count_pads and op.window.is_padded:  # then OpenVINO counts the overhang too
+        op = op.replace(window=op.floor_window, rounding="floor")
+    return b(op, x)

@@ -8,7 +8,7 @@ from graphwright.errors import Unsupported
 from graphwright.formats.ir.node import IrLayer, reads
 from graphwright.graph import DType, Tensor
 from graphwright.ops.builder import Builder, axes_of
-from graphwright.ops.interpolation import Mode, clamp
+from graphwright.ops.interpolation import PILLOW_CUBIC_A, Mode, clamp
 from graphwright.ops.maths import Round
 from graphwright.ops.resize import Coordinates, Nearest, Resize, Target
 
@@ -29,11 +29,11 @@ def one_of(layer: IrLayer, name: str, default: str, literal: object) -> Any:
 
 @reads("Interpolate")
 def interpolate(b: Builder, layer: IrLayer, x: Tensor, target: Tensor, *rest: Tensor) -> Tensor:
-    margins = [
+    before, after = [
         (*layer.ints(end, ()), *[0] * x.rank)[: x.rank] for end in ("pads_begin", "pads_end")
     ]
-    if any(margins[0] + margins[1]):
-        x = b.pad(x, *margins)
+    if any(before + after):
+        x = b.pad(x, before, after)
     mode = layer.choice("mode", "nearest", _MODES)
     if layer.has("shape_calculation_mode"):
         by = layer.choice("shape_calculation_mode", "sizes", _TARGETS)
@@ -42,7 +42,9 @@ def interpolate(b: Builder, layer: IrLayer, x: Tensor, target: Tensor, *rest: Te
         axes = rest[0].fact.ints if rest else range(x.rank)
         if axes is None:
             raise Unsupported("the axes must be known before the model runs")
-        coordinates = one_of(layer, "coordinate_transformation_mode", "half_pixel", Coordinates)
+        coordinates: Coordinates = one_of(
+            layer, "coordinate_transformation_mode", "half_pixel", Coordinates
+        )
         nearest = one_of(layer, "nearest_mode", "round_prefer_floor", Nearest)
         op = Resize(
             axes_of(x, axes), by, mode, coordinates, nearest, layer.float("cube_coeff", -0.75)
@@ -59,13 +61,14 @@ def interpolate(b: Builder, layer: IrLayer, x: Tensor, target: Tensor, *rest: Te
 
 
 def _filtered(op: Resize, layer: IrLayer, x: Tensor, target: Tensor) -> Resize:
-    """Pillow's modes always smooth. Of the others, only "linear" heeds `antialias`."""
+    """Where the CPU plugin and the specification disagree, the layer stays as it is."""
     spelling, antialias = layer.string("mode", "").lower(), layer.flag("antialias")
+    if spelling == "bicubic_pillow" and op.cubic_a != PILLOW_CUBIC_A:
+        raise Unsupported(
+            f"runtimes differ on bicubic_pillow unless cube_coeff is {PILLOW_CUBIC_A}"
+        )
     if spelling.endswith("pillow"):
         return op.replace(coordinates="half_pixel", exclude_outside=True, antialias=True)
-    if spelling != "linear" or not antialias or not layer.has("shape_calculation_mode"):
-        return op
-    shrinks = op.shrinks(x.fact, target.fact)
-    if shrinks is None:
-        raise Unsupported("antialias narrows its filter where one axis grows and another shrinks")
-    return op.replace(exclude_outside=shrinks, antialias=shrinks)
+    if spelling == "linear" and antialias and op.shrinks(x.fact, target.fact) is not False:
+        raise Unsupported("runtimes differ on antialias in the mode linear")
+    return op

@@ -15,4 +15,7 @@ def average_pool(b: LayerBuilder, op: AdaptiveAveragePool, x: Tensor, sizes: Ten
 
 @writes(AdaptiveMaxPool)
 def max_pool(b: LayerBuilder, op: AdaptiveMaxPool, x: Tensor, sizes: Tensor) -> Replacement:
-    return b.layer("AdaptiveMaxPool", 8, x, sizes, index_element_type=DType.i64)
+    pooled = b.root.outputs[0].fact
+    facts = pooled, pooled.with_dtype(DType.i32)  # the CPU plugin refuses i64
+    y, indices = b.emit("AdaptiveMaxPool", 8, [x, sizes], facts, index_element_type=DType.i32)
+    return y, b.cast(indices, DType.i64)

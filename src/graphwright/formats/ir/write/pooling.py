@@ -8,8 +8,6 @@ from graphwright.formats.ir.layers import LayerBuilder, writes
 from graphwright.formats.ir.write.convolution import window_data
 from graphwright.graph import DType, Tensor
 from graphwright.ops import pooling as ops
-from graphwright.ops.elementwise import FloorMod
-from graphwright.ops.windows import product
 from graphwright.rewrite import Replacement
 
 
@@ -25,21 +23,13 @@ def _data(op: ops.Pool, *, dilations: bool) -> dict[str, Any]:
 def max_pool(b: LayerBuilder, op: ops.MaxPool, x: Tensor) -> Replacement:
     if not op.indices and not op.window.is_dilated:
         return b.layer("MaxPool", 1, x, **_data(op, dilations=False))
+    # Where it finds indices, the CPU plugin gets automatic padding wrong on unknown sizes.
+    if op.indices == "column_major" or (op.indices and op.window.auto_pad != "explicit"):
+        return op.on_padded_input(b, x)
     pooled = b.root.outputs[0].fact
     data = _data(op, dilations=True) | {"index_element_type": DType.i64, "axis": 0}
-    y, indices = b.emit("MaxPool", 8, [x], [pooled, pooled.with_dtype(DType.i64)], **data)
-    if op.indices == "column_major":
-        indices = _column_major(b, indices, x)
-    return [y, indices] if op.indices else y
-
-
-def _column_major(b: LayerBuilder, indices: Tensor, x: Tensor) -> Tensor:
-    within = b.constant(0)
-    for axis in reversed(range(2, x.rank)):
-        size = b.size(x, axis)
-        within = b.add(b.mul(within, size), b(FloorMod(), indices, size))
-        indices = b.div(indices, size)
-    return b.add(b.mul(indices, product(b, b.sizes(x, 2))), within)
+    outputs = b.emit("MaxPool", 8, [x], [pooled, pooled.with_dtype(DType.i64)], **data)
+    return outputs if op.indices else outputs[0]
 
 
 @writes(ops.AveragePool)

@@ -2,37 +2,88 @@
 
 from __future__ import annotations
 
+from graphwright import dims
+from graphwright.dims import Dim
 from graphwright.formats.ir.layers import LayerBuilder, writes
 from graphwright.graph import DType, Tensor
-from graphwright.ops.axes import inverse, resolve_axes
-from graphwright.ops.resize import Resize
+from graphwright.ops.axes import inverse, resolve_axes, with_dim
+from graphwright.ops.builder import Builder
+from graphwright.ops.elementwise import Floor
+from graphwright.ops.interpolation import PILLOW_CUBIC_A
+from graphwright.ops.resize import EXACT_DENOMINATOR, Resize
 from graphwright.rewrite import Replacement
 
 _MODES = {"nearest": "nearest", "linear": "linear_onnx", "cubic": "cubic"}
+_SMOOTHING_MODES = {"linear": "bilinear_pillow", "cubic": "bicubic_pillow"}
+_SCALE_SLACK = 1e-6  # OpenVINO adds it to a scale when it works out the new size
+
+
+class _Gathered(Resize):
+    """OpenVINO multiplies by a reciprocal, so that 21 / 7 is not 3. A remainder corrects that."""
+
+    def divide(self, b: Builder, top: Tensor, bottom: Tensor) -> Tensor:
+        steps = b(Floor(), b.add(b.mul(b.div(top, bottom), EXACT_DENOMINATOR), 0.5))
+        near = b.mul(steps, 1 / EXACT_DENOMINATOR)
+        return b.add(near, b.div(b.sub(top, b.mul(near, bottom)), bottom))
+
+
+def _gathered(b: Builder, op: Resize, *inputs: Tensor) -> Tensor:
+    return _Gathered(*op.field_values()).decompose(b, *inputs)
 
 
 def _is_interpolate(op: Resize, x: Tensor) -> bool:
-    if op.by not in ("sizes", "scales") or x.rank not in (
-        (4,) if op.mode == "cubic" else (3, 4, 5)
-    ):
+    ranks = (4,) if op.mode == "cubic" else (3, 4, 5)
+    if op.by not in ("sizes", "scales") or x.rank not in ranks:
         return False
     if op.coordinates in ("half_pixel_symmetric", "tf_crop_and_resize", "tf_half_pixel_for_nn"):
         return False
     if op.mode == "nearest":
         return x.dtype.is_float or x.dtype in (DType.u8, DType.i8)  # others pass through f32
-    return x.dtype.is_float and not op.antialias and not (op.exclude_outside and op.mode == "cubic")
+    if op.antialias:
+        return x.dtype.is_float and x.rank == 4 and _is_pillow(op)
+    return x.dtype.is_float and not (op.exclude_outside and op.mode == "cubic")
+
+
+def _is_pillow(op: Resize) -> bool:
+    is_usual_filter = op.mode == "linear" or op.cubic_a == PILLOW_CUBIC_A
+    is_usual_grid = (op.by, op.coordinates) == ("sizes", "half_pixel")
+    return is_usual_filter and is_usual_grid and op.exclude_outside
+
+
+def _finds_halves(op: Resize, old: Dim, new: Dim) -> bool:
+    """Is the scale so round that f32 puts every half exactly on the half?"""
+    is_round = dims.exact_quotient(new * EXACT_DENOMINATOR, old) is not None
+    return op.coordinates != "align_corners" and is_round
+
+
+def _may_gain(x: Tensor, axis: int, scale: float, new: Dim) -> bool:
+    """Could OpenVINO's slack add an element? Of unknown sizes, only a signal's get that long."""
+    if isinstance(old := x.dims[axis], int):
+        return int(old * (scale + _SCALE_SLACK)) != new
+    return all(size == 1 for size in with_dim(x.dims, axis)[2:])
 
 
 @writes(Resize)
 def resize(b: LayerBuilder, op: Resize, x: Tensor, target: Tensor, *region: Tensor) -> Replacement:
     op = op.standardised(x.fact, target.fact)
     if not _is_interpolate(op, x):
-        return None
-    every = resolve_axes(op.axes, x.rank)
+        return _gathered(b, op, x, target, *region)
+    every, news = resolve_axes(op.axes, x.rank), b.root.outputs[0].dims
     places = op.changing(x.fact, target.fact)
     axes = [every[place] for place in places]
     if not axes:
         return x
+    misses_halves = op.exact_halves and not all(_finds_halves(op, x.dims[a], news[a]) for a in axes)
+    if misses_halves or (op.antialias and axes != [2, 3]):
+        return _gathered(b, op, x, target)
+    scales = target.fact.array if op.by == "scales" else None
+    if scales is not None and any(
+        _may_gain(x, every[p], float(scales[p]), news[every[p]]) for p in places
+    ):
+        if (scales % 1).any():
+            return _gathered(b, op, x, target)
+        sizes = b.mul(b.gather(b.shape_of(x), every), b.cast(target, DType.i64))
+        return b(op.replace(by="sizes"), x, sizes)
     if min(axes) >= 2:
         return _interpolate(b, op, x, target, places)
     if len(axes) <= x.rank - 2:
@@ -43,7 +94,7 @@ def resize(b: LayerBuilder, op: Resize, x: Tensor, target: Tensor, *region: Tens
     leading = [place for place in places if every[place] < 2]
     inner, outer = (op.replace(axes=tuple(every[p] for p in part)) for part in (spatial, leading))
     y = b(inner, x, b.gather(target, spatial)) if spatial else x
-    return outer.decompose(b, y, b.gather(target, leading))
+    return _gathered(b, outer, y, b.gather(target, leading))
 
 
 def _interpolate(
@@ -52,14 +103,17 @@ def _interpolate(
     axes = [op.axes[place] % x.rank for place in places]
     if len(places) < len(op.axes):
         target = b.gather(target, places)
-    ignored = b.constant([1] * len(axes), DType.f32 if op.by == "sizes" else DType.i64)
+    version, inputs = 11, [target]
+    if not op.antialias:
+        ignored = b.constant([1] * len(axes), DType.f32 if op.by == "sizes" else DType.i64)
+        version, inputs = 4, [target, ignored] if op.by == "sizes" else [ignored, target]
     return b.layer(
         "Interpolate",
-        4,
+        version,
         x,
-        *((target, ignored) if op.by == "sizes" else (ignored, target)),
+        *inputs,
         axes,
-        mode=_MODES[op.mode],
+        mode=(_SMOOTHING_MODES if op.antialias else _MODES)[op.mode],
         shape_calculation_mode=op.by,
         coordinate_transformation_mode=op.coordinates,
         nearest_mode=op.nearest,

@@ -60,6 +60,8 @@ def resize(
         node.flag("antialias"),
         node.float("extrapolation_value", 0.0),
     )
+    if op.mode == "nearest" and op.nearest.startswith("round"):
+        op = op.replace(exact_halves=True)
     if op.coordinates == "tf_crop_and_resize":
         region = region or b.constant([0] * len(op.axes) + [1] * len(op.axes))
         return b(op, x, target, b.cast(region, DType.f32))
@@ -74,8 +76,8 @@ def _all_axes(x: Tensor, target: Tensor) -> tuple[int, ...]:
 def _scale(b: Builder, op: Resize, x: Tensor, scales: Tensor) -> Tensor:
     """Computed scales are often joined to ones for the batch and channels, whose sizes we keep."""
     match scales:
-        case Tensor(Concat(), [ones, *rest]) if rest and not scales.fact.values:
-            if ones.fact.scalar == 1:
-                op = op.replace(axes=op.axes[len(ones.fact.values) :])
+        case Tensor(Concat(), [Tensor() as first, *rest]) if rest and not scales.fact.values:
+            if first.fact.values and first.fact.scalar == 1:
+                op = op.replace(axes=op.axes[len(first.fact.values) :])
                 return _scale(b, op, x, b.concat(rest, 0))
     return b(op, x, scales)

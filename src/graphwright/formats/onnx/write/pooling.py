@@ -5,7 +5,6 @@ from __future__ import annotations
 import operator
 from typing import Any
 
-from graphwright.errors import Unsupported
 from graphwright.formats.onnx.emit import OnnxBuilder, writes
 from graphwright.formats.onnx.write.convolution import window_attributes
 from graphwright.graph import Tensor
@@ -56,13 +55,10 @@ def _is_ceil_mode(b: OnnxBuilder, op: ops.Pool, x: Tensor) -> bool:
 @writes(ops.MaxPool)
 def max_pool(b: OnnxBuilder, op: ops.MaxPool, x: Tensor) -> Replacement:
     attributes = _attributes(b, op, x)
-    if attributes is not None:
-        order = 1 if op.indices == "column_major" else None
-        return b.onnx("MaxPool", x, **attributes, storage_order=order)
-    if op.indices:
-        raise Unsupported("ONNX cannot express this padding beside indices")
-    padded = op.floor_window.padded(b, x, op.kernel, ops.lowest_value(x.dtype))
-    return b(ops.MaxPool(op.kernel, op.window.with_pads()), padded)
+    if attributes is None:
+        return op.on_padded_input(b, x)
+    order = 1 if op.indices == "column_major" else None
+    return b.onnx("MaxPool", x, **attributes, storage_order=order)
 
 
 @writes(ops.AveragePool)

@@ -7,7 +7,7 @@ from typing import Any
 from graphwright.formats.onnx.emit import OnnxBuilder, writes
 from graphwright.graph import DType, Tensor
 from graphwright.ops.axes import resolve_axes
-from graphwright.ops.resize import Resize
+from graphwright.ops.resize import Nearest, Resize
 from graphwright.rewrite import Replacement
 
 _PLAIN = Resize(())
@@ -68,7 +68,7 @@ def resize(
 
 
 def _before_opset_11(b: OnnxBuilder, op: Resize, x: Tensor, scales: Tensor) -> Replacement:
-    nearest = "simple" if b.opset == 10 else "floor"
+    nearest: Nearest = "simple" if b.opset == 10 else "floor"
     if op.mode == "cubic" or op != Resize(op.axes, "scales", op.mode, "asymmetric", nearest):
         return None
     scales = _on_every_axis(b, op, scales, b.constant([1] * x.rank, DType.f32))
