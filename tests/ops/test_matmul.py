@@ -21,6 +21,11 @@ def test_matmul_of_vectors_and_batches():
     check_onnx(side_by_side(calls, feeds), feeds)
 
 
+def test_a_product_over_nothing_is_zero():
+    feeds = {"x": floats(2, 3, 0)}
+    check_onnx(side_by_side(["MatMul(x, w)"], feeds, w=floats(0, 2)), feeds)
+
+
 @pytest.mark.parametrize("opset", [9, 21])
 def test_gemm(opset):
     feeds = {"x": floats(3, 3), "y": floats(3, 3, seed=1), "c": floats(3, 1)}

@@ -184,3 +184,13 @@ def test_evaluation_agrees_with_decomposition(shape, data):
     (whole,) = check_inference(lambda b, *inputs: b(op, *inputs), x, *parameters)
     (parts,) = check_inference(op.decompose, x, *parameters, dynamic=())
     np.testing.assert_allclose(whole, parts, atol=1e-5, strict=True)
+
+
+@pytest.mark.parametrize("shape", [(2, 4), (2, 4, 0)])
+def test_shapes_that_openvinos_own_kernels_refuse(shape):
+    x = np.ones(shape, np.float32)
+    calls = ["GroupNormalization<num_groups=2>(x, s, b)", "RMSNormalization(x, two)"]
+    wanted = {"y0": (x.swapaxes(1, -1) * CHANNELS["b"]).swapaxes(1, -1), "y1": x * 2}
+    static = ["x"] if 0 in shape else []
+    model = side_by_side(calls, {"x": x}, 23, static, two=np.float32([2]), **CHANNELS)
+    check_routes(model, [({"x": x}, wanted)], skip=["onnx"])  # onnxruntime refuses the empty one

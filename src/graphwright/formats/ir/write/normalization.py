@@ -34,6 +34,8 @@ def mvn(b: LayerBuilder, op: ops.MVN, x: Tensor) -> Replacement:
 @writes(ops.RMSNorm)
 def rms_norm(b: LayerBuilder, op: ops.RMSNorm, x: Tensor, scale: Tensor | None = None) -> Tensor:
     """IR has no such layer, but OpenVINO makes one kernel of exactly this spelling."""
+    if x.shape and x.shape[-1] == 0:  # that kernel refuses it
+        return x
     wide = in_f32(b, x)
     factor = b.apply(Power(), op.root_mean_square(b, wide), -1)
     return ops.affine(b, b.cast(b.mul(wide, factor), x.dtype), scale, None)
@@ -41,6 +43,8 @@ def rms_norm(b: LayerBuilder, op: ops.RMSNorm, x: Tensor, scale: Tensor | None =
 
 @writes(ops.GroupNorm)
 def group_norm(b: LayerBuilder, op: ops.GroupNorm, *inputs: Tensor) -> Replacement:
+    if inputs[0].rank < 3:  # the CPU plugin cannot run it at unknown sizes
+        return None
     return b.layer("GroupNormalization", 12, *inputs, num_groups=op.groups, epsilon=op.epsilon)
 
 
