@@ -46,6 +46,8 @@ class Cumulative(Composite):
     def decompose(self, b: Builder, x: Tensor) -> Tensor:
         """Each round combines an element with the one `reach` before it, and doubles the reach."""
         axis = resolve_axis(self.axis, x.rank)
+        if 0 in x.dims:
+            return x
         size = b.size(x, axis)
         places = b.range(0, size)
         last = b.sub(size, 1)

@@ -219,7 +219,7 @@ class Range(Op):
             raise InvalidModel("the step is 0")
         if start.is_concrete and stop.is_concrete and step.is_concrete:
             return Fact(dtype, [self._length(start.array, stop.array, step.array)])
-        first, last, stride = (_as_size(value) for value in (first, last, stride))
+        first, last, stride = (as_size(value) for value in (first, last, stride))
         if first is None or last is None or not isinstance(stride, int):
             return Fact(dtype, [ctx.fresh()])
         span = last - first if stride > 0 else first - last
@@ -242,7 +242,7 @@ class Range(Op):
         return max(0, ceil(float(stop - start) / float(step)))
 
 
-def _as_size(value: object) -> Dim | None:
+def as_size(value: object) -> Dim | None:
     if isinstance(value, float):
         return int(value) if value.is_integer() else None
     return value if isinstance(value, int | dims.Expr) else None

@@ -137,6 +137,14 @@ def may_start_before_first(
     )
 
 
+def python_stops(
+    b: Builder, x: Tensor, starts: Tensor, stops: Tensor, axes: Tensor, steps: Tensor
+) -> Tensor:
+    """Stops with which a backward slice from before the first element is empty, as in Python."""
+    is_before = b.less(starts, b.sub(0, b.gather(b.shape_of(x), axes)))
+    return b.select(b.less(steps, 0), b.select(is_before, 0, stops), stops)
+
+
 def slice_length(size: Dim, start: Dim, stop: Dim, step: int) -> Dim | None:
     """`len(range(size)[start:stop:step])`, or None where a bound's sign is unknown."""
     if step < 0:  # the same slice of the reversed sequence

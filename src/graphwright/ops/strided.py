@@ -1,14 +1,14 @@
-"""StridedSlice, NumPy's indexing as TensorFlow and IR spell it, in terms of core ops."""
+"""Slices as the formats spell them, in terms of core ops."""
 
 from __future__ import annotations
 
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from typing import NamedTuple
 
 from graphwright.errors import InvalidModel, Unsupported
 from graphwright.graph import Tensor
 from graphwright.ops.builder import Builder, axes_of
-from graphwright.ops.slicing import END, Slice
+from graphwright.ops.slicing import END, Slice, may_start_before_first
 
 
 class Masks(NamedTuple):
@@ -25,8 +25,36 @@ def set_bits(mask: int) -> list[int]:
     return [bit for bit in range(mask.bit_length()) if mask >> bit & 1]
 
 
+def sliced(
+    b: Builder,
+    x: Tensor,
+    starts: Tensor,
+    stops: Tensor,
+    axes: Tensor,
+    steps: Tensor,
+    *,
+    clamps_start: bool,
+) -> Tensor:
+    """A plain Slice wherever that will do, and otherwise a SliceAt."""
+    along, strides = axes.fact.ints, steps.fact.ints
+    if along is not None and strides is not None:
+        along = axes_of(x, along)
+        if not (clamps_start and may_start_before_first(x, starts, along, strides)):
+            return b(Slice(along, strides), x, starts, stops)
+    from graphwright.ops.late_axes import SliceAt
+
+    return b(SliceAt(clamps_start), x, starts, stops, b.vector(axes), b.vector(steps))
+
+
 def strided_slice(
-    b: Builder, x: Tensor, begin: Tensor, end: Tensor, strides: Tensor | None, masks: Masks
+    b: Builder,
+    x: Tensor,
+    begin: Tensor,
+    end: Tensor,
+    strides: Tensor | None,
+    masks: Masks,
+    *,
+    clamps_start: bool = False,
 ) -> Tensor:
     """Axes after an ellipsis count from the back, so that the rank need not be known."""
     count = next((len(v.fact.values) for v in (begin, end, strides) if v and v.fact.values), None)
@@ -55,7 +83,10 @@ def strided_slice(
         and not (entry in masks.begin and entry in masks.end and _known(steps, entry) == 1)
     }
     if ranges:
-        x = _sliced(b, x, ranges, b.vector(begin), b.vector(end), steps, masks)
+        starts = _bounds(b, ranges, b.vector(begin), steps, masks.begin, (0, -1))
+        stops = _bounds(b, ranges, b.vector(end), steps, masks.end, (END, -END))
+        along, strides = b.vector(ranges.values()), b.gather(steps, list(ranges))
+        x = sliced(b, x, starts, stops, along, strides, clamps_start=clamps_start)
     # From the inside out, so that no axis that is still to go changes its number.
     for entry in sorted(shrunk, key=lambda entry: -abs(axes[entry])):
         x = b.gather(x, b.gather(begin, entry), axes[entry])
@@ -67,30 +98,23 @@ def _known(vector: Tensor, entry: int) -> int | None:
     return value if isinstance(value, int) else None
 
 
-def _sliced(
+def _bounds(
     b: Builder,
-    x: Tensor,
-    axes: dict[int, int],
-    begin: Tensor,
-    end: Tensor,
+    entries: Iterable[int],
+    given: Tensor,
     steps: Tensor,
-    masks: Masks,
+    absent: Container[int],
+    defaults: tuple[int, int],
 ) -> Tensor:
-    def bounds(given: Tensor, absent: Container[int], forward: int, backward: int) -> Tensor:
-        def bound(entry: int) -> Tensor | int:
-            if entry not in absent:
-                known = _known(given, entry)
-                return b.gather(given, [entry]) if known is None else known
-            if (step := _known(steps, entry)) is not None:
-                return forward if step > 0 else backward
-            return b.select(b.less(b.gather(steps, [entry]), 0), backward, forward)
+    """The starts or the stops. `defaults` are for going forward, and for going backward."""
+    forward, backward = defaults
 
-        return b.vector(map(bound, axes))
+    def bound(entry: int) -> Tensor | int:
+        if entry not in absent:
+            known = _known(given, entry)
+            return b.gather(given, [entry]) if known is None else known
+        if (step := _known(steps, entry)) is not None:
+            return forward if step > 0 else backward
+        return b.select(b.less(b.gather(steps, [entry]), 0), backward, forward)
 
-    starts, stops = bounds(begin, masks.begin, 0, -1), bounds(end, masks.end, END, -END)
-    strides = b.gather(steps, list(axes))
-    if strides.fact.ints is not None:
-        return b(Slice(axes_of(x, axes.values()), strides.fact.ints), x, starts, stops)
-    from graphwright.ops.late_axes import SliceAt
-
-    return b(SliceAt(), x, starts, stops, b.vector(axes.values()), strides)
+    return b.vector(map(bound, entries))

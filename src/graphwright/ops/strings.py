@@ -113,7 +113,7 @@ def _is_ascii(x: Array) -> bool:
 
 
 class TfIdfVectorizer(Composite):
-    """Counts n-grams in each row of tokens. The fields are ONNX's, and `weights` go by column."""
+    """Counts n-grams in each row of tokens. The fields are ONNX's."""
 
     mode: Weighting
     min_gram_length: int
@@ -131,6 +131,8 @@ class TfIdfVectorizer(Composite):
     def infer(self, ctx: Inference, x: Fact) -> Fact:
         if x.rank not in (1, 2):
             raise InvalidModel(f"the input must have rank 1 or 2, but is {x}")
+        if len(self.weights) not in (0, len(self.ngram_indexes)):
+            raise InvalidModel("it needs as many weights as n-grams")
         return Fact(DType.f32, [*x.dims[:-1], self.width])
 
     def output_types(self, x: Fact) -> Sequence[DType]:
@@ -170,8 +172,10 @@ class TfIdfVectorizer(Composite):
         return b.mul(counts, b.constant(self._scales()))
 
     def _scales(self) -> Array:
-        weighted = self.weights and self.mode != "TF"
-        return np.array(self.weights[: self.width] if weighted else 1, np.float32)
+        scales = np.ones(self.width, np.float32)
+        if self.weights and self.mode != "TF":
+            scales[list(self.ngram_indexes)] = self.weights
+        return scales
 
     def _grams(self, farthest: int) -> Iterator[tuple[int, range, dict[Any, int]]]:
         """For each length that counts: the distances between tokens, and each n-gram's column."""

@@ -10,8 +10,8 @@ from graphwright.errors import Unsupported
 from graphwright.formats.ir.node import IrLayer, reads
 from graphwright.graph import Op, Tensor
 from graphwright.ops.builder import Builder, axes_of, axis_of
-from graphwright.ops.slicing import Gather, PadMode, Slice, Split, without_rest
-from graphwright.ops.strided import Masks, strided_slice
+from graphwright.ops.slicing import Gather, PadMode, Split, without_rest
+from graphwright.ops.strided import Masks, sliced, strided_slice
 
 _PAD_MODES: dict[str, PadMode] = {mode: mode for mode in get_args(PadMode) if mode != "wrap"}
 
@@ -62,11 +62,7 @@ def slice_(
     axes: Tensor | None = None,
 ) -> Tensor:
     starts, stops, axes = b.vector(starts), b.vector(stops), axes or b.range(0, b.size(starts, 0))
-    if axes.fact.ints is not None and steps.fact.ints is not None:
-        return b(Slice(axes_of(x, axes.fact.ints), steps.fact.ints), x, starts, stops)
-    from graphwright.ops.late_axes import SliceAt
-
-    return b(SliceAt(), x, starts, stops, b.vector(axes), b.vector(steps))
+    return sliced(b, x, starts, stops, axes, steps, clamps_start=True)
 
 
 @reads("StridedSlice")
@@ -77,7 +73,7 @@ def strided(
         return [entry for entry, bit in enumerate(layer.ints(f"{name}_mask", ())) if bit]
 
     masks = Masks(*map(entries, ("ellipsis", "new_axis", "shrink_axis", "begin", "end")))
-    return strided_slice(b, x, begin, end, strides, masks)
+    return strided_slice(b, x, begin, end, strides, masks, clamps_start=True)
 
 
 @reads("Gather")

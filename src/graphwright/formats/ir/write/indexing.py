@@ -23,8 +23,9 @@ def gather_elements(
 ) -> Replacement:
     along = resolve_axis(op.axis, x.rank)
     for axis, (size, used) in enumerate(zip(x.dims, b.root.output.dims, strict=True)):
-        if axis != along and not dims.equal(size, used):  # IR wants them equal
-            x = b.slice(x, axis, 0, b.size(indices, axis))
+        if axis != along and not dims.equal(size, used):
+            # IR wants them equal. OpenVINO would remove a Slice here, and then fail.
+            x, _ = b.split(x, axis, [b.size(indices, axis), -1])
     return b.layer("GatherElements", 6, x, indices, axis=along)
 
 

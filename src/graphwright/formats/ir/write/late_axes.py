@@ -9,7 +9,7 @@ from graphwright.graph import Tensor
 from graphwright.ops import late_axes as ops
 from graphwright.ops.cumulative import CumSum
 from graphwright.ops.indexing import ScatterElements, ScatterSlices
-from graphwright.ops.slicing import Gather
+from graphwright.ops.slicing import Gather, python_stops
 from graphwright.rewrite import Replacement
 
 
@@ -34,6 +34,8 @@ def slice_(
 ) -> Replacement:
     if axes.fact.is_concrete and steps.fact.is_concrete:
         return None
+    if not op.clamps_start:
+        stops = python_stops(b, x, starts, stops, axes, steps)
     return b.layer("Slice", 8, x, op.python_starts(b, x, starts, axes), stops, steps, axes)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from graphwright import dims
 from graphwright.formats.ir.layers import LayerBuilder, writes
 from graphwright.graph import Tensor
 from graphwright.ops import shape as ops
@@ -35,9 +36,25 @@ def expand(b: LayerBuilder, op: ops.Expand, x: Tensor, shape: Tensor) -> Replace
 
 @writes(ops.Tile)
 def tile(b: LayerBuilder, op: ops.Tile, x: Tensor, repeats: Tensor) -> Replacement:
-    return b.layer("Tile", 1, x, repeats)
+    if repeats.fact.is_concrete or x.shape is None or x.rank not in (4, 5):
+        return b.layer("Tile", 1, x, repeats)
+    # At these ranks the CPU plugin picks a layout that is right only for constant repeats.
+    return b.squeeze(b(op, b.unsqueeze(x, 0, 1), b.vector([1, 1, repeats])), 0, 1)
 
 
 @writes(ops.Range)
-def range_(b: LayerBuilder, op: ops.Range, *bounds: Tensor) -> Replacement:
-    return b.layer("Range", 4, *bounds, output_type=bounds[0].dtype)
+def range_(
+    b: LayerBuilder, op: ops.Range, start: Tensor, stop: Tensor, step: Tensor
+) -> Replacement:
+    # The CPU plugin counts the steps to a stop that lies behind the start, too.
+    stride = step.fact.scalar
+    if stride is None:
+        stop = b.select(b.less(step, 0), b.minimum(stop, start), b.maximum(stop, start))
+    elif not (_is_ordered(start, stop) if stride > 0 else _is_ordered(stop, start)):
+        stop = (b.maximum if stride > 0 else b.minimum)(stop, start)
+    return b.layer("Range", 4, start, stop, step, output_type=start.dtype)
+
+
+def _is_ordered(low: Tensor, high: Tensor) -> bool:
+    first, last = (ops.as_size(x.fact.values[0]) if x.fact.values else None for x in (low, high))
+    return first is not None and last is not None and dims.at_most(first, last) is True

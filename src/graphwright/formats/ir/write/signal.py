@@ -11,12 +11,25 @@ from graphwright.rewrite import Replacement
 
 @writes(ops.DFT)
 def dft(b: LayerBuilder, op: ops.DFT, x: Tensor, length: Tensor | None = None) -> Replacement:
-    along = [b.vector(part) for part in ([resolve_axis(op.axis, x.rank)], length) if part]
-    if op.onesided and not op.inverse:
-        return b.layer("RDFT", 9, b.squeeze(x, -1), *along)
-    if x.dims[-1] != 2:
-        x = b.pad(x, [0] * x.rank, [*[0] * (x.rank - 1), b.sub(2, b.size(x, -1))])
-    if not op.onesided:
-        return b.layer("IDFT" if op.inverse else "DFT", 7, x, *along)
-    real = x.fact.with_shape(b.root.output.dims[:-1])
-    return b.unsqueeze(b.emit("IRDFT", 9, [x, *along], [real])[0], -1)
+    axis = resolve_axis(op.axis, x.rank)
+    if op.onesided and op.inverse:
+        inputs = [_resized(b, x, -1, b.constant(2)), b.vector([axis])]
+        inputs += [b.vector(length)] if length else []
+        real = x.fact.with_shape(b.root.output.dims[:-1])
+        return b.unsqueeze(b.emit("IRDFT", 9, inputs, [real])[0], -1)
+    if length is not None:  # the CPU plugin cannot always pad, nor take a computed length
+        x = _resized(b, x, axis, length)
+    if op.onesided and x.fact.static_shape is not None:
+        return b.layer("RDFT", 9, b.squeeze(x, -1), [axis])
+    if op.onesided:  # its RDFT can crash on dynamic sizes
+        half = b.add(b.div(b.size(x, axis), 2), 1)
+        return b.slice(b(ops.DFT(axis), x), axis, 0, half)
+    return b.layer("IDFT" if op.inverse else "DFT", 7, _resized(b, x, -1, b.constant(2)), [axis])
+
+
+def _resized(b: LayerBuilder, x: Tensor, axis: int, size: Tensor) -> Tensor:
+    """Cut, or padded with zeros."""
+    if size.fact.entries == (x.dims[axis],):
+        return x
+    spare = b.sub(b.vector(size), b.size(x, axis))
+    return b.pad(x, [0] * x.rank, [spare if i == axis % x.rank else 0 for i in range(x.rank)])

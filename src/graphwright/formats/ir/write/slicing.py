@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from graphwright import dims
 from graphwright.formats.ir.layers import LayerBuilder, writes
 from graphwright.graph import Tensor
 from graphwright.ops import slicing as ops
@@ -23,6 +24,9 @@ def split(b: LayerBuilder, op: ops.Split, x: Tensor, sizes: Tensor | None = None
 
 @writes(ops.Slice)
 def slice_(b: LayerBuilder, op: ops.Slice, x: Tensor, starts: Tensor, stops: Tensor) -> Replacement:
+    if ops.may_start_before_first(x, starts, op.axes, op.steps):
+        starts, stops, axes, steps = map(b.vector, (starts, stops, op.axes, op.steps))
+        stops = ops.python_stops(b, x, starts, stops, axes, steps)
     return b.layer("Slice", 8, x, starts, stops, op.steps, op.axes) if op.axes else x
 
 
@@ -37,5 +41,24 @@ def pad(
 ) -> Replacement:
     if op.mode == "wrap":
         return padded_by_gathering(b, x, before, after, op.mode)
-    opset = 1 if is_never_negative(before) and is_never_negative(after) else 12
-    return b.layer("Pad", opset, x, before, after, *value, pad_mode=op.mode)
+    only_grows = is_never_negative(before) and is_never_negative(after)
+    if only_grows or op.mode != "constant" or _crops_within(x, before, after):
+        return b.layer("Pad", 1 if only_grows else 12, x, before, after, *value, pad_mode=op.mode)
+    # The CPU plugin writes out of bounds if it crops more than there is. So pad first.
+    grown = b.maximum(before, 0), b.maximum(after, 0)
+    padded = x.fact.with_shape([b.graph.symbols.fresh("n") for _ in x.dims])
+    (x,) = b.emit("Pad", 1, [x, *grown, *value], [padded], pad_mode=op.mode)
+    starts, stops = b.sub(0, b.minimum(before, 0)), b.add(b.shape_of(x), b.minimum(after, 0))
+    return b(ops.Slice(tuple(range(x.rank)), (1,) * x.rank), x, starts, stops)
+
+
+def _crops_within(x: Tensor, before: Tensor, after: Tensor) -> bool:
+    firsts, lasts = before.fact.entries, after.fact.entries
+    return (
+        firsts is not None
+        and lasts is not None
+        and all(
+            dims.at_least(size + dims.minimum(first, 0) + dims.minimum(last, 0), 0)
+            for size, first, last in zip(x.dims, firsts, lasts, strict=True)
+        )
+    )

@@ -8,8 +8,9 @@ from graphwright import dims
 from graphwright.errors import InvalidModel
 from graphwright.formats.onnx.node import OnnxNode, reads
 from graphwright.graph import DType, Tensor
-from graphwright.ops.builder import Builder, axes_of, axis_of
-from graphwright.ops.slicing import Chunks, PadMode, Slice, Split, may_start_before_first
+from graphwright.ops.builder import Builder, axis_of
+from graphwright.ops.slicing import Chunks, PadMode, Split
+from graphwright.ops.strided import sliced
 
 _PAD_MODES: dict[str, PadMode] = {
     "constant": "constant",
@@ -60,20 +61,12 @@ def slice_(
     steps: Tensor | None = None,
 ) -> Tensor:
     starts, stops = given(b, node, starts, "starts"), given(b, node, stops, "ends")
-    count = starts.fact.size if starts.shape is not None else None
-    along = axes.fact.ints if axes else node.ints("axes", None)
-    if axes is None and along is None and isinstance(count, int):
-        along = tuple(range(count))
-    if along is not None:
-        along = axes_of(x, along)
-        strides = steps.fact.ints if steps else (1,) * len(along)
-        if strides is not None and not may_start_before_first(x, starts, along, strides):
-            return b(Slice(along, strides), x, starts, stops)
-    from graphwright.ops.late_axes import SliceAt
-
-    axes = b.vector(axes or along or b.range(0, b.size(starts, 0)))
-    steps = b.vector(steps or b.full(b.shape_of(starts), 1, DType.i64))
-    return b(SliceAt(clamps_start=True), x, starts, stops, axes, steps)
+    if axes is None:
+        axes = b.vector(node.ints("axes")) if node.has("axes") else b.range(0, b.size(starts, 0))
+    if steps is None:
+        count = axes.fact.values
+        steps = b.vector([1] * len(count)) if count else b.full(b.shape_of(axes), 1, DType.i64)
+    return sliced(b, x, starts, stops, axes, steps, clamps_start=True)
 
 
 @reads("Pad")

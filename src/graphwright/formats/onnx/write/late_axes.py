@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from graphwright.formats.onnx.emit import OnnxBuilder, is_written, writes
 from graphwright.formats.onnx.write.cumulative import cumulate
-from graphwright.formats.onnx.write.slicing import python_stops, write_pad
+from graphwright.formats.onnx.write.slicing import write_pad
 from graphwright.graph import Tensor
 from graphwright.ops import late_axes as ops
+from graphwright.ops.slicing import python_stops
 from graphwright.rewrite import Replacement
 
 

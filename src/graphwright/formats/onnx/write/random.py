@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from graphwright.formats.onnx.emit import OnnxBuilder, writes
-from graphwright.formats.onnx.write.slicing import written_as
+from graphwright.formats.onnx.write.slicing import is_whole_shape
 from graphwright.graph import DType, Tensor
 from graphwright.ops import random as ops
 from graphwright.ops.elementwise import Floor
@@ -20,8 +20,7 @@ def random_fill(
     attributes = {"dtype": op.dtype, "seed": op.seed, **spread}
     if shape.fact.ints:
         return b.onnx(op.kind, shape=shape.fact.ints, **attributes)
-    is_whole = (source := written_as(shape, "Shape")) and not source.attributes
-    like = shape.operands[0] if is_whole else b.full(shape, 0, DType.f32)
+    like = shape.operands[0] if is_whole_shape(shape) else b.full(shape, 0, DType.f32)
     return b.onnx(f"{op.kind}Like", like, **attributes)
 
 

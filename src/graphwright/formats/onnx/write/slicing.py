@@ -18,6 +18,11 @@ def written_as(tensor: Tensor, kind: str) -> OnnxOp | None:
     return op if isinstance(op, OnnxOp) and op.type == kind and not op.version else None
 
 
+def is_whole_shape(tensor: Tensor) -> bool:
+    op = written_as(tensor, "Shape")
+    return op is not None and not op.attributes
+
+
 @writes(ops.Concat)
 def concat(b: OnnxBuilder, op: ops.Concat, *parts: Tensor) -> Replacement:
     return b.onnx("Concat", *parts, axis=op.axis)
@@ -52,26 +57,22 @@ def slice_(b: OnnxBuilder, op: ops.Slice, x: Tensor, starts: Tensor, stops: Tens
     if firsts is not None and lasts is not None and steps is None:
         if b.opset < 10:
             return b.onnx("Slice", x, starts=firsts, ends=lasts, axes=op.axes)
-        if b.opset >= 15 and (whole := written_as(x, "Shape")) and not whole.attributes:
+        if b.opset >= 15 and is_whole_shape(x):
             end = None if lasts[0] >= ops.END else lasts[0]
             return b.onnx("Shape", x.operands[0], start=firsts[0] or None, end=end)
     b.needs(10, "a Slice with steps or computed bounds")
     starts, stops = b.vector(starts), b.vector(stops)
     if ops.may_start_before_first(x, starts, op.axes, op.steps):
-        stops = python_stops(b, x, starts, stops, b.vector(op.axes), b.vector(op.steps))
+        stops = ops.python_stops(b, x, starts, stops, b.vector(op.axes), b.vector(op.steps))
     return b.onnx("Slice", x, starts, stops, op.axes, steps)
-
-
-def python_stops(
-    b: OnnxBuilder, x: Tensor, starts: Tensor, stops: Tensor, axes: Tensor, steps: Tensor
-) -> Tensor:
-    """Stops with which a backward slice from before the first element is empty."""
-    is_before = b.less(starts, b.sub(0, b.gather(b.shape_of(x), axes)))
-    return b.select(b.less(steps, 0), b.select(is_before, 0, stops), stops)
 
 
 @writes(ops.Gather)
 def gather(b: OnnxBuilder, op: ops.Gather, x: Tensor, indices: Tensor) -> Replacement:
+    if b.opset >= 15 and is_whole_shape(x) and (run := indices.fact.ints) and indices.rank == 1:
+        first, end = run[0], run[0] + len(run)
+        if first >= 0 and run == tuple(range(first, end)):
+            return b.onnx("Shape", x.operands[0], start=first, end=end)
     if not op.batch_dims:
         return b.onnx("Gather", x, index_typed(b, indices), axis=op.axis)
     shared, axis = op.batch_dims, resolve_axis(op.axis, x.rank)
