@@ -31,7 +31,9 @@ class BodyBuilder(Builder):
                 self.graph.remove(inside.producer)
 
 
-def build_branch(b: Builder, condition: Tensor, then: Branch, otherwise: Branch) -> Sequence[Tensor]:
+def build_branch(
+    b: Builder, condition: Tensor, then: Branch, otherwise: Branch
+) -> Sequence[Tensor]:
     if condition.fact.ints:
         return (then if condition.fact.ints[0] else otherwise)(b)
     bodies, failures = [], []
@@ -83,3 +85,15 @@ def build_loop(
     body.close([body.scalar(going) if going else body.constant(True), *nexts, *rows])
     first = b.scalar(condition) if condition else b.constant(True)
     return b.node(Loop(body.graph, len(carried)), most, first, *carried, *body.captures).outputs
+
+
+def no_rows(b: Builder, row: Fact, inputs: Sequence[Tensor]) -> Tensor:
+    """What a loop scans in no iterations. A size that none of its inputs has is 0."""
+    places = {
+        dim: (x, axis) for x in inputs if not x.fact.items for axis, dim in enumerate(x.shape or ())
+    }
+    sizes = [
+        dim if isinstance(dim, int) else b.size(*places[dim]) if dim in places else 0
+        for dim in row.shape or ()
+    ]
+    return b.full([0, *sizes], 0, row.dtype)

@@ -21,6 +21,10 @@ ITERATION = Fact(DType.i64, ())
 LONGEST = 2**31 - 1  # a limit this high stands for none
 
 
+class ListOp(Op):
+    """Makes or reads a list or an optional. Rules can wait for one without loading that family."""
+
+
 class ControlFlow(Op):
     @property
     def effect(self) -> Effect:

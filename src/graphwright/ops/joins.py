@@ -117,7 +117,9 @@ class Widening:
         """Restore the dims that the results show not to vary after all. Were there any?"""
         steady: dict[Symbol, tuple[Dim, Dim]] = {}  # its first value and its next
         for first, fact, result in zip(self._initial, self.facts, results, strict=True):
-            for start, dim, end in zip(*(f.shape or () for f in (first, fact, result)), strict=False):
+            for start, dim, end in zip(
+                *(f.shape or () for f in (first, fact, result)), strict=False
+            ):
                 if dim in self._varying and isinstance(dim, Expr) and dim.symbol and not fact.items:
                     steady[dim.symbol] = start, end
         while steady:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import ClassVar, Literal, TypeAlias, TypeVar
+from typing import ClassVar, Literal, TypeAlias, TypeVar, get_args
 
 from graphwright.errors import InvalidModel
 from graphwright.graph import DType, Fact, Inference, Tensor
@@ -19,6 +19,7 @@ from graphwright.record import Record
 
 T = TypeVar("T")
 Direction: TypeAlias = Literal["forward", "reverse", "bidirectional"]
+DIRECTIONS: dict[str, Direction] = {name: name for name in get_args(Direction)}
 
 
 class Activation(Record):
@@ -39,7 +40,7 @@ ACTIVATIONS: dict[str, tuple[tuple[float, ...], Callable[..., Tensor]]] = {
     "Softsign": ((), lambda b, x: b(functions.Softsign(), x)),
     "Elu": ((1.0,), lambda b, x, alpha: b(functions.Elu(alpha), x)),
     "LeakyRelu": ((0.01,), lambda b, x, alpha: b(functions.LeakyRelu(alpha), x)),
-    "ThresholdedRelu": ((1.0,), lambda b, x, alpha: b.select(b.less(alpha, x), x, 0)),
+    "ThresholdedRelu": ((1.0,), lambda b, x, alpha: b(functions.ThresholdedRelu(alpha), x)),
     "HardSigmoid": ((0.2, 0.5), lambda b, x, *line: b(functions.HardSigmoid(*line), x)),
     "Affine": ((1.0, 0.0), lambda b, x, alpha, beta: b.add(b.mul(x, alpha), beta)),
     "ScaledTanh": ((1.0, 1.0), lambda b, x, alpha, beta: b.mul(TANH(b, b.mul(x, beta)), alpha)),
@@ -129,7 +130,9 @@ class Recurrent(Composite):
         raise NotImplementedError
 
     def _gate(self, b: Builder, activation: Activation, x: Tensor) -> Tensor:
-        return activation(b, x if self.clip is None else b(functions.Clamp(-self.clip, self.clip), x))
+        return activation(
+            b, x if self.clip is None else b(functions.Clamp(-self.clip, self.clip), x)
+        )
 
 
 def _linear(b: Builder, x: Tensor, weights: Tensor, bias: Tensor | None) -> Tensor:
@@ -184,7 +187,9 @@ class LSTM(Recurrent):
 
         def gate(index: int, c: Tensor) -> Tensor:
             total = totals[index]
-            return self._gate(b, f, b.add(total, b.mul(peepholes[index], c)) if peepholes else total)
+            return self._gate(
+                b, f, b.add(total, b.mul(peepholes[index], c)) if peepholes else total
+            )
 
         admitted = gate(0, c)
         kept = b.sub(1, admitted) if self.input_forget else gate(2, c)

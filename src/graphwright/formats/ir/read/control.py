@@ -1,0 +1,156 @@
+"""Branches and loops."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial, reduce
+
+from graphwright import dims
+from graphwright.errors import InvalidModel, Unsupported
+from graphwright.formats.ir.layers import PortLink
+from graphwright.formats.ir.node import Body, IrLayer, reads
+from graphwright.graph import DType, Fact, Tensor
+from graphwright.ops.builder import Builder
+from graphwright.ops.control import LONGEST
+from graphwright.record import Record
+
+
+@reads("If")
+def if_(b: Builder, layer: IrLayer, condition: Tensor, *rest: Tensor) -> Sequence[Tensor]:
+    inputs = condition, *rest
+
+    def branch(prefix: str, inner: Builder) -> list[Tensor]:
+        body = layer.body(prefix)
+        given = {link.inner: inputs[link.outer] for link in body.links.inputs}
+        results = body.lower(inner, _in_order(body, given))
+        return [results[link.inner] for link in sorted(body.links.outputs, key=lambda x: x.outer)]
+
+    return b.branch(condition, partial(branch, "then_"), partial(branch, "else_"))
+
+
+@reads("Loop")
+def loop(b: Builder, layer: IrLayer, trips: Tensor, go: Tensor, *rest: Tensor) -> list[Tensor]:
+    count = b.cast(b.scalar(trips), DType.i64)
+    (entry,) = count.fact.entries or (-1,)
+    limits = [count]
+    if count.fact.ints and dims.less(entry, 0):
+        limits = []
+    elif not dims.at_least(entry, 0):
+        limits = [b.select(b.less(count, 0), LONGEST, count)]
+    return _Iteration(layer.body(), [trips, go, *rest]).build(b, limits, go)
+
+
+@reads("TensorIterator")
+def tensor_iterator(b: Builder, layer: IrLayer, *inputs: Tensor) -> list[Tensor]:
+    iteration = _Iteration(layer.body(), inputs)
+    return iteration.build(b, [] if iteration.sliced else [b.constant(1)], None)
+
+
+class _Walk(Record):
+    """How an input is cut into parts, or an output is joined from them."""
+
+    axis: int
+    part: int
+    backward: bool
+
+    def count(self, b: Builder, x: Tensor) -> Tensor:
+        size = b.size(x, self.axis)
+        return size if self.part == 1 else b.div(size, self.part)
+
+    def taken(self, b: Builder, x: Tensor, iteration: Tensor) -> Tensor:
+        index = b.sub(b.sub(self.count(b, x), 1), iteration) if self.backward else iteration
+        if self.part == 1:
+            return b.unsqueeze(b.gather(x, index, self.axis), self.axis)
+        return b.gather(x, b.add(b.mul(index, self.part), b.range(0, self.part)), self.axis)
+
+    def row(self, b: Builder, part: Tensor) -> Tensor:
+        return b.squeeze(part, self.axis) if self.is_thin(part.fact) else part
+
+    def is_thin(self, part: Fact) -> bool:
+        return part.shape is not None and part.shape[self.axis] == 1
+
+    def joined(self, b: Builder, rows: Tensor, part: Fact) -> Tensor:
+        rows = b.slice(rows, 0, None, None, -1) if self.backward else rows
+        axis = self.axis % part.rank
+        rows = b.move_axis(rows, 0, axis)
+        if self.is_thin(part):
+            return rows
+        length = b.mul(b.size(rows, axis), b.size(rows, axis + 1))
+        return b.reshape(rows, [b.sizes(rows, 0, axis), length, b.sizes(rows, axis + 2)])
+
+
+def _walk(link: PortLink) -> _Walk | None:
+    if "axis" not in link.details:
+        return None
+    given = {"start": 0, "end": -1, "stride": 1, "part_size": 1, **link.details}
+    axis, start, end, stride, part = (
+        int(str(given[name])) for name in ("axis", "start", "end", "stride", "part_size")
+    )
+    if part < 1 or (start, end, stride) not in ((0, -1, part), (-1, 0, -part)):
+        raise Unsupported("it walks over only some of an axis")
+    return _Walk(axis, part, stride < 0)
+
+
+class _Iteration:
+    """What Loop and TensorIterator have in common. Body inputs and results go by their indices."""
+
+    def __init__(self, body: Body, inputs: Sequence[Tensor]) -> None:
+        self._body, links = body, body.links
+        self._given = {link.inner: inputs[link.outer] for link in links.inputs if link.outer >= 0}
+        self.sliced = {link.inner: walk for link in links.inputs if (walk := _walk(link))}
+        self._counters = [link.inner for link in links.inputs if link.outer < 0]
+        self._conditions = [link.inner for link in links.outputs if link.outer < 0]
+        self._back_edges = [edge for edge in links.back_edges or () if edge[1] in self._given]
+        outputs = sorted((link for link in links.outputs if link.outer >= 0), key=lambda x: x.outer)
+        self._outputs = [(link.inner, _walk(link)) for link in outputs]
+        self._results: list[Tensor] = []  # of the last try at the body
+
+    def build(self, b: Builder, limits: list[Tensor], going: Tensor | None) -> list[Tensor]:
+        limits += [walk.count(b, self._given[index]) for index, walk in self.sliced.items()]
+        limit = reduce(b.minimum, limits) if limits else None
+        kept = [result for result, _ in self._back_edges]
+        firsts = [self._given[index] for _, index in self._back_edges]
+        outputs = b.loop(limit, going, firsts, partial(self._step, kept))
+        lost = [index for index, walk in self._outputs if not walk and self._slot(kept, index) < 0]
+        if lost:  # only a carried value outlives the loop
+            b.graph.prune([tensor.producer for tensor in outputs])
+            facts = [self._results[index].fact for index in lost]
+            firsts += [
+                b.full([d if type(d) is int else 0 for d in f.dims], 0, f.dtype) for f in facts
+            ]
+            kept += lost
+            outputs = b.loop(limit, going, firsts, partial(self._step, kept))
+        stacks = iter(outputs[len(kept) :])
+        return [
+            walk.joined(b, next(stacks), self._results[index].fact)
+            if walk
+            else outputs[self._slot(kept, index)]
+            for index, walk in self._outputs
+        ]
+
+    def _slot(self, kept: list[int], result: int) -> int:
+        """Which carried value a result is, or -1."""
+        if result in kept:
+            return kept.index(result)
+        tensors = [self._results[index] for index in kept]
+        return tensors.index(self._results[result]) if self._results[result] in tensors else -1
+
+    def _step(
+        self, kept: list[int], b: Builder, iteration: Tensor, *states: Tensor
+    ) -> tuple[Tensor | None, list[Tensor], list[Tensor]]:
+        given = self._given | {i: s for (_, i), s in zip(self._back_edges, states, strict=False)}
+        given |= {i: walk.taken(b, given[i], iteration) for i, walk in self.sliced.items()}
+        for index in self._counters:
+            spec = self._body.inputs[index]
+            counter = b.cast(iteration, spec.dtype or DType.i64)
+            given[index] = b.unsqueeze(counter, *range(len(spec.shape or ())))
+        results = self._results = self._body.lower(b, _in_order(self._body, given))
+        going = results[self._conditions[0]] if self._conditions else None
+        rows = [walk.row(b, results[index]) for index, walk in self._outputs if walk]
+        return going, [results[index] for index in kept], rows
+
+
+def _in_order(body: Body, given: dict[int, Tensor]) -> list[Tensor]:
+    if len(given) != len(body.inputs):
+        raise InvalidModel("its port map gives no value to one of the body's inputs")
+    return [given[index] for index in range(len(given))]

@@ -1,0 +1,26 @@
+"""Variables. Version 6 ties the two layers by the variable's name, whatever lies between them."""
+
+from __future__ import annotations
+
+from graphwright.formats.ir.layers import LayerBuilder, writes
+from graphwright.graph import Tensor
+from graphwright.ops.state import Assign, ReadValue
+from graphwright.rewrite import Replacement
+
+
+@writes(ReadValue)
+def read_value(b: LayerBuilder, op: ReadValue, *first: Tensor) -> Replacement:
+    shape = "..." if op.shape is None else ["?" if size is None else size for size in op.shape]
+    return b.layer(
+        "ReadValue",
+        6,
+        *first,
+        variable_id=op.variable,
+        variable_type=op.dtype,
+        variable_shape=shape,
+    )
+
+
+@writes(Assign)
+def assign(b: LayerBuilder, op: Assign, value: Tensor) -> Replacement:
+    return b.layer("Assign", 6, value, variable_id=op.variable)

@@ -1,0 +1,26 @@
+"""Branches and loops."""
+
+from __future__ import annotations
+
+from graphwright.formats.onnx.emit import Body, OnnxBuilder, writes
+from graphwright.graph import DType, Fact, Tensor
+from graphwright.ops.control import If, Loop
+from graphwright.rewrite import Replacement
+
+
+@writes(If)
+def if_(b: OnnxBuilder, op: If, condition: Tensor, *captures: Tensor) -> Replacement:
+    pairs = zip(op.then.outputs, op.otherwise.outputs, strict=True)
+    if any(a.fact.static_shape != z.fact.static_shape for a, z in pairs if a.fact.static_shape):
+        b.needs(11, "an If whose branches give different shapes")
+    then, otherwise = (Body(body, captures) for body in op.bodies)
+    return b.onnx("If", condition, then_branch=then, else_branch=otherwise)
+
+
+@writes(Loop)
+def loop(
+    b: OnnxBuilder, op: Loop, limit: Tensor | None, going: Tensor, *rest: Tensor
+) -> Replacement:
+    b.within(op.body).input("", Fact(DType.boolean, ()))  # the condition so far, which is true
+    op.body.inputs.insert(1, op.body.inputs.pop())
+    return b.onnx("Loop", limit, going, *rest[: op.carried], body=Body(op.body, rest[op.carried :]))

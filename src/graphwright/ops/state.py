@@ -1,0 +1,40 @@
+"""Variables, which keep their values from one call of a model to the next."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from graphwright.graph import Array, DType, Effect, Fact, Inference, Op
+
+
+class ReadValue(Op):
+    """What the last call assigned. On the first call, and in evaluation: its input, or zeros."""
+
+    variable: str
+    dtype: DType
+    shape: tuple[int | None, ...] | None  # None for what may change from call to call
+
+    purity = Effect.STATEFUL
+
+    def infer(self, ctx: Inference, first: Fact | None = None) -> Fact:
+        shape = self.shape and [ctx.fresh() if size is None else size for size in self.shape]
+        return Fact(self.dtype, shape)
+
+    def evaluate(self, first: Array | None = None) -> Array:
+        if first is None:
+            return np.zeros([size or 0 for size in self.shape or ()], self.dtype.numpy)
+        return first
+
+
+class Assign(Op):
+    """Gives a variable its value for the next call, and yields that value."""
+
+    variable: str
+
+    purity = Effect.STATEFUL
+
+    def infer(self, ctx: Inference, value: Fact) -> Fact:
+        return value.without_values()
+
+    def evaluate(self, value: Array) -> Array:
+        return value
