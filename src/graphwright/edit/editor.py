@@ -7,9 +7,8 @@ from collections.abc import Callable, Iterator
 from graphwright.edit.ports import OutPort
 from graphwright.edit.wiring import feed, graph_of, infer_again, loose_end
 from graphwright.errors import UsageError, unknown_name
-from graphwright.graph import Graph, Model, Node, Op, Origin, Parameter, Result, Tensor
+from graphwright.graph import Fact, Graph, Model, Node, Op, Origin, Parameter, Result, Tensor
 from graphwright.graph.checks import UNKNOWN, Loose, check_names, check_wiring
-from graphwright.graph.inference import completed
 from graphwright.ops.builder import Builder
 
 
@@ -135,8 +134,10 @@ class Editor:
         """What a node requires of the inputs is no longer true once that node may go."""
         stale: list[Node] = []
         for parameter, tensor in self._inputs():
-            if tensor.shape != parameter.declared.shape:
-                tensor.fact = completed(self._graph.symbols, parameter.declared)
+            pairs = zip(parameter.declared.shape or (), tensor.shape or (), strict=False)
+            shape = tuple(now if isinstance(declared, int) else declared for declared, now in pairs)
+            if shape and shape != tensor.shape:
+                tensor.fact = Fact(tensor.dtype, shape, None, tensor.fact.items)
                 stale += tensor.consumers
         self.model.requirements = {}
         infer_again(self._graph, stale)

@@ -9,7 +9,7 @@ from types import EllipsisType
 from typing import Any, TypeVar
 
 from graphwright.errors import InvalidModel, Unsupported
-from graphwright.graph import DType, Tensor
+from graphwright.graph import DType, Parameter, Tensor
 from graphwright.ops.builder import Builder
 
 D = TypeVar("D")
@@ -92,6 +92,14 @@ def call_reader(
     if node.unread:
         raise Unsupported(f"the attribute {min(node.unread)!r} is not supported")
     return [outputs] if isinstance(outputs, Tensor) else outputs
+
+
+def take_back(b: Builder, start: int) -> None:
+    """Remove what a reader built before it refused. Its inputs stay, though nothing reads them."""
+    for node in reversed(b.created[start:]):
+        if node.graph is b.graph and not isinstance(node.op, Parameter):  # a capture may be shared
+            b.graph.remove(node)
+    del b.created[start:]
 
 
 @cache

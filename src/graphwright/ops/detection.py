@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from itertools import product
 from math import sqrt
+from typing import cast
 
 import numpy as np
 
@@ -192,7 +193,8 @@ class DetectionOutput(Op):
                 boxes, moves * (1 if self.variance_encoded_in_target else variances)
             )
         boxes = np.broadcast_to(boxes, (*scores.shape, 4))
-        result = np.zeros((images * self._rows(scores.shape[2], score_count), 7), offsets.dtype)
+        length = images * cast(int, self._rows(scores.shape[2], score_count))
+        result = np.zeros((length, 7), offsets.dtype)
         shown = boxes.clip(0, 1) if self.clip_after_nms else boxes
         rows = [
             (image, label - self.decrease_label_id, score, *shown[image, prior, label])

@@ -7,10 +7,13 @@ import re
 from collections import Counter
 from collections.abc import Container, Mapping, Sequence
 
+import numpy as np
+
 from graphwright import dims
 from graphwright.dims import Dim, Expr
 from graphwright.errors import Unsupported
 from graphwright.formats.ir.binary import WeightStore
+from graphwright.formats.ir.half import precision_sensitive
 from graphwright.formats.ir.layers import FORMAT, BodyLinks, Layer
 from graphwright.formats.ir.notes import DECOMPRESSION, OUR_TAG, Note, Notes, RuntimeInfo
 from graphwright.formats.ir.vocabulary import FIRST_RELEASE, PRECISIONS, RELEASES
@@ -31,6 +34,7 @@ class Document:
     def __init__(self, weights: WeightStore, halved: Container[Tensor]) -> None:
         self.weights, self.halved = weights, halved
         self.source_info = RuntimeInfo()
+        self.recompressed: Container[Tensor] = ()
         self.lines: list[str] = []
         self.used: set[object] = set()  # opsets and types
         self._layer_names: set[str] = set()
@@ -42,6 +46,8 @@ class Document:
 
     def text(self, model: Model) -> str:
         self.source_info = model.format_data.get(FORMAT, self.source_info)
+        if any(DECOMPRESSION in notes for notes in self.source_info.layers.values()):
+            self.recompressed = _exact_halves(model.graph)
         self.lines += ['<?xml version="1.0"?>', f'<net name="{_escaped(model.name)}" version="11">']
         _Layers(self, model.graph, "\t").write()
         labels = {
@@ -119,7 +125,7 @@ class _Layers:
 
     def _write_constant(self, tensor: Tensor, op: Constant, names: Sequence[str]) -> _Port:
         weight, name = op.weight, names[0] if names else "constant"
-        halve = tensor in self._document.halved or self._was_compressed(tensor)
+        halve = tensor in self._document.halved or tensor in self._document.recompressed
         stored = self._document.weights.store(weight, halve=halve)
         data = {"element_type": stored.dtype, "shape": weight.shape}
         data |= {"offset": stored.offset, "size": stored.size}
@@ -134,13 +140,6 @@ class _Layers:
         )
         self._write_rt_info([DECOMPRESSION])
         return layer, 1
-
-    def _was_compressed(self, constant: Tensor) -> bool:
-        """A small f16 constant of the source is folded to f32, so that rules can see its values."""
-        if DECOMPRESSION not in self._source_notes(constant.producer, "Convert"):
-            return False
-        values = constant.fact.array if constant.dtype is DType.f32 else None
-        return values is not None and bool((values.astype("float16") == values).all())
 
     def _source_notes(self, node: Node, kind: str) -> Notes:
         """Those of the source's layer, if the node is still a layer of that type."""
@@ -225,6 +224,19 @@ class _Layers:
                 ends = {"from-layer": outputs[result], "to-layer": inputs[parameter]}
                 add(f"{indent}\t{_element('edge', ends)}")
             add(f"{indent}</back_edges>")
+
+
+def _exact_halves(graph: Graph) -> set[Tensor]:
+    """The f32 constants that f16 holds exactly. Folding makes such of small f16 weights."""
+    constants = {t for node in graph.walk() for t in node.outputs if t.weight is not None}
+    with np.errstate(over="ignore"):
+        return {
+            tensor
+            for tensor in constants - precision_sensitive(graph)
+            if tensor.dtype is DType.f32
+            and tensor.weight
+            and all((part.astype(np.float16) == part).all() for part in tensor.weight.chunks())
+        }
 
 
 def _element(tag: str, attributes: Mapping[str, object]) -> str:

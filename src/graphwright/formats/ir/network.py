@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Container
+from collections.abc import Sequence
 from xml.etree.ElementTree import Element
 
 from graphwright.errors import GraphwrightError, InvalidModel
 from graphwright.formats.ir.parse import names_of, required
-from graphwright.formats.outline import SourceNode
+from graphwright.formats.outline import Outline, SourceNode
+from graphwright.formats.request import InputSpec
 from graphwright.graph import Origin
 
 ALIAS = "another name"  # the kind of a node that only gives a tensor a second name
@@ -17,11 +18,10 @@ LayerNode = SourceNode[Element]
 class Network:
     """An outline knows a tensor by one name, so each output port gets a key.
 
-    That is one of its names, a `preferred` one if it has any, or else `layer:index`.
+    That is one of its names, or else `layer:index`.
     """
 
-    def __init__(self, element: Element, preferred: Container[str] = ()) -> None:
-        self._preferred = preferred
+    def __init__(self, element: Element) -> None:
         self.names: dict[str, list[str]] = {}  # that the file gives the port of each key
         self.ports: dict[str, Element] = {}
         self.layers: dict[int, LayerNode] = {}
@@ -55,14 +55,18 @@ class Network:
         ends = "Parameter", "Result"
         return [node for node in self.layers.values() if node.origin.kind not in ends]
 
-    def aliases(self) -> list[LayerNode]:
-        return [
+    def outline(self, inputs: Sequence[InputSpec]) -> Outline[Element]:
+        outputs = self._name_outputs()
+        if not outputs:
+            raise InvalidModel("it has no Result layer")
+        aliases = {name: key for name, key in self._owners.items() if name != key}
+        naming = [
             SourceNode(Origin(name, ALIAS), [key], [name], self.ports[key])
-            for name, key in self._owners.items()
-            if name != key
+            for name, key in aliases.items()
         ]
+        return Outline([*self.computing, *naming], inputs, outputs, self.sinks, aliases=aliases)
 
-    def name_outputs(self) -> list[str]:
+    def _name_outputs(self) -> list[str]:
         """A distinct name for each Result. One that no port has becomes an alias."""
         outputs: dict[str, None] = {}
         makers = {key: node for node in self.layers.values() for key in node.outputs}
@@ -90,10 +94,9 @@ class Network:
             raise InvalidModel("it must have one output")
         for index, port in enumerate(ports):
             names = [n for n in names_of(port.get("names", "")) if n not in self._owners]
-            key = next((name for name in names if name in self._preferred), None)
-            if key is None and names:
+            if names:
                 key = origin.name if origin.name in names else names[0]
-            elif key is None:
+            else:
                 is_input = origin.kind == "Parameter" and origin.name
                 key = self._unused(origin.name if is_input else f"{origin.name}:{index}")
             self._owners |= dict.fromkeys([key, *names], key)
@@ -103,7 +106,7 @@ class Network:
         self.layers[number] = SourceNode(origin, (), keys, layer)
 
     def _connect(self, edges: list[Element]) -> None:
-        sources = {}
+        sources: dict[tuple[int, int], str] = {}
         for edge in edges:
             start = required(edge, "from-layer", int), required(edge, "from-port", int)
             end = required(edge, "to-layer", int), required(edge, "to-port", int)

@@ -15,14 +15,14 @@ import numpy as np
 
 from graphwright.dims import SymbolTable
 from graphwright.errors import GraphwrightError, InvalidModel, Unsupported, UsageError
-from graphwright.formats.attributes import call_reader
+from graphwright.formats.attributes import call_reader, take_back
 from graphwright.formats.ir import parse
 from graphwright.formats.ir.layers import FORMAT, Layer
 from graphwright.formats.ir.network import ALIAS, LayerNode, Network
 from graphwright.formats.ir.node import READERS, Body, IrLayer
 from graphwright.formats.ir.notes import OUR_TAG, Note, Notes, RuntimeInfo
 from graphwright.formats.ir.vocabulary import NEWEST_OPSET
-from graphwright.formats.outline import Outline
+from graphwright.formats.locations import followed
 from graphwright.formats.reading import Scope, build_model
 from graphwright.formats.request import DimSpec, InputSpec, Request, Span
 from graphwright.graph import DType, Fact, Graph, Model, Origin, Tensor, Weight
@@ -35,15 +35,11 @@ _OURS = "graphwright."  # an extension's reader decides for itself which version
 
 def read_ir(source: Path | bytes, request: Request) -> Model:
     net = parse.parse_net(source.read_bytes() if isinstance(source, Path) else source)
-    network = Network(net, {spec.name for spec in request.inputs})
-    frame = _Frame(source.with_suffix(".bin") if isinstance(source, Path) else None)
+    network = Network(net)
+    frame = _Frame(source if isinstance(source, Path) else None)
     labels = _our_note(net, "dim_names")
     inputs = [frame.input(node, labels) for node in network.of_kind("Parameter").values()]
-    outputs = network.name_outputs()
-    if not outputs:
-        raise InvalidModel("it has no Result layer")
-    outline = Outline([*network.computing, *network.aliases()], inputs, outputs, network.sinks)
-    model = build_model(outline, request, frame.lower)
+    model = build_model(network.outline(inputs), request, frame.lower)
     _restore_names(model.graph, network)
     model.name = net.get("name") or model.name
     model.metadata = {key: str(value) for key, value in _our_note(net, "metadata").items()}
@@ -52,8 +48,8 @@ def read_ir(source: Path | bytes, request: Request) -> Model:
 
 
 class _Frame:
-    def __init__(self, weights: Path | None) -> None:
-        self._path = weights
+    def __init__(self, path: Path | None) -> None:
+        self._path = path
 
     def input(self, node: LayerNode, labels: Mapping[str, Any]) -> InputSpec:
         try:
@@ -83,8 +79,7 @@ class _Frame:
                 raise Unsupported(f"its version {layer.version!r} is unknown")
             return call_reader(reader, b, layer, inputs)
         except Unsupported as error:
-            b.graph.prune(b.created[start:])
-            del b.created[start:]
+            take_back(b, start)
             b.origin = node.origin
             return self._carry(b, node, layer, inputs, str(error).replace("\n", ". "))
 
@@ -129,12 +124,14 @@ class _Frame:
     def _file(self) -> WeightFile:
         if self._path is None:
             raise UsageError("its weights are in a .bin file", "Load the model by its path.")
-        if not self._path.is_file():
+        name = self._path.with_suffix(".bin").name
+        weights = followed(self._path, name)
+        if not weights.exists():
             raise InvalidModel(
-                f"its weights should be in {self._path.name!r}, which is missing",
+                f"its weights should be in {name!r}, which is missing",
                 "Keep the .bin file beside the .xml file, with the same name.",
             )
-        return WeightFile(self._path)
+        return WeightFile(weights)
 
 
 def _strings(packed: bytes) -> list[str]:
@@ -202,7 +199,7 @@ def _our_note(net: Element, tag: str) -> dict[str, Any]:
 
 def _runtime_info(net: Element, network: Network) -> RuntimeInfo:
     def note(element: Element) -> Note:
-        return Note(element.tag, element.attrib, [note(child) for child in element])
+        return Note(element.tag, element.attrib, tuple(map(note, element)))
 
     def notes(owner: Element) -> Notes:
         return [note(child) for child in owner.iterfind("rt_info/*") if child.tag != OUR_TAG]

@@ -5,8 +5,8 @@ from __future__ import annotations
 from math import inf
 
 from graphwright.formats.ir.layers import LayerBuilder, writes
-from graphwright.formats.ir.write.slicing import is_never_negative
 from graphwright.graph import DType, Fact, Parameter, Tensor
+from graphwright.ops.indexing import is_never_negative
 from graphwright.ops.suppression import NonMaxSuppression, threshold_for
 from graphwright.rewrite import Replacement
 
