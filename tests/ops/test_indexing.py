@@ -11,8 +11,9 @@ from graphwright.errors import InvalidModel
 from graphwright.ops import cumulative, indexing, ordering, positional
 from tests.support.facts import check_inference
 from tests.support.ir import check_ir
-from tests.support.models import floats, ints
+from tests.support.models import floats, ints, onnx_model
 from tests.support.nodes import check_nodes, model_of
+from tests.support.routes import check_onnx
 
 X, M = floats(3, 4, 5), floats(3, 4)
 TIES = np.float32([[2, 1, 2, 0, 2, 0], [0, 0, 3, 3, 1, 0], [2, 1, 2, 0, 2, 0]])
@@ -68,7 +69,6 @@ shapes = st.lists(st.integers(0, 3), min_size=1, max_size=3)
         ),
         ("y, i = TopK(x, count)", {"x": TIES, "count": ints(4)}),
         ("y, i = TopK<axis=0, largest=0>(x, count)", {"x": TIES, "count": ints(2)}),
-        ("y, i = TopK(x, count)", {"x": TIES, "count": ints(0)}),
         ("y, i = TopK(x, count)", {"x": np.round(floats(2, 300)), "count": ints(40)}),
         ("y, i = TopK<k=2>(x)", {"x": TIES, "opset": 9}),
         ("y = ArgMax<axis=1>(x)", {"x": TIES}),
@@ -93,6 +93,11 @@ shapes = st.lists(st.integers(0, 3), min_size=1, max_size=3)
 )
 def test_onnx_op(nodes, inputs):
     check_nodes(nodes, **inputs)
+
+
+def test_top_none():
+    model = onnx_model("(float[n] x, int64[1] k) => (float[?] y) { y, i = TopK(x, k) }")
+    check_onnx(model, *({"x": floats(n), "k": ints(k)} for n, k in ((3, 0), (0, 0), (3, 2))))
 
 
 def test_mean_of_integers_rounds_down():

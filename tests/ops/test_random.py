@@ -37,9 +37,7 @@ def runner(request, tmp_path):
 )
 def test_distribution(request, runner, node, mean, deviation):
     if "Bernoulli" in node and request.node.callspec.params["runner"] == "onnx":
-        mean = (
-            1 - mean
-        )  # onnxruntime does so on the source too: the standard's function is inverted
+        pytest.skip("onnxruntime draws 1 with the chance 1 - x, on the source too")
     run = runner(f"(float[n] x) => (float[?] y) {{ y = {node} }}")
     y = run({"x": np.full(COUNT, 0.2, np.float32)})["y"]
     assert (y.shape, y.dtype) == ((COUNT,), np.float32)

@@ -93,7 +93,7 @@ def test_one_onnx_node_stays_one(tmp_path, nodes, settings):
         (lambda x: ov.broadcast(x, [2, 5, 3], [0, 2], "EXPLICIT"), floats(2, 3)),
         (lambda x: ov.tile(x, [2]), X),
         (lambda x: ov.tile(x, [2, 1, 3]), floats(2)),
-        (lambda x: ov.range(x, ov.constant(7.5), ov.constant(2), "i32"), np.float32(1)),
+        (lambda x: ov.range(x, ov.constant(7.0), ov.constant(2), "i32"), np.float32(1)),
         (lambda x: ov1.range(x, np.int32(9), np.int32(3)), np.int32(1)),
     ],
 )

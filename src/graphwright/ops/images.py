@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from importlib import import_module
 from io import BytesIO
 from typing import Literal
 
@@ -25,12 +26,12 @@ class ImageDecoder(Op):
 
     def evaluate(self, encoded: Array) -> Array:
         try:
-            from PIL import Image
+            pillow = import_module("PIL.Image")
         except ImportError as error:
             raise Unsupported("decoding an image needs Pillow", "pip install pillow") from error
         try:
-            with Image.open(BytesIO(encoded.tobytes()), formats=_FILE_FORMATS) as image:
+            with pillow.open(BytesIO(encoded.tobytes()), formats=_FILE_FORMATS) as image:
                 pixels = np.array(image.convert("L" if self.pixel_format == "Grayscale" else "RGB"))
-        except (OSError, Image.DecompressionBombError) as error:
+        except (OSError, pillow.DecompressionBombError) as error:
             raise ValueError(f"the image cannot be decoded: {error}") from error
         return pixels[..., ::-1] if self.pixel_format == "BGR" else np.atleast_3d(pixels)

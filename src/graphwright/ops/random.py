@@ -56,7 +56,7 @@ class RandomUniform(RandomFill):
     def evaluate(self, shape: Array) -> Array:
         dtype, sizes = self.dtype.numpy, shape.tolist()
         if self.dtype.is_integer:
-            return self.generator.integers(int(self.low), int(self.high), sizes).astype(dtype)
+            return np.asarray(self.generator.integers(int(self.low), int(self.high), sizes), dtype)
         values = self.generator.uniform(self.low, self.high, sizes).astype(dtype)
         return np.where(values < self.high, values, np.array(self.low, dtype))  # it may round up
 
@@ -66,7 +66,8 @@ class RandomNormal(RandomFill, Composite):
     scale: float = 1.0
 
     def evaluate(self, shape: Array) -> Array:
-        return self.generator.normal(self.mean, self.scale, shape.tolist()).astype(self.dtype.numpy)
+        values = self.generator.normal(self.mean, self.scale, shape.tolist())
+        return np.asarray(values, self.dtype.numpy)
 
     def decompose(self, b: Builder, shape: Tensor) -> Tensor:
         """By Box and Muller's transform."""

@@ -107,7 +107,7 @@ def top_k(b: Builder, layer: IrLayer, x: Tensor, k: Tensor) -> Sequence[Tensor]:
 
 @reads("Unique")
 def unique(b: Builder, layer: IrLayer, x: Tensor, axis: Tensor | None = None) -> Sequence[Tensor]:
-    op = ordering.Unique(axis and known_axes(axis)[0], layer.flag("sorted", True))
+    op = ordering.Unique(known_axes(axis)[0] if axis else None, layer.flag("sorted", True))
     values, first, which, counts = b.node(op, x).outputs
     index, count = (layer.dtype(f"{name}_element_type", DType.i64) for name in ("index", "count"))
     return values, b.cast(first, index), b.cast(which, index), b.cast(counts, count)

@@ -36,10 +36,16 @@ def expand(b: LayerBuilder, op: ops.Expand, x: Tensor, shape: Tensor) -> Replace
 
 @writes(ops.Tile)
 def tile(b: LayerBuilder, op: ops.Tile, x: Tensor, repeats: Tensor) -> Replacement:
-    if repeats.fact.is_concrete or x.shape is None or x.rank not in (4, 5):
+    counts = repeats.fact.entries or [None] * len(x.shape or ())
+    tiled = [axis for axis, count in enumerate(counts) if count != 1]
+    if repeats.fact.is_concrete or len(tiled) <= 2 or len(counts) <= 3:
         return b.layer("Tile", 1, x, repeats)
-    # At these ranks the CPU plugin picks a layout that is right only for constant repeats.
-    return b.squeeze(b(op, b.unsqueeze(x, 0, 1), b.vector([1, 1, repeats])), 0, 1)
+    # With computed repeats, the CPU plugin is wrong for many axes at once.
+    for axis in tiled:
+        x = b(
+            op, x, b.vector(b.gather(repeats, [i]) if i == axis else 1 for i in range(len(counts)))
+        )
+    return x
 
 
 @writes(ops.Range)

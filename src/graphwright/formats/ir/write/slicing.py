@@ -25,8 +25,8 @@ def split(b: LayerBuilder, op: ops.Split, x: Tensor, sizes: Tensor | None = None
 @writes(ops.Slice)
 def slice_(b: LayerBuilder, op: ops.Slice, x: Tensor, starts: Tensor, stops: Tensor) -> Replacement:
     if ops.may_start_before_first(x, starts, op.axes, op.steps):
-        starts, stops, axes, steps = map(b.vector, (starts, stops, op.axes, op.steps))
-        stops = ops.python_stops(b, x, starts, stops, axes, steps)
+        starts, stops = b.vector(starts), b.vector(stops)
+        stops = ops.python_stops(b, x, starts, stops, b.vector(op.axes), b.vector(op.steps))
     return b.layer("Slice", 8, x, starts, stops, op.steps, op.axes) if op.axes else x
 
 
