@@ -9,10 +9,9 @@ from hypothesis import strategies as st
 from openvino.utils.node_factory import NodeFactory
 
 import graphwright
-from graphwright.errors import Unsupported
 from graphwright.ops import detection, regions, suppression, yolo
 from tests.support.facts import check_inference
-from tests.support.ir import check_ir, save_ir
+from tests.support.ir import check_ir, check_ir_file, save_ir
 from tests.support.models import floats, ints, onnx_model
 from tests.support.routes import check_onnx
 from tests.support.runtimes import openvino_core
@@ -85,13 +84,21 @@ def test_ir_suppression_drops_an_overlap_equal_to_the_threshold():
     check_ir(build, f32([[[0, 0, 1, 1], [0, 0, 1, 0.5]]]), f32([[[0.9, 0.8]]]), dynamic=())
 
 
-@pytest.mark.parametrize("opset", [5, 9])
-def test_soft_suppression(opset, tmp_path):
-    build = layer("NonMaxSuppression", opset, 9, f32(0.3), f32(0.2), f32(0.4))
-    inputs = boxes(1, 25), uniform(1, 2, 25)
-    check_ir(build, *inputs, dynamic=[1], skip=NO_ONNX)
-    with pytest.raises(Unsupported, match="no soft suppression"):
-        graphwright.convert(save_ir(tmp_path / "m.xml", build, *inputs), tmp_path / "m.onnx")
+@pytest.mark.parametrize(("opset", "encoding"), [(5, "corner"), (9, "center")])
+def test_soft_suppression(opset, encoding):
+    settings = {"box_encoding": encoding, "sort_result_descending": opset == 5}
+    build = layer("NonMaxSuppression", opset, 9, f32(0.3), f32(0.2), f32(0.4), **settings)
+    check_ir(build, boxes(2, 25), uniform(2, 3, 25), dynamic=[1])
+
+
+def test_suppression_whose_sigma_is_fed(tmp_path):
+    def feeds(limit, floor, sigma):
+        values = boxes(2, 12), uniform(2, 3, 12), np.int64(limit), *f32([0.3, floor, sigma])
+        return {f"x{index}": np.asarray(value) for index, value in enumerate(values)}
+
+    runs = feeds(4, 0.2, 0), feeds(50, 0.2, 0.5), feeds(3, 2, 0.5)
+    build = layer("NonMaxSuppression", 9, sort_result_descending=False)
+    check_ir_file(save_ir(tmp_path / "m.xml", build, *runs[0].values()), *runs)
 
 
 @pytest.mark.parametrize(
@@ -110,8 +117,7 @@ def test_onnx_roi_align(opset, attributes):
         opset,
     )
     feeds = {"x": floats(2, 3, 8, 9), "regions": boxes(4) * 14 - 2, "images": ints(1, 0, 0, 1)}
-    skip = ["ir", "ir-read-back"] * ("max" in attributes)  # OpenVINO's max means something else
-    check_onnx(model, feeds, skip=[*skip, "onnx-other-opset"])  # opset 13 has no half pixels
+    check_onnx(model, feeds, skip=["onnx-other-opset"])  # opset 13 has no half pixels
 
 
 @pytest.mark.parametrize(
@@ -138,7 +144,7 @@ def test_onnx_max_roi_pool():
 def test_ir_roi_pooling(method, size):
     build = layer("ROIPooling", 2, output_size=[2, size], spatial_scale=1.0, method=method)
     rows = np.insert(boxes(4) * (9 if method == "max" else 1.3), 0, [0, 1, 1, 0], 1)
-    check_ir(build, floats(2, 3, 8, 9), rows, dynamic=[0], skip=NO_ONNX * (method != "max"))
+    check_ir(build, floats(2, 3, 8, 9), rows, dynamic=[0])
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from graphwright.graph import Array, DType, Fact, Inference, Op
 from graphwright.ops.suppression import survivors
 
 CORNER, CENTER_SIZE = "caffe.PriorBoxParameter.CORNER", "caffe.PriorBoxParameter.CENTER_SIZE"
+_DENSITY_LIMIT = 64
 
 _Prior = tuple[float, float, float, float]  # how far it is off centre in x and y, width, height
 
@@ -104,6 +105,8 @@ class PriorBox(Priors):
             raise Unsupported(
                 "this mix of fixed_size, fixed_ratio and density has no clear meaning"
             )
+        if max(self.density) > _DENSITY_LIMIT:
+            raise Unsupported(f"a density is {max(self.density)}; the limit is {_DENSITY_LIMIT}")
         priors: list[_Prior] = []
         for size, density in zip(self.fixed_size, self.density, strict=True):
             shifts = (np.arange(density) + 0.5) * (size // density) - size / 2

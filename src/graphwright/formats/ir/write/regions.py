@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from graphwright.errors import Unsupported
 from graphwright.formats.ir.layers import LayerBuilder, writes
 from graphwright.formats.ir.write.suppression import with_fixed_width
 from graphwright.graph import Tensor
+from graphwright.ops.region_sampling import largest_terms
 from graphwright.ops.regions import RoiAlign, RoiPool
 from graphwright.rewrite import Replacement
 
@@ -14,8 +14,8 @@ from graphwright.rewrite import Replacement
 def roi_align(
     b: LayerBuilder, op: RoiAlign, x: Tensor, regions: Tensor, images: Tensor
 ) -> Replacement:
-    if op.mode == "max_term":
-        raise Unsupported("OpenVINO's max mode takes the largest sample, and ONNX's does not")
+    if op.mode == "max_term":  # OpenVINO's max mode takes the largest sample, and ONNX's does not
+        return largest_terms(b, op, x, regions, images)
     newer = {} if op.alignment == "asymmetric" else {"aligned_mode": op.alignment}
     return b.layer(
         "ROIAlign",

@@ -5,6 +5,7 @@ from __future__ import annotations
 from graphwright.errors import Unsupported
 from graphwright.formats.onnx.emit import OnnxBuilder, writes
 from graphwright.graph import DType, Tensor
+from graphwright.ops.region_sampling import bilinear_crops
 from graphwright.ops.regions import RoiAlign, RoiPool
 from graphwright.rewrite import Replacement
 
@@ -36,5 +37,5 @@ def roi_align(
 @writes(RoiPool)
 def roi_pool(b: OnnxBuilder, op: RoiPool, x: Tensor, regions: Tensor) -> Replacement:
     if op.mode != "max":
-        raise Unsupported("ONNX has no bilinear pooling of regions")
+        return bilinear_crops(b, op, x, regions)
     return b.onnx("MaxRoiPool", x, regions, pooled_shape=op.size, spatial_scale=float(op.scale))
