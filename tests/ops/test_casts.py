@@ -2,11 +2,14 @@ import itertools
 
 import numpy as np
 import onnx
+import openvino as ov
+import openvino.opset13 as opset13
 import pytest
 
 import graphwright
 from graphwright.errors import InvalidModel, Unsupported
-from tests.support.models import onnx_model
+from tests.support.ir import check_ir
+from tests.support.models import floats, onnx_model
 from tests.support.routes import check_onnx, check_routes
 
 EDGES = np.array([0, 0.3, -1.06, 17, 239, 447, 470, -500, 6e4, 1e6, np.inf, -np.inf], np.float32)
@@ -70,6 +73,19 @@ def test_text(source, target, x):
     code = getattr(onnx.TensorProto, target.upper())
     model = onnx_model(f"({source}[N] x) => ({target}[N] y) {{ y = Cast <to = {code}> (x) }}")
     check_onnx(model, {"x": x}, skip=["ir"])  # IR cannot cast strings
+
+
+@pytest.mark.parametrize("name", ["u2", "u4", "i4", "nf4", "f4e2m1"])
+def test_packed_weights_of_ir(name):
+    packed = ov.Tensor(getattr(ov.Type, name), [2, 128])
+    octets = packed.data.view(np.uint8)
+    octets[...] = np.arange(octets.size).reshape(octets.shape) * 7 % 256
+
+    def build(x):
+        return opset13.add(x, opset13.convert(ov.op.Constant(packed), "f32"))
+
+    skip = ["onnx"] * (name in ("u2", "f4e2m1"))  # which are newer than the default opset
+    assert check_ir(build, floats(2, 128), dynamic=(), tolerance=1e-6, skip=skip)["Convert"] == 1
 
 
 def bit_cast(source, target):

@@ -69,6 +69,33 @@ def test_gguf_blocks(name):
     check_routes(packed_model(name, len(values)), runs, tolerance=1e-6, skip=["onnx"])
 
 
+@pytest.mark.parametrize(
+    ("attributes", "unpacked", "packed"),
+    [
+        ("bits = 5", [[1, 2, 3], [31, 0, 16]], [[65, 12], [31, 64]]),
+        ("bits = 3, axis = 0", [[n] for n in range(8)], [[136], [198], [250]]),
+        ("radix = 3, group_size = 5", [[0, 1, 2, 0, 1, 1, 2]], [[102, 7]]),
+    ],
+)
+def test_pack_and_unpack(attributes, unpacked, packed):
+    x, y = np.array(unpacked, np.uint8), np.array(packed, np.uint8)
+    model = onnx_model(
+        f"""(uint8[A,B] x, int64 count) => (uint8[?,?] y, uint8[?,?] again) {{
+            y = Pack <{attributes}> (x)  again = Unpack <{attributes}> (y, count) }}""",
+        29,
+    )
+    count = np.array(x.shape[0 if "axis" in attributes else 1])
+    check_routes(model, [({"x": x, "count": count}, {"y": y, "again": x})], skip=["onnx"])
+
+
+def test_wide_words_are_refused_for_ir(tmp_path):
+    text = "(uint8[4] x) => (uint32[1] y) { y = Pack <bits = 8, output_type = 12> (x) }"
+    model, x = onnx_model(text, 29), np.array([1, 2, 3, 255], np.uint8)
+    check_routes(model, [({"x": x}, {"y": x.view(np.uint32)})], skip=["ir", "onnx"])
+    with pytest.raises(Unsupported, match="32 bits"):
+        graphwright.convert(model, tmp_path / "out.xml")
+
+
 def test_other_formats_are_refused(tmp_path):
     with pytest.raises(Unsupported, match="gguf:iq1_s"):
         graphwright.convert(packed_model("iq1_s", 256), tmp_path / "out.xml")

@@ -9,7 +9,7 @@ import graphwright
 from graphwright.graph import DType
 from graphwright.ops.quantization import Dequantize, Quantize
 from tests.support.facts import check_inference
-from tests.support.ir import check_ir
+from tests.support.ir import check_ir, check_ir_file, save_ir
 from tests.support.models import floats, onnx_model
 from tests.support.quantized import codes, scales
 from tests.support.routes import check_onnx, check_routes, onnx_counts, written_onnx
@@ -134,8 +134,13 @@ def test_quantised_products(node, x, w, y):
     node = node.format("x, xs, xz, w, ws, wz, ys, yz")
     model = onnx_model(
         f"(uint8{list(x)} x) => (uint8[{y}] y) {{ y = {node} }}",
-        xs=np.float32(0.02), xz=np.uint8(120), ys=np.float32(0.3), yz=np.uint8(99),
-        w=codes(np.int8, *w) // 2, ws=scales(3), wz=np.zeros(3, np.int8),
+        xs=np.float32(0.02),
+        xz=np.uint8(120),
+        ys=np.float32(0.3),
+        yz=np.uint8(99),
+        w=codes(np.int8, *w) // 2,
+        ws=scales(3),
+        wz=np.zeros(3, np.int8),
         bias=np.array([500, -700, 0], np.int32),
     )
     check_onnx(model, {"x": codes(np.uint8, *x)})
@@ -147,6 +152,16 @@ def test_fake_quantize(levels):
     ends = low, high, np.float32(-1), np.float32(3)
     layers = check_ir(lambda x: opset13.fake_quantize(x, *ends, levels), floats(2, 3, 7))
     assert layers == {"FakeQuantize": 1}
+
+
+@pytest.mark.parametrize(("below", "pairs"), [(128, 1), (0, 1), (127.5, 0), (-3, 0)])
+@pytest.mark.parametrize("shape", [(), (1, 3, 1)])
+def test_fake_quantize_on_a_grid_with_zero_becomes_a_pair(shape, below, pairs, tmp_path):
+    ends = [scales(*shape) * np.float32(end - below) for end in (0, 255, 0, 255)]
+    x = floats(2, 3, 7) * 3
+    source = save_ir(tmp_path / "in.xml", lambda x: opset13.fake_quantize(x, *ends, 256), x)
+    check_ir_file(source, {"x0": x})
+    assert onnx_counts(written_onnx(source, tmp_path / "out.onnx"))["QuantizeLinear"] == pairs
 
 
 @pytest.mark.parametrize("through", ["f8e4m3", "f8e5m2"])

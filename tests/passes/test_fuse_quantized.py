@@ -32,7 +32,9 @@ def test_a_chain_of_quantised_ops_runs_in_int8(tmp_path):
             a = QLinearConv(q, s, z, w, ws, wz, s, z)
             b = QLinearConv(a, s, z, w, ws, wz, s, z)
             y = DequantizeLinear(b, s, z) }""",
-        w=codes(np.int8, 8, 8, 1, 1) // 2, ws=scales(8) / 4, wz=np.zeros(8, np.int8),
+        w=codes(np.int8, 8, 8, 1, 1) // 2,
+        ws=scales(8) / 4,
+        wz=np.zeros(8, np.int8),
         **STEP,
     )
     assert check_onnx(model, {"x": floats(1, 8, 4, 4)})["FakeQuantize"] == 3
@@ -64,8 +66,11 @@ def dynamic_model(zero="z", scale="s", outputs="", shape=(16,)):
             q, s, z = DynamicQuantizeLinear(x)
             sums = MatMulInteger(q, w, {zero}, wz)
             wide = Cast <to = 1> (sums)  both = Mul({scale}, ws)  y = Mul(wide, both) }}""",
-        w=codes(np.uint8, 32, 16), wz=codes(np.uint8, 16), ws=scales(*shape),
-        other_z=np.uint8(3), other_s=np.float32(0.1),
+        w=codes(np.uint8, 32, 16),
+        wz=codes(np.uint8, 16),
+        ws=scales(*shape),
+        other_z=np.uint8(3),
+        other_s=np.float32(0.1),
     )
 
 

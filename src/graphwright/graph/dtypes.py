@@ -27,6 +27,7 @@ class DType(Enum):
     f6e2m3 = "float", 6, "ml_dtypes.float6_e2m3fn"
     f6e3m2 = "float", 6, "ml_dtypes.float6_e3m2fn"
     f4e2m1 = "float", 4, "ml_dtypes.float4_e2m1fn"
+    nf4 = "codes", 4, "V1"  # indices into a table of floats, which NumPy cannot compute with
     i64 = "signed", 64, "int64"
     i32 = "signed", 32, "int32"
     i16 = "signed", 16, "int16"
@@ -86,7 +87,8 @@ class DType(Enum):
             found = DType.string if dtype.kind in "US" else _BY_NUMPY_NAME.get(dtype.name)
             if found is None:
                 raise Unsupported(f"the element type {dtype} is not supported")
-            _BY_NUMPY_TYPE[dtype.type] = found
+            if found is not DType.nf4:  # whose NumPy type is that of every record
+                _BY_NUMPY_TYPE[dtype.type] = found
         return found
 
     def __str__(self) -> str:
@@ -96,4 +98,5 @@ class DType(Enum):
 
 
 _BY_NUMPY_NAME = {dtype._numpy_name.rpartition(".")[2]: dtype for dtype in DType}
+_BY_NUMPY_NAME["void8"] = DType.nf4
 _BY_NUMPY_TYPE: dict[type, DType] = {}

@@ -16,7 +16,7 @@ from graphwright.ops.mirror import Contrib
 from graphwright.ops.normalization import Softmax
 from graphwright.ops.packing import unpacked
 from graphwright.ops.pooling import AveragePool
-from graphwright.ops.quantization import Dequantize, centred, dynamically_rounded
+from graphwright.ops.quantization import Dequantize, DynamicFakeQuantize, centred
 from graphwright.ops.reductions import ReduceMean
 
 if TYPE_CHECKING:
@@ -179,7 +179,7 @@ class DynamicQuantizeMatMul(Contrib):
         bias: Tensor | None = None,
     ) -> Tensor:
         weights = dequantized(b, w, w_scale, w_zero, axis=-1)
-        return biased(b, b.matmul(dynamically_rounded(b, x), weights), bias)
+        return biased(b, b.matmul(b(DynamicFakeQuantize(), x), weights), bias)
 
 
 class MatMulIntegerToFloat(Contrib):

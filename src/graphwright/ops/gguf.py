@@ -32,14 +32,15 @@ class DequantizePacked(Mirror):
         return True
 
     def build(self, b: Builder, x: Tensor) -> Tensor:
+        to = float_type(self.output_dtype, DType.f32)
+        if 0 in self.shape:
+            return b.full(self.shape, 0, to)
         if self.format not in _FORMATS:
-            raise Unsupported(f"the format is {self.format!r}, and none of {', '.join(_FORMATS)}")
+            raise Unsupported(f"the format {self.format!r} is not supported")
         elements, length, decode = _FORMATS[self.format]
         if not self.shape or min(self.shape) < 0 or self.shape[-1] % elements:
             raise InvalidModel(f"{list(self.shape)} does not end in blocks of {elements}")
-        to, count = float_type(self.output_dtype, DType.f32), prod(self.shape) // elements
-        if not count:
-            return b.full(self.shape, 0, to)
+        count = prod(self.shape) // elements
         blocks = _Blocks(b, b.cast(b.reshape(x, [count, length]), DType.f32))
         return b.cast(b.reshape(decode(b, blocks), self.shape), to)
 

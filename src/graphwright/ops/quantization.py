@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from graphwright import dims
 from graphwright.errors import InvalidModel
 from graphwright.graph import DType, Fact, Inference, Tensor
@@ -20,7 +22,7 @@ if TYPE_CHECKING:
     from graphwright.ops.builder import Builder
 
 
-_TINY = 2.0**-126  # the least normal f32
+_TINY = 2.0**-116  # a 255th of it is still a normal f32
 
 
 class Scaled(Composite):
@@ -38,6 +40,7 @@ class Scaled(Composite):
         if self.block_size < 0:
             raise InvalidModel(f"the block size is {self.block_size}")
         if not self.block_size and scale.shape and dims.differ(scale.size, 1):
+            ctx.ranked(scale, 1, "a scale for each index of an axis")
             length = x.dims[resolve_axis(self.axis, x.rank)]
             ctx.same(scale.size, length, f"the number of scales and the size of axis {self.axis}")
         return x.with_dtype(self.to)
@@ -84,7 +87,7 @@ class Dequantize(Scaled):
         if not self._has_whole_blocks(x, scale):
             return self._affine(b, x, self.spread(b, x, scale), zero and self.spread(b, x, zero))
         axis = resolve_axis(self.axis, x.rank)
-        shape = [b.sizes(scale, 0, axis + 1), self.block_size, b.sizes(x, axis + 1)]
+        shape = b.vector([b.sizes(scale, 0, axis + 1), self.block_size, b.sizes(x, axis + 1)])
         scale, zero = b.unsqueeze(scale, axis + 1), zero and b.unsqueeze(zero, axis + 1)
         return b.reshape(self._affine(b, b.reshape(x, shape), scale, zero), b.shape_of(x))
 
@@ -106,10 +109,29 @@ class DynamicQuantize(Composite):
         return x.with_dtype(DType.u8), Fact(x.dtype, ()), Fact(DType.u8, ())
 
     def decompose(self, b: Builder, x: Tensor) -> Sequence[Tensor]:
-        low, span = range_with_zero(b, x)
+        low, high = extremes(b, x)
+        low = b.minimum(low, 0)
+        span = b.sub(b.maximum(high, 0), low)
         scale = b.select(b.equal(span, 0), 1, b.div(span, 255))
         zero = b.cast(b(Round(), b.div(b(Negative(), low), scale)), DType.u8)
         return b(Quantize(DType.u8), x, scale, zero), scale, zero
+
+
+class DynamicFakeQuantize(Composite):
+    """What dequantising the outputs of `DynamicQuantize` gives, with no detour through integers."""
+
+    def infer(self, ctx: Inference, x: Fact) -> Fact:
+        return x.without_values()
+
+    def decompose(self, b: Builder, x: Tensor) -> Tensor:
+        return self.rounded(b, x, *extremes(b, x))
+
+    @staticmethod
+    def rounded(b: Builder, x: Tensor, low: Tensor, high: Tensor) -> Tensor:
+        low = b.minimum(low, -_TINY)  # so that the scale is never 0
+        scale = b.div(b.sub(b.maximum(high, 0), low), 255)
+        top = b.add(b(Round(), b.div(low, scale)), 255)  # no step can be below that of `low`
+        return b.mul(b.minimum(b(Round(), b.div(x, scale)), top), scale)
 
 
 class FakeQuantize(Composite):
@@ -131,12 +153,33 @@ class FakeQuantize(Composite):
     def decompose(
         self, b: Builder, x: Tensor, low: Tensor, high: Tensor, out_low: Tensor, out_high: Tensor
     ) -> Tensor:
+        if pair := self._as_pair(b, x, low, high, out_low, out_high):
+            return pair
         steps = self.levels - 1
         level = b(Round(), b.mul(b.div(b.sub(x, low), b.sub(high, low)), steps))
         inside = b.add(b.mul(level, b.div(b.sub(out_high, out_low), steps)), out_low)
         below = b(LessEqual(), x, b.minimum(low, high))
         above = b(Greater(), x, b.maximum(low, high))
         return b.select(below, out_low, b.select(above, out_high, inside))
+
+    def _as_pair(self, b: Builder, x: Tensor, *ends: Tensor) -> Tensor | None:
+        """Through u8, which runtimes compute with, if the ranges are one and 0 is a point of it."""
+        arrays = [end.weight.array() for end in ends if end.weight]
+        if self.levels != 256 or x.dtype is not DType.f32 or x.shape is None or len(arrays) < 4:
+            return None
+        low, high, *out = np.broadcast_arrays(*(array.astype(np.float64) for array in arrays))
+        axes = [axis - low.ndim for axis, size in enumerate(low.shape) if size != 1]
+        if low.ndim > x.rank or len(axes) > 1 or any(x.shape[a] != low.size for a in axes):
+            return None
+        if not np.array_equal(out, [low, high]) or not np.all((low <= 0) & (high > 0)):
+            return None
+        scale = ((high - low) / 255).reshape([-1] * len(axes))
+        zero = -low.reshape(scale.shape) / scale
+        if not np.allclose(zero, np.rint(zero), rtol=0, atol=1e-4):
+            return None
+        grid = b.constant(scale, DType.f32), b.constant(np.rint(zero), DType.u8)
+        axis = axes[0] + x.rank if axes else 1
+        return b(Dequantize(DType.f32, axis), b(Quantize(DType.u8, axis), x, *grid), *grid)
 
 
 class FakeConvert(Composite):
@@ -170,17 +213,6 @@ def centred(b: Builder, x: Tensor, zero: Tensor | None, dtype: DType) -> Tensor:
     return wide if zero is None or is_zero(zero) else b.sub(wide, b.cast(zero, dtype))
 
 
-def range_with_zero(b: Builder, x: Tensor) -> tuple[Tensor, Tensor]:
-    """The start and the length of the least range that holds 0 and all of `x`."""
+def extremes(b: Builder, x: Tensor) -> tuple[Tensor, Tensor]:
     flat = b.reshape(x, [-1]) if x.shape is None else x
-    low = b.minimum(b.reduce(ReduceMin, flat, range(flat.rank)), 0)
-    high = b.maximum(b.reduce(ReduceMax, flat, range(flat.rank)), 0)
-    return low, b.sub(high, low)
-
-
-def dynamically_rounded(b: Builder, x: Tensor) -> Tensor:
-    """What dequantising the outputs of `DynamicQuantize` gives, with no detour through integers."""
-    low, span = range_with_zero(b, x)
-    scale = b.maximum(b.div(span, 255), _TINY)  # all zeros stay zeros at any scale
-    top = b.add(b(Round(), b.div(low, scale)), 255)  # no step can be below that of `low`
-    return b.mul(b.minimum(b(Round(), b.div(x, scale)), top), scale)
+    return b.reduce(ReduceMin, flat, range(flat.rank)), b.reduce(ReduceMax, flat, range(flat.rank))

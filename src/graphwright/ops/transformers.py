@@ -162,16 +162,16 @@ class LinearAttention(Mirror):
             )
 
         batch, tokens, width = b.size(q, 0), b.size(q, 1), b.size(v, 4)
-        matrices = [heads, b.size(k, 4), width]
-        first = b.cast(past, DType.f32) if past else b.full([batch, *matrices], 0, DType.f32)
+        matrices = b.vector([heads, b.size(k, 4), width])
+        first = b.cast(past, DType.f32) if past else b.full([batch, matrices], 0, DType.f32)
         if tokens.fact.ints == (0,):
             last, rows, *history = first, v, v
         else:
             last, rows, *history = b.loop(tokens, None, [first], step)
         hidden = b.mul(width, max(heads, self.q_num_heads))
         y = b.reshape(b.move_axis(rows, 0, 1), [batch, tokens, hidden])
-        states = [b.reshape(b.move_axis(x, 0, 1), [batch, tokens, *matrices]) for x in history]
-        last = b.reshape(last, [batch, *matrices])
+        states = [b.reshape(b.move_axis(x, 0, 1), [batch, tokens, matrices]) for x in history]
+        last = b.reshape(last, [batch, matrices])
         return [
             b.cast(y, query.dtype),
             *(b.cast(x, (past or query).dtype) for x in (last, *states)),

@@ -12,7 +12,7 @@ PRECISIONS = {
     DType.dynamic: "UNSPECIFIED",
     **{
         DType[name]: name.upper()
-        for name in """bf16 f8e4m3 f8e5m2 f8e8m0 f4e2m1 string
+        for name in """bf16 f8e4m3 f8e5m2 f8e8m0 f4e2m1 nf4 string
             i64 i32 i16 i8 i4 u64 u32 u16 u8 u4 u2""".split()  # noqa: SIM905
     },
 }
@@ -25,10 +25,11 @@ RELEASES: dict[object, str] = {
     "opset11": "2023.0",
     "opset12": "2023.1",
     "opset13": "2023.2",
-    "opset14": "2024.2",
+    "opset14": "2024.2",  # it opened in 2024.0, but its ops came over several releases
     "opset15": "2024.5",
-    "opset16": "2025.4",
+    "opset16": "2026.0",
     "opset17": "2026.5",
+    DType.nf4: "2023.2",
     DType.string: "2024.0",
     DType.f8e4m3: "2024.0",
     DType.f8e5m2: "2024.0",

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from functools import cache
 from inspect import get_annotations, signature
 from itertools import zip_longest
 from typing import TYPE_CHECKING
@@ -83,7 +82,6 @@ def _write(b: OnnxBuilder, op: Mirror, *inputs: Tensor | None) -> Replacement:
     return b.onnx(name, *inputs, **attributes)
 
 
-@cache
 def _attribute_types(kind: type[Mirror]) -> dict[str, str]:
     hints = {name: hint for base in kind.__mro__ for name, hint in get_annotations(base).items()}
     own = kind.fields[len(Mirror.fields) :]

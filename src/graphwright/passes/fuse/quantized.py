@@ -9,10 +9,10 @@ from graphwright.ops.elementwise import Convert, Multiply
 from graphwright.ops.integer import IntegerProduct, MatMulInteger, QLinear
 from graphwright.ops.quantization import (
     Dequantize,
+    DynamicFakeQuantize,
     DynamicQuantize,
     FakeQuantize,
     Quantize,
-    dynamically_rounded,
 )
 from graphwright.rewrite import Replacement, Rewriter, rule
 
@@ -52,7 +52,7 @@ def _range(
     return [b.unsqueeze(end, *range(x.rank - end.rank)) if end.rank else end for end in spread]
 
 
-@rule(Multiply, makes=FakeQuantize)
+@rule(Multiply, makes=DynamicFakeQuantize)
 def fuse_dynamic_product(b: Rewriter, op: Multiply, *factors: Tensor) -> Replacement:
     """A product of dynamically quantised values and weights, with both scales applied after it."""
     for total, scales in (factors, factors[::-1]):
@@ -70,7 +70,7 @@ def fuse_dynamic_product(b: Rewriter, op: Multiply, *factors: Tensor) -> Replace
                 w_scale = second if first is own_scale else first
                 if w_scale.shape == () or _is_by_column(product, w, w_scale):
                     _, weights = product.operands(b, q, w, None, w_zero)
-                    x = dynamically_rounded(b, q.operands[0])
+                    x = b(DynamicFakeQuantize(), q.operands[0])
                     return product.product(b, x, b.mul(weights, w_scale))
     return None
 

@@ -5,8 +5,13 @@ from __future__ import annotations
 from graphwright.errors import Unsupported
 from graphwright.formats.ir.layers import LayerBuilder, writes
 from graphwright.graph import DType, Tensor
-from graphwright.ops.casts import BitCast
+from graphwright.ops.casts import BitCast, FromNormalFloat
 from graphwright.rewrite import Replacement
+
+
+@writes(FromNormalFloat)
+def from_normal_float(b: LayerBuilder, op: FromNormalFloat, x: Tensor) -> Replacement:
+    return b.layer("Convert", 1, x, destination_type=op.to)
 
 
 @writes(BitCast)

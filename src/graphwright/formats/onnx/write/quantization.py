@@ -63,7 +63,8 @@ def _fits(b: OnnxBuilder, op: Scaled, x: Tensor, scale: Tensor) -> bool:
         if not dtype.is_native and dtype.bits <= 8:  # no other op has the type either
             b.needs(_FIRST_OPSETS.get(dtype, 0), f"the type {dtype}")
     known = all(dtype in _FIRST_OPSETS and _FIRST_OPSETS[dtype] <= b.opset for dtype in types)
-    return known and (b.opset >= 21 or not op.block_size)
+    needed = 21 if op.block_size else 10 if scale.shape in ((), (1,)) else 13
+    return known and b.opset >= needed
 
 
 def _granularity(b: OnnxBuilder, op: Scaled) -> dict[str, int | None]:
