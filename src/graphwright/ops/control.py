@@ -25,6 +25,10 @@ class ListOp(Op):
     """Makes or reads a list or an optional. Rules can wait for one without loading that family."""
 
 
+class Recurrence(Op):
+    """A recurrent layer, which is here for the same reason."""
+
+
 class ControlFlow(Op):
     @property
     def effect(self) -> Effect:
@@ -162,7 +166,7 @@ class Loop(ControlFlow):
 def iteration_fact(symbols: SymbolTable, limit: Fact | None, earlier: Fact = ITERATION) -> Fact:
     """A number from 0 up to the limit. An earlier fact that says just that is used again."""
     last = limit.entries[0] - 1 if limit and limit.entries else None
-    high = inf if last is None or dims.highest(last) >= LONGEST else max(dims.highest(last), 0)
+    high = dims.highest(last) if last is not None and 0 <= dims.highest(last) < LONGEST else inf
     bound = last if isinstance(last, Expr) and dims.highest(last) > 0 else None
     for symbol in dims.symbols_of(*earlier.entries or ()):
         if symbol.at_most is bound and (bound is not None or symbol.high == high):
@@ -176,5 +180,5 @@ def runs_at_least_once(limit: Fact | None, going: Fact) -> bool:
 
 
 def is_steady(dim: Dim, outer: Container[Symbol]) -> bool:
-    """Is a body's dim the same in each iteration? `outer` holds the symbols of the loop's inputs."""
+    """Is a body's dim the same in each iteration? `outer` holds the loop's inputs' symbols."""
     return all(symbol in outer or not symbol.derived for symbol in dims.symbols_of(dim))

@@ -8,13 +8,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import ClassVar, Literal, TypeAlias, TypeVar, get_args
+from typing import Any, ClassVar, Literal, TypeAlias, TypeVar, get_args
 
 from graphwright.errors import InvalidModel
 from graphwright.graph import DType, Fact, Inference, Tensor
 from graphwright.ops import activations as functions
 from graphwright.ops.builder import Builder
 from graphwright.ops.composite import Composite
+from graphwright.ops.control import Recurrence
 from graphwright.record import Record
 
 T = TypeVar("T")
@@ -59,7 +60,7 @@ class Lane(Record):
     peepholes: Tensor | None
 
 
-class Recurrent(Composite):
+class Recurrent(Recurrence, Composite):
     """inputs:  x [T, N, I], weights [D, G*H, I], recurrence [D, G*H, H], and optionally
              bias [D, 2*G*H], lengths [N], a first value for each state [D, N, H], peepholes
     outputs: every hidden state [T, D, N, H], then the last value of each state [D, N, H]
@@ -112,18 +113,30 @@ class Recurrent(Composite):
         """Bias, lengths, each state and peepholes, with None for those that are left out."""
         return [*optional, *[None] * (3 + self.states - len(optional))]
 
-    def decompose(self, b: Builder, x: Tensor, *inputs: Tensor | None) -> Sequence[Tensor]:
-        weights, recurrence, *optional = inputs
+    def decompose(
+        self, b: Builder, x: Tensor, weights: Tensor, recurrence: Tensor, *optional: Tensor | None
+    ) -> Sequence[Tensor]:
         bias, lengths, *states, peepholes = self.completed(optional)
         x = b.transpose(x, (1, 0, 2))
-        firsts = [state and b.transpose(state, (1, 0, 2)) for state in states]
-        if None in firsts:
-            assert recurrence
-            zeros = b.full([b.size(x, 0), self.directions, b.size(recurrence, 2)], 0, x.dtype)
-            firsts = [state or zeros for state in firsts]
+        zeros = b.full([b.sizes(x, 0, 1), self.directions, b.size(recurrence, 2)], 0, x.dtype)
+        firsts = [self.swap_state(b, state, 0) if state else zeros for state in states]
         node = b.node(BatchFirst(self), x, weights, recurrence, bias, lengths, *firsts, peepholes)
         every, *lasts = node.outputs
-        return [b.transpose(every, (2, 1, 0, 3)), *(b.transpose(last, (1, 0, 2)) for last in lasts)]
+        return [self.swap_steps(b, every), *(self.swap_state(b, last, 1) for last in lasts)]
+
+    # With one direction, these two use the ops that exporters put around a layer, and so cancel.
+
+    def swap_state(self, b: Builder, state: Tensor, directions_axis: int) -> Tensor:
+        """[D, N, H] as [N, D, H], or the other way."""
+        if self.directions > 1:
+            return b.transpose(state, (1, 0, 2))
+        return b.unsqueeze(b.squeeze(state, directions_axis), 1 - directions_axis)
+
+    def swap_steps(self, b: Builder, every: Tensor) -> Tensor:
+        """[T, D, N, H] as [N, D, T, H], or the other way."""
+        if self.directions > 1:
+            return b.transpose(every, (2, 1, 0, 3))
+        return b.unsqueeze(b.transpose(b.squeeze(every, 1), (1, 0, 2)), 1)
 
     def cell(self, b: Builder, lane: Lane, x: Tensor, *states: Tensor) -> Sequence[Tensor]:
         """The next states, from a step's input times the weights plus their bias."""
@@ -211,18 +224,25 @@ class BatchFirst(Composite):
         last = x.with_shape([batch, lanes, hidden])
         return [x.with_shape([batch, lanes, steps, hidden]), *[last] * self.layer.states]
 
-    def decompose(self, b: Builder, x: Tensor, *inputs: Tensor | None) -> Sequence[Tensor]:
-        lanes = [self._run(b, lane, x, *inputs) for lane in range(self.layer.directions)]
+    def decompose(self, b: Builder, *inputs: Any) -> Sequence[Tensor]:
+        lanes = [self._run(b, lane, *inputs) for lane in range(self.layer.directions)]
         return [b.stack(parts, 1) for parts in zip(*lanes, strict=True)]
 
-    def _run(self, b: Builder, index: int, x: Tensor, *inputs: Tensor | None) -> list[Tensor]:
-        def own(tensor: Tensor | None, axis: int = 0) -> Tensor | None:
-            return tensor and b.gather(tensor, index, axis)
+    def _run(
+        self,
+        b: Builder,
+        index: int,
+        x: Tensor,
+        weights: Tensor,
+        recurrence: Tensor,
+        *optional: Tensor | None,
+    ) -> list[Tensor]:
+        def own(tensor: Tensor | None) -> Tensor | None:
+            return tensor and b.gather(tensor, index)
 
         layer = self.layer
-        bias, lengths, *firsts, peepholes = layer.completed(inputs[2:])
-        weights, recurrence = own(inputs[0]), own(inputs[1])
-        assert weights and recurrence
+        bias, lengths, *firsts, peepholes = layer.completed(optional)
+        weights, recurrence = b.gather(weights, index), b.gather(recurrence, index)
         input_bias, recurrent_bias = b.split(both, 0, 2) if (both := own(bias)) else (None, None)
         lane = Lane(layer.activations_of(index), recurrence, recurrent_bias, own(peepholes))
         backward = layer.direction == "reverse" or index == 1

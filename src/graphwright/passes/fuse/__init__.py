@@ -14,6 +14,7 @@ from graphwright.passes.fuse import (
     padding,
     products,
     quantized,
+    recurrent,
 )
 from graphwright.rewrite import Rule
 
@@ -23,6 +24,7 @@ RULES = [
     *norms.RULES,
     *attention.RULES,
     *padding.RULES,
+    *recurrent.RULES,
     *affine.RULES,
     *products.RULES,
     affine.fold_scale_past_reshapes,

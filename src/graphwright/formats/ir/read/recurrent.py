@@ -33,9 +33,9 @@ def sequence(b: Builder, layer: IrLayer, x: Tensor, *rest: Tensor) -> Sequence[T
         b.transpose(x, (1, 0, 2)),
         *_parameters(b, op, *parameters),
         None if _all_equal(lengths, x.dims[1]) else lengths,
-        *(b.transpose(state, (1, 0, 2)) for state in states),
+        *(op.swap_state(b, state, 1) for state in states),
     ).outputs
-    return [b.transpose(every, (2, 1, 0, 3)), *(b.transpose(last, (1, 0, 2)) for last in lasts)]
+    return [op.swap_steps(b, every), *(op.swap_state(b, last, 0) for last in lasts)]
 
 
 @reads("RNNCell", "GRUCell", "LSTMCell")

@@ -1,0 +1,114 @@
+"""Recurrent layers: making one of a loop around a cell, and leaving out what is the default."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import permutations
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from graphwright import dims
+from graphwright.graph import DType, Tensor
+from graphwright.ops.builder import Builder
+from graphwright.ops.control import Recurrence, runs_at_least_once
+from graphwright.ops.shape import Unsqueeze
+from graphwright.ops.slicing import Gather
+from graphwright.passes.branches.counting import offset_from_iteration
+from graphwright.passes.branches.plans import Carried, LoopPlan, plan_rule
+from graphwright.passes.matching import uniform
+from graphwright.rewrite import Replacement, Rewriter, rule
+
+if TYPE_CHECKING:
+    from graphwright.ops.recurrent import Recurrent
+    from graphwright.passes.fuse.cells import Cell
+
+
+@rule(Recurrence)
+def omit_zero_states(b: Rewriter, op: Recurrent, *inputs: Tensor | None) -> Replacement:
+    states = range(5, 5 + op.states)
+    kept = [None if i in states and x and uniform(x) == 0 else x for i, x in enumerate(inputs)]
+    return None if kept == list(inputs) else b.become(op, *kept)
+
+
+@plan_rule(LoopPlan)
+def fuse_cell_loop(b: Rewriter, plan: LoopPlan) -> Replacement:
+    """A counted loop that only feeds the steps of a sequence to an LSTM or GRU cell."""
+    states = [value for value in plan.carried if value.state.consumers]
+    steps = [
+        node.output for node in plan.body.nodes if node.outputs and _is_step(plan, node.output)
+    ]
+    if not plan.trips or len(steps) != 1 or len(states) not in (1, 2):
+        return None
+    (x,), shape = steps, states[0].state.shape
+    if not all(_is_matrix(value.state) and value.state.shape == shape for value in states):
+        return None
+    if x.dims[0] != states[0].state.dims[0]:
+        return None
+    from graphwright.passes.fuse.cells import find_cell
+
+    for hidden, *others in permutations(states):
+        copies = [value.next for value in plan.carried if value not in states]
+        if all(_bare(t) is hidden.next for t in (*copies, *(row for row, _ in plan.scanned))):
+            if cell := find_cell(x, hidden, others[0] if others else None):
+                return _layer(b, plan, x, [hidden, *others], cell)
+    return None
+
+
+def _is_matrix(tensor: Tensor) -> bool:
+    shape = tensor.shape or ()
+    return tensor.dtype is DType.f32 and len(shape) == 2 and isinstance(shape[1], int)
+
+
+def _is_step(plan: LoopPlan, tensor: Tensor) -> bool:
+    match tensor:
+        case Tensor(Gather(_, 0), [x, index]) if x in plan.outside and index.shape == ():
+            return _is_matrix(tensor) and offset_from_iteration(plan, index) == 0
+    return False
+
+
+def _bare(tensor: Tensor) -> Tensor:
+    return tensor.operands[0] if isinstance(tensor.op, Unsqueeze) else tensor
+
+
+def _layer(
+    b: Builder, plan: LoopPlan, step: Tensor, states: list[Carried], cell: Cell
+) -> Sequence[Tensor] | None:
+    from graphwright.ops.bodies import no_rows
+
+    weights, trips, sequence = cell.parameters[0], plan.trips, plan.outside[step.operands[0]]
+    if not trips or not isinstance(step.op, Gather) or np.count_nonzero(weights) <= len(weights):
+        return None  # with so few weights, the steps were multiplied before the loop
+    axis = step.op.axis
+
+    def run(inner: Builder) -> list[Tensor]:
+        x = inner.move_axis(sequence, axis, 0)
+        if not (trips.fact.entries and dims.equal(trips.fact.entries[0], x.dims[0])):
+            x = inner.slice(x, 0, 0, trips)
+        parameters = [
+            inner.constant(np.ascontiguousarray(array[None])) for array in cell.parameters
+        ]
+        firsts = [None if uniform(s.first) == 0 else inner.unsqueeze(s.first, 0) for s in states]
+        every, *lasts = inner.node(cell.op, x, *parameters, None, *firsts).outputs
+        ends = {s.next: inner.squeeze(last, 0) for s, last in zip(states, lasts, strict=True)}
+        rows = inner.squeeze(every, 1)
+        return [
+            *(inner.unsqueeze(ends[_bare(c.next)], *_new_axes(c.next)) for c in plan.carried),
+            *(inner.unsqueeze(rows, *(1 + a for a in _new_axes(row))) for row, _ in plan.scanned),
+        ]
+
+    def skip(inner: Builder) -> list[Tensor]:
+        empty = [no_rows(inner, row.fact, plan.node.inputs[2:]) for row, _ in plan.scanned]
+        return [*(value.first for value in plan.carried), *empty]
+
+    # Given no steps, the runtimes' layers crash or make up a last state.
+    if runs_at_least_once(trips.fact, plan.going.fact):
+        return run(b)
+    return b.branch(b.less(0, trips), run, skip)
+
+
+def _new_axes(tensor: Tensor) -> tuple[int, ...]:
+    return tensor.op.axes if isinstance(tensor.op, Unsqueeze) else ()
+
+
+RULES = [omit_zero_states, fuse_cell_loop]
