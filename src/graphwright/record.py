@@ -25,7 +25,11 @@ class Record:
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         state = self.__dict__
-        state.update(zip(self.fields, args, strict=False), **kwargs)
+        if args:
+            state.update(zip(self.fields, args, strict=False))
+        if not kwargs and len(self._required) <= len(args) <= len(self.fields):
+            return  # the common case, since fields with defaults come last
+        state.update(kwargs)
         if (
             len(state) != len(args) + len(kwargs)
             or not self._required <= state.keys()
@@ -46,7 +50,7 @@ class Record:
         return type(other) is type(self) and self.field_values() == other.field_values()
 
     def __hash__(self) -> int:
-        return hash((type(self), self.field_values()))
+        return hash((type(self), self.field_values()) if self.fields else type(self))
 
     def __repr__(self) -> str:
         fields = ", ".join(f"{name}={getattr(self, name)!r}" for name in self.fields)

@@ -95,10 +95,11 @@ Terms: TypeAlias = tuple[tuple[Monomial, int], ...]
 class Expr:
     """A dim that is not a constant. Equal formulas are one object."""
 
-    __slots__ = ("__weakref__", "bounds", "complexity", "key", "symbols", "terms")
+    __slots__ = ("__weakref__", "_text", "bounds", "complexity", "key", "symbols", "terms")
 
     def __init__(self, terms: Terms) -> None:
         self.terms = terms
+        self._text = ""
         self.key = tuple((monomial_key(monomial), factor) for monomial, factor in terms)
         self.bounds: list[Bound | None] = [None, None]  # filled in by `bounds`, on demand
         self.complexity: int = len(terms)
@@ -162,6 +163,10 @@ class Expr:
         raise TypeError(f"{self} has no truth value; ask `equal` or `at_most`")
 
     def __repr__(self) -> str:
+        self._text = self._text or self._formatted()
+        return self._text
+
+    def _formatted(self) -> str:
         if isinstance(self.atom, Call):
             return str(self.atom)[1:-1] if str(self.atom).startswith("(") else str(self.atom)
         text = ""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -64,6 +65,10 @@ class NodeBuilder:
 
     def constant(self, value: Any, dtype: DType | None = None) -> Tensor:
         """A constant from a weight, or from what NumPy takes. Python's ints are i64."""
+        if type(value) is int:
+            return self(_integers(value, dtype))
+        if type(value) in (list, tuple) and len(value) <= 8 and all(type(v) is int for v in value):
+            return self(_integers(tuple(value), dtype))
         if not isinstance(value, Weight):
             value = ArrayWeight(np.asarray(value, dtype.numpy if dtype else None))
         return self(Constant(value))
@@ -93,3 +98,9 @@ class NodeBuilder:
                 copies.update(zip(node.outputs, twin.outputs, strict=True))
         self.origin = origin
         return [copies[tensor] for tensor in graph.outputs]
+
+
+@lru_cache(maxsize=1024)
+def _integers(value: int | tuple[int, ...], dtype: DType | None) -> Constant:
+    """Axes, indices and sizes: the same few are asked for again and again."""
+    return Constant(ArrayWeight(np.asarray(value, dtype.numpy if dtype else None)))

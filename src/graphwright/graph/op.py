@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from enum import Enum, auto
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from graphwright.errors import Unsupported
@@ -103,10 +104,17 @@ class Constant(Op):
     weight: Weight
 
     def infer(self, ctx: Inference) -> Fact:
+        return self._fact
+
+    @cached_property
+    def _fact(self) -> Fact:
         weight = self.weight
         if weight.size <= VALUE_LIMIT:
             return Fact.of(weight.array())
         return Fact(weight.dtype, weight.shape)
+
+    def __hash__(self) -> int:
+        return hash(self.weight)
 
     def evaluate(self) -> Array:
         return self.weight.array()

@@ -12,6 +12,8 @@ from graphwright.graph.facts import Fact, Shape
 from graphwright.graph.op import Constant, Effect, Op, Parameter, Result
 from graphwright.graph.weights import Weight
 
+_WIDE = 32  # inputs of one node
+
 
 class Origin(NamedTuple):
     """The source node that a node came from."""
@@ -81,7 +83,7 @@ class Tensor:
 
 
 class Node:
-    __slots__ = ("graph", "inputs", "op", "origin", "outputs", "requirements")
+    __slots__ = ("_ports", "graph", "inputs", "op", "origin", "outputs", "requirements")
 
     def __init__(self, op: Op, inputs: list[Tensor], origin: Origin | None) -> None:
         self.op = op
@@ -90,6 +92,7 @@ class Node:
         self.origin = origin
         self.requirements: Sequence[Requirement] = ()
         self.graph: Graph | None = None  # None once it is removed
+        self._ports: dict[Tensor, list[int]] | None = None
 
     @property
     def output(self) -> Tensor:
@@ -113,8 +116,21 @@ class Node:
         """Change what it reads. No fact is inferred again."""
         inputs = list(inputs)
         self._unlink()
-        self.inputs = inputs
+        self.inputs, self._ports = inputs, None
         self._link()
+
+    def _swap_input(self, old: Tensor, new: Tensor) -> None:
+        if len(self.inputs) <= _WIDE:
+            self.inputs = [new if tensor is old else tensor for tensor in self.inputs]
+            return
+        if self._ports is None:  # or replacing each input in turn would take quadratic time
+            self._ports = {}
+            for port, tensor in enumerate(self.inputs):
+                self._ports.setdefault(tensor, []).append(port)
+        ports = self._ports.pop(old)
+        self._ports.setdefault(new, []).extend(ports)
+        for port in ports:
+            self.inputs[port] = new
 
     def _link(self) -> None:
         for tensor in self.inputs:
@@ -179,7 +195,7 @@ class Graph:
     def replace(self, old: Tensor, new: Tensor) -> None:
         """Give `new` the consumers and names of `old`. Both must hold the same values."""
         for consumer, count in old.consumers.items():
-            consumer.inputs = [new if tensor is old else tensor for tensor in consumer.inputs]
+            consumer._swap_input(old, new)
             new.consumers[consumer] = new.consumers.get(consumer, 0) + count
         old.consumers = {}
         new.names += old.names

@@ -60,6 +60,8 @@ class Weight(ABC):
         return self if shape == self.shape else _Reshaped(self, shape)
 
     def _sample(self) -> object:
+        if self.size <= _SAMPLE:
+            return _bits(self.elements(0, self.size))
         middle = self.size // 16 * 8
         runs = ((start, min(start + _SAMPLE, self.size)) for start in {0, middle})
         return tuple(_bits(self.elements(*run)) for run in runs)
@@ -76,6 +78,8 @@ class Weight(ABC):
             return True
         if not isinstance(other, Weight) or (self.dtype, self.shape) != (other.dtype, other.shape):
             return False
+        if self.size <= _SAMPLE:
+            return self._sample() == other._sample()
         pairs = zip(self.chunks(), other.chunks(), strict=True)
         return hash(self) == hash(other) and all(_bits(a) == _bits(b) for a, b in pairs)
 

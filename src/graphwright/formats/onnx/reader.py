@@ -9,6 +9,7 @@ from inspect import CO_VARARGS
 from pathlib import Path
 
 from graphwright.errors import InvalidModel, Unsupported
+from graphwright.formats.attributes import take_back
 from graphwright.formats.onnx.functions import Functions
 from graphwright.formats.onnx.node import READERS, OnnxNode, Reader
 from graphwright.formats.onnx.schema import NEWEST_OPSET, OLDEST_OPSET, SCHEMA
@@ -57,14 +58,15 @@ class Frame:
     ) -> None:
         self.tensors = tensors
         self._functions, self._opsets, self._arguments = functions, opsets, arguments
-        self._annotated: list[Message] = []
+        self._unindexed: list[Message] = []
+        self._types: dict[str, Message] = {}
 
     def opset(self, domain: str) -> int:
         return self._opsets.get(_canonical(domain), 1)
 
     def declare(self, graph: Message) -> None:
         """Note the types that a graph declares. They are trusted only for unknown ops."""
-        self._annotated.append(graph)
+        self._unindexed.append(graph)
 
     def lower(self, b: Builder, node: SourceNode[Message], scope: Scope) -> Sequence[Tensor | None]:
         proto = node.payload
@@ -88,8 +90,7 @@ class Frame:
                 raise Unsupported(UNKNOWN_OP)
             return self._inline(b, function, attributes, inputs, node.outputs)
         except Unsupported as error:
-            b.graph.prune(b.created[start:])
-            del b.created[start:]
+            take_back(b, start)
             b.origin = node.origin
             return self._opaque(b, node, attributes, scope, str(error).replace("\n", ". "))
 
@@ -168,11 +169,10 @@ class Frame:
         return b.node(op, *(scope[name] if name else None for name in names)).outputs
 
     def _declared(self, graph: Graph, name: str) -> Fact:
-        spec = InputSpec(name)
-        for annotated in self._annotated:
-            for port in (*annotated.value_info, *annotated.output):
-                if port.name == name:
-                    spec = spec_of(name, port.type)
+        for annotated in self._unindexed:
+            self._types |= {p.name: p.type for p in (*annotated.value_info, *annotated.output)}
+        self._unindexed.clear()
+        spec = spec_of(name, self._types[name]) if name in self._types else InputSpec(name)
         if spec.shape is None:
             return declared_fact(graph.symbols, spec)
         # A name that an exporter gave a dim here is no proof that it equals any other.
@@ -232,6 +232,8 @@ def _source_nodes(graph: Message) -> list[SourceNode[Message]]:
 def _source_node(proto: Message) -> SourceNode[Message]:
     outputs = proto.output[:]
     origin = Origin(proto.name or (outputs[0] if outputs else ""), proto.op_type)
+    if proto.op_type == "Constant" or not proto.attribute:  # most nodes, and none has a body
+        return SourceNode(origin, proto.input[:], outputs, proto)
     captured = [name for graph in _graphs(proto) for name in _captures(graph)]
     return SourceNode(origin, proto.input[:], outputs, proto, list(dict.fromkeys(captured)))
 

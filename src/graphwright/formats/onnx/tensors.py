@@ -8,6 +8,7 @@ from pathlib import Path, PureWindowsPath
 import numpy as np
 
 from graphwright.errors import GraphwrightError, InvalidModel, Unsupported
+from graphwright.formats.locations import followed
 from graphwright.formats.onnx.schema import DTYPES
 from graphwright.formats.protobuf import Message
 from graphwright.formats.request import DimSpec, InputSpec, Span
@@ -15,6 +16,7 @@ from graphwright.graph import Array, DType, Weight
 from graphwright.graph.weights import ArrayWeight, FileWeight, WeightFile, unpack
 
 _EXTERNAL = 1
+_TINY = 32  # bytes: exporters repeat such constants thousands of times
 _ANONYMOUS = {"", "?", "*", "-", "-1", "none", "null", "unk", "unknown"}
 _DENSE_LIMIT = 1 << 30  # bytes that a sparse tensor may take once it is dense
 
@@ -51,10 +53,16 @@ class Tensors:
     def __init__(self, file: WeightFile | None) -> None:
         self._file = file
         self._external: dict[str, WeightFile] = {}
+        self._tiny: dict[tuple[int, tuple[int, ...], bytes], Weight] = {}
 
     def weight(self, tensor: Message) -> Weight:
+        key = tensor.data_type, tuple(tensor.dims), tensor.raw_data
         try:
-            return self._weight(tensor, dtype_of(tensor.data_type), tuple(tensor.dims))
+            if not 0 < len(key[2]) <= _TINY:
+                return self._weight(tensor, dtype_of(key[0]), key[1])
+            if key not in self._tiny:
+                self._tiny[key] = self._weight(tensor, dtype_of(key[0]), key[1])
+            return self._tiny[key]
         except GraphwrightError as error:
             raise error.within(f"tensor {tensor.name!r}") from error.__cause__
 
@@ -145,10 +153,4 @@ def _confined(model: Path, location: str) -> Path:
     written = PureWindowsPath(location)  # which knows both separators
     if not location or "\0" in location or written.anchor:
         raise InvalidModel(f"the weight location {location!r} is not a relative path")
-    real = model.parent.joinpath(*written.parts).resolve()
-    folders = model.parent.resolve(), model.resolve().parent
-    if ".." in written.parts or not any(map(real.is_relative_to, folders)):
-        raise InvalidModel(f"the weight location {location!r} is outside the model's folder")
-    if real.exists() and not real.is_file():
-        raise InvalidModel(f"the weight location {location!r} is not a regular file")
-    return real
+    return followed(model, *written.parts)
