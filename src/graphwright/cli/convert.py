@@ -8,6 +8,7 @@ from typing import Any
 import click
 from click import option
 
+from graphwright.cli.extend import extension_option
 from graphwright.cli.main import debug_option
 from graphwright.cli.terminal import byte_count, progress_bar, say
 from graphwright.pipeline.api import Conversion, convert
@@ -41,6 +42,7 @@ Examples:
 @option("--state", multiple=True, metavar="INPUT->OUTPUT,...", help="Keep these between runs.")
 @option("--signature", metavar="NAME", help="The signature of a SavedModel.")
 @option("--tags", multiple=True, metavar="TAG,...", help="The meta graph of a SavedModel.")
+@option("--checkpoint", metavar="PATH", help="The variables of a graph that is not frozen.")
 @option("--fp16", is_flag=True, help="IR: store weights as f16. ONNX: compute in f16.")
 @option("--opset", type=int, metavar="N", help="The ONNX opset. [default: the source's, or 21]")
 @option("--external-data", is_flag=True, help="Put ONNX weights in OUT.onnx.data.")
@@ -48,6 +50,7 @@ Examples:
 @option("--skip", multiple=True, metavar="RULE", help="Leave out a rule that --explain lists.")
 @option("--no-optimize", "optimize", flag_value=False, default=True, help="Only translate.")
 @option("--explain", is_flag=True, help="List the rules that fired, and the ops before and after.")
+@extension_option
 @debug_option
 def command(model: str, out: str, explain: bool, **options: Any) -> None:
     """Convert and optimise MODEL."""

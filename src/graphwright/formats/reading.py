@@ -7,11 +7,11 @@ from functools import partial
 from typing import Generic, TypeAlias, TypeVar
 
 from graphwright import dims
-from graphwright.errors import GraphwrightError, InvalidModel, UsageError
+from graphwright.errors import GraphwrightError, InvalidModel, Unsupported, UsageError
 from graphwright.formats.inputs import add_input, declared_fact, in_order, settle_inputs, spec_of
 from graphwright.formats.outline import Outline, SourceNode, schedule
 from graphwright.formats.request import InputSpec, Request
-from graphwright.graph import DType, Fact, Model, Origin, Tensor
+from graphwright.graph import DType, Fact, Model, Node, Origin, Tensor
 from graphwright.graph.learning import Learner
 from graphwright.ops.builder import Builder
 from graphwright.ops.opaque import Opaque
@@ -82,7 +82,7 @@ class _Cut(Generic[P]):
             for axis, dim in enumerate(parameter.declared.shape or ())
             if isinstance(dim, int) and not parameter.declared.items
         }
-        unread = {node.origin for node in static.graph.walk() if isinstance(node.op, Opaque)}
+        unread = {node.origin for node in static.graph.walk() if _is_vague(node)}
         needed: set[_Axis] = set()
 
         def attempt(axes: set[_Axis]) -> Model | None:
@@ -101,9 +101,7 @@ class _Cut(Generic[P]):
         model = model or static
         if pinned:
             listed = ", ".join(f"axis {axis} of {name!r}" for name, axis in sorted(pinned))
-            model.format_data.setdefault("notes", []).append(
-                f"these cannot be reshaped, as a node needs their size: {listed}"
-            )
+            model.notes.append(f"these cannot be reshaped, as a node needs their size: {listed}")
         return model
 
     def _lower_strictly(
@@ -126,9 +124,13 @@ class _Cut(Generic[P]):
         outputs = self._lower(b, node, scope)
         inner = (new for made in b.created for body in made.op.bodies for new in body.walk())
         for new in (*b.created, *inner):
-            if isinstance(new.op, Opaque) and new.origin not in unread:
-                raise InvalidModel(new.op.reason)
+            if _is_vague(new) and new.origin not in unread:
+                raise Unsupported("it needs static dims")
         return outputs
+
+
+def _is_vague(node: Node) -> bool:
+    return isinstance(node.op, Opaque) or any(tensor.shape is None for tensor in node.outputs)
 
 
 def lower_node(b: Builder, node: SourceNode[P], scope: Scope, lower: Lower[P]) -> dict[str, Tensor]:

@@ -16,6 +16,7 @@ from graphwright.formats.output import Progress
 from graphwright.formats.request import InputSpec, Request
 from graphwright.mo.flags import EXCLUSIVE, HONOURED, IGNORED, REFUSED
 from graphwright.pipeline.api import Conversion, Source, run
+from graphwright.pipeline.plugins import load_extension, load_installed
 from graphwright.pipeline.surgery import Surgery, as_tuple
 
 _HALF_TYPES = {"fp16": True, "half": True, "fp32": False, "float": False}
@@ -65,8 +66,7 @@ class Options:
         """The result is reshapeable, unless that is declined or the model cannot be."""
         surgery, path = self._surgery(), folder / f"{self.name}.xml"
         target = MappedIrTarget(fp16=self._is_half())
-        if self._get("extensions"):
-            raise UsageError("--extensions is not supported")
+        self._load_extensions()
         if self._get("static_shape"):
             return run(self.source, path, surgery, target, progress)
         loose = surgery.replace(request=surgery.request.replace(reshapeable=True))
@@ -78,6 +78,18 @@ class Options:
 
     def _get(self, name: str, default: Any = None) -> Any:
         return self._values.get(name, default)
+
+    def _load_extensions(self) -> None:
+        given = self._get("extensions", ())
+        paths = str(given).split(",") if isinstance(given, str | Path) else given
+        load_installed()  # first, so that a file can override it
+        for path in filter(None, paths):
+            if not str(path).endswith(".py"):
+                raise UsageError(
+                    f"{str(path)!r} is no graphwright extension, which is one Python file",
+                    "Model Optimizer's extensions and OpenVINO's libraries cannot be loaded.",
+                )
+            load_extension(path)
 
     def _surgery(self) -> Surgery:
         for name in ("source_layout", "target_layout"):

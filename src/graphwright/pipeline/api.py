@@ -16,8 +16,10 @@ from graphwright.formats.output import Progress
 from graphwright.formats.request import Request
 from graphwright.formats.target import Target
 from graphwright.graph import Fact, Graph, Model
+from graphwright.graph.checks import check_names, check_wiring
 from graphwright.ops.shape import ShapeOf
 from graphwright.pipeline import stages
+from graphwright.pipeline.plugins import load_installed
 from graphwright.pipeline.surgery import Changes, Surgery, as_tuple
 from graphwright.record import Record
 
@@ -52,8 +54,9 @@ def load(source: Source, **changes: Unpack[Changes]) -> Model:
 
 def optimize(model: Model, target: str | None = None, *, skip: Sequence[str] = ()) -> Model:
     """A simpler model with the same results. With no target, only what suits every one is done."""
-    optimised = model.copy()
     with _about(model.source):
+        check_wiring(model.graph)
+        optimised = model.copy()
         settled = None if target is None else _target(target).for_model(model)
         stages.optimise(optimised, settled, as_tuple(skip))
     return optimised
@@ -69,8 +72,10 @@ def save(
 ) -> None:
     """Write a model as it is, in the format that the suffix names: .xml or .onnx."""
     target = _target(_format_of(Path(path)), fp16, opset, external_data).for_model(model)
-    legal = model.copy()
     with _about(model.source):
+        check_wiring(model.graph)
+        check_names(model.graph)
+        legal = model.copy()
         stages.make_legal(legal, target)
         target.write(legal, Path(path))
 
@@ -106,7 +111,7 @@ def run(
     target = target.for_model(model)
     graph, before = model.graph, model.op_counts()
     if target.format == "IR" and not surgery.request.reshapeable and _reads_static_dims(graph):
-        model.format_data.setdefault("notes", []).append(_FOLDED)
+        model.notes.append(_FOLDED)
     with _about(model.source):
         fired = stages.optimise(model, target, skip) if optimize else Counter()
         fired += stages.make_legal(model, target, skip, tidy=optimize)
@@ -120,11 +125,12 @@ def run(
         rules_fired=fired,
         files=written.files,
         needs=written.needs,
-        notes=tuple(model.format_data.setdefault("notes", [])),
+        notes=tuple(model.notes),
     )
 
 
 def read(source: Source, request: Request) -> Model:
+    load_installed()
     if isinstance(source, str | os.PathLike):
         with _about(os.fspath(source)):
             model = read_model(Path(source), request)

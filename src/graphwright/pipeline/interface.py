@@ -137,9 +137,10 @@ def _make_stateful(graph: Graph, state: Lists | Mapping[str, str]) -> None:
     else:
         names = {*inputs, *outputs}
         pairs = [pair for text in as_tuple(state) for pair in grammar.parse_pairs(text, names)]
-    for source, result in pairs:
-        source = _found("input", source, _input_names(graph))
-        make_stateful(graph, source, _found("output", result, graph.output_names))
+    found = {_found("input", x, inputs): _found("output", y, outputs) for x, y in pairs}
+    if len(found) < len(pairs):
+        raise UsageError("one input is paired with two outputs")
+    make_stateful(graph, found)
 
 
 def _layouts(graph: Graph, surgery: Surgery) -> Layouts:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from os import PathLike
+from pathlib import Path
 from typing import TypeAlias, TypedDict
 
 from graphwright.errors import UsageError
@@ -31,6 +33,7 @@ class Changes(TypedDict, total=False):
     state: Lists | Mapping[str, str]
     signature: str | None
     tags: Lists
+    checkpoint: str | PathLike[str] | None
 
 
 class Surgery(Record):
@@ -53,6 +56,7 @@ class Surgery(Record):
             outputs=as_tuple(changes.get("outputs", ())),
             input_lists=as_tuple(changes.get("inputs", ())),
             reshapeable=changes.get("reshapeable", False),
+            checkpoint=Path(path) if (path := changes.get("checkpoint")) else None,
             signature=changes.get("signature"),
             tags=tuple(t for text in as_tuple(changes.get("tags", ())) for t in text.split(",")),
         )

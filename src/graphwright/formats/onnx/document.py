@@ -54,7 +54,8 @@ class Document:
         self.domains = {"": opset}
         self.source: Message = model.format_data.get(FORMAT) or SCHEMA["ModelProto"]()
         self._top, self._source_domains = graph, domains
-        self._node_names = Names(())
+        self._node_names = Names(node.origin.name for node in nodes if node.origin and node.inputs)
+        self._heirs: set[Node] = set()  # the last of what a source node became takes its name
         self._hoisted: dict[Weight, str] = {}
         self._annotated = _annotated_nodes(self.source.graph)
         shapes = (parameter.declared.shape or () for parameter in graph.parameters)
@@ -124,7 +125,12 @@ class Document:
     ) -> None:
         wishes = dict(reversed(list(zip(graph.outputs, outputs, strict=True))))
         # An order that depends on the edges alone, so that our own output comes out the same.
-        for node in graph.ordered([tensor.producer for tensor in graph.outputs]):
+        order = graph.ordered([tensor.producer for tensor in graph.outputs])
+        computing = [node for node in order if isinstance(node.op, Opaque)]
+        named = [node for node in computing if any(tensor.names for tensor in node.outputs)]
+        heirs = {node.origin: node for node in (*computing, *named)}
+        self._heirs.update(node for origin, node in heirs.items() if origin and origin.name)
+        for node in order:
             if isinstance(node.op, Constant):
                 tensor = node.output
                 scope[tensor] = self._write_constant(tensor, node.op, proto, wishes.get(tensor))
@@ -132,7 +138,7 @@ class Document:
                 self._write_node(node, node.op, proto, scope, wishes)
         for tensor, name in zip(graph.outputs, outputs, strict=True):
             if scope[tensor] != name:
-                copy = self._node_names.fresh(name)
+                copy = self._node_names.fresh("Identity")
                 proto.node.add(name=copy, op_type="Identity", input=[scope[tensor]], output=[name])
             self._declare(proto.output, name, tensor.fact)
 
@@ -159,7 +165,8 @@ class Document:
         scope: dict[Tensor, str],
         wishes: Mapping[Tensor, str],
     ) -> None:
-        name = self._node_names.fresh((node.origin and node.origin.name) or op.type)
+        origin = node.origin if node in self._heirs else None
+        name = self._node_names.claim(origin.name) if origin else self._node_names.fresh(op.type)
         inputs = [scope[tensor] for tensor in node.inputs]
         omitted = op.omitted if isinstance(op, OnnxOp) else _unnamed_outputs(node)
         for index, tensor in enumerate(node.outputs):
@@ -176,8 +183,8 @@ class Document:
         if op.version:
             proto.domain = op.version
             self.domains.setdefault(op.version, self._source_domains.get(op.version, 1))
-        if node.origin and node.origin.name in self._annotated:
-            _copy_notes(self._annotated.pop(node.origin.name), proto)
+        if origin and origin.name in self._annotated:
+            _copy_notes(self._annotated[origin.name], proto)
         if not isinstance(op, OnnxOp):
             from graphwright.formats.onnx.carried import write_carried
 
