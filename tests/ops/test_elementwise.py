@@ -8,11 +8,16 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import mutually_broadcastable_shapes
 from openvino.utils.node_factory import NodeFactory
 
+import graphwright
+from graphwright.formats.onnx.writer import OnnxTarget
+from graphwright.graph import DType, Fact, Model
 from graphwright.ops import elementwise, maths
+from graphwright.ops.builder import Builder
 from tests.support.facts import check_inference
 from tests.support.ir import check_ir
 from tests.support.models import floats, ints, onnx_model
 from tests.support.routes import check_onnx, check_routes
+from tests.support.runtimes import assert_same, run_onnxruntime
 from tests.support.sketches import check_newest, side_by_side
 
 
@@ -143,6 +148,20 @@ def test_ir_broadcasting_from_an_axis():
         return NodeFactory("opset1").create("Add", [x, y], rule)
 
     check_ir(build, floats(2, 3, 3), floats(3), dynamic=())
+
+
+@pytest.mark.parametrize("opset", [7, 9, 11])
+def test_size_arithmetic_can_be_written_in_old_opsets(opset, tmp_path):
+    feeds = {"x": ints(-5, 2, 7, 2**40), "y": ints(2, 2, 3, 1)}
+    b = Builder()
+    x, y = (b.input(name, Fact(DType.i64, [4])) for name in feeds)
+    kinds = elementwise.Maximum, elementwise.Minimum, elementwise.LessEqual, elementwise.NotEqual
+    for kind in (*kinds, elementwise.Mod, elementwise.FloorMod, elementwise.FloorDivide):
+        b.output(kind.__name__, b(kind(), x, y))
+    model = Model(b.graph)
+    wanted = graphwright.evaluate(model, feeds)
+    OnnxTarget(opset).write(model, tmp_path / "m.onnx")
+    assert_same(run_onnxruntime(tmp_path / "m.onnx", feeds), wanted)
 
 
 @given(

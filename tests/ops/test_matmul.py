@@ -10,7 +10,7 @@ from hypothesis.extra.numpy import mutually_broadcastable_shapes
 from graphwright.ops.matmul import MatMul
 from tests.support.facts import check_inference
 from tests.support.ir import check_ir
-from tests.support.models import floats, ints
+from tests.support.models import floats, ints, onnx_model
 from tests.support.routes import check_onnx
 from tests.support.sketches import assert_stays_whole, check_newest, side_by_side
 
@@ -24,6 +24,12 @@ def test_matmul_of_vectors_and_batches():
 def test_a_product_over_nothing_is_zero():
     feeds = {"x": floats(2, 3, 0)}
     check_onnx(side_by_side(["MatMul(x, w)"], feeds, w=floats(0, 2)), feeds)
+
+
+def test_a_product_of_integers_is_divided_as_integers():
+    text = "(int32[n, 5] x) => (int32[n, 2] y) { p = MatMul(x, w)  q = Div(p, k)  y = Mul(q, k) }"
+    model = onnx_model(text, w=np.ones((5, 2), np.int32), k=np.int32(3))
+    check_onnx(model, {"x": (floats(4, 5) * 4).astype(np.int32)})
 
 
 @pytest.mark.parametrize("opset", [9, 21])

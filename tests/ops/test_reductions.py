@@ -76,6 +76,15 @@ def test_integers_and_booleans():
     check_onnx(side_by_side(calls, feeds, axes=ints(1)), feeds)
 
 
+@pytest.mark.parametrize("name", ["Sum", "Mean", "Prod", "Max", "Min"])
+def test_arithmetic_after_a_reduction_of_integers(name):
+    text = (
+        f"(int32[n, 4, 5] x) => (int32[n, 1, 5] y) {{ r = Reduce{name}(x, axes)  y = Add(r, k) }}"
+    )
+    model = onnx_model(text, axes=ints(1), k=np.int32(3))
+    check_onnx(model, {"x": (floats(3, 4, 5) * 4).astype(np.int32)})
+
+
 def test_ir_layers():
     def build(x):
         names = "sum", "prod", "mean", "max", "min", "l1", "l2"

@@ -31,14 +31,23 @@ class MatMul(Op):
         batch = ctx.broadcast(left[:-2], right[:-2])
         return Fact(ctx.same_type(a, b), [*batch, *left[-2:-1], *columns])
 
+    def infer_values(self, a: Fact, b: Fact) -> Array | None:
+        left, right = a.elements, b.elements
+        if left is None or right is None or not a.dtype.is_integer:
+            return None
+        return np.asarray(np.matmul(*self._oriented(left, right)), object)
+
     def evaluate(self, a: Array, b: Array) -> Array:
-        dtype, a, b = a.dtype, widened(a), widened(b)
-        a = a.swapaxes(-1, -2) if self.transpose_a and a.ndim > 1 else a
-        b = b.swapaxes(-1, -2) if self.transpose_b and b.ndim > 1 else b
+        dtype = a.dtype
+        a, b = self._oriented(widened(a), widened(b))
         if a.ndim > 2 and b.ndim == 2 and a.size:  # one large product beats many small ones
             product = (a.reshape(-1, a.shape[-1]) @ b).reshape(*a.shape[:-1], b.shape[1])
             return np.asarray(product, dtype)
         return np.asarray(a @ b, dtype)
+
+    def _oriented(self, a: Array, b: Array) -> tuple[Array, Array]:
+        a = a.swapaxes(-1, -2) if self.transpose_a and a.ndim > 1 else a
+        return a, b.swapaxes(-1, -2) if self.transpose_b and b.ndim > 1 else b
 
 
 class Gemm(Composite):

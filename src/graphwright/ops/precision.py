@@ -1,4 +1,4 @@
-"""Sums and exponentials of narrow floats are computed in f32, where they do not overflow."""
+"""Types of under 32 bits. Narrow floats are summed in f32, where they do not overflow."""
 
 from __future__ import annotations
 
@@ -14,6 +14,10 @@ if TYPE_CHECKING:
 
 def is_narrow(dtype: DType) -> bool:
     return dtype.is_float and dtype.bits < 32
+
+
+def is_short(dtype: DType) -> bool:
+    return dtype.is_integer and dtype.bits < 32
 
 
 def widened(x: Array) -> Array:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from graphwright.errors import Unsupported
 from graphwright.formats.ir.node import IrLayer, reads
-from graphwright.graph import Op, Tensor
+from graphwright.graph import DType, Op, Tensor
 from graphwright.ops import elementwise as ops
 from graphwright.ops.builder import Builder
 
@@ -76,9 +76,17 @@ def select(b: Builder, layer: IrLayer, condition: Tensor, then: Tensor, other: T
 
 @reads("Convert")
 def convert(b: Builder, layer: IrLayer, x: Tensor) -> Tensor:
-    return b.cast(x, layer.dtype("destination_type"))
+    return _converted(b, x, layer.dtype("destination_type"))
 
 
 @reads("ConvertLike")
 def convert_like(b: Builder, layer: IrLayer, x: Tensor, like: Tensor) -> Tensor:
-    return b.cast(x, like.dtype)
+    return _converted(b, x, like.dtype)
+
+
+def _converted(b: Builder, x: Tensor, to: DType) -> Tensor:
+    if x.dtype is DType.nf4 and to is not DType.nf4:
+        from graphwright.ops.casts import FromNormalFloat
+
+        return b(FromNormalFloat(to), x)
+    return b.cast(x, to)

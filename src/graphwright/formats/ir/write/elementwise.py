@@ -9,6 +9,7 @@ from graphwright.formats.ir.write import integers
 from graphwright.graph import DType, Op, Tensor
 from graphwright.ops import elementwise as ops
 from graphwright.ops.maths import Sign
+from graphwright.ops.precision import is_short
 from graphwright.rewrite import Replacement
 
 UNARY: dict[type[Op], str] = {
@@ -42,7 +43,7 @@ def rounding(b: LayerBuilder, op: Op, x: Tensor) -> Replacement:
 
 @writes(ops.Negative)
 def negative(b: LayerBuilder, op: ops.Negative, x: Tensor) -> Replacement:
-    if x.dtype.is_unsigned or integers.is_short(x.dtype):
+    if x.dtype.is_unsigned or is_short(x.dtype):
         return b.sub(0, x)
     return b.layer("Negative", 1, x)
 
@@ -51,12 +52,12 @@ def negative(b: LayerBuilder, op: ops.Negative, x: Tensor) -> Replacement:
 def absolute(b: LayerBuilder, op: ops.Abs, x: Tensor) -> Replacement:
     if x.dtype.is_unsigned:
         return x
-    return integers.in_i32(b, op, x) if integers.is_short(x.dtype) else b.layer("Abs", 1, x)
+    return integers.in_i32(b, op, x) if is_short(x.dtype) else b.layer("Abs", 1, x)
 
 
 @writes(ops.Add, ops.Subtract, ops.Multiply)
 def arithmetic(b: LayerBuilder, op: Op, x: Tensor, y: Tensor) -> Replacement:
-    if integers.is_short(x.dtype):
+    if is_short(x.dtype):
         return integers.in_i32(b, op, x, y)
     return b.layer(op.kind, 1, x, y, auto_broadcast="numpy")
 
@@ -65,7 +66,7 @@ def arithmetic(b: LayerBuilder, op: Op, x: Tensor, y: Tensor) -> Replacement:
 def power(b: LayerBuilder, op: ops.Power, x: Tensor, y: Tensor) -> Replacement:
     if not x.dtype.is_integer:
         return b.layer("Power", 1, x, y, auto_broadcast="numpy")
-    if integers.is_short(x.dtype):
+    if is_short(x.dtype):
         return integers.in_i32(b, op, x, y)
     return b.mul(x, x) if y.shape == () and y.fact.scalar == 2 else integers.exact_power(b, x, y)
 
@@ -77,7 +78,7 @@ def divide(b: LayerBuilder, op: Op, x: Tensor, y: Tensor) -> Replacement:
         if floored:
             return b(ops.Floor(), b.div(x, y))
         return b.layer("Divide", 1, x, y, auto_broadcast="numpy", m_pythondiv=True)
-    if integers.is_short(x.dtype):
+    if is_short(x.dtype):
         return integers.in_i32(b, op, x, y)
     if integers.fits_f32(x):
         return b.layer("Divide", 1, x, y, auto_broadcast="numpy", m_pythondiv=floored)

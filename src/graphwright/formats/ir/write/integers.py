@@ -10,6 +10,7 @@ from graphwright.formats.ir.layers import LayerBuilder
 from graphwright.graph import DType, Op, Tensor
 from graphwright.ops.elementwise import is_exact_in
 from graphwright.ops.maths import BitwiseAnd, ShiftRight, Sign
+from graphwright.ops.precision import is_short
 
 _YIELD_POSITIONS = {"NonZero", "NonMaxSuppression", "ShapeOf"}
 _KEEP_MAGNITUDES = {
@@ -18,12 +19,19 @@ _KEEP_MAGNITUDES = {
 }
 
 
-def is_short(dtype: DType) -> bool:
-    return dtype.is_integer and dtype.bits < 32
-
-
 def in_i32(b: LayerBuilder, op: Op, *inputs: Tensor) -> Tensor:
     return b.cast(b(op, *(b.cast(x, DType.i32) for x in inputs)), inputs[0].dtype)
+
+
+def in_f32(b: LayerBuilder, op: Op, *inputs: Tensor) -> Tensor:
+    """For an op that the plugin computes in f32 anyway.
+
+    On integers, it would go wrong in whatever arithmetic it fuses to the op's end.
+    """
+    result = b(op, *(b.cast(x, DType.f32) for x in inputs))
+    return b.cast(
+        b.cast(result, DType.i32) if is_short(inputs[0].dtype) else result, inputs[0].dtype
+    )
 
 
 def fits_f32(x: Tensor) -> bool:

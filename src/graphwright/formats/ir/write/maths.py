@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from graphwright.formats.ir.layers import LayerBuilder, writes
-from graphwright.formats.ir.write.integers import in_i32, is_short
+from graphwright.formats.ir.write.integers import in_i32
 from graphwright.graph import Op, Tensor
 from graphwright.ops import maths as ops
+from graphwright.ops.precision import is_short
 from graphwright.rewrite import Replacement
 
 UNARY: dict[type[Op], int] = {

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from graphwright.formats.ir.layers import LayerBuilder, writes
-from graphwright.formats.ir.write.integers import in_i32, is_short
+from graphwright.formats.ir.write import integers
 from graphwright.graph import Tensor
 from graphwright.ops.matmul import MatMul
 from graphwright.ops.reductions import ReduceSum
@@ -12,8 +12,8 @@ from graphwright.rewrite import Replacement
 
 @writes(MatMul)
 def matmul(b: LayerBuilder, op: MatMul, x: Tensor, y: Tensor) -> Replacement:
-    if is_short(x.dtype):
-        return in_i32(b, op, x, y)
+    if x.dtype.is_integer:
+        return integers.in_f32(b, op, x, y)
     x_axis = -2 if op.transpose_a and len(x.shape or ()) > 1 else -1
     y_axis = -1 if op.transpose_b or len(y.shape or ()) == 1 else -2
     if y.shape and y.shape[y_axis] == 0:  # the CPU plugin would leave the zeros unwritten

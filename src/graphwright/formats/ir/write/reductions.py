@@ -7,10 +7,12 @@ from math import inf, isinf
 
 from graphwright import dims
 from graphwright.formats.ir.layers import LayerBuilder, writes
-from graphwright.formats.ir.write.integers import in_i32, is_short
+from graphwright.formats.ir.write import integers
 from graphwright.graph import DType, Tensor
 from graphwright.ops import reductions as ops
+from graphwright.ops.builder import axes_of
 from graphwright.ops.elementwise import NotEqual
+from graphwright.ops.precision import is_short
 from graphwright.rewrite import Replacement
 
 _ON_BOOLEANS = {"ReduceMax": "ReduceLogicalOr", "ReduceMin": "ReduceLogicalAnd"}
@@ -27,7 +29,9 @@ def total(b: LayerBuilder, op: ops.Reduction, x: Tensor) -> Replacement:
     if not op.axes:
         return x
     if is_short(x.dtype):
-        return in_i32(b, op, x)
+        return integers.in_i32(b, op, x)
+    if _fuses_wrongly(op, x):
+        return integers.in_f32(b, op, x)
     return b.layer(op.kind, 1, x, op.axes, keep_dims=op.keep_dims)
 
 
@@ -43,6 +47,8 @@ def extreme(b: LayerBuilder, op: ops.Reduction, x: Tensor) -> Replacement:
     """The CPU plugin starts from the last finite float, where it should start from infinity."""
     if not op.axes:
         return x
+    if _fuses_wrongly(op, x):
+        return integers.in_f32(b, op, x)
     kind = _ON_BOOLEANS[op.kind] if x.dtype is DType.boolean else op.kind
     start = -inf if isinstance(op, ops.ReduceMax) else inf
     if x.dtype.is_float and _may_be_infinite(x):
@@ -53,6 +59,11 @@ def extreme(b: LayerBuilder, op: ops.Reduction, x: Tensor) -> Replacement:
         return b.layer(kind, 1, x, op.axes, keep_dims=op.keep_dims)
     (found,) = b.emit(kind, 1, [x, op.axes], [b.root.output.fact], keep_dims=op.keep_dims)
     return b.select(moves, found, start)
+
+
+def _fuses_wrongly(op: ops.Reduction, x: Tensor) -> bool:
+    """Is it one of the integer reductions that spoil a following sum or product?"""
+    return x.dtype.is_integer and len(x.shape or ()) > 2 and 1 in axes_of(x, op.axes)
 
 
 def _may_be_empty(x: Tensor, axes: tuple[int, ...]) -> list[int]:

@@ -8,7 +8,8 @@ from graphwright.formats.onnx.read.elementwise import BINARY, UNARY
 from graphwright.graph import DType, Op, Tensor
 from graphwright.ops import elementwise as ops
 from graphwright.ops.activations import Clamp
-from graphwright.ops.maths import IsNaN, Sign
+from graphwright.ops.maths import IsNaN
+from graphwright.ops.precision import is_short
 from graphwright.rewrite import Replacement
 
 NAMES: dict[type[Op], str] = {
@@ -18,10 +19,6 @@ NAMES: dict[type[Op], str] = {
     ops.Power: "Pow",
 }
 _SATURATING = DType.f8e4m3, DType.f8e4m3fnuz, DType.f8e5m2, DType.f8e5m2fnuz
-
-
-def is_short(dtype: DType) -> bool:
-    return dtype.is_integer and dtype.bits < 32
 
 
 def through(b: OnnxBuilder, dtype: DType, op: Op, *inputs: Tensor) -> Tensor:
@@ -98,9 +95,10 @@ def not_equal(b: OnnxBuilder, op: ops.NotEqual, x: Tensor, y: Tensor) -> Replace
 def order(b: OnnxBuilder, op: Op, x: Tensor, y: Tensor) -> Replacement:
     if x.dtype is DType.boolean:
         return through(b, DType.i32, op, x, y)
-    if x.dtype.is_integer and b.opset < 9:
+    is_strict = isinstance(op, ops.Less | ops.Greater)
+    if is_strict and x.dtype.is_integer and b.opset < 9:
         return through(b, DType.f64, op, x, y)
-    if isinstance(op, ops.Less | ops.Greater) or b.opset >= 12:
+    if is_strict or b.opset >= 12:
         return b.onnx(NAMES[type(op)], x, y)
     smaller, larger = (x, y) if isinstance(op, ops.LessEqual) else (y, x)
     fails = b.less(larger, smaller)
@@ -121,7 +119,8 @@ def remainder(b: OnnxBuilder, op: Op, x: Tensor, y: Tensor) -> Replacement:
     rest = b(ops.Mod(), x, y)
     if _never_negative(x, y):
         return rest
-    return b.select(b.less(b.mul(rest, b(Sign(), y)), 0), b.add(rest, y), rest)
+    is_opposite = b.less(b.select(b.less(y, 0), b(ops.Negative(), rest), rest), 0)
+    return b.select(is_opposite, b.add(rest, y), rest)
 
 
 @writes(ops.FloorDivide)
@@ -135,6 +134,8 @@ def floor_divide(b: OnnxBuilder, op: ops.FloorDivide, x: Tensor, y: Tensor) -> R
 def select(b: OnnxBuilder, op: ops.Select, condition: Tensor, x: Tensor, y: Tensor) -> Replacement:
     if x.dtype is DType.boolean:  # onnxruntime has no such kernel
         return b(ops.Or(), b(ops.And(), condition, x), b(ops.And(), b(ops.Not(), condition), y))
+    if x.dtype.is_integer and b.opset < 9:
+        return b.add(y, b.mul(b.cast(condition, x.dtype), b.sub(x, y)))
     return b.onnx("Where", condition, x, y)
 
 

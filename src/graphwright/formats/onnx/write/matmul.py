@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from graphwright.formats.onnx.emit import OnnxBuilder, writes
-from graphwright.formats.onnx.write.elementwise import is_short, through
+from graphwright.formats.onnx.write.elementwise import through
 from graphwright.graph import DType, Tensor
 from graphwright.ops.matmul import Gemm, GroupedMatMul, MatMul
+from graphwright.ops.precision import is_short
 from graphwright.rewrite import Replacement
 
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from graphwright import dims
 from graphwright.formats.onnx.emit import OnnxBuilder, writes
-from graphwright.formats.onnx.write.elementwise import is_short, through
+from graphwright.formats.onnx.write.elementwise import through
 from graphwright.graph import DType, Tensor
 from graphwright.ops import reductions as ops
 from graphwright.ops.composite import Composite
+from graphwright.ops.precision import is_short
 from graphwright.rewrite import Replacement
 
 
