@@ -48,6 +48,15 @@ def test_same_padding_with_dilations_on_unknown_sizes():
     check_routes(model('auto_pad="SAME_UPPER"'), runs)
 
 
+def test_same_padding_is_never_negative():
+    # onnxruntime's is, so the judge is the plain stride.
+    def model(padding):
+        return image_model(f'Conv<auto_pad="{padding}", strides=[4]>(x, w)', 1, w=floats(2, 4, 1))
+
+    runs = [(feeds, run_onnxruntime(model("VALID"), feeds)) for feeds in images(1)]
+    check_routes(model("SAME_UPPER"), runs)
+
+
 def test_a_large_input_is_multiplied_in_blocks(monkeypatch):
     monkeypatch.setattr(convolution, "_BLOCK", 2000)
     model = image_model("Conv<group=2>(x, w)", 2, w=floats(6, 2, 3, 3))

@@ -57,11 +57,10 @@ class Conv(Convolution):
 
     def evaluate(self, x: Array, weights: Array, bias: Array | None = None) -> Array:
         patches = self.window.patches(widened(x), weights.shape[2:])
-        is_depthwise = weights.shape[:2] == (self.groups, 1) and self.groups > 1
-        y = (_depthwise if is_depthwise else self._dense)(patches, widened(weights))
+        y = self._product(patches, widened(weights))
         return _finished(y, bias, x)
 
-    def _dense(self, patches: Array, weights: Array) -> Array:
+    def _product(self, patches: Array, weights: Array) -> Array:
         """The patches of a 1x1 kernel with no stride are the input, and are not copied."""
         batch, filters, depth = len(patches), len(weights), prod(weights.shape[1:])
         rows, *others = patches.shape[weights.ndim :]
@@ -75,15 +74,6 @@ class Conv(Convolution):
             columns = block.reshape(batch, self.groups, depth, (stop - start) * width)
             np.matmul(matrices, np.ascontiguousarray(columns), y[..., start * width : stop * width])
         return y.reshape(batch, filters, rows, *others)
-
-
-def _depthwise(patches: Array, weights: Array) -> Array:
-    """Sums in place, since a copy of the patches would cost more than the arithmetic."""
-    kernel, outputs = range(2, weights.ndim), range(weights.ndim, patches.ndim)
-    y: Array = np.einsum(
-        patches, [0, 1, *kernel, *outputs], weights[:, 0], [1, *kernel], [0, 1, *outputs], order="C"
-    )
-    return y
 
 
 def _finished(y: Array, bias: Array | None, x: Array) -> Array:

@@ -176,7 +176,8 @@ def flat_channels(b: Builder, x: Tensor) -> Tensor:
 def box(x: Array, *bounds: Ints | Array) -> Array:
     """A view, from a start, a stop and perhaps a step for each of the last axes."""
     index: list[Any] = [..., *map(slice, *bounds)]
-    return x[tuple(index)]
+    view: Array = x[tuple(index)]
+    return view
 
 
 def framed(x: Array, before: Ints, after: Ints, fill: float) -> Array:

@@ -12,7 +12,7 @@ _MODE_SINCE = {"DepthToSpace": 11, "SpaceToDepth": 28}
 
 @writes(ops.DepthToSpace, ops.SpaceToDepth)
 def depth_blocks(b: OnnxBuilder, op: ops.DepthToSpace | ops.SpaceToDepth, x: Tensor) -> Replacement:
-    if x.rank != 4 or (op.depth_first and b.opset < _MODE_SINCE[op.kind]):
+    if (x.shape and x.rank != 4) or (op.depth_first and b.opset < _MODE_SINCE[op.kind]):
         return None
     return b.onnx(op.kind, x, blocksize=op.block, mode="CRD" if op.depth_first else None)
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
+from graphwright import dims
 from graphwright.formats.onnx.emit import OnnxBuilder, writes
-from graphwright.graph import Tensor
+from graphwright.graph import Shape, Tensor
 from graphwright.ops import convolution as ops
 from graphwright.ops.windows import Window, as_ints
 from graphwright.rewrite import Replacement
@@ -27,12 +28,18 @@ def conv_attributes(op: ops.Convolution, weights: Tensor) -> dict[str, Any]:
     return {"kernel_shape": kernel, "group": op.groups, **window_attributes(op.window)}
 
 
+def trips_runtime(window: Window, kernel: Shape) -> bool:
+    """onnxruntime's automatic padding does not heed dilations, and is negative at long strides."""
+    skips = not all(map(dims.at_most, window.strides, kernel))
+    return window.auto_pad != "explicit" and (window.is_dilated or skips)
+
+
 @writes(ops.Conv)
 def conv(
     b: OnnxBuilder, op: ops.Conv, x: Tensor, weights: Tensor, bias: Tensor | None = None
 ) -> Replacement:
     window = op.window
-    if window.auto_pad != "explicit" and window.is_dilated:  # onnxruntime refuses the pair
+    if weights.shape and trips_runtime(window, weights.shape[2:]):
         explicit = window.explicit(x.dims[2:], weights.dims[2:])
         if explicit is None:
             x = window.padded(b, x, b.sizes(weights, 2))
@@ -49,8 +56,10 @@ def conv_transpose(
     bias: Tensor | None = None,
     sizes: Tensor | None = None,
 ) -> Replacement:
-    if sizes is not None:
+    shape = sizes.fact.ints if sizes and op.window.auto_pad != "explicit" else None
+    # Pads are plainer than `output_shape`, but only known sizes decide them.
+    if sizes and (shape is None or (x.shape and as_ints(x.shape[2:]))):
         return op.without_sizes(b, x, weights, bias, sizes)
     extension = op.extension if any(op.extension) else None
-    attributes = conv_attributes(op, weights)
-    return b.onnx("ConvTranspose", x, weights, bias, **attributes, output_padding=extension)
+    attributes = conv_attributes(op, weights) | {"output_padding": extension, "output_shape": shape}
+    return b.onnx("ConvTranspose", x, weights, bias, **attributes)

@@ -6,7 +6,7 @@ import operator
 from typing import Any
 
 from graphwright.formats.onnx.emit import OnnxBuilder, writes
-from graphwright.formats.onnx.write.convolution import window_attributes
+from graphwright.formats.onnx.write.convolution import trips_runtime, window_attributes
 from graphwright.graph import Tensor
 from graphwright.ops import pooling as ops
 from graphwright.rewrite import Replacement
@@ -16,14 +16,12 @@ def _attributes(b: OnnxBuilder, op: ops.Pool, x: Tensor) -> dict[str, Any] | Non
     """None where the input must be padded first, for onnxruntime or for ONNX's own inference."""
     window, kernel = op.window, op.kernel
     rounds_up = False
-    if window.auto_pad != "explicit":
-        # onnxruntime's automatic padding overlooks dilations, and can be negative.
-        if window.is_dilated or any(map(operator.gt, window.strides, kernel)):
-            explicit = window.explicit(x.dims[2:], kernel)
-            if explicit is None:
-                return None
-            window = explicit
-    elif op.rounding != "floor":
+    if trips_runtime(window, kernel):
+        explicit = window.explicit(x.dims[2:], kernel)
+        if explicit is None:
+            return None
+        window = explicit
+    elif window.auto_pad == "explicit" and op.rounding != "floor":
         rounds_up = _is_ceil_mode(b, op, x)
         if not rounds_up:
             if isinstance(op, ops.AveragePool) and op.count_pads and op.overhang.is_padded:

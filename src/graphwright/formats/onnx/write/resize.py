@@ -28,7 +28,8 @@ def resize(
         or ((op.antialias or keeps_ratio) and b.opset < 18)
     ):
         return None
-    is_whole = op.axes == tuple(range(x.rank))
+    rank = len(op.axes) if x.shape is None and b.opset < 18 else len(x.shape or ())
+    is_whole = op.axes == tuple(range(rank))
     if not is_whole and b.opset < 18:
         target = _on_every_axis(
             b,

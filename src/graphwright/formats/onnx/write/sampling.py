@@ -11,7 +11,7 @@ from graphwright.rewrite import Replacement
 
 @writes(ops.GridSample, since=16)
 def grid_sample(b: OnnxBuilder, op: ops.GridSample, x: Tensor, grid: Tensor) -> Replacement:
-    if b.opset < 20 and x.rank != 4:
+    if b.opset < 20 and x.shape and x.rank != 4:
         return None
     mode = f"bi{op.mode}" if b.opset < 20 and op.mode != "nearest" else op.mode
     return b.onnx(
