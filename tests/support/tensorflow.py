@@ -26,9 +26,9 @@ def check_tf(build, *feeds, shapes=None, dataflow=False, tolerance=1e-4, skip=()
     is TensorFlow 1's. Returns the IR's layer counts.
     """
     graph, outputs = graph_of(build, feeds, shapes, dataflow=dataflow)
-    graph_def = graph.as_graph_def()
+    graph_def = trimmed(graph, [*outputs, *feeds[0]])
     unread = [n.op for n in graphwright.load(graph_def).graph.walk() if isinstance(n.op, Opaque)]
-    assert not [(op.kind, op.reason) for op in unread]
+    assert not unread, [(op.kind, op.reason) for op in unread]
     # As a SavedModel is: this holds the readers' defaults against TensorFlow's.
     bare = v1.MetaGraphDef(graph_def=graph_def)
     meta_graph.strip_graph_default_valued_attrs(bare)
@@ -46,6 +46,12 @@ def graph_of(build, feeds, shapes=None, *, dataflow=False):
             inputs[name] = v1.placeholder(np.asarray(first).dtype, shape, name)
         results = tf.nest.flatten(build(**inputs))
         return graph, [tf.identity(y, f"y{index}").name for index, y in enumerate(results)]
+
+
+def trimmed(graph, names):
+    """The GraphDef of just what these tensors or nodes need."""
+    nodes = [name.partition(":")[0] for name in names]
+    return v1.graph_util.extract_sub_graph(graph.as_graph_def(), nodes)
 
 
 @contextmanager

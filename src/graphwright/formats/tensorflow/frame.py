@@ -14,7 +14,7 @@ from graphwright.formats.tensorflow.files import Source
 from graphwright.formats.tensorflow.handles import FORMAT, handle
 from graphwright.formats.tensorflow.library import Library
 from graphwright.formats.tensorflow.node import READERS, TfNode
-from graphwright.formats.tensorflow.operations import AttrValues, Body, Operation, is_write
+from graphwright.formats.tensorflow.operations import WRITTEN, AttrValues, Body, Operation, is_write
 from graphwright.graph import DType, Fact, Tensor
 from graphwright.ops.builder import Builder
 from graphwright.ops.opaque import UNKNOWN_OP, Opaque
@@ -65,12 +65,12 @@ class Frame:
 
     def _read(self, b: Builder, op: Operation, inputs: list[Tensor]) -> list[Tensor | None]:
         reader = READERS.get(op.kind)
+        if is_write(op.kind) and WRITTEN not in op.payload:
+            raise Unsupported(
+                "it changes a variable, and is not a plain assignment outside branches and loops",
+                "If it only trains, freeze the flag that selects it: --input 'NAME->False'.",
+            )
         if reader is None:
-            if is_write(op.kind):
-                raise Unsupported(
-                    "it changes a variable as the model runs",
-                    "If it only trains, freeze the flag that selects it: --input 'NAME->False'.",
-                )
             raise Unsupported(UNKNOWN_OP)
         outputs = list(call_reader(reader, b, TfNode(op, self), inputs))
         outputs += [None] * (len(op.outputs) - len(outputs))

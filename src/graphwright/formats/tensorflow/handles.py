@@ -39,7 +39,12 @@ def opened(tensor: Tensor, kind: type[T]) -> T:
     return content
 
 
-def drop_handles(graph: Graph) -> None:
+def drop_handles(graph: Graph, *, from_outputs: bool) -> None:
+    """Remove those that nothing needs. A list that nobody reads is no output of a graph's own."""
+    for result in list(graph.results) if from_outputs else ():
+        if isinstance(result.inputs[0].op, Handle) and len(graph.results) > 1:
+            graph.results.remove(result)
+            graph.remove(result)
     for node in list(graph.walk()):
         if isinstance(node.op, Handle) and node.graph and node.is_unused:
             node.graph.remove(node)

@@ -107,7 +107,7 @@ def declared_inputs(
 
 
 def _input_spec(name: str, type_code: int, shape: PartialShape) -> InputSpec:
-    dims = shape and tuple(Span() if size < 0 else size for size in shape)
+    dims = None if shape is None else tuple(Span() if size < 0 else size for size in shape)
     return InputSpec(name, dtype_of(type_code) if type_code else None, dims)
 
 

@@ -47,7 +47,8 @@ class Layout(Record):
     def window(self, node: TfNode, strides: Sequence[int] | None = None) -> Window:
         """From the attributes for strides, dilations and padding."""
         ones = (1,) * (self.rank + 2)
-        steps = self.spatial("strides", strides or node.ints("strides"), 1)
+        given: Sequence[int] = node.ints("strides") if strides is None else strides
+        steps = self.spatial("strides", given, 1)
         dilations = self.spatial("dilations", node.ints("dilations", ()) or ones, 1)
         pads = node.ints("explicit_paddings", ())
         padding = node.choice("padding", "", {name: name for name in ("VALID", "SAME", "EXPLICIT")})

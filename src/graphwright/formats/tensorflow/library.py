@@ -134,7 +134,7 @@ class Library:
         for op in operations:
             origin = Origin(prefix + op.name, op.kind)
             inputs, outputs, marks = renamed(op.inputs), renamed(op.outputs), renamed(op.marks)
-            controls = [*renamed(op.controls), *after]
+            controls, steps = [*renamed(op.controls), *after], []
             if op.kind in _CALLS or op.kind in self._definitions:
                 (body,), inside = self._bodies(op), f"{origin.name}/"
                 if (len(inputs), len(outputs)) != (len(body.inputs), len(body.outputs)):
@@ -143,13 +143,14 @@ class Library:
                 yield from self._inlined(body.operations, inside, passed, controls)
                 inputs = [_renamed(name, inside, passed) for name in body.outputs]
                 controls = [*controls, *(_renamed(m, inside, {}) for m in self._effects(body))]
+                steps = [_renamed(mark, inside, {}) for o in body.operations for mark in o.marks]
             elif op.kind != "IdentityN":
                 yield Operation(origin, inputs, outputs, op.payload, controls, marks)
                 continue
             # An operation for each output, so that one which is not needed is never lowered.
             for source, output in zip(inputs, outputs, strict=False):
                 yield Operation(Origin(origin.name, "Identity"), [source], [output], {}, controls)
-            yield Operation(Origin(origin.name, "NoOp"), (), (), {}, controls, marks)
+            yield Operation(Origin(origin.name, "NoOp"), (), (), {}, controls + steps, marks)
 
     def _function(self, name: str, arguments: AttrValues) -> Body:
         key = (name, *(f"{key}={value}" for key, value in arguments.items() if key[:1] != "_"))

@@ -108,7 +108,7 @@ class Items(Record):
     def made_ragged(self, b: Builder, axes: Sequence[int], *, is_blank: bool = False) -> Items:
         rows, sizes = _present(self.rows), self.sizes
         if axes and sizes is None:
-            unwritten = [self.length(b), rows.rank - 1]
+            unwritten: list[Size] = [self.length(b), rows.rank - 1]
             sizes = b.full(unwritten, END, DType.i64) if is_blank else _sizes_of_rows(b, rows)
         return self.replace(sizes=sizes, ragged=tuple(sorted({*self.ragged, *axes})))
 

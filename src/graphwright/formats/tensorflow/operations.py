@@ -7,7 +7,7 @@ from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import TypeAlias
 
-from graphwright.formats.outline import SourceNode, producers
+from graphwright.formats.outline import SourceNode, producers, schedule
 from graphwright.formats.protobuf import Message
 from graphwright.formats.tensorflow.tensors import weight_of
 from graphwright.graph import Origin
@@ -19,6 +19,10 @@ IDENTITIES = frozenset({"Identity", "RefIdentity", "Switch", "RefSwitch", "LoopC
 
 VARIABLES = frozenset({"Variable", "VariableV2", "VarHandleOp"})
 LOOPS = frozenset({"While", "StatelessWhile"})
+
+# Attributes of our own
+IS_STATE = "_is_state"  # of a variable: a call reads what the call before it left
+WRITTEN = "_written"  # of an assignment: the variable whose state it leaves, or else ""
 
 is_write = re.compile(
     r"Assign.*|CountUpTo|(Resource)?(Sparse)?Apply.*|ResourceScatter.*|ResourceStridedSliceAssign"
@@ -97,6 +101,13 @@ def descendants(operations: Sequence[Operation], roots: Iterable[Operation]) -> 
             found.add(op)
             stack += [r for name in (*op.outputs, *op.marks) for r in readers.get(name, ())]
     return found
+
+
+def in_order(operations: Sequence[Operation]) -> list[Operation]:
+    """Each after those of them that it reads or waits for."""
+    nodes = [SourceNode(op.origin, op.sources, (*op.outputs, *op.marks), op) for op in operations]
+    outside = {name for op in operations for name in op.sources} - makers(operations).keys()
+    return [node.payload for node in schedule(nodes, (), outside, nodes)]
 
 
 def readers_of(operations: Iterable[Operation]) -> dict[str, list[Operation]]:

@@ -19,7 +19,13 @@ from graphwright.formats.tensorflow.library import (
     has_dataflow_control,
     hide_unused_outputs,
 )
-from graphwright.formats.tensorflow.operations import AttrValues, Operation, ancestors, makers
+from graphwright.formats.tensorflow.operations import (
+    AttrValues,
+    Operation,
+    ancestors,
+    is_write,
+    makers,
+)
 from graphwright.graph import Model
 
 if TYPE_CHECKING:
@@ -34,7 +40,7 @@ def read_tensorflow(path: Path | bytes, request: Request) -> Model:
     cut, outputs = graph.places(request) if request.names_places else ((), ())
     frame = Frame(source, graph.library, graph.parsed)
     model = build_model(graph.outline(cut, outputs), request, frame.lower)
-    drop_handles(model.graph)
+    drop_handles(model.graph, from_outputs=not outputs and source.signature is None)
     return model
 
 
@@ -82,6 +88,10 @@ class _Graph:
             placeholders = (op for op in operations if op.kind in interface.PLACEHOLDERS)
             names += [op.outputs[0] for op in placeholders if op.outputs[0] not in read]
         needed = self._needed([*operations, *signature.namers], names)
+        if any(map(is_write, {op.kind for op in needed})):
+            from graphwright.formats.tensorflow.writes import thread_variables
+
+            thread_variables(needed, self.library.writes)
         hide_unused_outputs(needed, set(names))
         return self._outline(needed, outputs)
 

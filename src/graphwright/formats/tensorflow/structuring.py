@@ -11,12 +11,12 @@ from collections.abc import Container, Iterable, Sequence
 from typing import TypeAlias
 
 from graphwright.errors import InvalidModel
-from graphwright.formats.outline import SourceNode, schedule
 from graphwright.formats.tensorflow.operations import (
     Body,
     Operation,
     ancestors,
     constant_of,
+    in_order,
     makers,
     original,
     readers_of,
@@ -139,7 +139,8 @@ class Structure:
     def _find_guards(self) -> dict[Operation, str]:
         """Guard every tensor. Returns the Merges that end a branch, with their predicates."""
         guards, merges = self._guards, {}
-        for op in self._ordered():
+        # A loop's variables have their guards already. Leaving them out breaks its cycles.
+        for op in in_order([op for op in self._current() if not self._is_in_loop(op)]):
             guard: Guard = frozenset().union(*(guards.get(name, ()) for name in op.sources))
             if _kind(op) == "Merge":
                 guard, predicate = self._merged(op)
@@ -155,17 +156,6 @@ class Structure:
                         guards[name] = guard | {(predicate, value) if known is None else _NEVER}
             guards.pop("", None)
         return merges
-
-    def _ordered(self) -> list[Operation]:
-        """Each after what it reads. A loop's variables are given, which breaks its cycles."""
-        nodes = [
-            SourceNode(op.origin, op.sources, (*op.outputs, *op.marks), op)
-            for op in self._current()
-            if not self._is_in_loop(op)
-        ]
-        read = (name for node in nodes for name in node.inputs)
-        given = {*self._guards, *(name for name in read if name not in self._made_by)}
-        return [node.payload for node in schedule(nodes, (), given, nodes)]
 
     def _merged(self, merge: Operation) -> tuple[Guard, str]:
         """The guard of a Merge, and the predicate that chooses its input, if one does."""

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 
-from graphwright.errors import InvalidModel
+from graphwright.errors import InvalidModel, Unsupported
 from graphwright.formats.tensorflow.carrying import Again, Carrier
 from graphwright.formats.tensorflow.loops import WhileLoop, truth
 from graphwright.formats.tensorflow.node import TfNode, reads
@@ -66,6 +66,11 @@ def _first_true(
 def switch(b: Builder, node: TfNode, x: Tensor, predicate: Tensor) -> Sequence[Tensor]:
     """An output is only read where its branch is taken."""
     return x, x
+
+
+@reads("Merge", "RefMerge")
+def merge(b: Builder, node: TfNode, *inputs: Tensor) -> Tensor:
+    raise Unsupported("its inputs do not come from the two branches of one condition")
 
 
 @reads("Merged")

@@ -162,7 +162,7 @@ def array(b: Builder, node: TfNode, size: Tensor) -> Sequence[Tensor]:
         is_uniform=node.flag("identical_element_shapes"),
         count=b.cast(b.scalar(size), DType.i64),
     )
-    return b.constant(0), handle(b, items)
+    return handle(b), handle(b, items)
 
 
 @reads("TensorArrayWriteV3")

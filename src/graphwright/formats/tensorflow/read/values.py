@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from graphwright.errors import InvalidModel
 from graphwright.formats.tensorflow.node import TfNode, reads
-from graphwright.formats.tensorflow.operations import VARIABLES
+from graphwright.formats.tensorflow.operations import IS_STATE, VARIABLES, WRITTEN
 from graphwright.graph import Tensor
 from graphwright.ops.builder import Builder
 
@@ -19,7 +19,7 @@ def constant(b: Builder, node: TfNode) -> Tensor:
 
 @reads(*VARIABLES)
 def variable(b: Builder, node: TfNode) -> Tensor:
-    """Its value stands for its handle too. An op that would change it is refused."""
+    """Its value stands for its handle too."""
     node.ignore("container", "debug_name", "allowed_devices")
     weight = node.frame.variables.weight(node.operation.name, node.string("shared_name", ""))
     dtype, shape = node.dtype("dtype"), node.shape("shape") or (-1,) * len(weight.shape)
@@ -29,7 +29,26 @@ def variable(b: Builder, node: TfNode) -> Tensor:
             f"it is {dtype}{list(shape)}, but the checkpoint has {weight}",
             "The checkpoint may belong to another model.",
         )
-    return b.constant(weight)
+    if not node.has(IS_STATE):
+        return b.constant(weight)
+    from graphwright.ops.state import ReadValue
+
+    sizes = tuple(None if size < 0 else size for size in shape)
+    return b(ReadValue(node.operation.name, dtype, sizes), b.constant(weight))
+
+
+@reads("Assign", "AssignAdd", "AssignSub")
+@reads("AssignVariableOp", "AssignAddVariableOp", "AssignSubVariableOp")
+def assign(b: Builder, node: TfNode, value: Tensor, change: Tensor | None = None) -> Tensor:
+    """It yields the variable's new value. An overwrite is given that alone."""
+    from graphwright.ops.state import Assign
+
+    node.ignore("dtype", "use_locking", "validate_shape")
+    if change is not None:
+        value = b.add(value, change) if "Add" in node.op_type else b.sub(value, change)
+    if state := node.operation.payload[WRITTEN]:
+        b(Assign(state), value)
+    return value
 
 
 @reads("Identity", "RefIdentity", "StopGradient", "Snapshot", "DeepCopy", "GuaranteeConst")

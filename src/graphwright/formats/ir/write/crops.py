@@ -1,0 +1,20 @@
+"""Cutting boxes out of images."""
+
+from __future__ import annotations
+
+from graphwright.formats.ir.layers import LayerBuilder, writes
+from graphwright.graph import Tensor
+from graphwright.ops.crops import CropAndResize
+from graphwright.ops.regions import RoiPool
+from graphwright.rewrite import Replacement
+
+
+@writes(CropAndResize)
+def crop_and_resize(
+    b: LayerBuilder, op: CropAndResize, x: Tensor, boxes: Tensor, images: Tensor, size: Tensor
+) -> Replacement:
+    if op != CropAndResize("bilinear", 0.0) or size.fact.ints is None:
+        return None
+    image_column = b.unsqueeze(b.cast(images, boxes.dtype), 1)
+    regions = b.concat([image_column, b.gather(boxes, [1, 0, 3, 2], axis=1)], 1)
+    return b(RoiPool(size.fact.ints, 1.0, "bilinear"), x, regions)
