@@ -127,11 +127,12 @@ class _Halving:
         if not isinstance(op, OnnxOp) or op.version or op.type not in _HALVABLE:
             return False
         data = [t for t in node.inputs[: _EXACT_FROM.get(op.type)] if t in floats]
+        counted = [self._scales.get(t) is _Scale.COUNTED for t in data]
         return (
             scale is _Scale.ORDINARY
             and self._exact.isdisjoint(node.outputs)
             and all(self._scales.get(t) is not _Scale.EXTREME for t in data)
-            and any(self._scales.get(t) is not _Scale.COUNTED for t in data)
+            and not (any if op.type in ("Mul", "Div") else all)(counted)  # it may scale one down
             # A runtime looks for these around a node, to run it on integers.
             and all(t.op.kind != "DequantizeLinear" for t in data)
         )
@@ -167,10 +168,10 @@ class _Halving:
 
 
 def _exact_tensors(graph: Graph, outputs: Iterable[Tensor]) -> set[Tensor]:
-    """What feeds a size, an index or an angle. A learned layer is approximate anyway."""
+    """What feeds a size, an index, an angle or a scale. A learned layer is approximate anyway."""
     stack = list(outputs)
     for node in graph.nodes:
-        if node.op.kind == "Cast" and node.output.dtype.is_integer:
+        if (node.op.kind == "Cast" and node.output.dtype.is_integer) or (node.op.kind == "Mul" and any(map(_is_integer_product, node.inputs))):
             stack += node.inputs
         elif node.op.kind in _EXACT_FROM:
             stack += node.inputs[_EXACT_FROM[node.op.kind] :]
@@ -184,6 +185,10 @@ def _exact_tensors(graph: Graph, outputs: Iterable[Tensor]) -> set[Tensor]:
             found.add(tensor)
             stack += tensor.operands
     return found
+
+
+def _is_integer_product(x: Tensor) -> bool:
+    return x.op.kind == "Cast" and x.operands[0].op.kind in ("ConvInteger", "MatMulInteger")
 
 
 def _is_wide_integer(dtype: DType) -> bool:
