@@ -1,7 +1,9 @@
 import numpy as np
+import openvino.opset8 as ov
 import pytest
 
 import graphwright
+from tests.support.ir import check_ir
 from tests.support.models import onnx_model
 from tests.support.routes import written_onnx
 from tests.support.runtimes import openvino_runner, run_onnxruntime
@@ -65,3 +67,10 @@ def test_openvino_draws_anew_on_each_run(tmp_path):
     graphwright.convert(model, tmp_path / "m.xml")
     run, feeds = openvino_runner(tmp_path / "m.xml"), {"x": np.zeros(9, np.float32)}
     assert (run(feeds)["y"] != run(feeds)["y"]).all()
+
+
+def test_ir_to_ir_keeps_the_numbers():
+    def build(x):
+        return ov.add(x, ov.random_uniform([5], np.float32(1), np.float32(3), "f32", 150, 10))
+
+    check_ir(build, np.zeros(5, np.float32), skip=["evaluator", "onnx"])  # other generators

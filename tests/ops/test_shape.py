@@ -101,6 +101,12 @@ def test_ir_layer(build, x):
     check_ir(build, x)
 
 
+def test_range_refuses_to_be_endless():
+    bounds = {"one": np.float32(1), "end": np.float32(np.inf)}
+    with pytest.raises(InvalidModel, match="no end"):
+        graphwright.load(model_of("y = Range(one, end, one)", {}, constants=bounds))
+
+
 def test_flatten_refuses_an_axis_out_of_range():
     with pytest.raises(InvalidModel, match="axis 4"):
         graphwright.load(model_of("y = Flatten<axis=4>(x)", {"x": X}, {"y": X}))

@@ -56,6 +56,15 @@ def test_ir_layer(build, x):
     check_ir(build, x)
 
 
+def test_missing_bins_of_a_spectrum_are_zero():
+    x = floats(2, 5, 2)
+    wanted = {"y": np.fft.irfft(x[..., 0] + 1j * x[..., 1], 14)[..., None].astype(np.float32)}
+    # onnxruntime has other values, on the source too.
+    check_nodes(
+        "y = DFT<onesided=1, inverse=1>(x, size)", x=x, size=14, wanted=wanted, skip=["onnx"]
+    )
+
+
 @given(
     st.integers(0, 2),
     st.integers(2, 5),

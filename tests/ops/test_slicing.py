@@ -93,6 +93,17 @@ def test_ir_layer(build):
     check_ir(build, X)
 
 
+def test_backward_to_the_largest_stop_is_to_the_start():
+    settings = {"starts": ints(-1), "stops": ints(2**63 - 1), "axes": ints(0), "steps": ints(-1)}
+    check_evaluation(SLICE, floats(4), **settings)
+
+
+def test_padding_with_a_large_integer():
+    check_nodes(
+        "y = Pad(x, pads, fill)", x=np.int32([3]), pads=ints(1, 2), fill=np.int32(2**25 + 1)
+    )
+
+
 def test_cropping_more_than_there_is():
     wanted = {"y": np.float32([0])}
     # onnxruntime refuses it.

@@ -6,6 +6,7 @@ import struct
 from collections.abc import Sequence
 from functools import cached_property
 from math import tau
+from typing import NamedTuple
 
 import numpy as np
 
@@ -47,11 +48,20 @@ class RandomFill(Random):
         return Fact(self.dtype, [ctx.size_from(size, "a size") for size in ctx.entries(shape)])
 
 
+class Stream(NamedTuple):
+    """Which numbers OpenVINO draws. It is kept so that IR to IR changes none of them."""
+
+    global_seed: int
+    op_seed: int
+    alignment: str | None = None  # the framework whose generator it imitates
+
+
 class RandomUniform(RandomFill):
     """From `low` up to, but not including, `high`."""
 
     low: float = 0.0
     high: float = 1.0
+    stream: Stream | None = None
 
     def evaluate(self, shape: Array) -> Array:
         dtype, sizes = self.dtype.numpy, shape.tolist()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from math import ceil, prod
+from math import ceil, isfinite, prod
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -239,7 +239,10 @@ class Range(Op):
         start, stop, step = (scalar.item() for scalar in scalars)
         if isinstance(step, int):
             return max(0, -((start - stop) // step))
-        return max(0, ceil(float(stop - start) / float(step)))
+        count = float(stop - start) / float(step)
+        if not isfinite(count):
+            raise InvalidModel(f"the range from {start} to {stop} by {step} has no end")
+        return max(0, ceil(count))
 
 
 def as_size(value: object) -> Dim | None:

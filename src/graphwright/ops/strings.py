@@ -131,6 +131,8 @@ class TfIdfVectorizer(Composite):
     def infer(self, ctx: Inference, x: Fact) -> Fact:
         if x.rank not in (1, 2):
             raise InvalidModel(f"the input must have rank 1 or 2, but is {x}")
+        if min(self.ngram_indexes, default=-1) < 0 or not self.ngram_counts:
+            raise InvalidModel("it needs n-grams, each with a column from 0 on")
         if len(self.weights) not in (0, len(self.ngram_indexes)):
             raise InvalidModel("it needs as many weights as n-grams")
         return Fact(DType.f32, [*x.dims[:-1], self.width])

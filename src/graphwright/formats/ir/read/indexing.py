@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from graphwright import dims
 from graphwright.errors import Unsupported
 from graphwright.formats.ir.node import IrLayer, reads
-from graphwright.formats.ir.read.slicing import along, known_axes, slice_
+from graphwright.formats.ir.read.slicing import along, known_axes, known_axis, slice_
 from graphwright.graph import DType, Tensor
 from graphwright.ops import indexing, ordering, positional
 from graphwright.ops.builder import Builder, axis_of
@@ -107,7 +107,7 @@ def top_k(b: Builder, layer: IrLayer, x: Tensor, k: Tensor) -> Sequence[Tensor]:
 
 @reads("Unique")
 def unique(b: Builder, layer: IrLayer, x: Tensor, axis: Tensor | None = None) -> Sequence[Tensor]:
-    op = ordering.Unique(known_axes(axis)[0] if axis else None, layer.flag("sorted", True))
+    op = ordering.Unique(known_axis(axis) if axis else None, layer.flag("sorted", True))
     values, first, which, counts = b.node(op, x).outputs
     index, count = (layer.dtype(f"{name}_element_type", DType.i64) for name in ("index", "count"))
     return values, b.cast(first, index), b.cast(which, index), b.cast(counts, count)

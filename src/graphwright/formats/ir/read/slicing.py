@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import get_args
 
 from graphwright import dims
-from graphwright.errors import Unsupported
+from graphwright.errors import InvalidModel, Unsupported
 from graphwright.formats.ir.node import IrLayer, reads
 from graphwright.graph import Op, Tensor
 from graphwright.ops.builder import Builder, axes_of, axis_of
@@ -20,6 +20,13 @@ def known_axes(axes: Tensor) -> tuple[int, ...]:
     if axes.fact.ints is None:
         raise Unsupported("its axes must be known before the model runs")
     return axes.fact.ints
+
+
+def known_axis(axis: Tensor) -> int:
+    listed = known_axes(axis)
+    if len(listed) != 1:
+        raise InvalidModel(f"it needs one axis, but has {list(listed)}")
+    return listed[0]
 
 
 def along(b: Builder, op: Op, axis: Tensor, x: Tensor, *others: Tensor) -> Tensor:
@@ -38,14 +45,17 @@ def concat(b: Builder, layer: IrLayer, first: Tensor, *rest: Tensor) -> Tensor:
 
 @reads("Split")
 def split(b: Builder, layer: IrLayer, x: Tensor, axis: Tensor) -> Sequence[Tensor]:
-    return b.split(x, known_axes(axis)[0], layer.int("num_splits"))
+    count = layer.int("num_splits")
+    if not 0 < count == layer.output_count:
+        raise InvalidModel(f"num_splits is {count}, but it has {layer.output_count} outputs")
+    return b.split(x, known_axis(axis), count)
 
 
 @reads("VariadicSplit")
 def variadic_split(
     b: Builder, layer: IrLayer, x: Tensor, axis: Tensor, sizes: Tensor
 ) -> Sequence[Tensor]:
-    op, sizes = Split(axis_of(x, known_axes(axis)[0]), layer.output_count), b.vector(sizes)
+    op, sizes = Split(axis_of(x, known_axis(axis)), layer.output_count), b.vector(sizes)
     if not all(size == -1 or dims.at_least(size, 0) for size in sizes.fact.entries or [-2]):
         sizes = without_rest(b, x, op.axis, sizes)
     return b.node(op, x, sizes).outputs

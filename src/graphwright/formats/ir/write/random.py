@@ -8,7 +8,7 @@ from zlib import crc32
 
 from graphwright.formats.ir.layers import LayerBuilder, writes
 from graphwright.graph import Tensor
-from graphwright.ops.random import RandomUniform
+from graphwright.ops.random import RandomUniform, Stream
 from graphwright.rewrite import Replacement
 
 _STREAMS: WeakKeyDictionary[LayerBuilder, Counter[str]] = WeakKeyDictionary()
@@ -17,12 +17,12 @@ _STREAMS: WeakKeyDictionary[LayerBuilder, Counter[str]] = WeakKeyDictionary()
 @writes(RandomUniform)
 def random_uniform(b: LayerBuilder, op: RandomUniform, shape: Tensor) -> Replacement:
     low, high = b.constant(op.low, op.dtype), b.constant(op.high, op.dtype)
-    stream = _own_stream(b) if op.seed is None else 1
-    seeds = {"global_seed": op.seed_bits or 0, "op_seed": stream}
+    stream = op.stream or Stream(op.seed_bits or 0, _own_seed(b) if op.seed is None else 1)
+    seeds = {name: value for name, value in stream._asdict().items() if value is not None}
     return b.layer("RandomUniform", 8, shape, low, high, output_type=op.dtype, **seeds)
 
 
-def _own_stream(b: LayerBuilder) -> int:
+def _own_seed(b: LayerBuilder) -> int:
     """Layers without a seed would all draw the same numbers, so each gets a seed of its own."""
     name, taken = str(b.origin), _STREAMS.setdefault(b, Counter())
     taken[name] += 1

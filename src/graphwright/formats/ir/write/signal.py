@@ -13,6 +13,8 @@ from graphwright.rewrite import Replacement
 def dft(b: LayerBuilder, op: ops.DFT, x: Tensor, length: Tensor | None = None) -> Replacement:
     axis = resolve_axis(op.axis, x.rank)
     if op.onesided and op.inverse:
+        if length is not None:  # the CPU plugin is wrong where bins are missing
+            x = _resized(b, x, axis, b.add(b.div(length, 2), 1))
         inputs = [_resized(b, x, -1, b.constant(2)), b.vector([axis])]
         inputs += [b.vector(length)] if length else []
         real = x.fact.with_shape(b.root.output.dims[:-1])

@@ -41,6 +41,10 @@ def pad(
 ) -> Replacement:
     if op.mode == "wrap":
         return padded_by_gathering(b, x, before, after, op.mode)
+    if value and x.dtype.is_integer and x.dtype.bits >= 32 and not _is_exact_in_f32(*value):
+        # The CPU plugin would round the value to f32.
+        border = b.pad(b.full(b.shape_of(x), 0, x.dtype), before, after, 1)
+        return b.add(b.pad(x, before, after), b.mul(border, *value))
     only_grows = is_never_negative(before) and is_never_negative(after)
     if only_grows or op.mode != "constant" or _crops_within(x, before, after):
         return b.layer("Pad", 1 if only_grows else 12, x, before, after, *value, pad_mode=op.mode)
@@ -50,6 +54,11 @@ def pad(
     (x,) = b.emit("Pad", 1, [x, *grown, *value], [padded], pad_mode=op.mode)
     starts, stops = b.sub(0, b.minimum(before, 0)), b.add(b.shape_of(x), b.minimum(after, 0))
     return b(ops.Slice(tuple(range(x.rank)), (1,) * x.rank), x, starts, stops)
+
+
+def _is_exact_in_f32(value: Tensor) -> bool:
+    known = value.fact.scalar
+    return known is not None and abs(known) <= 2**24
 
 
 def _crops_within(x: Tensor, before: Tensor, after: Tensor) -> bool:

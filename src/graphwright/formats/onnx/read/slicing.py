@@ -9,9 +9,11 @@ from graphwright.errors import InvalidModel
 from graphwright.formats.onnx.node import OnnxNode, reads
 from graphwright.graph import DType, Tensor
 from graphwright.ops.builder import Builder, axis_of
-from graphwright.ops.slicing import Chunks, PadMode, Split
+from graphwright.ops.slicing import END, Chunks, PadMode, Split
 from graphwright.ops.strided import sliced
 
+# Going backward, the standard takes nothing up to these. Exporters and onnxruntime mean "all".
+_NO_STOP = 2**31 - 1, 2**63 - 1
 _PAD_MODES: dict[str, PadMode] = {
     "constant": "constant",
     "edge": "edge",
@@ -66,6 +68,10 @@ def slice_(
     if steps is None:
         count = axes.fact.values
         steps = b.vector([1] * len(count)) if count else b.full(b.shape_of(axes), 1, DType.i64)
+    lasts, strides = stops.fact.ints, steps.fact.ints
+    if lasts and strides and len(lasts) == len(strides) and min(strides) < 0:
+        pairs = zip(lasts, strides, strict=True)
+        stops = b.vector(-END if step < 0 and last in _NO_STOP else last for last, step in pairs)
     return sliced(b, x, starts, stops, axes, steps, clamps_start=True)
 
 

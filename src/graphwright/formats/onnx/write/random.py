@@ -16,7 +16,8 @@ def random_fill(
 ) -> Replacement:
     if not op.dtype.is_float:
         return b.cast(b(Floor(), b(op.replace(dtype=DType.f64), shape)), op.dtype)
-    spread = {name: float(getattr(op, name)) for name in op.fields[len(ops.Random.fields) :]}
+    names = ("low", "high") if isinstance(op, ops.RandomUniform) else ("mean", "scale")
+    spread = {name: float(getattr(op, name)) for name in names}
     attributes = {"dtype": op.dtype, "seed": op.seed, **spread}
     if shape.fact.ints:
         return b.onnx(op.kind, shape=shape.fact.ints, **attributes)

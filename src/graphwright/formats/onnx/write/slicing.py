@@ -61,6 +61,9 @@ def slice_(b: OnnxBuilder, op: ops.Slice, x: Tensor, starts: Tensor, stops: Tens
             end = None if lasts[0] >= ops.END else lasts[0]
             return b.onnx("Shape", x.operands[0], start=firsts[0] or None, end=end)
     b.needs(10, "a Slice with steps or computed bounds")
+    if lasts is not None and steps is not None:  # onnxruntime would take a huge stop for none
+        pairs = zip(lasts, steps, strict=True)
+        stops = b.vector(-1 if step < 0 and last >= ops.END else last for last, step in pairs)
     starts, stops = b.vector(starts), b.vector(stops)
     if ops.may_start_before_first(x, starts, op.axes, op.steps):
         stops = ops.python_stops(b, x, starts, stops, b.vector(op.axes), b.vector(op.steps))
