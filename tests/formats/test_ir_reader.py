@@ -271,7 +271,7 @@ def test_a_layer_that_only_openvino_knows_still_runs(tmp_path):
         ('"Result"', '"Exp"', "no Result layer"),
         ('offset="0"', 'offset="4"', "has 12 bytes, but a weight lies at bytes 4 to 16"),
         ('size="12"', 'size="8"', "takes 12 bytes, but its size is 8"),
-        ('"f32" shape="3"', '"nf4" shape="3"', "'nf4' is not supported"),
+        ('"f32" shape="3"', '"q7" shape="3"', "'q7' is not supported"),
         ('"f32" shape="3"', '"string" shape="3"', r"'w' \(Const\)"),
     ],
 )
