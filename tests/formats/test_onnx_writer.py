@@ -227,3 +227,15 @@ def test_fp16_leaves_in_f32_what_it_would_spoil(out, nodes, halved):
     )
     feeds = {"x": floats(2, 4) * 1000, "mask": np.ones((2, 4), np.float32)}
     assert_runs_like(out, source, feeds | {"at": np.full((2, 4), 4099)}, 3e-3)
+
+
+def test_a_type_that_an_older_opset_lacks_is_refused(out):
+    source = onnx_model("(float[2] x) => (float8e5m2[2] y) { y = Cast<to=19>(x) }", 19)
+    with pytest.raises(Unsupported, match="opset"):
+        graphwright.convert(source, out, opset=13)
+
+
+def test_an_output_whose_axes_moved_does_not_keep_stale_dim_names(out):
+    source = onnx_model("(float[a,b] x) => (float[a,b] y) { y = Relu(x) }")
+    (y,) = written_onnx(source, out, layout="y(nc->cn)").graph.output
+    assert [dim.dim_param for dim in y.type.tensor_type.shape.dim] == ["b", "a"]

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 
 from graphwright import dims
 from graphwright.errors import Unsupported
+from graphwright.formats.onnx.annotations import annotated_nodes, copy_notes, restore_ports
 from graphwright.formats.onnx.emit import FORMAT, BodyLink, OnnxOp
 from graphwright.formats.onnx.opsets import FIRST_IR_VERSION, ir_version_of
 from graphwright.formats.onnx.schema import SCHEMA
@@ -57,7 +58,7 @@ class Document:
         self._node_names = Names(node.origin.name for node in nodes if node.origin and node.inputs)
         self._heirs: set[Node] = set()  # the last of what a source node became takes its name
         self._hoisted: dict[Weight, str] = {}
-        self._annotated = _annotated_nodes(self.source.graph)
+        self._annotated = annotated_nodes(self.source.graph)
         shapes = (parameter.declared.shape or () for parameter in graph.parameters)
         symbols = dims.symbols_of(*(dim for shape in shapes for dim in shape))
         self._types = Types({symbol.label or symbol.name for symbol in symbols})
@@ -68,7 +69,7 @@ class Document:
         proto, source = self.proto, self.source
         proto.producer_name, proto.producer_version = "graphwright", __version__
         proto.graph.name = model.name
-        _copy_notes(source.graph, proto.graph)
+        copy_notes(source.graph, proto.graph)
         for field, value in source.ListFields():
             if field.name in ("domain", "model_version", "doc_string"):
                 setattr(proto, field.name, value)
@@ -94,22 +95,7 @@ class Document:
             if name in inputs and scope.get(tensor) != name:
                 raise Unsupported(f"an input and a different output are both named {name!r}")
         self._write_nodes(graph, proto, scope, outputs)
-        self._restore_ports(proto)
-
-    def _restore_ports(self, proto: Message) -> None:
-        """Keep the source's notes, and the names that it gave the dims of its outputs."""
-        source = self.source.graph
-        originals = {port.name: port for port in (*source.input, *source.output)}
-        same_inputs = all(
-            port.name in originals and _sizes(port) == _sizes(originals[port.name])
-            for port in proto.input
-        )
-        for port in (*proto.input, *proto.output):
-            if port.name in originals:
-                _copy_notes(originals[port.name], port)
-        for port in proto.output:
-            if port.name in originals and same_inputs:
-                _restore_type(originals[port.name].type, port.type)
+        restore_ports(self.source.graph, proto)
 
     def _write_body(self, graph: Graph, proto: Message, captures: list[str]) -> None:
         own = len(graph.inputs) - len(captures)
@@ -184,7 +170,7 @@ class Document:
             proto.domain = op.version
             self.domains.setdefault(op.version, self._source_domains.get(op.version, 1))
         if origin and origin.name in self._annotated:
-            _copy_notes(self._annotated[origin.name], proto)
+            copy_notes(self._annotated[origin.name], proto)
         if not isinstance(op, OnnxOp):
             from graphwright.formats.onnx.carried import write_carried
 
@@ -219,32 +205,3 @@ def _trimmed(names: list[str]) -> list[str]:
     while names and not names[-1]:
         names.pop()
     return names
-
-
-def _annotated_nodes(graph: Message) -> dict[str, Message]:
-    noted = (node for node in graph.node if node.doc_string or node.metadata_props)
-    return {node.name or "".join(node.output[:1]): node for node in noted}
-
-
-def _copy_notes(source: Message, copy: Message) -> None:
-    if source.doc_string:
-        copy.doc_string = source.doc_string
-    copy.metadata_props.extend(source.metadata_props)
-
-
-def _sizes(port: Message) -> list[int | None]:
-    sizes = port.type.tensor_type.shape.dim
-    return [d.dim_value if d.HasField("dim_value") and d.dim_value >= 0 else None for d in sizes]
-
-
-def _restore_type(source: Message, type_: Message) -> None:
-    if not type_.ByteSize():
-        type_.CopyFrom(source)
-    elif type_.HasField("tensor_type") and source.tensor_type.HasField("shape"):
-        ours, theirs = type_.tensor_type, source.tensor_type
-        if not ours.HasField("shape"):
-            ours.shape.CopyFrom(theirs.shape)
-        elif len(ours.shape.dim) == len(theirs.shape.dim):
-            for dim, original in zip(ours.shape.dim, theirs.shape.dim, strict=True):
-                if original.dim_param and not dim.HasField("dim_value"):
-                    dim.dim_param = original.dim_param

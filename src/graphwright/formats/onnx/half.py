@@ -168,10 +168,12 @@ class _Halving:
 
 
 def _exact_tensors(graph: Graph, outputs: Iterable[Tensor]) -> set[Tensor]:
-    """What feeds a size, an index, an angle or a scale. A learned layer is approximate anyway."""
+    """What feeds a size, an index, an angle or a scale. A learned layer is inexact anyway."""
     stack = list(outputs)
     for node in graph.nodes:
-        if (node.op.kind == "Cast" and node.output.dtype.is_integer) or (node.op.kind == "Mul" and any(map(_is_integer_product, node.inputs))):
+        if (node.op.kind == "Cast" and node.output.dtype.is_integer) or (
+            node.op.kind == "Mul" and any(map(_is_integer_product, node.inputs))
+        ):
             stack += node.inputs
         elif node.op.kind in _EXACT_FROM:
             stack += node.inputs[_EXACT_FROM[node.op.kind] :]

@@ -12,6 +12,7 @@ from graphwright.formats.lowering import Lowerer, lower
 from graphwright.formats.onnx import peepholes
 from graphwright.formats.onnx.document import Document
 from graphwright.formats.onnx.emit import FORMAT, WRITERS, OnnxBuilder, is_written
+from graphwright.formats.onnx.opsets import ir_version_of
 from graphwright.formats.onnx.schema import NEWEST_OPSET, OLDEST_OPSET, SCHEMA
 from graphwright.formats.onnx.values import describe
 from graphwright.formats.output import Progress, replacing, write_weight
@@ -26,6 +27,7 @@ OLDEST_CHOICE = 13
 FILE_LIMIT = (1 << 31) - 1  # protobuf's
 
 _GRAPH, _INITIALIZER, _RAW_DATA = 7, 5, 9  # field numbers
+_STANDARD = {"", "ai.onnx"}
 _EXTERNAL = 1
 _PAGE = 4096  # a runtime can map a weight that starts on one
 
@@ -49,8 +51,8 @@ class OnnxTarget(Target):
             )
         source = model.format_data.get(FORMAT)
         domains = {e.domain: e.version for e in source.opset_import} if source else {}
-        own = max(domains.pop("", 0), domains.pop("ai.onnx", 0)) or DEFAULT_OPSET
-        used = _used_domains(source) if domains else ()
+        own = _own_opset(model)
+        used = _used_domains(source) - _STANDARD if domains.keys() - _STANDARD else ()
         return self.replace(
             opset=self.opset or (own if own >= OLDEST_OPSET else OLDEST_CHOICE),
             domains={name: version for name, version in domains.items() if name in used},
@@ -71,6 +73,11 @@ class OnnxTarget(Target):
 
             compute_in_half(model.graph, opset)
         document = Document(model, opset, self.domains)
+        # Checking takes a slow import, so it is for an opset that the ops may well not fit.
+        if opset < _own_opset(model) or document.proto.ir_version > ir_version_of(opset):
+            from graphwright.formats.onnx.validity import check_expressible
+
+            check_expressible(model.graph, opset)
         files: tuple[Path, ...] = (path,)
         contents = [] if self.external_data and document.weights else [_embedded(document)]
         if not contents or _size(contents[0]) > FILE_LIMIT:
@@ -78,13 +85,19 @@ class OnnxTarget(Target):
             contents = _apart(document, files[1].name)
         with replacing(*files) as opened:
             _stream(zip(opened, contents, strict=True), sum(map(_size, contents)), progress)
-        return Written(files, f"ONNX opset {opset}")
+        return Written(files, f"a runtime for ONNX opset {opset}")
 
     def _writer(self, kind: type[Op]) -> Lowerer | None:
         """One that is too new says what it needs, unless the op can be decomposed."""
         return (
             WRITERS.find(kind) if self.supports(kind) or not issubclass(kind, Composite) else None
         )
+
+
+def _own_opset(model: Model) -> int:
+    source = model.format_data.get(FORMAT)
+    imports = source.opset_import if source else ()
+    return max((e.version for e in imports if e.domain in _STANDARD), default=DEFAULT_OPSET)
 
 
 def _used_domains(source: Message) -> set[str]:
