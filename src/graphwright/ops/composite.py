@@ -25,16 +25,17 @@ class Composite(Op):
         raise NotImplementedError
 
     def infer(self, ctx: Inference, /, *inputs: Any, **_: Any) -> Fact | Sequence[Fact]:
-        graph = self._expansion(ctx.symbols, inputs)
+        graph = self.expansion(ctx.symbols, inputs)
         for node in graph.ordered(graph.results):
             ctx.requirements += node.requirements
         return [tensor.fact for tensor in graph.outputs]
 
     def evaluate(self, *inputs: Any, **_: Any) -> Any:
-        graph = self._expansion(SymbolTable(), [None if x is None else _fact(x) for x in inputs])
+        graph = self.expansion(SymbolTable(), [None if x is None else _fact(x) for x in inputs])
         return tuple(Program(graph).run([x for x in inputs if x is not None]))
 
-    def _expansion(self, symbols: SymbolTable, facts: Sequence[Fact | None]) -> Graph:
+    def expansion(self, symbols: SymbolTable, facts: Sequence[Fact | None]) -> Graph:
+        """The decomposition as a graph of its own, with an input for each fact."""
         from graphwright.ops.builder import Builder
 
         b = Builder(Graph(symbols))

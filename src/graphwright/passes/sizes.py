@@ -30,7 +30,7 @@ def share_sizes(graph: Graph) -> int:
     """Returns how many size tensors were built anew."""
     order = graph.ordered()
     count = sum(share_sizes(body) for node in order for body in node.op.bodies if not body.failure)
-    sizes = _Sizes(graph)
+    sizes = Sizes(Builder(graph))
     derivable: set[Node] = set()
     for node in order:
         if _is_size_arithmetic(node) and all(map(sizes.can_build, node.outputs)):
@@ -39,7 +39,7 @@ def share_sizes(graph: Graph) -> int:
             sizes.offer(node)
 
     # Each is built from sources that came before it, so no cycle can arise.
-    sizes, rebuilt = _Sizes(graph), {}
+    sizes, rebuilt = Sizes(Builder(graph)), {}
     for node in order:
         if node not in derivable:
             sizes.offer(node)
@@ -67,24 +67,24 @@ def _cost(nodes: Iterable[Node]) -> int:
     return sum(not isinstance(node.op, Constant) for node in nodes)
 
 
-class _Sizes:
+class Sizes:
     """Builds formulas from the dims of the tensors that it has been offered."""
 
-    def __init__(self, graph: Graph) -> None:
-        self.b = Builder(graph)
-        self._sources: dict[Dim, tuple[Tensor, int]] = {}
+    def __init__(self, b: Builder, outer: Sizes | None = None) -> None:
+        self.b = b
+        self._sources: dict[Dim, Tensor] = dict(outer._sources) if outer else {}
         self._shapes: dict[Tensor, Tensor] = {}
         self._built: dict[object, Tensor] = {}  # by a formula for a scalar, a tuple for a vector
 
     def offer(self, node: Node) -> None:
         for tensor in node.outputs:
             if not tensor.fact.items:
-                for axis, dim in enumerate(tensor.shape or ()):
+                for dim in tensor.shape or ():
                     if type(dim) is not int and dim not in self._sources:
-                        self._sources[dim] = tensor, axis
+                        self._sources[dim] = tensor
 
     def can_build(self, tensor: Tensor) -> bool:
-        return all(map(self._can_compute, tensor.fact.entries or ()))
+        return all(map(self.can_compute, tensor.fact.entries or ()))
 
     def build(self, tensor: Tensor) -> Tensor:
         if tensor.fact.is_concrete:
@@ -92,22 +92,22 @@ class _Sizes:
         entries = tensor.fact.entries or ()
         key = (entries if tensor.rank else entries[0]), tensor.dtype
         if key not in self._built:
-            wide = self._vector(entries) if tensor.rank else self._one(entries[0], rank=0)
+            wide = self.vector(entries) if tensor.rank else self._one(entries[0], rank=0)
             self._built[key] = self.b.cast(wide, tensor.dtype)
         return self._built[key]
 
-    def _can_compute(self, dim: Dim) -> bool:
+    def can_compute(self, dim: Dim) -> bool:
         return isinstance(dim, int) or dim in self._sources or self._has_arithmetic(dim)
 
     def _has_arithmetic(self, dim: Expr) -> bool:
         if dim.atom is None:
             atoms = (from_atom(atom) for monomial, _ in dim.terms for atom in monomial)
-            return all(map(self._can_compute, atoms))
+            return all(map(self.can_compute, atoms))
         call = dim.atom
         computable = isinstance(call, Call) and call.function in _FUNCTIONS
-        return computable and all(map(self._can_compute, getattr(call, "args", ())))
+        return computable and all(map(self.can_compute, getattr(call, "args", ())))
 
-    def _vector(self, entries: tuple[Dim, ...]) -> Tensor:
+    def vector(self, entries: tuple[Dim, ...]) -> Tensor:
         if len(entries) == 1:
             return self._one(entries[0], rank=1)
         if entries not in self._built:
@@ -136,7 +136,7 @@ class _Sizes:
         if isinstance(dim, int) or dim not in self._sources:
             return None
         cheap = dim.complexity <= 2 * _READ_COST and self._has_arithmetic(dim)
-        return None if cheap else self._sources[dim][0]
+        return None if cheap else self._sources[dim]
 
     def _read(self, source: Tensor, wanted: Dim | tuple[Dim, ...]) -> Tensor:
         if source not in self._shapes:

@@ -1,0 +1,124 @@
+"""Finding where an op's inputs must have the batch, so that the op keeps the rows apart.
+
+Inference is the judge. The inputs are given a symbolic batch, and a choice is right if nothing is
+then required of the batch, and each output is the source's with one axis scaled by it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations, islice, product
+
+from graphwright import dims
+from graphwright.dims import Dim, SymbolTable
+from graphwright.errors import GraphwrightError
+from graphwright.graph import Fact, Inference, Node, Op
+from graphwright.graph.inference import infer
+from graphwright.ops.axes import with_dim
+from graphwright.ops.normalization import TrailingNorm
+from graphwright.passes.rebatch.placement import Batched, Place, place_on, places_at
+
+Places = Sequence[Place | None]
+Values = Sequence[Batched | None]
+
+_TRIES = 600  # for each place of the first input
+
+
+class Chooser:
+    def __init__(self, batch: Dim, baked: int) -> None:
+        self._batch, self._baked = batch, baked
+        self._scratch = SymbolTable()
+
+    def choose(self, node: Node, op: Op, values: Values) -> tuple[Places, list[Place]] | None:
+        """Where the inputs must have the batch, and where the outputs then have it."""
+        port, lead = next((i, v) for i, v in enumerate(values) if v and v.place)
+        for place in self._own_places(lead):
+            if port == 0 and _mixes(op, place):
+                continue
+            for places in islice(self._companions(node, values, port, place), _TRIES):
+                outputs = self._outputs(node, op, values, places, place.outer)
+                if outputs is not None and not _mixes(op, places[0]):
+                    return places, outputs
+        return None
+
+    def _own_places(self, value: Batched) -> list[Place]:
+        assert value.place is not None
+        place = value.place
+        if not value.is_guess:
+            return [place]
+        anywhere = (Place(place.row, axis) for axis in range(len(place.row)))
+        return list(dict.fromkeys([place, *places_at(place.row, place.offset, 1), *anywhere]))
+
+    def _companions(self, node: Node, values: Values, port: int, lead: Place) -> Iterator[Places]:
+        """Choices for all inputs, the likeliest first: as they are, lined up, then any."""
+        present = [lead if i == port else v and v.place for i, v in enumerate(values)]
+        yield present
+        options = [
+            [] if i == port or v is None else self._options(node.inputs[i].fact, v, lead)
+            for i, v in enumerate(values)
+        ]
+        from_end = lead.axis - len(lead.row)
+        aligned = [[p for p in found if p.axis - len(p.row) == from_end] for found in options]
+        yield [found[0] if found else old for found, old in zip(aligned, present, strict=True)]
+        movable = [index for index, found in enumerate(options) if found]
+        for count in range(1, len(movable) + 1):
+            for ports in combinations(movable, count):
+                for picked in product(*(options[index] for index in ports)):
+                    changes = dict(zip(ports, picked, strict=True))
+                    yield [changes.get(index, old) for index, old in enumerate(present)]
+
+    def _options(self, source: Fact, value: Batched, lead: Place) -> list[Place]:
+        """The places where another input's rows would line up with the lead's."""
+        size, own = lead.row[lead.axis], value.place
+        if source.shape is None:
+            return []
+        if own is None:
+            found = (place_on(source.dims, a, lead.outer, self._baked) for a in range(source.rank))
+            return [place for place in found if place and place.row[place.axis] == size]
+        row = (1,) * (len(lead.row) - len(own.row)) + own.row
+        axes = range(len(row)) if value.is_guess else [own.axis + len(row) - len(own.row)]
+        lined_up = [axis for axis in axes if row[axis] in (size, 1)]
+        return [Place(with_dim(row, axis, size), axis, lead.outer) for axis in lined_up]
+
+    def _outputs(
+        self, node: Node, op: Op, values: Values, places: Places, outer: Dim
+    ) -> list[Place] | None:
+        facts = [
+            value
+            and (value.tensor.fact.with_shape(p.shape(self._batch)) if p else value.tensor.fact)
+            for value, p in zip(values, places, strict=True)
+        ]
+        if len({(p.row[p.axis], p.outer) for p in places if p}) > 1:
+            return None
+        ctx = Inference(self._scratch)
+        try:
+            results = infer(ctx, op, facts)
+        except GraphwrightError:
+            return None
+        (symbol,) = dims.symbols_of(self._batch)
+        tied = (r for r in ctx.requirements if symbol in dims.symbols_of(r.left, r.right))
+        if any(requirement.relation != ">=" for requirement in tied):
+            return None
+        outputs = []
+        for source, result in zip(node.outputs, results, strict=True):
+            shape = source.shape or ()
+            found = (place_on(shape, axis, outer, self._baked) for axis in range(len(shape)))
+            place = next((p for p in found if p and p.shape(self._batch) == result.shape), None)
+            if place is None:
+                return None
+            outputs.append(place)
+        return outputs
+
+
+def _mixes(op: Op, place: Place | None) -> bool:
+    """Shapes cannot show that a Softmax or a window mixes the elements along an axis."""
+    if place is None:
+        return False
+    axis, rank = place.axis, len(place.row)
+    if isinstance(op, TrailingNorm):
+        return axis >= op.axis % rank
+    if "window" in op.fields:
+        return axis > 0
+    attributes = dict(zip(op.fields, op.field_values(), strict=True))
+    named = [attributes.get("axis"), *(attributes.get("axes") or ())]
+    return any(other is not None and other % rank == axis for other in named)

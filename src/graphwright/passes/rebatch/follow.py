@@ -1,0 +1,201 @@
+"""Building a graph again, with any number of rows where it had a fixed number."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from graphwright.dims import Dim
+from graphwright.errors import GraphwrightError, Unsupported
+from graphwright.graph import Effect, Graph, Node, Op, Parameter, Result, Tensor
+from graphwright.ops.builder import Builder
+from graphwright.ops.composite import Composite
+from graphwright.ops.control import If, Loop
+from graphwright.ops.indexing import GatherND, ScatterND
+from graphwright.ops.resize import Resize
+from graphwright.ops.shape import Expand, Reshaping, ShapeOf
+from graphwright.ops.slicing import Gather, Slice
+from graphwright.passes.rebatch.choices import Chooser, Values
+from graphwright.passes.rebatch.placement import Batched, Mover, Place, place_on, places_at
+from graphwright.passes.sizes import Sizes
+
+MIXES_ROWS = "it mixes the rows of the batch"
+
+
+class Follower:
+    """`found` tells what each tensor of the source has become."""
+
+    def __init__(self, sizes: Sizes, batch: Dim, baked: int) -> None:
+        self._sizes, self._b, self._batch, self._baked = sizes, sizes.b, batch, baked
+        self._chooser = Chooser(batch, baked)
+        self.mover = Mover(sizes, batch, baked)
+        self.found: dict[Tensor, Batched] = {}
+
+    def follow(self, graph: Graph, inputs: Sequence[Batched]) -> list[Batched]:
+        self.found.update(zip(graph.inputs, inputs, strict=True))
+        for value in inputs:
+            self._sizes.offer(value.tensor.producer)
+        for node in graph.ordered():
+            if isinstance(node.op, Parameter | Result):
+                continue
+            self._b.origin = node.origin or self._b.origin
+            try:
+                outputs = self._node(node, [x and self.found[x] for x in node.arguments])
+            except GraphwrightError as error:
+                raise error.within(node) from error.__cause__
+            self.found.update(zip(node.outputs, outputs, strict=True))
+            for value in outputs:
+                self._sizes.offer(value.tensor.producer)
+        return [self.found[tensor] for tensor in graph.outputs]
+
+    def _node(self, node: Node, values: Values) -> Sequence[Batched]:
+        op, given = node.op, [value for value in values if value]
+        if op.effect is not Effect.PURE:
+            raise Unsupported("it is random, stateful or unknown, so its rows cannot be checked")
+        if not any(value.place for value in given):
+            op = op.with_bodies([body.copy() for body in op.bodies])
+            return [*map(Batched, self._b.node(op, *(v and v.tensor for v in values)).outputs)]
+        match op:
+            case ShapeOf():
+                return [Batched(self.mover.vector(node.inputs[0].dims))]
+            case Reshaping():
+                return [self._reshaped(given[0], node.output)]
+            case Expand() if given[0].place and not given[1].place:
+                return [self._expanded(given[0], node.output)]
+            case If():
+                return self._branch(op, *given)
+            case Loop():
+                return self._loop(op, values[0], *given[bool(values[0]) :])
+            case Slice() | Resize():
+                op, values = self._without_whole_axes(node, op, given)
+        return self._kept_apart(node, op, values) or self._row_by_row(node, op, values)
+
+    def _kept_apart(self, node: Node, op: Op, values: Values) -> list[Batched]:
+        choice = self._chooser.choose(node, op, values)
+        if choice is None:
+            return []
+        inputs = (v and self.mover.moved(v, p) for v, p in zip(values, choice[0], strict=True))
+        is_guess = all(value.is_guess for value in values if value and value.place)
+        outputs = zip(self._b.node(op, *inputs).outputs, choice[1], strict=True)
+        return [Batched(tensor, place, is_guess) for tensor, place in outputs]
+
+    def _reshaped(self, value: Batched, source: Tensor) -> Batched:
+        assert value.place is not None
+        places = places_at(source.dims, value.place.offset, self._baked)
+        if not places:
+            return self._from_rows(self.mover.rows_first(value), source)
+        own = [place for place in places if place.row[place.axis] == 1]
+        place = next((p for p in own if p.axis == value.place.axis), places[0])
+        tensor = self.mover.reshaped(value.tensor, place.shape(self._batch))
+        return Batched(tensor, place, len(own or places) > 1 or (value.is_guess and not own))
+
+    def _expanded(self, value: Batched, source: Tensor) -> Batched:
+        assert value.place is not None
+        axis = value.place.axis + source.rank - len(value.place.row)
+        place = place_on(source.dims, axis, value.place.outer, self._baked)
+        if place is None:
+            raise Unsupported(MIXES_ROWS)
+        if place.row[axis] != value.place.row[value.place.axis]:  # it repeats each row
+            return Batched(self.mover.merged(self.mover.rows_first(value), place), place, True)
+        tensor = self._b.expand(value.tensor, self.mover.vector(place.shape(self._batch)))
+        return Batched(tensor, place, value.is_guess)
+
+    def _without_whole_axes(
+        self, node: Node, op: Slice | Resize, values: Sequence[Batched]
+    ) -> tuple[Op, Values]:
+        """An exporter may list the batch among the axes, with its size as the bound."""
+        x, y = node.inputs[0], node.output
+        if isinstance(op, Slice):
+            changed = (x.dims[axis] != y.dims[axis] for axis in op.axes)
+            kept = [i for i, cut in enumerate(changed) if cut or op.steps[i] < 0]
+            op = op.replace(steps=tuple(op.steps[i] for i in kept))
+        elif len(values) == 2:
+            kept = op.changing(x.fact, node.inputs[1].fact) or [len(op.axes) - 1]
+        else:
+            return op, values
+        vectors = (v.replace(tensor=self._b.gather(v.tensor, kept)) for v in values[1:])
+        return op.replace(axes=tuple(op.axes[i] for i in kept)), [values[0], *vectors]
+
+    def _row_by_row(self, node: Node, op: Op, values: Values) -> Sequence[Batched]:
+        """With one row baked in, an index into the batch can only mean the row's own."""
+        b, rows_first = self._b, self.mover.rows_first
+        x, *others = (value for value in values if value)
+        if isinstance(op, Gather | GatherND) and self._baked == 1:
+            op = op.replace(batch_dims=op.batch_dims + 1)
+            op = (
+                op.replace(axis=op.axis % node.inputs[0].rank + 1) if isinstance(op, Gather) else op
+            )
+            return [self._from_rows(b(op, rows_first(x), rows_first(others[0])), node.output)]
+        if isinstance(op, ScatterND) and self._baked == 1 and not others[0].place:
+            data, updates = (b.move_axis(rows_first(v), 0, -1) for v in (x, others[1]))
+            scattered = b(op, data, others[0].tensor, updates)
+            return [self._from_rows(b.move_axis(scattered, -1, 0), node.output)]
+        if isinstance(op, Composite):
+            parts = op.expansion(b.graph.symbols, [x and x.fact for x in node.arguments])
+            return self.follow(parts, [value for value in values if value])
+        raise Unsupported(MIXES_ROWS)
+
+    def _from_rows(self, rows: Tensor, source: Tensor) -> Batched:
+        if self._baked > 1 or not source.rank:
+            raise Unsupported(MIXES_ROWS)
+        place = Place(source.dims, 0)
+        rows = self.mover.reshaped(rows, (self._batch, *source.dims))
+        return Batched(self.mover.merged(rows, place), place, True)
+
+    def _inner(self, body: Builder) -> Follower:
+        return Follower(Sizes(body, self._sizes), self._batch, self._baked)
+
+    def _branch(self, op: If, condition: Batched, *captures: Batched) -> list[Batched]:
+        if condition.place:
+            raise Unsupported("each row could take another branch")
+        places: list[Place | None] = [None] * len(op.then.results)
+
+        def arm(graph: Graph, body: Builder) -> list[Tensor]:
+            return self._inner(body)._follow_to(graph, captures, places)
+
+        for graph in op.bodies:  # a first try, to see which outputs have a batch
+            arm(graph, Builder(outer=self._b))
+        outputs = self._b.branch(
+            condition.tensor, lambda body: arm(op.then, body), lambda body: arm(op.otherwise, body)
+        )
+        return [Batched(*pair, self._baked == 1) for pair in zip(outputs, places, strict=True)]
+
+    def _loop(
+        self, op: Loop, limit: Batched | None, going: Batched, *rest: Batched
+    ) -> list[Batched]:
+        count = op.carried
+        places = [None, *(value.place for value in rest[:count]), *[None] * len(op.rows)]
+
+        def step(
+            body: Builder, iteration: Tensor, *carried: Tensor
+        ) -> tuple[Tensor, list[Tensor], list[Tensor]]:
+            state = (
+                Batched(*pair, self._baked == 1) for pair in zip(carried, places[1:], strict=False)
+            )
+            inputs = [Batched(iteration), *state, *rest[count:]]
+            again, *results = self._inner(body)._follow_to(op.body, inputs, places)
+            return again, results[:count], results[count:]
+
+        while True:  # until it is settled which carried values have a batch
+            before = places.copy()
+            if going.place or places[0] or (limit and limit.place):
+                raise Unsupported("each row could loop another number of times")
+            first = [*map(self.mover.moved, rest[:count], places[1:])]
+            trial = Builder(outer=self._b)
+            step(trial, trial.input("", op.body.inputs[0].fact), *first)
+            if places == before:
+                break
+        outputs = self._b.loop(limit and limit.tensor, going.tensor, first, step)
+        stacked = [
+            place and Place((y.dims[0], *place.row), place.axis + 1, place.outer)
+            for y, place in zip(outputs[count:], places[1 + count :], strict=True)
+        ]
+        pairs = zip(outputs, [*places[1 : 1 + count], *stacked], strict=True)
+        return [Batched(*pair, self._baked == 1) for pair in pairs]
+
+    def _follow_to(
+        self, body: Graph, inputs: Sequence[Batched], places: list[Place | None]
+    ) -> list[Tensor]:
+        """A body's outputs, at `places`. Where none is settled yet, the output's own is noted."""
+        outputs = self.follow(body, inputs)
+        places[:] = [place or value.place for place, value in zip(places, outputs, strict=True)]
+        return [*map(self.mover.moved, outputs, places)]

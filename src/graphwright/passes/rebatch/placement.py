@@ -1,0 +1,113 @@
+"""Where the batch lies in a tensor, and moving it."""
+
+from __future__ import annotations
+
+from graphwright import dims
+from graphwright.dims import Dim
+from graphwright.errors import Unsupported
+from graphwright.graph import Shape, Tensor
+from graphwright.graph.facts import element_count, format_shape
+from graphwright.ops.axes import with_dim
+from graphwright.passes.sizes import Sizes
+from graphwright.record import Record
+
+
+class Place(Record):
+    """One row has the shape `row`. The rows are interleaved on `axis`, as [outer, batch, inner]."""
+
+    row: Shape
+    axis: int
+    outer: Dim = 1
+
+    def shape(self, batch: Dim) -> Shape:
+        return with_dim(self.row, self.axis, self.row[self.axis] * batch)
+
+    def unmerged(self, batch: Dim) -> Shape:
+        inner = dims.floordiv(self.row[self.axis], self.outer)
+        return with_dim(self.row, self.axis, self.outer, batch, inner)
+
+    @property
+    def offset(self) -> Dim:
+        """How many blocks of all rows the elements fall into. A reshape keeps that."""
+        return element_count(self.row[: self.axis]) * self.outer
+
+
+class Batched(Record):
+    """What a source tensor has become. With no place, it is the same for every row.
+
+    With one row baked in, a Reshape may leave it open which axis holds the batch. The place is then
+    a guess, and a later op may choose another.
+    """
+
+    tensor: Tensor
+    place: Place | None = None
+    is_guess: bool = False
+
+
+def place_on(shape: Shape, axis: int, outer: Dim, baked: int) -> Place | None:
+    """The place, if that axis of a source shape can hold the rows that are baked in."""
+    if dims.exact_quotient(shape[axis], outer * baked) is None:
+        return None
+    return Place(with_dim(shape, axis, dims.floordiv(shape[axis], baked)), axis, outer)
+
+
+def places_at(shape: Shape, offset: Dim, baked: int) -> list[Place]:
+    """The places in a source shape that a reshape can reach, the likeliest first."""
+    outers = (
+        dims.exact_quotient(offset, element_count(shape[:axis])) for axis in range(len(shape))
+    )
+    found = (place_on(shape, axis, o, baked) for axis, o in enumerate(outers) if o is not None)
+
+    def unlikeliness(place: Place) -> tuple[bool, bool, bool]:
+        return place.row[place.axis] != 1, place.axis == len(shape) - 1, place.outer != 1
+
+    return sorted(filter(None, found), key=unlikeliness)
+
+
+class Mover:
+    """Builds the reshapes plainly. Simplifying removes nearly all of them."""
+
+    def __init__(self, sizes: Sizes, batch: Dim, baked: int) -> None:
+        self._sizes, self._b, self._batch, self._baked = sizes, sizes.b, batch, baked
+
+    def vector(self, shape: Shape) -> Tensor:
+        if not all(map(self._sizes.can_compute, shape)):
+            raise Unsupported(f"the sizes {format_shape(shape)} depend on data")
+        return self._sizes.vector(shape)
+
+    def reshaped(self, x: Tensor, shape: Shape) -> Tensor:
+        return x if x.shape == shape else self._b.reshape(x, self.vector(shape))
+
+    def rows_first(self, value: Batched, place: Place | None = None) -> Tensor:
+        """As [batch, *row]. A tensor that all rows share is repeated, from its part at `place`."""
+        b, x = self._b, value.tensor
+        if value.place is None:
+            if place and self._baked > 1 and x.shape == place.shape(self._baked):
+                x = b.gather(self.reshaped(x, place.unmerged(self._baked)), 0, place.axis + 1)
+                x = self.reshaped(x, place.row)
+            return b.expand(x, self.vector((self._batch, *x.dims)))
+        x = self.reshaped(x, value.place.unmerged(self._batch))
+        x = b.move_axis(x, value.place.axis + 1, 0)
+        return self.reshaped(x, (self._batch, *value.place.row))
+
+    def merged(self, rows: Tensor, place: Place) -> Tensor:
+        """From [batch, *row], where the row broadcasts to that of the place."""
+        row = (1,) * (len(place.row) + 1 - rows.rank) + rows.dims[1:]
+        x = self.reshaped(rows, (self._batch, *row))
+        if row != place.row:
+            x = self._b.expand(x, self.vector((self._batch, *place.row)))
+        parts = with_dim(place.unmerged(1), place.axis + 1)
+        x = self._b.move_axis(self.reshaped(x, (self._batch, *parts)), 0, place.axis + 1)
+        return self.reshaped(x, place.shape(self._batch))
+
+    def moved(self, value: Batched, place: Place | None) -> Tensor:
+        if place is None or place == value.place:
+            return value.tensor
+        old = value.place
+        if (
+            old
+            and old.offset == place.offset
+            and element_count(old.row) == element_count(place.row)
+        ):
+            return self.reshaped(value.tensor, place.shape(self._batch))
+        return self.merged(self.rows_first(value, place), place)
