@@ -48,11 +48,13 @@ def test_gemm_of_any_rank():
     check_newest(model, feeds, {"y0": x.swapaxes(1, 2) @ y + c, "y1": v @ y})
 
 
-def test_grouped_matmul():
-    x, w, groups, bias = floats(3, 4), floats(5, 2, 4), ints([0, 4], [2, 2], [1, 0]), floats(5, 2)
+@pytest.mark.parametrize(("rows", "picks", "static"), [(3, 2, ""), (0, 2, ""), (3, 0, "xwgb")])
+def test_grouped_matmul(rows, picks, static):
+    x, w, bias = floats(rows, 4), floats(5, 2, 4), floats(5, 2)
+    groups = ints([0, 4], [2, 2], [1, 0])[:rows, :picks]
     feeds = {"x": x, "w": w, "g": groups, "b": bias}
     wanted = np.einsum("mk,msnk->msn", x, w[groups]) + bias[groups]
-    model = side_by_side(["GroupedMatMul<transB=1>(x, w, g, b)"], feeds, 29)
+    model = side_by_side(["GroupedMatMul<transB=1>(x, w, g, b)"], feeds, 29, list(static))
     check_newest(model, feeds, {"y0": wanted})
 
 

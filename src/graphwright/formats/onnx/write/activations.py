@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from math import inf
+
 from graphwright.formats.onnx.emit import OnnxBuilder, writes
 from graphwright.formats.onnx.write.elementwise import through
 from graphwright.graph import DType, Op, Tensor
@@ -90,8 +92,8 @@ def clamp(b: OnnxBuilder, op: ops.Clamp, x: Tensor) -> Replacement:
         )
     # A bound that is left out is the last finite value, so an infinite one must be written.
     limit = largest(DType.f32 if b.opset < 11 else x.dtype)
-    low = None if op.low == -limit else float(min(op.low, op.high))
-    high = None if op.high == limit else float(op.high)
+    low = None if -inf < op.low <= -limit else float(min(op.low, op.high))
+    high = None if limit <= op.high < inf else float(op.high)
     if b.opset < 11:
         return b.onnx("Clip", x, min=low, max=high)
     return b.onnx("Clip", x, *(None if n is None else b.constant(n, x.dtype) for n in (low, high)))
