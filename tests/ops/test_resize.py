@@ -129,7 +129,8 @@ def test_halves_round_as_halves_at_any_size(nearest):
     text = f"""(float[1,1,w] x, int64[1] size) => (float[1,1,?] y) {{
         y = Resize<nearest_mode="{nearest}", axes=[2]>(x, "", "", size)
     }}"""
-    pairs = [(old, new) for old in range(2, 30, 2) for new in range(1, 40, 2)]
+    # At these sizes, f32 puts the middle position just above a half, or just below.
+    pairs = [(14, 19), (14, 31), (18, 21), (22, 13), (14, 1), (14, 39), (18, 39), (26, 1)]
     check_onnx(onnx_model(text), *({"x": floats(1, 1, n), "size": ints(m)} for n, m in pairs))
 
 
