@@ -33,6 +33,8 @@ class Activation(Record):
         return ACTIVATIONS[self.name][1](b, x, *self.arguments)
 
 
+SIGMOID, TANH = Activation("Sigmoid"), Activation("Tanh")
+
 ACTIVATIONS: dict[str, tuple[tuple[float, ...], Callable[..., Tensor]]] = {
     "Sigmoid": ((), lambda b, x: b(functions.Sigmoid(), x)),
     "Tanh": ((), lambda b, x: b(functions.Tanh(), x)),
@@ -47,8 +49,6 @@ ACTIVATIONS: dict[str, tuple[tuple[float, ...], Callable[..., Tensor]]] = {
     "ScaledTanh": ((1.0, 1.0), lambda b, x, alpha, beta: b.mul(TANH(b, b.mul(x, beta)), alpha)),
 }
 """Each one's default arguments, and how it is built."""
-
-SIGMOID, TANH = Activation("Sigmoid"), Activation("Tanh")
 
 
 class Lane(Record):

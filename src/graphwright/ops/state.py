@@ -17,8 +17,9 @@ class ReadValue(Op):
     purity = Effect.STATEFUL
 
     def infer(self, ctx: Inference, first: Fact | None = None) -> Fact:
-        shape = self.shape and [ctx.fresh() if size is None else size for size in self.shape]
-        return Fact(self.dtype, shape)
+        if self.shape is None:
+            return Fact(self.dtype, None)
+        return Fact(self.dtype, [ctx.fresh() if size is None else size for size in self.shape])
 
     def evaluate(self, first: Array | None = None) -> Array:
         if first is None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from graphwright import dims
 from graphwright.graph import DType, Tensor
 from graphwright.ops.builder import Builder
+from graphwright.ops.control import LONGEST
 from graphwright.ops.elementwise import Add, Convert, Greater, GreaterEqual, Less, LessEqual
 from graphwright.ops.shape import Reshaping
 from graphwright.passes.branches.plans import (
@@ -68,7 +69,7 @@ def count_trips(b: Rewriter, plan: LoopPlan) -> Replacement:
     entry, others, limits = conjuncts(plan.going), [], []
     for condition in plan.conditions:
         counter, inner, slack = _as_less(condition) or (None, condition, 0)
-        offset = counter and offset_from_iteration(plan, counter)
+        offset = offset_from_iteration(plan, counter) if counter else None
         bound = b(inner.op) if inner.weight else plan.outside.get(inner)
         if offset is None or offset <= slack or bound is None:
             others.append(condition)
@@ -102,8 +103,10 @@ def _distance(b: Builder, start: int, stop: Tensor, least: int) -> Tensor:
 
 
 def _smaller(b: Builder, x: Tensor, y: Tensor) -> Tensor:
-    if x.fact.entries and y.fact.entries and dims.at_most(x.fact.entries[0], y.fact.entries[0]):
-        return x
+    if x.fact.entries and y.fact.entries:
+        (first,), (second,) = x.fact.entries, y.fact.entries
+        if dims.at_most(first, second) or dims.at_least(second, LONGEST):
+            return x
     return b.minimum(x, y)
 
 

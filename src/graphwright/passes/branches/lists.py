@@ -6,29 +6,18 @@ tensor, which is what a loop that appends yields. What reads either then reads t
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 
-from graphwright.graph import DType, Fact, Node, Op, Result, Tensor
+from graphwright.graph import DType, Op, Result, Tensor
 from graphwright.ops import lists
-from graphwright.ops.axes import resolve_axis, with_dim
-from graphwright.ops.bodies import no_rows
+from graphwright.ops.axes import resolve_axis
 from graphwright.ops.builder import Builder
-from graphwright.ops.control import is_steady
-from graphwright.ops.joins import symbols_in
 from graphwright.ops.lists import ConcatList, ListInsert, MakeList, SplitToList, each_item, place_of
 from graphwright.ops.reductions import ReduceSum
-from graphwright.passes.branches.plans import (
-    Carried,
-    Choice,
-    IfPlan,
-    LoopPlan,
-    Scanned,
-    plan_rule,
-)
 from graphwright.rewrite import Replacement, Rewriter, rule
 
-_UNSTACK = SplitToList(0, keep_dims=False)
+UNSTACK = SplitToList(0, keep_dims=False)
 
 
 def _items(b: Builder, items: Tensor) -> Sequence[Tensor] | None:
@@ -46,7 +35,7 @@ def _items(b: Builder, items: Tensor) -> Sequence[Tensor] | None:
     return None
 
 
-def _stacked(b: Builder, items: Tensor) -> Tensor | None:
+def stacked(b: Builder, items: Tensor) -> Tensor | None:
     """The items as the rows of one tensor, where they provably share a shape."""
     match items:
         case Tensor(SplitToList(axis, keep_dims), [x]) if x.shape is not None:
@@ -57,7 +46,7 @@ def _stacked(b: Builder, items: Tensor) -> Tensor | None:
     return None
 
 
-def _is_read(items: Tensor) -> bool:
+def is_read(items: Tensor) -> bool:
     return not any(isinstance(node.op, Result) for node in items.consumers)
 
 
@@ -90,7 +79,7 @@ def take_item(b: Rewriter, op: Op, items: Tensor, position: Tensor) -> Replaceme
                 start = b.mul(b.gather(b.range(0, b(lists.ListLength(), items)), position), size)
             return b.slice(x, axis, start, b.add(start, size))
         case Tensor(MakeList(), [_, *_] as given):
-            rows = _stacked(b, items)
+            rows = stacked(b, items)
             return b.gather(rows, position) if rows else _chosen(b, given, position)
     return None
 
@@ -117,13 +106,13 @@ def insert_item(
         place = place_of(position.fact if position else None, len(known), len(known))
         if place is not None:
             return b(MakeList(item.dtype), *known[:place], item, *known[place:])
-    rows = _stacked(b, items)
-    if rows is None or rows.dims[1:] != item.shape or not _is_read(b.root.output):
+    rows = stacked(b, items)
+    if rows is None or rows.dims[1:] != item.shape or not is_read(b.root.output):
         return None
     parts = [rows, b.unsqueeze(item, 0)]
     if position is not None:
         parts = [b.slice(rows, 0, 0, position), parts[1], b.slice(rows, 0, position, None)]
-    return b(_UNSTACK, b.concat(parts, 0))
+    return b(UNSTACK, b.concat(parts, 0))
 
 
 @rule(lists.ListErase)
@@ -132,13 +121,13 @@ def erase_item(b: Rewriter, op: Op, items: Tensor, position: Tensor | None = Non
         place = place_of(position.fact if position else None, len(known), len(known) - 1)
         if place is not None:
             return b(MakeList(known[0].dtype), *known[:place], *known[place + 1 :])
-    rows = _stacked(b, items)
-    if rows is None or not _is_read(b.root.output):
+    rows = stacked(b, items)
+    if rows is None or not is_read(b.root.output):
         return None
     if position is None:
-        return b(_UNSTACK, b.slice(rows, 0, 0, -1))
+        return b(UNSTACK, b.slice(rows, 0, 0, -1))
     after = b.slice(b.slice(rows, 0, position, None), 0, 1, None)
-    return b(_UNSTACK, b.concat([b.slice(rows, 0, 0, position), after], 0))
+    return b(UNSTACK, b.concat([b.slice(rows, 0, 0, position), after], 0))
 
 
 @rule(ConcatList)
@@ -147,7 +136,7 @@ def join_items(b: Rewriter, op: ConcatList, items: Tensor) -> Replacement:
         case Tensor(SplitToList(axis, True), [x, *_]) if x.shape and not op.new_axis:
             if resolve_axis(axis, x.rank) == resolve_axis(op.axis, x.rank):
                 return x
-    if isinstance(items.op, MakeList) or not (rows := _stacked(b, items)):
+    if isinstance(items.op, MakeList) or not (rows := stacked(b, items)):
         known = _items(b, items)
         return (b.stack if op.new_axis else b.concat)(known, op.axis) if known else None
     if op.new_axis:
@@ -163,120 +152,4 @@ def unwrap_optional(b: Rewriter, op: Op, optional: Tensor) -> Replacement:
     return optional.operands[0] if isinstance(optional.op, lists.MakeOptional) else None
 
 
-def _make_lists_inside(b: Rewriter, plan: IfPlan | LoopPlan) -> Replacement:
-    """A body captures the tensors that a list is made of, so that it can read those instead."""
-
-    def remade(node: Node, body: Builder, _: Mapping[Tensor, Tensor]) -> Tensor:
-        return body(node.op, *node.arguments)
-
-    for inner, outer in plan.outside.items():
-        if isinstance(outer.op, MakeList | SplitToList | lists.MakeOptional) and _is_read(inner):
-            plan.derived[inner] = partial(remade, outer.producer)
-    return plan.replacement(plan.build(b)) if plan.derived else None
-
-
-@plan_rule(IfPlan)
-def yield_items_from_branches(b: Rewriter, plan: IfPlan) -> Replacement:
-    for choice in plan.choices:
-        then, otherwise, output = choice
-        alike = then.op == otherwise.op and len(then.operands) == len(otherwise.operands)
-        if alike and isinstance(then.op, MakeList | SplitToList) and _is_read(output):
-            keys = [Tensor(plan.node, tensor.fact) for tensor in then.operands]
-            plan.choices.remove(choice)
-            plan.choices += map(Choice, then.operands, otherwise.operands, keys)
-            new = plan.build(b)
-            return plan.replacement(new | {output: b(then.op, *map(new.get, keys))})
-    return _make_lists_inside(b, plan)
-
-
-@plan_rule(LoopPlan)
-def scan_appended_items(b: Rewriter, plan: LoopPlan) -> Replacement:
-    for value in plan.carried:
-        match value.next:
-            case Tensor(ListInsert(), [value.state, item]) if _is_read(value.output):
-                if item.shape is not None:
-                    outputs = _scanned(b, plan, value, item) or _concatenated(b, plan, value, item)
-                    if outputs:
-                        return outputs
-    return _make_lists_inside(b, plan)
-
-
-def _only_grows(value: Carried) -> bool:
-    return value.state.has_one_consumer and value.next.has_one_consumer
-
-
-def _scanned(b: Builder, plan: LoopPlan, value: Carried, item: Tensor) -> list[Tensor] | None:
-    """Items of one shape are the rows of a tensor: a carried one, if the body reads them."""
-    outer = set(symbols_in(tensor.fact for tensor in plan.node.inputs[2:]))
-    is_empty, is_read = value.first.shape == (0,), not _only_grows(value)
-    head = None if is_empty else _stacked(b, value.first)
-    alike = all(is_steady(dim, outer) for dim in item.dims)
-    if is_read:
-        return _carried_rows(b, plan, value, item, head) if alike else None
-    is_stacked = all(isinstance(n.op, ConcatList) and n.op.new_axis for n in value.output.consumers)
-    if not (is_empty or head) or not (is_stacked or alike):
-        return None
-    if head and head.dims[1:] != item.shape:
-        return None
-    plan.carried.remove(value)
-    plan.scanned.append(Scanned(item, value.output))
-    new = plan.build(b)
-    rows = b.concat([head, new[value.output]], 0) if head else new[value.output]
-    return plan.replacement(new | {value.output: b(_UNSTACK, rows)})
-
-
-def _carried_rows(
-    b: Builder, plan: LoopPlan, value: Carried, item: Tensor, head: Tensor | None
-) -> list[Tensor] | None:
-    if value.first.shape == (0,):
-        head = no_rows(b, item.fact, plan.node.inputs[2:])
-    if head is None or head.dims[1:] != item.shape:
-        return None
-    state, grown = _new_state(plan, head.fact, 0, lambda inner: inner.unsqueeze(item, 0))
-    plan.derived[value.state] = lambda body, given: body(_UNSTACK, given[state])
-    plan.carried[plan.carried.index(value)] = Carried(head, state, grown, value.output)
-    new = plan.build(b)
-    return plan.replacement(new | {value.output: b(_UNSTACK, new[value.output])})
-
-
-def _concatenated(b: Builder, plan: LoopPlan, value: Carried, item: Tensor) -> list[Tensor] | None:
-    """Items that differ along the axis that they will be joined on are joined as they come."""
-    readers = {node.op for node in value.output.consumers}
-    match list(readers):
-        case [ConcatList(axis, False)] if value.first.shape == (0,) and _only_grows(value):
-            axis = resolve_axis(axis, item.rank)
-        case _:
-            return None
-    others = item.fact.with_shape([*item.dims[:axis], *item.dims[axis + 1 :]])
-    head = b.move_axis(no_rows(b, others, plan.node.inputs[2:]), 0, axis)
-    if [*head.dims[:axis], *head.dims[axis + 1 :]] != list(others.dims):
-        return None
-    state, grown = _new_state(plan, head.fact, axis, lambda _: item)
-    plan.carried[plan.carried.index(value)] = Carried(head, state, grown, value.output)
-    new = plan.build(b)
-    # Only its concatenation is read, and a list of the whole has the same.
-    value.output.names.clear()
-    value.output.fact = Fact(DType.list, None)
-    return plan.replacement(new | {value.output: b(MakeList(item.dtype), new[value.output])})
-
-
-def _new_state(
-    plan: LoopPlan, head: Fact, axis: int, part: Callable[[Builder], Tensor]
-) -> tuple[Tensor, Tensor]:
-    """Add a tensor that grows along an axis to the old body. Returns it before and after."""
-    inner = Builder(plan.body)
-    length = plan.body.symbols.fresh("n")
-    state = inner.input("", head.with_shape(with_dim(head.dims, axis, length)))
-    return state, inner.concat([state, part(inner)], axis)
-
-
-RULES = [
-    count_items,
-    take_item,
-    insert_item,
-    erase_item,
-    join_items,
-    unwrap_optional,
-    yield_items_from_branches,
-    scan_appended_items,
-]
+RULES = [count_items, take_item, insert_item, erase_item, join_items, unwrap_optional]

@@ -84,6 +84,8 @@ class Choice(NamedTuple):
 
 
 class IfPlan(Plan):
+    root = If
+
     def __init__(self, node: Node, op: If) -> None:
         self.condition, *captures = node.inputs
         super().__init__(node, op.bodies, captures)
@@ -112,6 +114,8 @@ class Scanned(NamedTuple):
 
 
 class LoopPlan(Plan):
+    root = Loop
+
     def __init__(self, node: Node, op: Loop) -> None:
         limit, self.going, *rest = node.inputs
         super().__init__(node, op.bodies, rest[op.carried :])
@@ -172,6 +176,6 @@ def plan_rule(kind: type[P]) -> Callable[[Callable[[Rewriter, P], Replacement]],
                 return None
             return function(b, kind(b.root, op))  # type: ignore[arg-type]
 
-        return Rule((If if kind is IfPlan else Loop,), apply)
+        return Rule((kind.root,), apply)
 
     return make

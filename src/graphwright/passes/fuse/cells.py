@@ -86,7 +86,7 @@ class _Affine:
         return matrix
 
 
-def find_cell(x: Tensor, hidden: Carried, cell: Carried | None) -> Cell | None:
+def find_cell(x: Tensor, hidden: Carried, cell: Carried | None = None) -> Cell | None:
     """The layer whose step takes `x` and these states to their next values."""
     try:
         return _lstm(x, hidden, cell) if cell else _gru(x, hidden)
@@ -101,9 +101,8 @@ def _activated(polynomial: Polynomial, kind: type[Sigmoid | Tanh], like: Tensor)
 def _lstm(x: Tensor, hidden: Carried, cell: Carried) -> Cell | None:
     atom = Polynomial.atom
     h, c = Polynomial.of(hidden.next, ()), Polynomial.of(cell.next, ())
-    shown, gates, candidates = (
-        _activated(*where, hidden.state) for where in ((h, Sigmoid), (c, Sigmoid), (c, Tanh))
-    )
+    shown, gates = (_activated(state, Sigmoid, hidden.state) for state in (h, c))
+    candidates = _activated(c, Tanh, hidden.state)
     squashed = [t for t in _activated(h, Tanh, hidden.state) if t.operands[0] is cell.next]
     if not len(shown) == len(squashed) == len(candidates) == 1 or len(gates) != 2:
         return None

@@ -49,9 +49,9 @@ def fuse_cell_loop(b: Rewriter, plan: LoopPlan) -> Replacement:
 
     for hidden, *others in permutations(states):
         copies = [value.next for value in plan.carried if value not in states]
-        if all(_bare(t) is hidden.next for t in (*copies, *(row for row, _ in plan.scanned))):
-            if cell := find_cell(x, hidden, others[0] if others else None):
-                return _layer(b, plan, x, [hidden, *others], cell)
+        shown = {_bare(tensor) for tensor in (*copies, *(row for row, _ in plan.scanned))}
+        if shown <= {hidden.next} and (cell := find_cell(x, hidden, *others)):
+            return _layer(b, plan, x, [hidden, *others], cell)
     return None
 
 

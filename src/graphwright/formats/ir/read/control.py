@@ -11,8 +11,9 @@ from graphwright.formats.ir.layers import PortLink
 from graphwright.formats.ir.node import Body, IrLayer, reads
 from graphwright.graph import DType, Fact, Tensor
 from graphwright.ops.builder import Builder
-from graphwright.ops.control import LONGEST
 from graphwright.record import Record
+
+_ENDLESS = 2**31 - 128  # the largest count that survives a runtime's detour through f32
 
 
 @reads("If")
@@ -36,7 +37,7 @@ def loop(b: Builder, layer: IrLayer, trips: Tensor, go: Tensor, *rest: Tensor) -
     if count.fact.ints and dims.less(entry, 0):
         limits = []
     elif not dims.at_least(entry, 0):
-        limits = [b.select(b.less(count, 0), LONGEST, count)]
+        limits = [b.select(b.less(count, 0), _ENDLESS, count)]
     return _Iteration(layer.body(), [trips, go, *rest]).build(b, limits, go)
 
 
@@ -113,13 +114,14 @@ class _Iteration:
         outputs = b.loop(limit, going, firsts, partial(self._step, kept))
         lost = [index for index, walk in self._outputs if not walk and self._slot(kept, index) < 0]
         if lost:  # only a carried value outlives the loop
-            b.graph.prune([tensor.producer for tensor in outputs])
+            attempt = [tensor.producer for tensor in outputs]
             facts = [self._results[index].fact for index in lost]
             firsts += [
                 b.full([d if type(d) is int else 0 for d in f.dims], 0, f.dtype) for f in facts
             ]
             kept += lost
             outputs = b.loop(limit, going, firsts, partial(self._step, kept))
+            b.graph.prune(attempt)
         stacks = iter(outputs[len(kept) :])
         return [
             walk.joined(b, next(stacks), self._results[index].fact)

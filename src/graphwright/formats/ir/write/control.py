@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from graphwright import dims
 from graphwright.formats.ir.layers import FORMAT, BodyLinks, Layer, LayerBuilder, PortLink, writes
-from graphwright.graph import DType, Effect, Fact, Parameter, Tensor
+from graphwright.graph import DType, Effect, Fact, Graph, Parameter, Tensor
 from graphwright.ops.bodies import no_rows
 from graphwright.ops.builder import Builder
 from graphwright.ops.control import LONGEST, If, Loop, runs_at_least_once
@@ -18,7 +20,8 @@ _VIEWS |= {"Transpose", "Broadcast", "Convert"}  # the CPU plugin may skip these
 
 
 @writes(If)
-def if_(b: LayerBuilder, op: If, condition: Tensor, *captures: Tensor) -> Replacement:
+def if_(b: LayerBuilder, op: If, condition: Tensor, *captured: Tensor) -> Replacement:
+    captures = _without_constants(op.bodies, captured)
     inputs = [PortLink(1 + index, index) for index in range(len(captures))]
     outputs = [PortLink(index, index) for index in range(len(b.root.outputs))]
     links = [BodyLinks(inputs, outputs, prefix=prefix) for prefix in ("then_", "else_")]
@@ -27,11 +30,12 @@ def if_(b: LayerBuilder, op: If, condition: Tensor, *captures: Tensor) -> Replac
 
 @writes(Loop)
 def loop(
-    b: LayerBuilder, op: Loop, limit: Tensor | None, going: Tensor, *rest: Tensor
+    b: LayerBuilder, op: Loop, limit: Tensor | None, going: Tensor, *inputs: Tensor
 ) -> Replacement:
     # After no iterations, the CPU plugin yields an earlier call's rows, and loses any carried
     # value that the body does not read.
-    rows, firsts = [row.fact for row in op.rows], rest[: op.carried]
+    rows, firsts = [row.fact for row in op.rows], inputs[: op.carried]
+    rest = [*firsts, *_without_constants(op.bodies, inputs[op.carried :])]
     fragile = rows or not all(state.consumers for state in op.body.inputs[1 : 1 + op.carried])
     layer = _loop_layer(op, [tensor.fact for tensor in b.root.outputs])
     least = dims.lowest(limit.fact.entries[0]) if limit and limit.fact.entries else -1
@@ -44,12 +48,23 @@ def loop(
         return inner.node(layer, trips, inner.constant(True), *rest).outputs
 
     def skip(inner: Builder) -> list[Tensor]:
-        return [*firsts, *(no_rows(inner, row, rest) for row in rows)]
+        return [*firsts, *(no_rows(inner, row, inputs) for row in rows)]
 
     if trips is limit and least < 1:
         allowed = b.less(0, trips)
         going = allowed if going.fact.ints == (1,) else b(And(), going, allowed)
     return b.branch(going, run, skip)
+
+
+def _without_constants(bodies: Sequence[Graph], captures: Sequence[Tensor]) -> list[Tensor]:
+    """Give each body its own copies. The CPU plugin can crash on a constant that two capture."""
+    for body in bodies:
+        for inner, outer in zip(body.inputs[::-1], reversed(captures), strict=False):
+            if outer.weight is not None:
+                body.replace(inner, LayerBuilder(body)(outer.op))
+                body.inputs.remove(inner)
+                body.remove(inner.producer)
+    return [tensor for tensor in captures if tensor.weight is None]
 
 
 def _loop_layer(op: Loop, facts: list[Fact]) -> Layer:

@@ -114,7 +114,8 @@ def _batched_scan(
         for index in range(len(states), len(outputs)) if length else ():
             rows = outputs[index]
             missing = body.sub(body.size(data[0], 1), body.size(rows, 0))
-            outputs[index] = body.pad(rows, [0] * rows.rank, [missing, *[0] * (rows.rank - 1)])
+            zeros = body.full([missing, body.sizes(rows, 1)], 0, rows.dtype)
+            outputs[index] = body.concat([rows, zeros], 0)
         return None, [], outputs
 
     return b.loop(b.size(data[0], 0), None, [], step)

@@ -21,6 +21,14 @@ def if_(b: OnnxBuilder, op: If, condition: Tensor, *captures: Tensor) -> Replace
 def loop(
     b: OnnxBuilder, op: Loop, limit: Tensor | None, going: Tensor, *rest: Tensor
 ) -> Replacement:
-    b.within(op.body).input("", Fact(DType.boolean, ()))  # the condition so far, which is true
-    op.body.inputs.insert(1, op.body.inputs.pop())
-    return b.onnx("Loop", limit, going, *rest[: op.carried], body=Body(op.body, rest[op.carried :]))
+    body, captures = op.body, rest[op.carried :]
+    inner, flag = b.within(body), Fact(DType.boolean, ())
+    inner.input("", flag)  # the condition so far, which is true
+    body.inputs.insert(1, body.inputs.pop())
+    if op.carried or b.opset >= 11:
+        return b.onnx("Loop", limit, going, *rest[: op.carried], body=Body(body, captures))
+    inner.output("", inner.input("", flag))  # an old Loop must carry something
+    body.inputs.insert(2, body.inputs.pop())
+    body.results.insert(1, body.results.pop())
+    facts = [flag, *(tensor.fact for tensor in b.root.outputs)]
+    return b.emit("Loop", [limit, going, going], facts, body=Body(body, captures))[1:]
