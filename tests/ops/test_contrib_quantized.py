@@ -7,6 +7,7 @@ from tests.support.contrib import check_contrib, contrib_model
 from tests.support.models import floats, ints
 from tests.support.quantized import codes, product_input_types, scales
 from tests.support.routes import check_onnx
+from tests.support.runtimes import assert_same, openvino_runner, run_onnxruntime
 
 X = [codes(np.uint8, 2, 3, 4, 5), np.float32(0.0213), np.uint8(120)]
 OTHER = [codes(np.uint8, 2, 3, 1, 5), np.float32(0.0137), np.uint8(31)]
@@ -74,8 +75,11 @@ def test_few_bits_in_groups_that_arrive_at_run_time():
 
 @pytest.mark.parametrize("zeros", [None, "packed"])
 def test_openvino_keeps_four_bits(zeros, tmp_path):
-    model, _ = contrib_model(*few_bits(4, 96, zeros))
-    assert product_input_types(model, tmp_path) == [("f32", "u4")]
+    model, feeds = contrib_model(*few_bits(4, 96, zeros))
+    path, wanted = tmp_path / "in.onnx", run_onnxruntime(model, feeds)
+    onnx.save(model, path, save_as_external_data=True, size_threshold=0)
+    assert product_input_types(path, tmp_path) == [("f32", "u4")]
+    assert_same(openvino_runner(tmp_path / "model.xml")(feeds), wanted)
 
 
 @pytest.mark.parametrize(
