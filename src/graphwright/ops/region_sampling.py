@@ -6,7 +6,7 @@ import numpy as np
 
 from graphwright.errors import Unsupported
 from graphwright.graph import DType, Tensor
-from graphwright.ops.builder import Builder
+from graphwright.ops.builder import Builder, Size
 from graphwright.ops.elementwise import And, Floor, LessEqual
 from graphwright.ops.indexing import GatherND
 from graphwright.ops.reductions import ReduceMax, ReduceSum
@@ -62,7 +62,7 @@ def _taps(b: Builder, places: Tensor, last: Tensor, bins: int, margin: int) -> _
     pixels = b.stack([low, b.minimum(b.add(low, 1), last)], 2)
     upper = b.mul(b.sub(places, low), inside)
     weights = b.stack([b.sub(inside, upper), upper], 2)
-    shape = [b.size(places, 0), bins, b.div(b.mul(b.size(places, 1), 2), bins)]
+    shape: list[Size] = [b.size(places, 0), bins, b.div(b.mul(b.size(places, 1), 2), bins)]
     return b.reshape(b.cast(pixels, DType.i64), shape), b.reshape(weights, shape)
 
 
