@@ -5,7 +5,7 @@ READY := .venv/ready
 # Without cached bytecode, every process would compile TensorFlow again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: example test lint lock
+.PHONY: example test lint docs differential lock
 
 example: $(READY)
 	$(BIN)/graphwright convert examples/spirals.onnx -o build/spirals.xml
@@ -18,6 +18,13 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+docs: $(READY)
+	$(BIN)/python scripts/list_ops.py
+
+MINUTES ?= 20
+differential: $(READY)
+	$(BIN)/python -m tests.differential $(MINUTES)
 
 # OpenVINO works without its telemetry package, so the lock leaves it out.
 lock: $(BIN)/uv

@@ -1,0 +1,54 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+
+from tests.support.models import floats, onnx_model
+from tests.support.runtimes import assert_same, openvino_runner, run_onnxruntime
+
+EXAMPLE = Path(__file__).parents[2] / "examples" / "spirals.onnx"
+
+
+def graphwright(*arguments):
+    line = [sys.executable, "-m", "graphwright", *map(str, arguments)]
+    return subprocess.run(line, capture_output=True, text=True)
+
+
+def test_the_example_converts_with_a_summary(tmp_path):
+    done = graphwright("convert", EXAMPLE, "-o", tmp_path / "new folder" / "out.xml")
+    assert (done.returncode, done.stderr) == (0, "")
+    for line in ("points: f32[batch, 2]", "probabilities: f32[batch, 3]", "6 -> 9", "2022.1"):
+        assert line in done.stdout
+    feeds = {"points": floats(20, 2)}
+    run = openvino_runner(tmp_path / "new folder" / "out.xml")
+    assert_same(run(feeds), run_onnxruntime(EXAMPLE, feeds))
+
+
+def test_an_error_has_no_traceback_unless_asked_and_its_names_stay_text(tmp_path):
+    model = onnx_model("(float[n] x) => (float[n] y) { y = Frobnicate(x) }")
+    model.graph.node[0].op_type = "Frob\x1b[2Jnicate"
+    onnx.save(model, tmp_path / "model.onnx")
+    line = ["convert", tmp_path / "model.onnx", "-o", tmp_path / "out.xml"]
+    done = graphwright(*line)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert r"Frob\x1b[2Jnicate" in done.stderr
+    assert "Traceback" not in done.stderr
+    assert "Traceback" in graphwright(*line, "--debug").stderr
+
+
+def test_inspect_gives_every_tensor_a_formula_that_python_can_evaluate(tmp_path):
+    model = onnx_model("""(float[past,4] a, float[new,4] b) => (int64[2,?] hits) {
+        keys = Concat<axis=0>(a, b)
+        unused = Add(a, b)
+        hits = NonZero(keys)
+    }""")
+    onnx.save(model, tmp_path / "model.onnx")
+    report = json.loads(graphwright("inspect", tmp_path / "model.onnx", "--json").stdout)
+    shapes = {name: tensor["shape"] for tensor in report["tensors"] for name in tensor["names"]}
+    assert shapes["keys"] == ["past + new", 4]
+    assert eval(shapes["unused"][0], {"past": 1, "new": 0}) == np.broadcast_shapes(1, 0)[0]
+    assert report["symbols"]["past"] == {"min": 0, "max": None}
+    assert report["symbols"][shapes["hits"][1]]["at_most"] == "4 * past + 4 * new"
