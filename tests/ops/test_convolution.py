@@ -8,6 +8,7 @@ import graphwright
 from graphwright.errors import InvalidModel
 from graphwright.ops import convolution
 from graphwright.ops.convolution import Conv, ConvTranspose
+from graphwright.ops.windows import Window
 from tests.support.facts import check_inference
 from tests.support.ir import check_ir
 from tests.support.models import floats, ints, onnx_model
@@ -133,6 +134,11 @@ def test_causal_conv_with_state(length):
 def test_bad_attributes_are_named(node, message):
     with pytest.raises(InvalidModel, match=message):
         graphwright.load(image_model(node, 2, w=floats(4, 4, 3, 3)))
+
+
+def test_evaluation_fails_where_the_kernel_does_not_fit():
+    with pytest.raises(ValueError, match="must fit"):
+        Conv(Window.of(1)).evaluate(floats(1, 1, 1), floats(1, 1, 2))
 
 
 @given(windows(), st.integers(0, 2), st.integers(1, 2), st.integers(1, 2))

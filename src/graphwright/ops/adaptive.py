@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from graphwright.graph import DType, Fact, Inference, Tensor
-from graphwright.ops.composite import Composite
+from graphwright.ops.checked import CheckedComposite
 from graphwright.ops.reductions import ReduceMax, ReduceMin, ReduceSum
 from graphwright.ops.windows import product
 
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from graphwright.ops.builder import Builder
 
 
-class AdaptiveAveragePool(Composite):
+class AdaptiveAveragePool(CheckedComposite):
     def infer(self, ctx: Inference, x: Fact, sizes: Fact) -> Fact:
         return _pooled(ctx, x, sizes)
 
@@ -27,7 +27,7 @@ class AdaptiveAveragePool(Composite):
         return x
 
 
-class AdaptiveMaxPool(Composite):
+class AdaptiveMaxPool(CheckedComposite):
     """A second output tells where each first maximum lies in its flat channel."""
 
     def infer(self, ctx: Inference, x: Fact, sizes: Fact) -> Sequence[Fact]:

@@ -10,6 +10,7 @@ import numpy as np
 from graphwright import dims
 from graphwright.errors import InvalidModel
 from graphwright.graph import Array, Fact, Inference, Op, Shape, Tensor
+from graphwright.ops.checked import check_inputs
 from graphwright.ops.precision import widened
 from graphwright.ops.windows import Ints, Window, as_ints, box, image_dims, pad_spatial
 
@@ -56,6 +57,7 @@ class Conv(Convolution):
         return Fact(dtype, [batch, self.biased(ctx, filters, bias), *outputs])
 
     def evaluate(self, x: Array, weights: Array, bias: Array | None = None) -> Array:
+        check_inputs(self, x, weights, bias)
         patches = self.window.patches(widened(x), weights.shape[2:])
         y = self._product(patches, widened(weights))
         return _finished(y, bias, x)
@@ -116,6 +118,7 @@ class ConvTranspose(Convolution):
     def evaluate(
         self, x: Array, weights: Array, bias: Array | None = None, sizes: Array | None = None
     ) -> Array:
+        check_inputs(self, x, weights, bias, sizes)
         (batch, channels), inputs, kernel = x.shape[:2], x.shape[2:], weights.shape[2:]
         depth, window = channels // self.groups, self.window
         matrices = widened(weights).reshape(self.groups, depth, prod(weights.shape[1:]))

@@ -11,7 +11,7 @@ from graphwright.dims import Dim
 from graphwright.errors import InvalidModel
 from graphwright.graph import DType, Fact, Inference, Tensor
 from graphwright.ops.axes import resolve_axes
-from graphwright.ops.composite import Composite
+from graphwright.ops.checked import CheckedComposite
 from graphwright.ops.elementwise import Ceiling, Floor
 from graphwright.ops.interpolation import RADIUS, Mode, clamp, weigh, working_type
 from graphwright.ops.reductions import ReduceMax, ReduceMin, ReduceSum
@@ -45,7 +45,7 @@ class _Axis(Record):
     region: tuple[Tensor, Tensor] | None
 
 
-class Resize(Composite):
+class Resize(CheckedComposite):
     """ONNX's Resize. `target` has an entry for each of `axes`, whose meaning `by` gives.
 
     Scales are f32. "not_larger" and "not_smaller" take sizes, and scale all the axes alike.

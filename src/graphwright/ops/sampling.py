@@ -9,6 +9,7 @@ from graphwright.errors import InvalidModel, RankUnknown
 from graphwright.graph import DType, Fact, Inference, Tensor
 from graphwright.graph.facts import element_count
 from graphwright.ops.axes import with_dim
+from graphwright.ops.checked import CheckedComposite
 from graphwright.ops.composite import Composite
 from graphwright.ops.convolution import Conv, Convolution
 from graphwright.ops.elementwise import Abs, And, Floor, LessEqual
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 Outside = Literal["zeros", "border", "reflection"]
 
 
-class GridSample(Composite):
+class GridSample(CheckedComposite):
     """The grid is `[batch, *outputs, axis]`, with the last axis first, and runs from -1 to 1.
 
     Those two are the centres of the corner elements with `align_corners`, or else their far edges.
@@ -121,7 +122,7 @@ class AffineGrid(Composite):
         return b.cast(b.reshape(points, [b.size(theta, 0), sizes, rank]), theta.dtype)
 
 
-class DeformConv(Convolution, Composite):
+class DeformConv(Convolution, CheckedComposite):
     """Conv, with each tap moved by `offsets` and scaled by `mask`. The window's pads are explicit.
 
     Their channels run over `offset_groups`, then the taps, then for offsets the axes. Beyond the

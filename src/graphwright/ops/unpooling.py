@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from graphwright import dims
 from graphwright.graph import Fact, Inference, Tensor
 from graphwright.graph.facts import element_count
+from graphwright.ops.checked import CheckedComposite
 from graphwright.ops.composite import Composite
 from graphwright.ops.indexing import ScatterElements
 from graphwright.ops.windows import Ints, Window, pad_spatial, product
@@ -36,7 +37,7 @@ class MaxUnpool(Composite):
         return b.reshape(flat, shape)
 
 
-class Col2Im(Composite):
+class Col2Im(CheckedComposite):
     """Sums the patches `[N, channels * taps, windows]` into an image of these spatial sizes."""
 
     window: Window
