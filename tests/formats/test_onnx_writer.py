@@ -239,3 +239,10 @@ def test_an_output_whose_axes_moved_does_not_keep_stale_dim_names(out):
     source = onnx_model("(float[a,b] x) => (float[a,b] y) { y = Relu(x) }")
     (y,) = written_onnx(source, out, layout="y(nc->cn)").graph.output
     assert [dim.dim_param for dim in y.type.tensor_type.shape.dim] == ["b", "a"]
+
+
+def test_fp16_keeps_the_statistics_of_a_layer_norm_in_f32(out):
+    text = "(float[2,4] x) => (float[2,4] y, float[2,1] m) { y, m = LayerNormalization(x, w) }"
+    source = onnx_model(text, w=floats(4))
+    written_onnx(source, out, fp16=True)
+    assert_runs_like(out, source, {"x": floats(2, 4)}, 3e-3)

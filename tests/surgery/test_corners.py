@@ -127,3 +127,11 @@ def test_a_cache_starts_empty_and_grows(tmp_path):
     request = openvino_core().compile_model(tmp_path / "m.xml", "CPU").create_infer_request()
     sums = [request.infer([np.float32([[1], [10]])])[0].ravel().tolist() for _ in range(3)]
     assert sums == [[1, 10], [2, 20], [3, 30]]
+
+
+@pytest.mark.parametrize("batch", [1, 2])
+def test_a_static_batch_is_told_from_other_first_dims(batch):
+    scales = "float[3] s" if batch == 1 else "float[2,3] s"
+    model = onnx_model(f"(float[{batch},3] x, {scales}) => (float[?,3] y) {{ y = Mul(x, s) }}")
+    shapes = [tensor.shape for tensor in graphwright.load(model, batch=5).graph.inputs]
+    assert shapes == [(5, 3), (3,) if batch == 1 else (5, 3)]

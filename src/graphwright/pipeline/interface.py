@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import TypeAlias, TypeVar
 
 import numpy as np
@@ -55,7 +56,9 @@ def with_new_interface(model: Model, surgery: Surgery, read: Read) -> Model:
 
 
 def _with_batch(model: Model, surgery: Surgery, layouts: Layouts, read: Read) -> Model:
-    batch = grammar.parse_dim(str(surgery.batch))
+    from graphwright.pipeline.batch import with_batch
+
+    request, batch = surgery.request, grammar.parse_dim(str(surgery.batch))
     if batch == 0:
         raise UsageError("the batch must be above 0")
     axes = batch_axes(model.graph, surgery.batch_axis, layouts)
@@ -65,17 +68,23 @@ def _with_batch(model: Model, surgery: Surgery, layouts: Layouts, read: Read) ->
     if batch == Span():
         batch = Span("batch")  # the inputs share it
 
-    def resized(name: str, axis: int, dim: DimSpec) -> DimSpec:
-        is_batch = axes.get(name) == axis or (isinstance(dim, Span) and dim.label in labels)
-        return batch if is_batch else dim
+    def is_batch(name: str, axis: int, dim: DimSpec) -> bool:
+        return axes.get(name) == axis or (isinstance(dim, Span) and dim.label in labels)
 
-    shapes = {n: tuple(resized(n, *pair) for pair in enumerate(s)) for n, s in shapes.items()}
-    return read(surgery.request.replace(resized=shapes))
+    def read_with(size: DimSpec) -> Model:
+        resized = {
+            name: tuple(size if is_batch(name, *pair) else pair[1] for pair in enumerate(shape))
+            for name, shape in shapes.items()
+        }
+        return read(request.replace(resized=resized))
+
+    static = partial(read, request.replace(reshapeable=False)) if request.reshapeable else None
+    return with_batch(model, axes, batch, read_with, static)
 
 
 def batch_axes(graph: Graph, axis: int | None, layouts: Layouts) -> dict[str, int]:
     """Where each input that has a batch has it: by its layout, else at `axis`, else first."""
-    axes = {}
+    axes, firsts = {}, {}
     for parameter in graph.parameters:
         name, fact = parameter.name, parameter.declared
         with _about("input", name):
@@ -85,18 +94,19 @@ def batch_axes(graph: Graph, axis: int | None, layouts: Layouts) -> dict[str, in
                 labels = preprocess.axis_labels(layouts[name][0], fact.rank)
                 if "n" in labels:
                     axes[name] = labels.index("n")
-            elif axis is not None:
-                if -fact.rank <= axis < fact.rank:
-                    axes[name] = axis % fact.rank
-            elif isinstance(fact.dims[0], Expr) or fact.dims[0] <= 1:
-                axes[name] = 0
-            else:
-                raise UsageError(
-                    f"its first dim is {fact.dims[0]}, which may not be the batch",
-                    "Say where the batch is, with --batch-axis or --layout.",
-                )
+            elif axis is None:
+                firsts[name] = fact.dims[0]
+            elif -fact.rank <= axis < fact.rank:
+                axes[name] = axis % fact.rank
+    # A first dim above 1 is the batch only if no input suggests another.
+    likely = [name for name, dim in firsts.items() if isinstance(dim, Expr) or dim <= 1]
+    if not likely and not axes and len(set(firsts.values())) == 1:
+        likely = list(firsts)
+    axes |= dict.fromkeys(likely, 0)
     if not axes:
-        raise UsageError("no input has a batch axis")
+        raise UsageError(
+            "no input has a clear batch axis", "Say where it is, with --batch-axis or --layout."
+        )
     return axes
 
 

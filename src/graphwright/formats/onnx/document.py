@@ -114,7 +114,8 @@ class Document:
         order = graph.ordered([tensor.producer for tensor in graph.outputs])
         computing = [node for node in order if isinstance(node.op, Opaque)]
         named = [node for node in computing if any(tensor.names for tensor in node.outputs)]
-        heirs = {node.origin: node for node in (*computing, *named)}
+        lasting = [node for node in computing if all(t.fact.values is None for t in node.outputs)]
+        heirs = {node.origin: node for node in (*lasting, *named)}  # sizes are often built anew
         self._heirs.update(node for origin, node in heirs.items() if origin and origin.name)
         for node in order:
             if isinstance(node.op, Constant):

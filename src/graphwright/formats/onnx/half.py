@@ -147,7 +147,8 @@ class _Halving:
                 for i, t in enumerate(node.inputs)
             ]
         )
-        for tensor in node.outputs:
+        keeps_statistics = node.op.kind == "LayerNormalization"  # its other outputs stay f32
+        for tensor in node.outputs[: 1 if keeps_statistics else None]:
             if tensor.dtype is DType.f32:
                 tensor.fact = tensor.fact.with_dtype(DType.f16)
                 self._halved.add(tensor)
