@@ -85,6 +85,7 @@ def test_one_onnx_node_stays_one(tmp_path, nodes, settings):
         (lambda x: ov.shape_of(x, "i32"), X),
         (lambda x: ov.reshape(x, [0, -1], True), X),
         (lambda x: ov.reshape(x, [0, -1, 2], True), floats(0, 3, 4)),
+        (lambda x: ov.reshape(x, [0, -1], True), floats(2, 3, 0)),
         (lambda x: ov.squeeze(x, [0, -1]), floats(1, 3, 1)),
         (lambda x: ov.unsqueeze(x, [-1, 1]), X),
         (lambda x: ov.transpose(x, ints()), X),

@@ -28,10 +28,10 @@ def identity(b: Builder, layer: IrLayer, x: Tensor) -> Tensor:
 @reads("Reshape")
 def reshape(b: Builder, layer: IrLayer, x: Tensor, target: Tensor) -> Tensor:
     target, special_zero = b.vector(target), layer.flag("special_zero")
-    entries, shape = target.fact.entries or (), x.shape or ()
+    entries, shape = target.fact.ints or (), x.shape or ()
     if not special_zero or -1 not in entries:
         return b.reshape(x, target, special_zero=special_zero)
-    copied = [axis for axis, dim in enumerate(shape[: len(entries)]) if entries[axis] in (0, dim)]
+    copied = [axis for axis, entry in enumerate(entries[: len(shape)]) if entry == 0]
     if all(dims.at_least(shape[axis], 1) for axis in copied):
         return b.reshape(x, target, special_zero=True)
 
@@ -42,8 +42,8 @@ def reshape(b: Builder, layer: IrLayer, x: Tensor, target: Tensor) -> Tensor:
 
     rest = entries.index(-1)
     size = b.div(count(b.shape_of(x), x.rank, copied), count(target, len(entries), [*copied, rest]))
-    sizes = [0 if axis in copied else b.gather(target, [axis]) for axis in range(len(entries))]
-    return b.reshape(x, [*sizes[:rest], size, *sizes[rest + 1 :]], special_zero=True)
+    sizes = [b.size(x, axis) if axis in copied else entry for axis, entry in enumerate(entries)]
+    return b.reshape(x, [*sizes[:rest], size, *sizes[rest + 1 :]])
 
 
 @reads("Squeeze")
