@@ -14,6 +14,7 @@ from tests.support.ir import check_ir
 from tests.support.loops import branch, loop, model_of, runs
 from tests.support.models import floats, ints, onnx_model
 from tests.support.routes import check_onnx
+from tests.support.runtimes import assert_same, openvino_runner
 
 EITHER = True, False
 
@@ -211,3 +212,30 @@ def test_a_loop_and_an_if_as_openvino_converts_them(count):
         return model
 
     check_ir(build, floats(2, 3), floats(2, 3, seed=1), np.int64(count), True, dynamic=[])
+
+
+def test_a_branch_output_outlives_the_resizing_of_later_tensors():
+    pads = "pads = Constant<value_ints=[1, 0, 0, 0]>()"
+    chain = (
+        "a = Concat<axis=0>(v, z) b = Pad(a, pads, half) c = Pad(b, pads) y = Concat<axis=0>(c, x)"
+    )
+    model = model_of("mat y", f"v = {branch('go', 't = Tanh(x)', 'e = Neg(z)')} {pads} {chain}")
+    check_onnx(model, *runs((0, 0), EITHER))
+
+
+def test_a_branch_in_a_loop_in_a_branch():
+    nodes = f"early = Less(i, one) b = {branch('early', 't = Add(a, z)', 'e = Neg(a)')} r = Abs(b)"
+    text = loop("count, yes, x", "mat a", "mat b, mat r", nodes, "Less(i, three)")
+    then = f"v, rows = {text} sum = ReduceSum<keepdims=0>(rows, front) t = Add(v, sum)"
+    outer = branch("go", then, "e = Identity(x)")
+    check_onnx(model_of("mat y", f"y = {outer}"), *runs((9, 2), EITHER))
+
+
+def test_no_rows_keep_their_sizes_in_ir(tmp_path):
+    """Which onnxruntime does not do, so the evaluator is the judge."""
+    text = loop("count, go", "", "mat r", "r = Neg(x)")
+    model = graphwright.load(model_of("float[?, ?, ?] y", f"y = {text}"))
+    graphwright.save(model, tmp_path / "model.xml")
+    run = openvino_runner(tmp_path / "model.xml")
+    for feeds in runs((0, 3, 0, 2), EITHER):
+        assert_same(run(feeds), graphwright.evaluate(model, feeds))

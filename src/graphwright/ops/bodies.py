@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 
 from graphwright.errors import InvalidModel
-from graphwright.graph import DType, Fact, Tensor
+from graphwright.graph import DType, Fact, Shape, Tensor
 from graphwright.ops.builder import Branch, Builder, LoopBody, Size
 from graphwright.ops.control import If, Loop, iteration_fact
 from graphwright.ops.joins import Widening, symbols_in
@@ -87,13 +87,13 @@ def build_loop(
     return b.node(Loop(body.graph, len(carried)), most, first, *carried, *body.captures).outputs
 
 
+def row_sizes(b: Builder, shape: Shape, inputs: Sequence[Tensor]) -> list[Size | None]:
+    """A body's dims, as seen from outside. None is one that no input of the loop has."""
+    tensors = [x for x in inputs if not x.fact.items]
+    places = {dim: (x, axis) for x in tensors for axis, dim in enumerate(x.shape or ())}
+    return [d if isinstance(d, int) else b.size(*places[d]) if d in places else None for d in shape]
+
+
 def no_rows(b: Builder, row: Fact, inputs: Sequence[Tensor]) -> Tensor:
-    """What a loop scans in no iterations. A size that none of its inputs has is 0."""
-    places = {
-        dim: (x, axis) for x in inputs if not x.fact.items for axis, dim in enumerate(x.shape or ())
-    }
-    sizes = [
-        dim if isinstance(dim, int) else b.size(*places[dim]) if dim in places else 0
-        for dim in row.shape or ()
-    ]
-    return b.full([0, *sizes], 0, row.dtype)
+    """What a loop scans in no iterations. A size that is not known is 0."""
+    return b.full([0, *(size or 0 for size in row_sizes(b, row.shape or (), inputs))], 0, row.dtype)

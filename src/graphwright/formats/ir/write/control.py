@@ -1,13 +1,17 @@
-"""Branches and loops. Their bodies hold layers already, so what is added there must be one too."""
+"""Branches and loops, in forms that OpenVINO's CPU plugin runs right.
+
+Their bodies hold layers already, so what is added there must be a layer too.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import count
 
 from graphwright import dims
 from graphwright.formats.ir.layers import FORMAT, BodyLinks, Layer, LayerBuilder, PortLink, writes
-from graphwright.graph import DType, Effect, Fact, Graph, Parameter, Tensor
-from graphwright.ops.bodies import no_rows
+from graphwright.graph import DType, Effect, Fact, Graph, Parameter, Result, Tensor
+from graphwright.ops.bodies import no_rows, row_sizes
 from graphwright.ops.builder import Builder
 from graphwright.ops.control import LONGEST, If, Loop, runs_at_least_once
 from graphwright.ops.elementwise import And
@@ -16,44 +20,107 @@ from graphwright.rewrite import Replacement
 _STACKED = {"axis": 0, "start": 0, "end": -1, "stride": 1, "part_size": 1}
 _ENDLESS = -1  # what any negative count means in IR
 _VIEWS = {"Reshape", "Squeeze", "Unsqueeze", "Split", "VariadicSplit", "Slice", "Gather"}
-_VIEWS |= {"Transpose", "Broadcast", "Convert"}  # the CPU plugin may skip these too
+_VIEWS |= {"Transpose", "Broadcast", "Convert"}  # the plugin may skip these too
+_NUMPY = {"auto_broadcast": "numpy"}
 
 
 @writes(If)
 def if_(b: LayerBuilder, op: If, condition: Tensor, *captured: Tensor) -> Replacement:
-    captures = _without_constants(op.bodies, captured)
-    inputs = [PortLink(1 + index, index) for index in range(len(captures))]
+    inputs = [b.scalar(condition), *_without_constants(op.bodies, captured)]
     outputs = [PortLink(index, index) for index in range(len(b.root.outputs))]
-    links = [BodyLinks(inputs, outputs, prefix=prefix) for prefix in ("then_", "else_")]
-    return b.layer_with_bodies("If", 8, [b.scalar(condition), *captures], op.bodies, links)
+    links = []
+    for body, prefix in zip(op.bodies, ("then_", "else_"), strict=True):
+        ports = [port for port, tensor in enumerate(body.inputs, 1) if tensor.consumers]
+        for tensor in [tensor for tensor in body.inputs if not tensor.consumers]:
+            _remove_input(body, tensor)
+        links.append(BodyLinks(list(map(PortLink, ports, count())), outputs, prefix=prefix))
+    if op.effect is Effect.STATEFUL:
+        return b.layer_with_bodies("If", 8, inputs, op.bodies, links)
+    olds = b.root.outputs
+    facts = tuple(tensor.fact for tensor in olds)
+    node = b.node(Layer(FORMAT, "If", "opset8", {}, facts, op.bodies, links=tuple(links)), *inputs)
+    is_static = all(tensor.fact.static_shape is not None for tensor in (*inputs, *olds))
+    return [
+        new if is_static or not old.shape or _is_only_returned(old) else _held(b, new)
+        for old, new in zip(olds, node.outputs, strict=True)
+    ]
+
+
+def _is_only_returned(tensor: Tensor) -> bool:
+    return all(isinstance(node.op, Result) for node in tensor.consumers)
+
+
+def _held(b: LayerBuilder, x: Tensor) -> Tensor:
+    """An If's output, by way of a slice that takes all of it.
+
+    The plugin may resize the output's memory for a later node before the output has been read.
+    It does not across a node whose shape depends on values, as this one's does.
+    """
+    (shape,) = b.emit("ShapeOf", 1, [x], [Fact(DType.i64, [x.rank])])
+    return b.emit("Slice", 8, [x, [0] * x.rank, shape, [1] * x.rank], [x.fact.without_values()])[0]
 
 
 @writes(Loop)
 def loop(
     b: LayerBuilder, op: Loop, limit: Tensor | None, going: Tensor, *inputs: Tensor
 ) -> Replacement:
-    # After no iterations, the CPU plugin yields an earlier call's rows, and loses any carried
-    # value that the body does not read.
     rows, firsts = [row.fact for row in op.rows], inputs[: op.carried]
     rest = [*firsts, *_without_constants(op.bodies, inputs[op.carried :])]
-    fragile = rows or not all(state.consumers for state in op.body.inputs[1 : 1 + op.carried])
+    always_runs = runs_at_least_once(limit.fact if limit else None, going.fact)
+    keeps_firsts = always_runs or _read_every_state(op)
     layer = _loop_layer(op, [tensor.fact for tensor in b.root.outputs])
     least = dims.lowest(limit.fact.entries[0]) if limit and limit.fact.entries else -1
-    trips = b.constant(_ENDLESS) if limit is None or least >= LONGEST else limit
-    if not fragile or runs_at_least_once(limit.fact if limit else None, going.fact):
-        is_safe = trips is not limit or least >= 0
-        return b.become(layer, trips if is_safe else b.maximum(trips, 0), going, *rest)
+    if limit is None or least >= LONGEST:
+        limit, trips = None, b.constant(_ENDLESS)
+    else:
+        limit = trips = limit if least >= 0 else b.maximum(limit, 0)
+    if always_runs or layer.stateful or (keeps_firsts and not rows):
+        return b.become(layer, trips, going, *rest)
 
     def run(inner: Builder) -> list[Tensor]:
-        return inner.node(layer, trips, inner.constant(True), *rest).outputs
+        return inner.node(layer, trips, going, *rest).outputs
 
     def skip(inner: Builder) -> list[Tensor]:
         return [*firsts, *(no_rows(inner, row, inputs) for row in rows)]
 
-    if trips is limit and least < 1:
-        allowed = b.less(0, trips)
-        going = allowed if going.fact.ints == (1,) else b(And(), going, allowed)
-    return b.branch(going, run, skip)
+    if not keeps_firsts:
+        return b.branch(b(And(), going, b.less(0, limit)) if limit else going, run, skip)
+    most = limit or b.constant(LONGEST)
+    most = most if going.fact.ints == (1,) else b.minimum(most, _zero_or_huge(b, going))
+    outputs = run(b)
+    fresh = [_cut(b, stack, most, inputs) for stack in outputs[op.carried :]]
+    return [*outputs[: op.carried], *fresh]
+
+
+def _zero_or_huge(b: LayerBuilder, flag: Tensor) -> Tensor:
+    return b.gather(b.constant([0, LONGEST]), b.cast(flag, DType.i64))
+
+
+def _cut(b: LayerBuilder, stack: Tensor, most: Tensor, inputs: Sequence[Tensor]) -> Tensor:
+    """After no iterations, the plugin yields the rows of an earlier call, or rows of size 0."""
+    fact = stack.fact.without_values()
+    (rows,) = b.emit("Slice", 8, [stack, [0], b.vector([most]), [1]], [fact])
+    if fact.shape is None or fact.with_shape(fact.shape[1:]).static_shape is not None:
+        return rows
+    sizes = row_sizes(b, fact.shape[1:], inputs)
+    known = [
+        b.size(rows, axis) if size is None else size for axis, size in enumerate([None, *sizes])
+    ]
+    return b.emit("Reshape", 1, [rows, b.vector(known)], [fact], special_zero=False)[0]
+
+
+def _read_every_state(op: Loop) -> bool:
+    """The plugin drops the first value of what a body does not read. Can that be prevented?"""
+    body = LayerBuilder(op.body)
+    iteration, *states = op.body.inputs
+    for result, state in zip(op.body.results[1 : 1 + op.carried], states, strict=False):
+        if not state.consumers:
+            (value,) = result.inputs
+            if state.dtype is not DType.f32 or state.shape is None or state.shape != value.shape:
+                return False
+            (never,) = body.emit("Less", 1, [iteration, 0], [Fact(DType.boolean, ())], **_NUMPY)
+            result.rewire(body.emit("Select", 1, [never, state, value], [state.fact], **_NUMPY))
+    return True
 
 
 def _without_constants(bodies: Sequence[Graph], captures: Sequence[Tensor]) -> list[Tensor]:
@@ -62,9 +129,13 @@ def _without_constants(bodies: Sequence[Graph], captures: Sequence[Tensor]) -> l
         for inner, outer in zip(body.inputs[::-1], reversed(captures), strict=False):
             if outer.weight is not None:
                 body.replace(inner, LayerBuilder(body)(outer.op))
-                body.inputs.remove(inner)
-                body.remove(inner.producer)
+                _remove_input(body, inner)
     return [tensor for tensor in captures if tensor.weight is None]
+
+
+def _remove_input(body: Graph, tensor: Tensor) -> None:
+    body.inputs.remove(tensor)
+    body.remove(tensor.producer)
 
 
 def _loop_layer(op: Loop, facts: list[Fact]) -> Layer:
@@ -104,6 +175,6 @@ def _as_row(body: LayerBuilder, x: Tensor) -> Tensor:
 
 def _copied(body: LayerBuilder, x: Tensor, iteration: Tensor) -> Tensor:
     """The only row of a stack, picked by a 0 that the plugin cannot see through."""
-    (zero,) = body.emit("Minimum", 1, [iteration, 0], [Fact(DType.i64, ())], auto_broadcast="numpy")
+    (zero,) = body.emit("Minimum", 1, [iteration, 0], [Fact(DType.i64, ())], **_NUMPY)
     inputs = [_as_row(body, x), zero, body.constant(0)]
     return body.emit("Gather", 8, inputs, [x.fact.without_values()], batch_dims=0)[0]
