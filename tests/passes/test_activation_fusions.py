@@ -53,6 +53,7 @@ SPELLINGS = [
     ("Gelu", lambda b, x: b.mul(b.mul(x, 0.5), tanh_gate(b, x, b.apply(ew.Power(), x, 3)))),
     ("Gelu", lambda b, x: b.mul(x, b.mul(tanh_gate(b, x, b.mul(x, b.mul(x, x))), 0.5))),
     ("Gelu", nested_tanh_gelu),
+    ("Gelu", lambda b, x: b.mul(b.mul(0.5, x), b.sub(1, erf(b, b(ew.Negative(), x))))),
     ("Swish", lambda b, x: b.mul(b(act.Sigmoid(), x), x)),
     ("Swish", lambda b, x: b.mul(x, b(act.Sigmoid(), b.mul(1.702, x)))),
     ("Swish", lambda b, x: b.div(x, b.add(b(ew.Exp(), b(ew.Negative(), x)), 1))),

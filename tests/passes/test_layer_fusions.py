@@ -53,6 +53,14 @@ def moments_norm(b, x, axes=(-1,)):
     return b.mul(b.sub(x, centre), b.div(1, b(ew.Sqrt(), b.add(1e-2, variance))))
 
 
+def shifted_moments_norm(b, x):
+    centred = b.sub(x, mean(b, x))
+    drift = mean(b, centred)
+    variance = b(Relu(), b.sub(mean(b, b.mul(centred, centred)), b.mul(drift, drift)))
+    gain = b.div(weights(b, 4), b(ew.Sqrt(), b.add(variance, 1e-3)))
+    return b.add(b.mul(centred, gain), weights(b, 4, seed=1))
+
+
 def rms_norm(b, x, axis=-1):
     root = b(ew.Sqrt(), b.add(mean(b, b.apply(ew.Power(), x, 2), axis), 1e-6))
     return b.mul(weights(b, 4), b.mul(x, b.div(1, root)))
@@ -64,7 +72,7 @@ def group_norm(b, x, rows=0):
     return b.reshape(y, b.shape_of(x))
 
 
-@pytest.mark.parametrize("build", [torch_norm, keras_norm])
+@pytest.mark.parametrize("build", [torch_norm, keras_norm, shifted_moments_norm])
 def test_layer_norm(build):
     assert_becomes("LayerNorm", build, ROWS, target=17)
     assert_becomes("MVN Multiply Add", build, ROWS)

@@ -71,3 +71,10 @@ def test_a_region_stays_if_flipping_it_would_add_transposes():
     model, trace = optimised(build, [3, "m"], ["m", 3], ["m", 3])
     assert "layout" not in trace
     assert model.op_counts()["Transpose"] == 1
+
+
+def test_transposes_move_away_from_a_convolution_so_that_its_neighbours_fuse():
+    def build(b, x):
+        return b.add(conv(b, b.pad(x, [0, 1, 1, 0], [0, 1, 1, 0])), b.constant(floats(4)))
+
+    assert optimised(build, IMAGE)[0].op_counts() == {"Transpose": 2, "Conv": 1}

@@ -84,6 +84,12 @@ CASES = [
         lambda b, x: b.reduce(ReduceSum, x, [0]),
     ),
     (
+        "reshape-into-reduction",
+        "ReduceSum",
+        lambda b, x: b.unsqueeze(b.reduce(ReduceSum, x, [1]), 1),
+        lambda b, x: b.unsqueeze(b.reduce(ReduceSum, x, [1]), 2),
+    ),
+    (
         "drop-whole-slice",
         "",
         lambda b, x: b.slice(x, 1, 0, b.size(x, 1)),

@@ -43,10 +43,11 @@ def fuse_gelu(b: Rewriter, op: Op, *inputs: Tensor) -> Replacement:
         for x in variables(gate.operands[0]):
             v = _atom(x)
             ideal = (v + v * v * v * 0.044715) * sqrt(2 / pi) if approximate else v * sqrt(0.5)
-            if Polynomial.of(gate.operands[0], {x}).matches(ideal, x.dtype) and _computes(
-                b.root.output, v * (_atom(gate) + 1) * 0.5, x
-            ):
-                return b(act.Gelu(approximate), x)
+            argument = Polynomial.of(gate.operands[0], {x})
+            for sign in (1, -1):  # both gates are odd functions
+                whole = v * (_atom(gate) * sign + 1) * 0.5
+                if argument.matches(ideal * sign, x.dtype) and _computes(b.root.output, whole, x):
+                    return b(act.Gelu(approximate), x)
     return None
 
 

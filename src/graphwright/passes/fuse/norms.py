@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 
 from graphwright.graph import Op, Tensor
 from graphwright.ops import elementwise as ops
+from graphwright.ops.activations import Relu
 from graphwright.ops.normalization import MVN, GroupNorm, InstanceNorm, LayerNorm, RMSNorm
 from graphwright.ops.reductions import ReduceMean
 from graphwright.ops.shape import Reshaping
@@ -48,23 +49,23 @@ def _statistics(root: Tensor) -> Iterator[_Statistics]:
 
 def _moments(variance: Tensor) -> tuple[Tensor, Tensor | None, tuple[int, ...]] | None:
     """`x`, its mean and the axes, if this is a variance; no mean, if it is a mean square."""
+    if isinstance(variance.op, Relu):  # which guards against rounding alone
+        variance = variance.operands[0]
+    mean = None
     match variance:
-        case Tensor(ReduceMean(axes, True) as averaging, [square]) if square.dtype.is_float:
-            base = _square_root(square)
+        case Tensor(ReduceMean(axes, True) as averaging, [square]):
+            x = _square_root(square)
         case Tensor(ops.Subtract(), [Tensor(ReduceMean(axes, True) as averaging, [left]), right]):
             x, mean = _square_root(left), _square_root(right)
-            is_mean = x and mean and mean.op == averaging and mean.operands == [x]
-            return (x, mean, axes) if x and is_mean and x.shape and x.dtype.is_float else None
+            if mean is None or mean.op != averaging or mean.operands != [x]:
+                return None
         case _:
             return None
-    if base is None or not base.shape:
-        return None
-    match base:
-        case Tensor(ops.Subtract(), [x, Tensor(op, [same]) as mean]) if (
-            op == averaging and same is x
-        ):
-            return x, mean, axes
-    return base, None, axes
+    match x:
+        case Tensor(ops.Subtract(), [raw, Tensor(op, [same]) as centre]):
+            if op == averaging and same is raw:  # a variance does not change with a shift
+                x, mean = raw, centre
+    return (x, mean, axes) if x and x.shape and x.dtype.is_float else None
 
 
 def _square_root(square: Tensor) -> Tensor | None:

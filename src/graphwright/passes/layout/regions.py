@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from graphwright.graph import Graph, Node, Parameter, Result, Tensor
 from graphwright.ops.axes import inverse
 from graphwright.ops.builder import Builder
+from graphwright.ops.convolution import Convolution
+from graphwright.ops.pooling import Pool
 from graphwright.ops.shape import ShapeOf, Transpose
 from graphwright.passes.layout.moves import Perm, data_inputs, drops_axes, moved, remaining
 from graphwright.passes.simplify.reshapes import keeps_order
@@ -14,6 +16,7 @@ from graphwright.passes.simplify.reshapes import keeps_order
 _REAL = 10
 _AT_BODY_EDGE = 4  # from there it moves out of the body, and may cancel
 _MERE_RESHAPE = 3
+_BESIDE_WINDOW = 1  # breaks ties: there it keeps a bias or a padding from being fused
 
 
 def flip_regions(graph: Graph, *, is_body: bool) -> tuple[int, list[Node]]:
@@ -119,8 +122,10 @@ class _Region:
             source, first = tensor.operands[0], tensor.op.perm
             stays = any(not isinstance(user.op, ShapeOf) for user in self._outside_users(tensor))
             merged = tuple(first[axis] for axis in perm)
-            return _cost(merged, source) - (0 if stays else _cost(first, source))
-        cost = _cost(perm, tensor)
+            saved = _cost(first, source) + _beside_window([source.producer])
+            kept = _cost(merged, source) + _beside_window([source.producer]) * _moves(merged)
+            return kept - (0 if stays else saved)
+        cost = _cost(perm, tensor) + _beside_window([tensor.producer])
         return min(cost, _AT_BODY_EDGE) if self._at_body_edge(tensor.producer) else cost
 
     def _exit_change(self, tensor: Tensor, perm: Perm) -> int:
@@ -129,8 +134,9 @@ class _Region:
             if isinstance(user.op, Transpose):
                 merged = tuple(back[axis] for axis in user.op.perm)
                 change += _cost(merged, tensor, after=perm) - _cost(user.op.perm, tensor)
+                change -= 0 if _moves(merged) else _beside_window(user.output.consumers)
             elif not isinstance(user.op, ShapeOf):
-                cost = _cost(perm, tensor)
+                cost = _cost(perm, tensor) + _beside_window([user])
                 restored = max(
                     restored, min(cost, _AT_BODY_EDGE) if self._at_body_edge(user) else cost
                 )
@@ -140,9 +146,17 @@ class _Region:
         return self._is_body and isinstance(node.op, Parameter | Result)
 
 
+def _moves(perm: Perm) -> bool:
+    return perm != tuple(sorted(perm))
+
+
+def _beside_window(nodes: Iterable[Node]) -> int:
+    return _BESIDE_WINDOW * any(isinstance(node.op, Convolution | Pool) for node in nodes)
+
+
 def _cost(perm: Perm, tensor: Tensor, after: Perm | None = None) -> int:
     """Of transposing a tensor, perhaps `after` it has been transposed once."""
-    if perm == tuple(sorted(perm)):
+    if not _moves(perm):
         return 0
     shape = (1,) * (len(perm) - tensor.rank) + tensor.dims
     if after is not None:

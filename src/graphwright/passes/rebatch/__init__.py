@@ -16,6 +16,7 @@ from graphwright.passes import simplify
 from graphwright.passes.rebatch.check import Trial
 from graphwright.passes.rebatch.follow import Follower
 from graphwright.passes.rebatch.placement import Batched, Place
+from graphwright.passes.simplify.reshapes import drop_reduction_of_one
 from graphwright.passes.sizes import Sizes, share_sizes
 from graphwright.rewrite import rewrite
 
@@ -29,7 +30,8 @@ class Repair:
         self._source, self._axes, self._baked = source.copy(), axes, baked
         graph = self._source.graph
         share_sizes(graph)
-        rewrite(graph, simplify.RULES)
+        # A reduction over the one row does nothing today, but it shows that rows are to be mixed.
+        rewrite(graph, [rule for rule in simplify.RULES if rule is not drop_reduction_of_one])
         self._batch = graph.symbols.unnamed("rows")
         self._b = Builder(Graph(graph.symbols))
         self._follower = Follower(Sizes(self._b), self._batch, baked)

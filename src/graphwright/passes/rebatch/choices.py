@@ -15,6 +15,7 @@ from graphwright.errors import GraphwrightError
 from graphwright.graph import Fact, Inference, Node, Op
 from graphwright.graph.inference import infer
 from graphwright.ops.axes import with_dim
+from graphwright.ops.indexing import GatherND, ScatterND
 from graphwright.ops.normalization import TrailingNorm
 from graphwright.passes.rebatch.placement import Batched, Place, place_on, places_at
 
@@ -25,19 +26,20 @@ _TRIES = 600  # for each place of the first input
 
 
 class Chooser:
-    def __init__(self, batch: Dim, baked: int) -> None:
-        self._batch, self._baked = batch, baked
+    def __init__(self, baked: int) -> None:
+        self._baked = baked
         self._scratch = SymbolTable()
+        self._batch = self._scratch.unnamed("rows", low=2)  # so that it never just broadcasts
 
     def choose(self, node: Node, op: Op, values: Values) -> tuple[Places, list[Place]] | None:
         """Where the inputs must have the batch, and where the outputs then have it."""
         port, lead = next((i, v) for i, v in enumerate(values) if v and v.place)
         for place in self._own_places(lead):
-            if port == 0 and _mixes(op, place):
+            if port == 0 and mixes(node, op, place):
                 continue
             for places in islice(self._companions(node, values, port, place), _TRIES):
                 outputs = self._outputs(node, op, values, places, place.outer)
-                if outputs is not None and not _mixes(op, places[0]):
+                if outputs is not None and not mixes(node, op, places[0]):
                     return places, outputs
         return None
 
@@ -110,11 +112,14 @@ class Chooser:
         return outputs
 
 
-def _mixes(op: Op, place: Place | None) -> bool:
+def mixes(node: Node, op: Op, place: Place | None) -> bool:
     """Shapes cannot show that a Softmax or a window mixes the elements along an axis."""
     if place is None:
         return False
     axis, rank = place.axis, len(place.row)
+    if isinstance(op, GatherND | ScatterND):
+        shared = op.batch_dims if isinstance(op, GatherND) else 0
+        return axis >= shared and dims.less(axis - shared, node.inputs[1].dims[-1]) is not False
     if isinstance(op, TrailingNorm):
         return axis >= op.axis % rank
     if "window" in op.fields:

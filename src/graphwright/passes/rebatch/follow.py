@@ -14,7 +14,7 @@ from graphwright.ops.indexing import GatherND, ScatterND
 from graphwright.ops.resize import Resize
 from graphwright.ops.shape import Expand, Reshaping, ShapeOf
 from graphwright.ops.slicing import Gather, Slice
-from graphwright.passes.rebatch.choices import Chooser, Values
+from graphwright.passes.rebatch.choices import Chooser, Values, mixes
 from graphwright.passes.rebatch.placement import Batched, Mover, Place, place_on, places_at
 from graphwright.passes.sizes import Sizes
 
@@ -26,7 +26,7 @@ class Follower:
 
     def __init__(self, sizes: Sizes, batch: Dim, baked: int) -> None:
         self._sizes, self._b, self._batch, self._baked = sizes, sizes.b, batch, baked
-        self._chooser = Chooser(batch, baked)
+        self._chooser = Chooser(baked)
         self.mover = Mover(sizes, batch, baked)
         self.found: dict[Tensor, Batched] = {}
 
@@ -129,7 +129,7 @@ class Follower:
             data, updates = (b.move_axis(rows_first(v), 0, -1) for v in (x, others[1]))
             scattered = b(op, data, others[0].tensor, updates)
             return [self._from_rows(b.move_axis(scattered, -1, 0), node.output)]
-        if isinstance(op, Composite):
+        if isinstance(op, Composite) and not mixes(node, op, x.place):
             parts = op.expansion(b.graph.symbols, [x and x.fact for x in node.arguments])
             return self.follow(parts, [value for value in values if value])
         raise Unsupported(MIXES_ROWS)

@@ -6,7 +6,14 @@ from graphwright import dims
 from graphwright.dims import Dim
 from graphwright.graph import Op, Shape, Tensor
 from graphwright.ops.builder import Builder
-from graphwright.ops.reductions import ReduceMax, ReduceMean, ReduceMin, ReduceProd, ReduceSum
+from graphwright.ops.reductions import (
+    ReduceMax,
+    ReduceMean,
+    ReduceMin,
+    ReduceProd,
+    ReduceSum,
+    Reduction,
+)
 from graphwright.ops.shape import Expand, Reshape, Reshaping, Tile, Transpose
 from graphwright.passes.matching import same_shape
 from graphwright.rewrite import Replacement, Rewriter, rule
@@ -103,6 +110,15 @@ def drop_reduction_of_one(b: Rewriter, op: ReduceSum, x: Tensor) -> Replacement:
     return reshaped(b, x, b.root.output.shape)
 
 
+@rule(Reshaping)
+def reshape_into_reduction(b: Rewriter, op: Op, x: Tensor, *_: Tensor) -> Replacement:
+    """A reduction can keep its axes, or drop them."""
+    if not isinstance(x.op, Reduction) or not x.has_one_consumer:
+        return None
+    other = b(x.op.replace(keep_dims=not x.op.keep_dims), *x.operands)
+    return other if same_shape(other, b.root.output) else None
+
+
 @rule(Transpose)
 def merge_transposes(b: Rewriter, op: Transpose, x: Tensor) -> Replacement:
     if op.perm == tuple(range(len(op.perm))):
@@ -146,6 +162,7 @@ RULES = [
     merge_transposes,
     merge_reshapes,
     transpose_without_reshapes,
+    reshape_into_reduction,
     constant_reshape_target,
     expand_as_reshape,
     drop_reduction_of_one,

@@ -1,0 +1,154 @@
+"""Models with a batch baked in must, once repaired, treat each row as the source does."""
+
+import numpy as np
+import pytest
+
+import graphwright
+from tests.support.models import floats, ints, onnx_model
+from tests.support.runtimes import assert_same, openvino_runner, run_onnxruntime
+
+
+def check_repair(tmp_path, model, row_feeds, *, axis=0, output_axes=(0,), batch="batch"):
+    runs = [run_onnxruntime(model, feeds) for feeds in row_feeds]
+    options = {"batch_axis": axis} if axis else {}
+    graphwright.convert(model, tmp_path / "out.xml", batch=batch, **options)
+    run = openvino_runner(tmp_path / "out.xml")
+    for count in (len(runs), 1) if isinstance(batch, str) else (len(runs),):
+        feeds = {n: np.concatenate([f[n] for f in row_feeds[:count]], axis) for n in row_feeds[0]}
+        pairs = zip(runs[0], output_axes, strict=True)
+        wanted = {n: np.concatenate([r[n] for r in runs[:count]], along) for n, along in pairs}
+        assert_same(run(feeds), wanted)
+
+
+def rows_of(*shape, count=3):
+    return [{"x": floats(*shape, seed=seed)} for seed in range(count)]
+
+
+def test_a_class_token_and_heads_that_are_merged_with_the_batch(tmp_path):
+    model = onnx_model(
+        """(float[1,4,6] x, float[1,5] mask) => (float[1,5,6] y) {
+            tokens = Concat<axis=1>(token, x)
+            split = Reshape(tokens, by_head)
+            moved = Transpose<perm=[0,2,1,3]>(split)
+            heads = Reshape(moved, merged)
+            keys = Transpose<perm=[0,2,1]>(heads)
+            scores = MatMul(heads, keys)
+            biased = Add(scores, bias)
+            masked = Add(biased, mask)
+            weights = Softmax(masked)
+            mixed = MatMul(weights, heads)
+            apart = Reshape(mixed, unmerged)
+            back = Transpose<perm=[0,2,1,3]>(apart)
+            y = Reshape(back, whole)
+        }""",
+        token=floats(1, 1, 6),
+        bias=floats(2, 5, 5),
+        by_head=ints(1, 5, 2, 3),
+        merged=ints(2, 5, 3),
+        unmerged=ints(1, 2, 5, 3),
+        whole=ints(1, 5, 6),
+    )
+    rows = [{"x": floats(1, 4, 6, seed=s), "mask": floats(1, 5, seed=s)} for s in range(3)]
+    check_repair(tmp_path, model, rows)
+    check_repair(tmp_path, model, rows, batch=3)
+
+
+@pytest.mark.parametrize("baked", [1, 2])
+def test_windowed_attention(tmp_path, baked):
+    model = onnx_model(
+        f"""(float[{baked},4,4,3] x) => (float[{baked},4,4,3] y) {{
+            grid = Reshape(x, cut)
+            sorted = Transpose<perm=[0,1,3,2,4,5]>(grid)
+            windows = Reshape(sorted, flat)
+            keys = Transpose<perm=[0,2,1]>(windows)
+            scores = MatMul(windows, keys)
+            masked = Add(scores, shift_mask)
+            weights = Softmax(masked)
+            mixed = MatMul(weights, windows)
+            again = Reshape(mixed, cut)
+            unsorted = Transpose<perm=[0,1,3,2,4,5]>(again)
+            y = Reshape(unsorted, image)
+        }}""",
+        cut=ints(baked, 2, 2, 2, 2, 3),
+        flat=ints(4 * baked, 4, 3),
+        image=ints(baked, 4, 4, 3),
+        shift_mask=np.tile(floats(4, 4, 4), (baked, 1, 1)),
+    )
+    check_repair(tmp_path, model, rows_of(baked, 4, 4, 3))
+
+
+def test_an_rnn_with_its_first_state_and_the_batch_second(tmp_path):
+    model = onnx_model(
+        """(float[t,1,3] x) => (float[t,1,2] y, float[1,1,4] last) {
+            states, last = LSTM<hidden_size=4>(x, w, r, , , h, c)
+            steps = Reshape(states, flat)
+            scores = Gemm(steps, dense)
+            y = Reshape(scores, by_time)
+        }""",
+        w=floats(1, 16, 3),
+        r=floats(1, 16, 4),
+        h=floats(1, 1, 4),
+        c=floats(1, 1, 4, seed=1),
+        dense=floats(4, 2),
+        flat=ints(-1, 4),
+        by_time=ints(-1, 1, 2),
+    )
+    check_repair(tmp_path, model, rows_of(5, 1, 3), axis=1, output_axes=(1, 1))
+
+
+def test_a_loop_with_a_baked_first_state(tmp_path):
+    model = onnx_model(
+        """(float[1,4,3] x) => (float[1,3] state, float[4,1,3] all) {
+            state, all = Loop(four, , first)<body = step (int64 i, bool go, float[1,3] h)
+                                                       => (bool on, float[1,3] next, float[1,3] row) {
+                on = Identity(go)
+                frame = Gather<axis=1>(x, i)
+                sum = Add(h, frame)
+                next = Tanh(sum)
+                row = Neg(next)
+            }>
+        }""",
+        four=np.int64(4),
+        first=floats(1, 3),
+    )
+    check_repair(tmp_path, model, rows_of(1, 4, 3), output_axes=(0, 1))
+
+
+def test_sizes_and_indices_that_name_the_one_row(tmp_path):
+    model = onnx_model(
+        """(float[1,2,3,3] x) => (float[1,2,6,6] large, float[1,2] picked) {
+            part = Slice(x, starts, stops)
+            large = Resize(part, , , sizes)
+            picked = GatherND(x, places)
+        }""",
+        starts=ints(0, 0, 1),
+        stops=ints(1, 2, 3),
+        sizes=ints(1, 2, 6, 6),
+        places=np.array([[[0, 1, 2, 0], [0, 0, 1, 1]]]),
+    )
+    check_repair(tmp_path, model, rows_of(1, 2, 3, 3), output_axes=(0, 0))
+
+
+@pytest.mark.parametrize("baked", [1, 2])
+@pytest.mark.parametrize(
+    "mixing",
+    [
+        "[culprit] z = Softmax<axis=0>(x)",
+        "[culprit] z = ReduceMean<axes=[0]>(x)",
+        "t = Transpose(x)\n[culprit] g = MatMul(x, t)\nz = MatMul(g, x)",
+        "zero = Constant<value_int=0>()\n[culprit] z = CumSum(x, zero)",
+        "[culprit] z = RandomNormalLike(x)",
+    ],
+)
+def test_a_model_that_mixes_rows_is_refused_by_the_nodes_name(tmp_path, mixing, baked):
+    model = onnx_model(
+        f"(float[{baked},3] x) => (float[{baked},3] y) {{ {mixing}\ny = Sub(x, z) }}", 17
+    )
+    with pytest.raises(graphwright.GraphwrightError, match=r"batch.*'culprit'"):
+        graphwright.convert(model, tmp_path / "out.xml", batch="n", batch_axis=0)
+
+
+def test_the_evaluator_catches_rows_that_the_source_treats_differently(tmp_path):
+    text = "(float[2,3] x) => (float[2,3] y) { [culprit] z = Add(x, by_row)\ny = Tanh(z) }"
+    with pytest.raises(graphwright.GraphwrightError, match=r"'culprit'.*one by one"):
+        graphwright.load(onnx_model(text, by_row=floats(2, 3)), batch=4, batch_axis=0)
