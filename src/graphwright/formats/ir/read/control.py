@@ -13,7 +13,7 @@ from graphwright.graph import DType, Fact, Tensor
 from graphwright.ops.builder import Builder
 from graphwright.record import Record
 
-_ENDLESS = 2**31 - 128  # the largest count that survives a runtime's detour through f32
+_ENDLESS = 2**30  # stands for no limit, and is exact even where a runtime selects in f32
 
 
 @reads("If")

@@ -19,6 +19,7 @@ from graphwright.rewrite import Replacement
 
 _STACKED = {"axis": 0, "start": 0, "end": -1, "stride": 1, "part_size": 1}
 _ENDLESS = -1  # what any negative count means in IR
+_HUGE = 2**28  # with a count far above this, the plugin may skip a loop
 _VIEWS = {"Reshape", "Squeeze", "Unsqueeze", "Split", "VariadicSplit", "Slice", "Gather"}
 _VIEWS |= {"Transpose", "Broadcast", "Convert"}  # the plugin may skip these too
 _NUMPY = {"auto_broadcast": "numpy"}
@@ -67,13 +68,10 @@ def loop(
     rows, firsts = [row.fact for row in op.rows], inputs[: op.carried]
     rest = [*firsts, *_without_constants(op.bodies, inputs[op.carried :])]
     always_runs = runs_at_least_once(limit.fact if limit else None, going.fact)
+    stops_itself = op.body.outputs[0].fact.ints != (1,)
     keeps_firsts = always_runs or _read_every_state(op)
     layer = _loop_layer(op, [tensor.fact for tensor in b.root.outputs])
-    least = dims.lowest(limit.fact.entries[0]) if limit and limit.fact.entries else -1
-    if limit is None or least >= LONGEST:
-        limit, trips = None, b.constant(_ENDLESS)
-    else:
-        limit = trips = limit if least >= 0 else b.maximum(limit, 0)
+    limit, trips = _trips(b, limit, stops_itself)
     if always_runs or layer.stateful or (keeps_firsts and not rows):
         return b.become(layer, trips, going, *rest)
 
@@ -92,6 +90,19 @@ def loop(
     return [*outputs[: op.carried], *fresh]
 
 
+def _trips(b: Builder, limit: Tensor | None, stops_itself: bool) -> tuple[Tensor | None, Tensor]:
+    """The limit, if there is one and raised to 0, and the count that says the same in IR."""
+    entries = limit.fact.entries if limit else None
+    least, most = (dims.lowest(entries[0]), dims.highest(entries[0])) if entries else (-1, LONGEST)
+    if limit is None or least >= (_HUGE if stops_itself else LONGEST):
+        return None, b.constant(_ENDLESS)
+    is_data = not entries or any(symbol.derived for symbol in dims.symbols_of(*entries))
+    limit = limit if least >= 0 else b.maximum(limit, 0)
+    if stops_itself and is_data and most >= _HUGE:
+        return limit, b.select(b.less(limit, _HUGE), limit, _ENDLESS)
+    return limit, limit
+
+
 def _zero_or_huge(b: LayerBuilder, flag: Tensor) -> Tensor:
     return b.gather(b.constant([0, LONGEST]), b.cast(flag, DType.i64))
 
@@ -102,11 +113,11 @@ def _cut(b: LayerBuilder, stack: Tensor, most: Tensor, inputs: Sequence[Tensor])
     (rows,) = b.emit("Slice", 8, [stack, [0], b.vector([most]), [1]], [fact])
     if fact.shape is None or fact.with_shape(fact.shape[1:]).static_shape is not None:
         return rows
-    sizes = row_sizes(b, fact.shape[1:], inputs)
-    known = [
-        b.size(rows, axis) if size is None else size for axis, size in enumerate([None, *sizes])
-    ]
-    return b.emit("Reshape", 1, [rows, b.vector(known)], [fact], special_zero=False)[0]
+    # OpenVINO would drop a Reshape to what it can see to be the same shape.
+    (length,) = b.emit("Minimum", 1, [b.size(rows, 0), most], [Fact(DType.i64, ())], **_NUMPY)
+    sizes = enumerate(row_sizes(b, fact.shape[1:], inputs), 1)
+    target = b.vector([length, *(b.size(rows, axis) if n is None else n for axis, n in sizes)])
+    return b.emit("Reshape", 1, [rows, target], [fact], special_zero=False)[0]
 
 
 def _read_every_state(op: Loop) -> bool:
