@@ -15,9 +15,8 @@ from graphwright.formats.detect import read_model
 from graphwright.formats.output import Progress
 from graphwright.formats.request import Request
 from graphwright.formats.target import Target
-from graphwright.graph import Fact, Graph, Model
+from graphwright.graph import Fact, Model
 from graphwright.graph.checks import check_names, check_wiring
-from graphwright.ops.shape import ShapeOf
 from graphwright.pipeline import stages
 from graphwright.pipeline.plugins import load_installed
 from graphwright.pipeline.surgery import Changes, Surgery, as_tuple
@@ -31,7 +30,7 @@ class Serializable(Protocol):
 PathLike: TypeAlias = str | os.PathLike[str]
 Source: TypeAlias = PathLike | bytes | Serializable
 
-_FOLDED = "sizes that follow from static input dims became constants; --reshapeable keeps them"
+_FOLDED = "the inputs' static dims are folded in; --reshapeable lets OpenVINO change them"
 
 
 class Conversion(Record):
@@ -110,7 +109,8 @@ def run(
     model = _operate(source, surgery)
     target = target.for_model(model)
     graph, before = model.graph, model.op_counts()
-    if target.format == "IR" and not surgery.request.reshapeable and _reads_static_dims(graph):
+    is_static = any(type(dim) is int for p in graph.parameters for dim in p.declared.shape or ())
+    if is_static and target.format == "IR" and not surgery.request.reshapeable:
         model.notes.append(_FOLDED)
     with _about(model.source):
         fired = stages.optimise(model, target, skip) if optimize else Counter()
@@ -142,15 +142,6 @@ def read(source: Source, request: Request) -> Model:
 def _operate(source: Source, surgery: Surgery) -> Model:
     with _about(os.fspath(source) if isinstance(source, str | os.PathLike) else ""):
         return surgery.perform(partial(read, source))
-
-
-def _reads_static_dims(graph: Graph) -> bool:
-    """Does the model ask for a size that may follow from a static dim of an input?"""
-    if not any(type(dim) is int for tensor in graph.inputs for dim in tensor.shape or ()):
-        return False
-    shapes = [n.output for n in graph.nodes if isinstance(n.op, ShapeOf) and not n.inputs[0].weight]
-    parts = [part for shape in shapes for user in shape.consumers for part in user.outputs]
-    return any(tensor.fact.is_concrete for tensor in (*shapes, *parts))
 
 
 def _format_of(path: Path) -> str:

@@ -61,7 +61,7 @@ class Document:
         self._annotated = annotated_nodes(self.source.graph)
         shapes = (parameter.declared.shape or () for parameter in graph.parameters)
         symbols = dims.symbols_of(*(dim for shape in shapes for dim in shape))
-        self._types = Types({symbol.label or symbol.name for symbol in symbols})
+        self._types = Types({symbol.label for symbol in symbols if symbol.label})
         self._write_main(graph, self.proto.graph)
         self._write_header(model)
 

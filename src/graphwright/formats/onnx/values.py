@@ -71,8 +71,8 @@ class Types(dict[Fact, bytes]):
         if dim not in self._names:
             if any(symbol.derived for symbol in dim.symbols):
                 name = ""
-            elif dim.symbol:
-                name = dim.symbol.label or dim.symbol.name
+            elif dim.symbol and dim.symbol.label:
+                name = dim.symbol.label
             else:
                 name = str(dim)
                 while name in self._labels:
