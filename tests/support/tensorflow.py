@@ -26,13 +26,14 @@ def check_tf(build, *feeds, shapes=None, dataflow=False, tolerance=1e-4, skip=()
     is TensorFlow 1's. Returns the IR's layer counts.
     """
     graph, outputs = graph_of(build, feeds, shapes, dataflow=dataflow)
-    graph_def = trimmed(graph, [*outputs, *feeds[0]])
+    graph_def = trimmed(graph, outputs)
     unread = [n.op for n in graphwright.load(graph_def).graph.walk() if isinstance(n.op, Opaque)]
     assert not unread, [(op.kind, op.reason) for op in unread]
     # As a SavedModel is: this holds the readers' defaults against TensorFlow's.
     bare = v1.MetaGraphDef(graph_def=graph_def)
     meta_graph.strip_graph_default_valued_attrs(bare)
-    runs = run_graph(graph, outputs, feeds)
+    used = {node.name for node in graph_def.node}
+    runs = run_graph(graph, outputs, [{k: x for k, x in f.items() if k in used} for f in feeds])
     return check_routes(bare.graph_def, runs, tolerance=tolerance, skip=skip)
 
 

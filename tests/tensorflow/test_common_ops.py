@@ -171,7 +171,9 @@ def test_nearest_picks_the_pixel_that_tensorflow_does_on_an_edge(options, shape)
         sizes = [[size, size] for size in (22, 23, 41, 46, 47, 49, 82)]
         return [ops.ResizeNearestNeighbor(images=x, size=size, **options) for size in sizes]
 
-    check_tf(build, {"x": normal(1, 14, 26, 1)}, shapes={"x": shape})
+    # OpenVINO divides by a constant by multiplying with its reciprocal, which rounds differently.
+    skip = ["ir"] if None in shape else []
+    check_tf(build, {"x": normal(1, 14, 26, 1)}, shapes={"x": shape}, skip=skip)
 
 
 @pytest.mark.parametrize("options", [{}, {"method": "nearest"}, {"extrapolation_value": 7.0}])

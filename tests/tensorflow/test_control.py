@@ -222,3 +222,11 @@ def test_calls_have_limits():
         graphwright.load(chain_of_calls(60, 1, "Neg"))
     with pytest.raises(Unsupported, match="calls itself"):
         graphwright.load(chain_of_calls(2, 1, "f0"))
+
+
+def test_a_gradient_reads_what_the_forward_branch_computed():
+    def build(x, n):
+        y = tf.cond(n > 2, lambda: tf.square(tf.exp(x)), lambda: x * x)
+        return y, tf.gradients(y * y, x)
+
+    check_tf(build, *({**feed, "x": normal(3)} for feed in FEEDS), dataflow=True)

@@ -271,3 +271,35 @@ def test_an_unknown_op_can_be_cut_away(tmp_path):
         graphwright.convert(graph.as_graph_def(), tmp_path / "out.xml")
     model = graphwright.load(graph.as_graph_def(), inputs=["numbers[2]{f32}"])
     assert interface(model) == (["numbers:0"], ["y:0"])
+
+
+def test_a_training_graph_is_cut_down_to_inference(tmp_path):
+    with new_graph(dataflow=True), session() as running:
+        x, labels = (
+            v1.placeholder(tf.float32, [None, n], name) for n, name in ((40, "x"), (600, "t"))
+        )
+        training = v1.placeholder_with_default(True, [], "training")
+        y = x @ v1.Variable(W, use_resource=False)
+        y = tf.identity(tf.cond(training, lambda: tf.nn.dropout(y, 0.5), lambda: y), "y")
+        loss = tf.reduce_mean((y - labels) ** 2)
+        v1.summary.scalar("loss", loss)
+        v1.train.AdamOptimizer().minimize(loss)
+        running.run(v1.global_variables_initializer())
+        v1.train.Saver(sharded=True).save(running, str(tmp_path / "model"))
+    model = graphwright.load(tmp_path / "model.meta", inputs=["training->False"], outputs=["y"])
+    assert interface(model) == (["x:0"], ["y:0"])
+    assert_same(graphwright.evaluate(model, {"x:0": X}), {"y:0": X @ W})
+
+
+def test_a_signature_may_feed_any_tensor_and_reuse_a_key(tmp_path):
+    with new_graph(), session() as running:
+        ids = v1.sparse_placeholder(tf.float32, [None, 3])
+        gain = v1.placeholder_with_default(1.0, [])
+        inputs, outputs = {"ids": ids, "gain": gain}, {"gain": ids.values * gain}
+        v1.saved_model.simple_save(running, str(tmp_path / "model"), inputs, outputs)
+    model = graphwright.load(tmp_path / "model")
+    names = ["gain", "ids/indices", "ids/values", "ids/dense_shape"]
+    assert interface(model) == (names, ["gain_output"])
+    values = np.float32(2), np.int64([[0, 1]]), np.float32([4]), np.int64([1, 3])
+    results = graphwright.evaluate(model, dict(zip(names, values, strict=True)))
+    assert_same(results, {"gain_output": np.float32([8])})

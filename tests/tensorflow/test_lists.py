@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import graphwright
-from graphwright.errors import InvalidModel
+from graphwright.errors import InvalidModel, Unsupported
 from tests.support.tensorflow import check_tf, graph_of, normal, tf
 
 both_forms = pytest.mark.parametrize("dataflow", [False, True], ids=["list", "array"])
@@ -33,6 +33,14 @@ def test_a_list_that_is_written_at_the_counter_is_scanned(dataflow):
     graph, outputs = graph_of(build, FEEDS, dataflow=dataflow)
     graph = graphwright.load(graph.as_graph_def(), outputs=outputs).graph
     assert graph.outputs[0].shape == graph.inputs[0].shape
+
+
+@both_forms
+def test_items_that_are_stacked_are_scanned_though_their_shapes_are_not_known(dataflow):
+    def build(x, n):
+        return tf.map_fn(lambda row: row[: tf.size(tf.where(row < 99)) // 12 + 1], x)
+
+    assert "ScatterNDUpdate" not in check_tf(build, *FEEDS, dataflow=dataflow)
 
 
 @both_forms
@@ -153,3 +161,29 @@ def test_a_list_as_a_stack():
         return last, stacked, ops.TensorListLength(input_handle=items)
 
     check_tf(build, *FEEDS)
+
+
+@both_forms
+def test_an_inner_loop_reads_what_earlier_iterations_wrote(dataflow):
+    def build(x, n):
+        def step(i, array):
+            def add(j, total):
+                return j + 1, total + array.read(j)
+
+            return array.write(i, tf.while_loop(lambda j, _: j < i, add, (0, x[i]))[1])
+
+        array = tf.TensorArray(x.dtype, n, clear_after_read=False)
+        return filled(array, n, step).stack()
+
+    check_tf(build, *FEEDS, dataflow=dataflow)
+
+
+def test_a_write_that_bypasses_the_flow_is_refused():
+    def build(x, n):
+        array = tf.TensorArray(x.dtype, 1, element_shape=[3])
+        with tf.control_dependencies([array.write(0, x[0, 0]).flow]):
+            return array.read(0)
+
+    graph, _ = graph_of(build, FEEDS, dataflow=True)
+    with pytest.raises(Unsupported, match="only a control edge"):
+        graphwright.load(graph.as_graph_def())

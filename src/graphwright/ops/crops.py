@@ -27,9 +27,8 @@ class CropAndResize(Composite):
     def infer(self, ctx: Inference, x: Fact, boxes: Fact, images: Fact, size: Fact) -> Fact:
         count, corners = ctx.ranked(boxes, 2, "the boxes")
         ctx.same(corners, 4, "the numbers in a box")
-        count = ctx.same(
-            count, *ctx.ranked(images, 1, "the indices"), "the boxes and their indices"
-        )
+        (indices,) = ctx.ranked(images, 1, "the image indices")
+        count = ctx.same(count, indices, "the numbers of boxes and of image indices")
         sizes = [ctx.size_from(entry, "the size of a crop") for entry in ctx.entries(size, 2)]
         return x.with_shape([count, ctx.ranked(x, 4, "the images")[1], *sizes])
 

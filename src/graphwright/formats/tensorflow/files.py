@@ -15,6 +15,7 @@ from graphwright.graph.weights import WeightFile
 from graphwright.record import Record
 
 _DEFAULT_TAGS, _DEFAULT_SIGNATURE = {"serve"}, "serving_default"
+_SCAN_FROM = 4 << 20  # a smaller meta graph is mostly nodes, with no weights to leave in the file
 
 
 class Source(Record):
@@ -40,7 +41,9 @@ def open_source(source: Path | bytes, request: Request) -> Source:
         data = source.read_bytes() if isinstance(source, Path) else source
         proto = SCHEMA.parse_text(kind.message, data)
     elif isinstance(source, Path):
-        proto = SCHEMA.parse(kind.message, file := WeightFile(source))
+        file = WeightFile(source)
+        is_light = kind.message != "GraphDef" and file.size < _SCAN_FROM
+        proto = SCHEMA.parse(kind.message, source.read_bytes() if is_light else file)
     else:
         proto = SCHEMA.parse(kind.message, source)
 

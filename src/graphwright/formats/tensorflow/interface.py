@@ -20,8 +20,6 @@ from graphwright.formats.tensorflow.operations import (
 from graphwright.formats.tensorflow.tensors import PartialShape, dtype_of, shape_of
 from graphwright.graph import Origin
 
-PLACEHOLDERS = frozenset({"Placeholder", "PlaceholderV2"})
-
 _is_feed = re.compile(r"PlaceholderV2|Placeholder|IteratorGetNext(Sync)?|QueueDequeue.*").fullmatch
 _is_upkeep = re.compile(
     r"Save(V2|Slices)?|Restore(V2|Slice)?|MergeV2Checkpoints|ShardedFilename"
@@ -90,7 +88,7 @@ def declared_inputs(
     if not _is_feed(op.kind):
         return []
     shapes: Sequence[PartialShape]
-    if op.kind in PLACEHOLDERS:
+    if op.kind.startswith("Placeholder"):
         types = [op.payload["dtype"].type] if "dtype" in op.payload else []
         shape = shape_of(op.payload["shape"].shape) if "shape" in op.payload else None
         is_unknown = shape is None or (not shape and 0 < version < _SCALAR_PLACEHOLDERS)
@@ -152,5 +150,7 @@ def _results(op: Operation) -> Sequence[str]:
     """Its outputs, but for those that only serve TensorFlow itself."""
     if op.kind.startswith("FusedBatchNorm") or op.kind in ("CTCLoss", "CTCLossV2", "Merged"):
         return op.outputs[:1]
-    is_merge = op.kind == "If" and "Tout" not in op.payload  # each value has its index beside it
+    is_merge = (
+        op.kind in ("If", "Case") and "Tout" not in op.payload
+    )  # each value has its index beside it
     return op.outputs[::2] if is_merge else op.outputs

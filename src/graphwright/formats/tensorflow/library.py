@@ -8,11 +8,14 @@ from typing import NamedTuple
 from graphwright.errors import GraphwrightError, InvalidModel, Unsupported
 from graphwright.formats.protobuf import Message
 from graphwright.formats.tensorflow.operations import (
+    LOOPS,
+    STACKED,
     AttrValues,
     Body,
     Operation,
     descendants,
     is_write,
+    readers_of,
 )
 from graphwright.formats.tensorflow.ports import checked_count, output_counts
 from graphwright.graph import Origin
@@ -27,7 +30,8 @@ _FUNCTIONS = {  # the attributes that name what an op runs
     **dict.fromkeys(("While", "StatelessWhile"), ("cond", "body")),
     **dict.fromkeys(("Case", "StatelessCase"), ("branches",)),
 }
-_DATAFLOW_CONTROL = frozenset({"Switch", "RefSwitch", "Enter", "RefEnter"})
+_ARRAY_WRITES = frozenset({"TensorArrayWriteV3", "TensorArrayScatterV3", "TensorArraySplitV3"})
+_DATAFLOW_CONTROL = frozenset({"Switch", "RefSwitch", "_SwitchN", "Enter", "RefEnter"})
 
 
 class _Extent(NamedTuple):
@@ -63,6 +67,7 @@ class Library:
         if extent.size > EXPANSION_LIMIT + len(operations):
             raise Unsupported(f"its functions expand to over {EXPANSION_LIMIT} nodes")
         flat = list(self._inlined(operations, "", {}, ()))
+        _mark_stacked(flat)
         if extent.writes:
             late = descendants(flat, filter(self.writes, flat))
             marks = {mark for op in late for mark in op.marks}
@@ -89,13 +94,13 @@ class Library:
     def _bodies(self, op: Operation) -> list[Body]:
         if op.kind in self._definitions:
             return [self._function(op.kind, op.payload)]
-        bodies = []
+        bodies: list[Body] = []
         for name in _FUNCTIONS.get(op.kind, ()):
             value = op.payload.get(name)
             if value is None:
                 raise InvalidModel(f"the attribute {name!r} is missing").within(op.origin)
-            if isinstance(value, Body):
-                bodies.append(value)
+            if isinstance(value, Body | list):
+                bodies += value if isinstance(value, list) else [value]
                 continue
             for function in value.list.func or [value.func]:
                 arguments = {entry.key: entry.value for entry in function.attr}
@@ -230,11 +235,33 @@ def has_dataflow_control(operations: Iterable[Operation]) -> bool:
 
 
 def hide_unused_outputs(operations: Sequence[Operation], wanted: Collection[str]) -> None:
-    """Blank the names that nothing reads, so that a reader knows what it need not build."""
+    """Blank the names that nothing reads, so that a reader knows what it need not build.
+
+    An array's items go with its flow. So that of a write which runs must not be unused.
+    """
     used = {*wanted, *(name for op in operations for name in (*op.inputs, *op.implicit))}
     for op in operations:
+        if op.kind in _ARRAY_WRITES and op.outputs[0] not in used:
+            cause = "only a control edge leads from this write, so its readers cannot be found"
+            raise Unsupported(cause).within(op.origin)
         if len(op.outputs) > 1:
             op.outputs = [name if name in used else "" for name in op.outputs]
+
+
+def _mark_stacked(operations: Sequence[Operation]) -> None:
+    loops = [op for op in operations if op.kind in LOOPS]
+    readers = readers_of(operations) if loops else {}
+
+    def is_stacked(name: str) -> bool:
+        names, kinds = [name], set()
+        for op in (op for tensor in names for op in readers.get(tensor, ())):
+            names += [n for n in op.outputs if n not in names] if op.kind == "Identity" else []
+            kinds.add(op.kind)
+        return kinds - {"Identity", "TensorListLength"} == {"TensorListStack"}
+
+    for loop in loops:
+        stacked = [index for index, name in enumerate(loop.outputs) if is_stacked(name)]
+        loop.payload = {**loop.payload, STACKED: stacked}
 
 
 def _numbered(name: str, count: int) -> list[str]:

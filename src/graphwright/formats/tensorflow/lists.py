@@ -16,6 +16,10 @@ from graphwright.ops.slicing import END, Slice
 from graphwright.record import Record
 
 
+class NeverWritten(InvalidModel):
+    """A read that fails in TensorFlow too, if it is ever reached."""
+
+
 class Items(Record):
     """The items are the `rows` of one tensor. One that was never written is zeros.
 
@@ -59,7 +63,7 @@ class Items(Record):
         known = [own for own in (shape, self.declared) if own is not None]
         merged = [max(sizes) for sizes in zip(*known, strict=True)]
         if not known or -1 in merged:
-            raise InvalidModel("it reads a list that was never written, of no known shape")
+            raise NeverWritten("it reads a list that was never written, of no known shape")
         return self.zeroed(b, merged)
 
     def read(self, b: Builder, index: Tensor | int) -> Tensor:

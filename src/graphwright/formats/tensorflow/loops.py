@@ -7,7 +7,6 @@ on a counter is the trip count. A list that only gets one item in each iteration
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from functools import reduce
 
 from graphwright import dims
@@ -15,9 +14,9 @@ from graphwright.errors import InvalidModel
 from graphwright.formats.tensorflow.carrying import Again, Carrier, tensors_in
 from graphwright.formats.tensorflow.handles import content_of, handle, opened
 from graphwright.formats.tensorflow.library import Library
-from graphwright.formats.tensorflow.lists import Items
+from graphwright.formats.tensorflow.lists import Items, NeverWritten
 from graphwright.formats.tensorflow.node import TfNode
-from graphwright.formats.tensorflow.operations import LOOPS, Body, constant_of
+from graphwright.formats.tensorflow.operations import LOOPS, STACKED, Body, constant_of, is_random
 from graphwright.graph import DType, Tensor
 from graphwright.ops.builder import Builder
 from graphwright.ops.elementwise import And, NotEqual
@@ -57,6 +56,7 @@ class WhileLoop:
         self._fixed = {i for i in everything if _is_kept(node.frame.library, body, i)}
         self._counters = {i for i in everything if self._counts(i)}
         self._wanted = {i for i in everything if node.wants(i)}
+        self._stacked = node.operation.payload.get(STACKED, ())
         self._terms, self._limit = self._split_test(b)
 
         live = self._wanted | test.needs(self._terms)
@@ -68,8 +68,12 @@ class WhileLoop:
 
     def build(self, b: Builder) -> list[Tensor | None]:
         while True:
-            with suppress(Again):
+            try:
                 return self._attempt(b)
+            except Again:
+                continue
+            except NeverWritten:  # so no iteration runs, until an outer loop has written the list
+                return list(self._initial)
 
     def _attempt(self, b: Builder) -> list[Tensor | None]:
         carried = [i for i in self._varying if i not in self._scanned]
@@ -145,7 +149,8 @@ class WhileLoop:
         counter, bound = test.position(comparison.inputs[side]), comparison.inputs[1 - side]
         if counter not in self._counters or not test.needs([bound]) <= self._fixed:
             return None
-        if test.effects or not all(_is_steady(op.kind) for op in test.region([bound])):
+        library, steps = self._frame.library, test.region([bound])
+        if test.effects or any(is_random(op.kind) or library.bodies(op) for op in steps):
             return None
         (stop,) = self._frame.lower_body(b, test, dict(enumerate(self._initial)), [bound])
         if stop.shape != ():
@@ -177,7 +182,8 @@ class WhileLoop:
         outside = dims.symbols_of(*(d for f in facts for d in (f.shape or ()) + (f.entries or ())))
         for position, row in zip(list(self._scanned), rows, strict=True):
             is_steady = all(s in outside or not s.derived for s in dims.symbols_of(*row.dims))
-            if not is_steady and not opened(self._initial[position], Items).has_one_shape:
+            is_promised = opened(self._initial[position], Items).has_one_shape
+            if not (is_steady or is_promised or position in self._stacked):
                 del self._scanned[position]
                 self._carrier = Carrier(self._initial)
                 raise Again
@@ -204,10 +210,3 @@ def _conjuncts(test: Body, name: str) -> Iterator[str]:
     else:
         for term in both.inputs:
             yield from _conjuncts(test, term)
-
-
-def _is_steady(kind: str) -> bool:
-    """Does such an op always give the same result for the same inputs?"""
-    return not any(
-        word in kind for word in ("Random", "Normal", "Multinomial", "If", "While", "Case")
-    )

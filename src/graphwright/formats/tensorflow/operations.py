@@ -12,9 +12,9 @@ from graphwright.formats.protobuf import Message
 from graphwright.formats.tensorflow.tensors import weight_of
 from graphwright.graph import Origin
 
-AttrValues: TypeAlias = Mapping[str, Message]  # an AttrValue each, or else a Body
+AttrValues: TypeAlias = Mapping[str, Message]  # an AttrValue each, or else bodies
 
-IDENTITIES = frozenset({"Identity", "RefIdentity", "Switch", "RefSwitch", "LoopCond"})
+IDENTITIES = frozenset({"Identity", "RefIdentity", "Switch", "RefSwitch", "_SwitchN", "LoopCond"})
 """Once branches and loops have their structure, these only pass on their first input."""
 
 VARIABLES = frozenset({"Variable", "VariableV2", "VarHandleOp"})
@@ -23,12 +23,16 @@ LOOPS = frozenset({"While", "StatelessWhile"})
 # Attributes of our own
 IS_STATE = "_is_state"  # of a variable: a call reads what the call before it left
 WRITTEN = "_written"  # of an assignment: the variable whose state it leaves, or else ""
+STACKED = (
+    "_stacked"  # of a loop: the outputs that are only stacked, so that all items must be alike
+)
 
 is_write = re.compile(
     r"Assign.*|CountUpTo|(Resource)?(Sparse)?Apply.*|ResourceScatter.*|ResourceStridedSliceAssign"
     r"|Scatter(Nd)?(Update|Add|Sub|Mul|Div|Min|Max)|StridedSliceAssign|RngReadAndSkip|RngSkip"
     r"|LookupTable(Insert|Remove).*"
 ).fullmatch
+is_random = re.compile(r"(?!Stateless).*(Random|Normal|Multinomial|Sampler).*").fullmatch
 
 
 class Operation(SourceNode[AttrValues]):

@@ -19,6 +19,7 @@ _OUTPUTS_BY_OPS = {
     "If StatelessIf Case StatelessCase PartitionedCall StatefulPartitionedCall": "output*Tout",
     "While StatelessWhile IdentityN": "output*T",
     "Switch RefSwitch": "output_false output_true",
+    "_SwitchN": "outputs*num_outs",
     "Merge RefMerge": "output value_index",
     "IteratorGetNext IteratorGetNextSync": "components*output_types",
     "QueueDequeue QueueDequeueMany QueueDequeueUpTo": "components*component_types",

@@ -79,14 +79,11 @@ class _Graph:
         structure, signature = self._structure(set(cut)), self._signature
         operations = structure.operations if structure else self.parsed
         outputs = outputs or signature.outputs
-        read = {name for op in self.parsed for name in op.sources}
         if not outputs:
+            read = {name for op in self.parsed for name in op.sources}
             sure = [op for op in operations if not (structure and structure.is_conditional(op))]
             outputs = interface.unconsumed_outputs(operations, sure, read)
         names = [*outputs, *cut, *signature.inputs.values()]
-        if not signature.outputs:
-            placeholders = (op for op in operations if op.kind in interface.PLACEHOLDERS)
-            names += [op.outputs[0] for op in placeholders if op.outputs[0] not in read]
         needed = self._needed([*operations, *signature.namers], names)
         if any(map(is_write, {op.kind for op in needed})):
             from graphwright.formats.tensorflow.writes import thread_variables

@@ -1,8 +1,8 @@
 """Turning Switch, Merge, Enter, Exit and NextIteration into If and While.
 
 A loop is found from its Enters. Each other tensor then has a guard: the conditions under which it
-is computed at all. A Merge of two tensors whose guards disagree on just one condition is an If,
-and its branches are the operations under that condition. A Switch is then an identity.
+is computed at all. A Merge of tensors whose guards differ only in the value of one predicate is an
+If or a Case, and its branches are the operations under each value. A Switch is then an identity.
 """
 
 from __future__ import annotations
@@ -10,26 +10,31 @@ from __future__ import annotations
 from collections.abc import Container, Iterable, Sequence
 from typing import TypeAlias
 
-from graphwright.errors import InvalidModel
+from graphwright.errors import InvalidModel, Unsupported
 from graphwright.formats.tensorflow.operations import (
+    AttrValues,
     Body,
     Operation,
     ancestors,
     constant_of,
     in_order,
+    is_random,
     makers,
     original,
     readers_of,
 )
 from graphwright.graph import Origin
 
-Condition: TypeAlias = tuple[str, bool]  # a predicate, and the value that it must have
+Condition: TypeAlias = tuple[str, int]  # a predicate, and the output of a Switch that it must pick
 Guard: TypeAlias = frozenset[Condition]
 
-_IN_LOOP: Condition = ("a loop runs", True)
-_NEVER: Condition = ("a constant has another value", True)
+_IN_LOOP: Condition = ("a loop runs", 1)
+_NEVER: Condition = ("a constant has another value", 1)
 _PLAIN_IDENTITIES = frozenset({"Identity", "RefIdentity"})
-_FREE = frozenset({"Switch", "Identity", "Const"})  # two Ifs may each have their own copy
+_MANY_WAYS = "_SwitchN"
+_FREE = frozenset(
+    {"Switch", _MANY_WAYS, "Identity", "Const"}
+)  # two Ifs may each have their own copy
 
 
 class Structure:
@@ -43,6 +48,8 @@ class Structure:
         self._made_by = makers(operations)
         self._readers = readers_of(operations)
         self._guards: dict[str, Guard] = {}
+        self._levels: dict[str, int] = {}  # the most Merges on any path to each tensor
+        self._switches: dict[str, Operation] = {}  # one for each predicate
         self._halves: list[Body] = []  # of loops; they get their operations last
         frames: dict[bytes, list[Operation]] = {}
         for op in operations:
@@ -142,20 +149,30 @@ class Structure:
         # A loop's variables have their guards already. Leaving them out breaks its cycles.
         for op in in_order([op for op in self._current() if not self._is_in_loop(op)]):
             guard: Guard = frozenset().union(*(guards.get(name, ()) for name in op.sources))
+            level = max((self._levels.get(name, 0) for name in op.sources), default=0)
             if _kind(op) == "Merge":
+                level += 1
                 guard, predicate = self._merged(op)
                 if predicate:
                     merges[op] = predicate
             guards.update(dict.fromkeys((*op.outputs, *op.marks), guard))
+            self._levels.update(dict.fromkeys((*op.outputs, *op.marks), level))
             if _kind(op) == "Switch" and not self._is_loop_switch(op):
-                predicate = self._predicate(op)
-                is_cut = predicate in self._cut or op.inputs[1] in self._cut
-                known = None if is_cut else constant_of(self._made_by.get(predicate))
-                for name, value in zip(op.outputs, (False, True), strict=True):
-                    if known != value:
-                        guards[name] = guard | {(predicate, value) if known is None else _NEVER}
+                self._guard_outputs(op, guard)
             guards.pop("", None)
         return merges
+
+    def _guard_outputs(self, switch: Operation, guard: Guard) -> None:
+        predicate, last = self._predicate(switch), len(switch.outputs) - 1
+        if len(self._switches.setdefault(predicate, switch).outputs) != last + 1:
+            raise Unsupported(f"{predicate!r} chooses among different numbers of branches")
+        is_cut = predicate in self._cut or switch.inputs[1] in self._cut
+        known = None if is_cut else constant_of(self._made_by.get(predicate))
+        for index, name in enumerate(switch.outputs):
+            if not isinstance(known, int):
+                self._guards[name] = guard | {(predicate, index)}
+            elif index != (known if 0 <= known < last else last):
+                self._guards[name] = guard | {_NEVER}
 
     def _merged(self, merge: Operation) -> tuple[Guard, str]:
         """The guard of a Merge, and the predicate that chooses its input, if one does."""
@@ -169,27 +186,43 @@ class Structure:
             )
             return guards[live[0]], ""
         common = frozenset.intersection(*guards.values()) if guards else frozenset()
-        if len(merge.inputs) == len(live) == 2:
-            first, second = (guard - common for guard in guards.values())
-            if len(first) == 1 and second == {(name, not value) for name, value in first}:
-                return common, min(first)[0]
+        own = [guards[name] - common for name in merge.inputs]
+        if own and all(len(guard) == 1 for guard in own):
+            predicate, conditions = min(own[0])[0], sorted(map(min, own))
+            if predicate in self._switches and conditions == self._conditions(predicate):
+                return common, predicate
         return common, ""  # it stays a Merge, which is refused if it is needed
 
+    def _conditions(self, predicate: str) -> list[Condition]:
+        return [(predicate, index) for index in range(len(self._switches[predicate].outputs))]
+
     def _grouped(self, predicates: dict[Operation, str]) -> Iterable[dict[Operation, str]]:
-        """Merges whose branches share work make one If. An inner If comes before its outer one."""
+        """Merges whose branches share work make one If. An inner If comes before its outer one.
+
+        Only those with equally many Merges before their branches are joined, so that no If waits
+        for itself. Others do the work twice, unless it is random: then the later stays a Merge.
+        """
         groups: dict[Operation, list[Operation]] = {}  # by the Merge that stands for each
         leader: dict[Operation, Operation] = {}
-        claimed: dict[tuple[Operation, str], Operation] = {}
+        claims: dict[tuple[Operation, str], dict[int, Operation]] = {}
         for merge, predicate in predicates.items():
+            sides = [self._branch(merge.inputs, side) for side in self._conditions(predicate)]
+            inside = {op for side in sides for op in side}
+            read = (name for op in inside for name in op.sources)
+            outside = (name for name in read if self._made_by.get(name) not in inside)
+            level = max((self._levels.get(name, 0) for name in outside), default=0)
+            work = {op: claims.setdefault((op, predicate), {}) for op in inside}
+            if any(is_random(op.kind) and own.keys() - {level} for op, own in work.items()):
+                continue
             groups[merge], leader[merge] = [merge], merge
-            for value in (False, True):
-                for op in self._branch(merge.inputs, (predicate, value)):
-                    other = (
-                        merge if op.kind in _FREE else claimed.setdefault((op, predicate), merge)
-                    )
-                    if leader[other] is not merge:
-                        groups[merge] += groups.pop(leader[other])
-                        leader.update(dict.fromkeys(groups[merge], merge))
+            others = {
+                own.setdefault(level, merge) for op, own in work.items() if op.kind not in _FREE
+            }
+            for other in sorted(
+                {leader[other] for other in others} - {merge}, key=lambda op: op.name
+            ):
+                groups[merge] += groups.pop(other)
+            leader.update(dict.fromkeys(groups[merge], merge))
         inner_first = sorted(groups, key=lambda merge: -len(self._guards[merge.outputs[0]]))
         return [{merge: predicates[merge] for merge in groups[last]} for last in inner_first]
 
@@ -205,10 +238,10 @@ class Structure:
     def _add_if(self, merges: dict[Operation, str]) -> None:
         (first, predicate), *_ = merges.items()
         branches = []
-        for condition in ((predicate, True), (predicate, False)):
+        for condition in self._conditions(predicate):
             ends = []
             for merge in merges:
-                index = int(condition in self._guards[merge.inputs[1]])
+                index = [condition in self._guards[name] for name in merge.inputs].index(True)
                 origin, taken = Origin(merge.name, "Merged"), [merge.inputs[index]]
                 ends.append(Operation(origin, taken, merge.outputs, {"index": index}))
             branches.append([*self._branch((end.inputs[0] for end in ends), condition), *ends])
@@ -217,17 +250,14 @@ class Structure:
             own = {name for op in branch for name in op.outputs if name not in self._cut}
             captures |= {name: None for op in branch for name in op.inputs if name not in own}
         outputs = [name for merge in merges for name in merge.outputs]
-        then, otherwise = (Body(branch, list(captures), outputs) for branch in branches)
-        self._install(
-            Operation(
-                Origin(first.name, "If"),
-                [predicate, *captures],
-                outputs,
-                {"then_branch": then, "else_branch": otherwise},
-                marks=[mark for merge in merges for mark in merge.marks],
-            )
-        )
+        bodies = [Body(branch, list(captures), outputs) for branch in branches]
+        attributes: AttrValues = {"then_branch": bodies[-1], "else_branch": bodies[0]}
+        origin = Origin(first.name, "If")
+        if self._switches[predicate].kind == _MANY_WAYS:
+            origin, attributes = Origin(first.name, "Case"), {"branches": bodies}
+        marks = [mark for merge in merges for mark in merge.marks]
+        self._install(Operation(origin, [predicate, *captures], outputs, attributes, marks=marks))
 
 
 def _kind(op: Operation) -> str:
-    return op.kind.removeprefix("Ref")
+    return "Switch" if op.kind == _MANY_WAYS else op.kind.removeprefix("Ref")

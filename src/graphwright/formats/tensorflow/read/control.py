@@ -62,15 +62,15 @@ def _first_true(
             return [results.get(i) for i in range(len(bodies[0].outputs))]
 
 
-@reads("Switch", "RefSwitch")
+@reads("Switch", "RefSwitch", "_SwitchN")
 def switch(b: Builder, node: TfNode, x: Tensor, predicate: Tensor) -> Sequence[Tensor]:
     """An output is only read where its branch is taken."""
-    return x, x
+    return [x] * node.int("num_outs", 2)
 
 
 @reads("Merge", "RefMerge")
 def merge(b: Builder, node: TfNode, *inputs: Tensor) -> Tensor:
-    raise Unsupported("its inputs do not come from the two branches of one condition")
+    raise Unsupported("it does not end the branches of one condition, apart from all others")
 
 
 @reads("Merged")
