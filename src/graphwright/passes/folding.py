@@ -28,6 +28,8 @@ def fold_constants(b: Rewriter, op: Op, *inputs: Tensor | None) -> Replacement:
     facts = [tensor.fact for tensor in b.root.outputs]
     if all(fact.is_concrete for fact in facts):
         return [b.constant(fact.array) for fact in facts]
+    if all(map(_is_empty, facts)):  # which also spares OpenVINO some nodes that crash it
+        return [b.constant(np.empty(fact.static_shape or 0, fact.dtype.numpy)) for fact in facts]
     for tensor in inputs:
         if tensor is not None and not isinstance(tensor.op, Constant):
             return None
@@ -35,6 +37,10 @@ def fold_constants(b: Rewriter, op: Op, *inputs: Tensor | None) -> Replacement:
         return None
     weights = _folded(op, [tensor.weight if tensor else None for tensor in inputs], facts)
     return None if weights is None else [b.constant(weight) for weight in weights]
+
+
+def _is_empty(fact: Fact) -> bool:
+    return 0 in (fact.shape or ()) and fact.dtype.is_real and fact.static_shape is not None
 
 
 def _folded(op: Op, inputs: Sequence[Weight | None], facts: list[Fact]) -> list[Weight] | None:

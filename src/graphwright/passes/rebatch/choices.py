@@ -78,7 +78,8 @@ class Chooser:
             found = (place_on(source.dims, a, lead.outer, self._baked) for a in range(source.rank))
             return [place for place in found if place and place.row[place.axis] == size]
         row = (1,) * (len(lead.row) - len(own.row)) + own.row
-        axes = range(len(row)) if value.is_guess else [own.axis + len(row) - len(own.row)]
+        beside = (place.axis for place in places_at(row, own.offset, 1) if row[place.axis] == 1)
+        axes = range(len(row)) if value.is_guess else {own.axis + len(row) - len(own.row), *beside}
         lined_up = [axis for axis in axes if row[axis] in (size, 1)]
         return [Place(with_dim(row, axis, size), axis, lead.outer) for axis in lined_up]
 
