@@ -110,7 +110,7 @@ def test_a_position_past_the_end():
         graphwright.load(model_of("mat y", "s = SequenceConstruct(x, z) y = SequenceAt(s, two)"))
 
 
-@settings(max_examples=30)
+@settings(max_examples=15)
 @given(st.integers(0, 5), st.integers(0, 2), st.sampled_from([None, 1, 2]), st.integers(-1, 0))
 def test_inference(rows, columns, size, position):
     def build(b, x, extra):

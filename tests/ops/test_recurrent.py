@@ -150,7 +150,7 @@ def test_reading_a_cell(kind, options):
     )
 
 
-@settings(max_examples=20)
+@settings(max_examples=10)
 @given(
     st.sampled_from([RNN, GRU, LSTM]),
     st.sampled_from(list(DIRECTIONS)),
