@@ -156,3 +156,9 @@ def test_an_ordinary_conversion_imports_nothing_slow(tmp_path):
         assert done.returncode == 0
         assert "numpy" in imported
         assert not imported & {"onnx", "ml_dtypes", "scipy", "rich", "openvino", "onnxruntime"}
+
+
+def test_an_unknown_ops_declared_sizes_hold_for_the_declared_inputs_alone():
+    model = onnx_model("(float[1,4] x) => (float[1,8] y) { y = com.microsoft.Frobnicate(x) }")
+    assert graphwright.load(model).tensor("y").shape == (1, 8)
+    assert graphwright.load(model, inputs="x[3,4]").tensor("y").fact.static_shape is None

@@ -1,8 +1,10 @@
 import pytest
 
+from graphwright.graph import DType
 from graphwright.ops.activations import Relu, Tanh
 from graphwright.ops.convolution import Conv
 from graphwright.ops.normalization import Softmax
+from graphwright.ops.quantization import Dequantize, Quantize
 from graphwright.ops.reductions import ReduceMean, ReduceSum
 from graphwright.ops.windows import Window
 from tests.support.models import floats
@@ -28,6 +30,12 @@ def squeeze_and_excite(b, x):
     return b.mul(x, b(Tanh(), conv(b, pooled)))
 
 
+def quantised(b, x):
+    """With steps so fine that rounding the other way is within the tolerance."""
+    step = b.constant(2**-12, DType.f32)
+    return b(Dequantize(DType.f32), b(Quantize(DType.i16), x, step), step)
+
+
 def branches(b, x):
     condition = b.less(b.reduce(ReduceSum, x, range(4)), 0)
     return b.branch(condition, lambda t: [conv(t, x)], lambda e: [e(Relu(), conv(e, x))])[0]
@@ -51,6 +59,7 @@ def iterations(b, x):
         lambda b, x: b.slice(b.gather(x, [2, 0, 1], 3), 2, 1, None, 2),
         lambda b, x: b.sub(x, b.reduce(ReduceMean, b(Softmax(3), x), [2], keep_dims=True)),
         squeeze_and_excite,
+        quantised,
         branches,
         iterations,
     ],

@@ -88,7 +88,8 @@ def element_bounds(tensor: Tensor, reach: int = _REACH) -> tuple[float, float]:
             if to.limits[0] <= low and high <= to.limits[1]:
                 return low, high
         case Tensor(Range(), [start, stop, step]) if element_bounds(step, 0)[0] > 0:
-            return element_bounds(start, 0)[0], min(element_bounds(stop, 0)[1] - 1, 2**31)
+            end = element_bounds(stop, 0)[1]
+            return element_bounds(start, 0)[0], 2**31 if end == inf else end - 1  # inf: a size
         case Tensor(Add(), [x, y]) if tensor.dtype is DType.i64:
             (a, b), (c, d) = element_bounds(x, reach - 1), element_bounds(y, reach - 1)
             if max(-a, b, -c, d) < 2**62:

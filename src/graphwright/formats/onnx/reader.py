@@ -4,20 +4,18 @@ from __future__ import annotations
 
 from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache
-from inspect import CO_VARARGS
 from pathlib import Path
 
 from graphwright.errors import InvalidModel, Unsupported
-from graphwright.formats.attributes import take_back
+from graphwright.formats.attributes import call_reader, take_back
 from graphwright.formats.onnx.functions import Functions
-from graphwright.formats.onnx.node import READERS, OnnxNode, Reader
+from graphwright.formats.onnx.node import READERS, OnnxNode
 from graphwright.formats.onnx.schema import NEWEST_OPSET, OLDEST_OPSET, SCHEMA
 from graphwright.formats.onnx.tensors import Tensors, spec_of
 from graphwright.formats.outline import Outline, SourceNode, schedule
 from graphwright.formats.protobuf import Message
 from graphwright.formats.reading import Scope, build_model, declared_fact, lower_node
-from graphwright.formats.request import InputSpec, Request, Span
+from graphwright.formats.request import InputSpec, Request
 from graphwright.graph import Fact, Graph, Model, Origin, Tensor
 from graphwright.graph.weights import WeightFile
 from graphwright.ops.builder import Builder
@@ -33,7 +31,10 @@ def read_onnx(source: Path | bytes, request: Request) -> Model:
     if not proto.HasField("graph") or not proto.opset_import:
         raise InvalidModel("the file is incomplete: an ONNX model needs a graph and an opset")
     graph, opsets = proto.graph, _opsets(proto)
-    frame = Frame(Tensors(file), Functions(proto.functions, graph), opsets, {})
+    # The sizes that a file declares for inner tensors hold for its declared inputs alone.
+    shaping = request.inputs, request.input_lists, request.shapes, request.resized
+    trusts_sizes = not any(shaping) and not request.reshapeable
+    frame = Frame(Tensors(file), Functions(proto.functions, graph), opsets, {}, trusts_sizes)
     frame.declare(graph)
     weights = {tensor.name for tensor in graph.initializer}
     weights.update(sparse.values.name for sparse in graph.sparse_initializer)
@@ -55,8 +56,10 @@ class Frame:
         functions: Functions,
         opsets: Mapping[str, int],
         arguments: Mapping[str, Message],
+        trusts_sizes: bool = False,
     ) -> None:
         self.tensors = tensors
+        self._trusts_sizes = trusts_sizes
         self._functions, self._opsets, self._arguments = functions, opsets, arguments
         self._unindexed: list[Message] = []
         self._types: dict[str, Message] = {}
@@ -82,7 +85,7 @@ class Frame:
         start = len(b.created)
         try:
             if reader:
-                return _call(reader, b, OnnxNode(proto, attributes, self, scope), inputs)
+                return call_reader(reader, b, OnnxNode(proto, attributes, self, scope), inputs)
             function = function or self._functions.standard(
                 domain, proto, self.opset(domain), inputs
             )
@@ -176,32 +179,12 @@ class Frame:
         if spec.shape is None:
             return declared_fact(graph.symbols, spec)
         # A name that an exporter gave a dim here is no proof that it equals any other.
-        shape = [graph.symbols.fresh("n") if isinstance(d, Span) else d for d in spec.shape]
+        shape = [
+            dim if isinstance(dim, int) and self._trusts_sizes else graph.symbols.fresh("n")
+            for dim in spec.shape
+        ]
         fact = declared_fact(graph.symbols, spec.replace(shape=None))
         return Fact(fact.dtype, shape, None, fact.items)
-
-
-def _call(
-    reader: Reader, b: Builder, node: OnnxNode, inputs: list[Tensor | None]
-) -> Sequence[Tensor | None]:
-    while inputs and inputs[-1] is None:
-        inputs = inputs[:-1]
-    required, most = _arity(reader)
-    if len(inputs) < required or None in inputs[:required]:
-        raise InvalidModel(f"it needs {required} inputs")
-    if most is not None and len(inputs) > most:
-        raise Unsupported(f"it has {len(inputs)} inputs, and only {most} are supported")
-    outputs = reader(b, node, *inputs)
-    if node.unread:
-        raise Unsupported(f"the attribute {min(node.unread)!r} is not supported")
-    return [outputs] if isinstance(outputs, Tensor) else outputs
-
-
-@cache
-def _arity(reader: Reader) -> tuple[int, int | None]:
-    code = reader.__code__
-    most = code.co_argcount - 2
-    return most - len(reader.__defaults__ or ()), None if code.co_flags & CO_VARARGS else most
 
 
 def _canonical(domain: str) -> str:

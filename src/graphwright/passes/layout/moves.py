@@ -10,6 +10,7 @@ from graphwright.ops.axes import inverse
 from graphwright.ops.builder import Builder
 from graphwright.ops.elementwise import Elementwise
 from graphwright.ops.normalization import LogSoftmax, Softmax
+from graphwright.ops.quantization import Scaled
 from graphwright.ops.reductions import Reduction
 from graphwright.ops.shape import Expand, Tile
 from graphwright.ops.slicing import Concat, Gather, Pad, Slice, Split
@@ -26,6 +27,8 @@ def data_inputs(node: Node) -> Sequence[Tensor]:
         data = inputs
     elif isinstance(op, Gather):
         data = inputs[:1] if inputs[1].shape and inputs[1].rank == 1 and not op.batch_dims else []
+    elif isinstance(op, Scaled):
+        data = inputs[:1] if all(x.shape == () for x in inputs[1:]) and not op.block_size else []
     elif isinstance(op, Expand):
         data = inputs[:1] if node.output.shape and inputs[1].shape == (node.output.rank,) else []
     else:
