@@ -28,7 +28,8 @@ for model in args.models:
     seconds, mib, peer_seconds, peer_mib = map(median, zip(*rounds[1:], strict=True))
     ratios.append((seconds / peer_seconds, mib / peer_mib))
     print(
-        f"{model}: {seconds:.2f} s, {mib:.0f} MiB; {args.vs} {peer_seconds:.2f} s, {peer_mib:.0f} MiB"
+        f"{model}: {seconds:.2f} s, {mib:.0f} MiB;",
+        f"{args.vs} {peer_seconds:.2f} s, {peer_mib:.0f} MiB",
     )
 time_ratio, memory_ratio = map(geometric_mean, zip(*ratios, strict=True))
 print(f"against {args.vs}: time {time_ratio:.2f}x, memory {memory_ratio:.2f}x")

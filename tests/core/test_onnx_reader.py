@@ -114,7 +114,8 @@ def test_dims_with_one_name_are_one_symbol_and_anonymous_ones_are_not():
 
 
 def test_what_a_node_requires_sharpens_the_inputs_but_not_what_they_declare():
-    text = """(float[n,k] x, float[past] a, float[new] b, float[total] mask) => (float[] y, float[] z) {
+    text = """(float[n,k] x, float[past] a, float[new] b, float[total] mask)
+            => (float[] y, float[] z) {
         [project] y = MatMul(x, w)
         all = Concat<axis=0>(a, b)
         z = MatMul(all, mask)

@@ -1,4 +1,4 @@
-"""Random graphs with symbolic shapes, rich in the patterns that rules look for and in near misses."""
+"""Random graphs with symbolic shapes, rich in what rules look for and in near misses."""
 
 from math import inf, sqrt
 from random import Random

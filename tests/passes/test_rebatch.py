@@ -100,7 +100,7 @@ def test_a_loop_with_a_baked_first_state(tmp_path):
     model = onnx_model(
         """(float[1,4,3] x) => (float[1,3] state, float[4,1,3] all) {
             state, all = Loop(four, , first)<body = step (int64 i, bool go, float[1,3] h)
-                                                       => (bool on, float[1,3] next, float[1,3] row) {
+                    => (bool on, float[1,3] next, float[1,3] row) {
                 on = Identity(go)
                 frame = Gather<axis=1>(x, i)
                 sum = Add(h, frame)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from graphwright.graph import Array, Op, Tensor
+from graphwright.graph import Array, Node, Op, Tensor
 from graphwright.ops import elementwise as ops
 from graphwright.ops.convolution import Conv, Convolution
 from graphwright.ops.matmul import Gemm, MatMul
@@ -99,7 +99,7 @@ def fold_scale_past_reshapes(b: Rewriter, op: Op, *inputs: Tensor) -> Replacemen
     found = scaling(b.root.output)
     if found is None or found[1].size != 1 or not same_shape(found[0], b.root.output):
         return None
-    x, moves = found[0], []
+    x, moves = found[0], list[Node]()
     while isinstance(x.op, Reshaping | Transpose) and x.has_one_consumer and len(moves) < 4:
         moves.append(x.producer)
         x = x.operands[0]

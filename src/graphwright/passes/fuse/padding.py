@@ -34,7 +34,7 @@ def fold_padding_into_convolution(
     b: Rewriter, op: Conv, x: Tensor, *rest: Tensor | None
 ) -> Replacement:
     window = _with_zero_padding(op.window, x)
-    return window and b(op.replace(window=window), x.operands[0], *rest)
+    return b(op.replace(window=window), x.operands[0], *rest) if window else None
 
 
 @rule(MaxPool, AveragePool)

@@ -53,7 +53,8 @@ class Chooser:
 
     def _companions(self, node: Node, values: Values, port: int, lead: Place) -> Iterator[Places]:
         """Choices for all inputs, the likeliest first: as they are, lined up, then any."""
-        present = [lead if i == port else v and v.place for i, v in enumerate(values)]
+        present = [value.place if value else None for value in values]
+        present[port] = lead
         yield present
         options = [
             [] if i == port or v is None else self._options(node.inputs[i].fact, v, lead)
@@ -86,11 +87,10 @@ class Chooser:
     def _outputs(
         self, node: Node, op: Op, values: Values, places: Places, outer: Dim
     ) -> list[Place] | None:
-        facts = [
-            value
-            and (value.tensor.fact.with_shape(p.shape(self._batch)) if p else value.tensor.fact)
-            for value, p in zip(values, places, strict=True)
-        ]
+        facts = [value.tensor.fact if value else None for value in values]
+        for index, (fact, place) in enumerate(zip(facts, places, strict=True)):
+            if fact and place:
+                facts[index] = fact.with_shape(place.shape(self._batch))
         if len({(p.row[p.axis], p.outer) for p in places if p}) > 1:
             return None
         ctx = Inference(self._scratch)

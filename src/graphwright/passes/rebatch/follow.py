@@ -39,7 +39,7 @@ class Follower:
                 continue
             self._b.origin = node.origin or self._b.origin
             try:
-                outputs = self._node(node, [x and self.found[x] for x in node.arguments])
+                outputs = self._node(node, [*map(self.found.get, node.inputs)])
             except GraphwrightError as error:
                 raise error.within(node) from error.__cause__
             self.found.update(zip(node.outputs, outputs, strict=True))
@@ -53,7 +53,8 @@ class Follower:
             raise Unsupported("it is random, stateful or unknown, so its rows cannot be checked")
         if not any(value.place for value in given):
             op = op.with_bodies([body.copy() for body in op.bodies])
-            return [*map(Batched, self._b.node(op, *(v and v.tensor for v in values)).outputs)]
+            inputs = (value.tensor if value else None for value in values)
+            return [*map(Batched, self._b.node(op, *inputs).outputs)]
         match op:
             case ShapeOf():
                 return [Batched(self.mover.vector(node.inputs[0].dims))]
@@ -73,7 +74,8 @@ class Follower:
         choice = self._chooser.choose(node, op, values)
         if choice is None:
             return []
-        inputs = (v and self.mover.moved(v, p) for v, p in zip(values, choice[0], strict=True))
+        pairs = zip(values, choice[0], strict=True)
+        inputs = (self.mover.moved(value, place) if value else None for value, place in pairs)
         is_guess = all(value.is_guess for value in values if value and value.place)
         outputs = zip(self._b.node(op, *inputs).outputs, choice[1], strict=True)
         return [Batched(tensor, place, is_guess) for tensor, place in outputs]
@@ -130,7 +132,7 @@ class Follower:
             scattered = b(op, data, others[0].tensor, updates)
             return [self._from_rows(b.move_axis(scattered, -1, 0), node.output)]
         if isinstance(op, Composite) and not mixes(node, op, x.place):
-            parts = op.expansion(b.graph.symbols, [x and x.fact for x in node.arguments])
+            parts = op.expansion(b.graph.symbols, [t.fact if t else None for t in node.arguments])
             return self.follow(parts, [value for value in values if value])
         raise Unsupported(MIXES_ROWS)
 
@@ -184,7 +186,7 @@ class Follower:
             step(trial, trial.input("", op.body.inputs[0].fact), *first)
             if places == before:
                 break
-        outputs = self._b.loop(limit and limit.tensor, going.tensor, first, step)
+        outputs = self._b.loop(limit.tensor if limit else None, going.tensor, first, step)
         stacked = [
             place and Place((y.dims[0], *place.row), place.axis + 1, place.outer)
             for y, place in zip(outputs[count:], places[1 + count :], strict=True)

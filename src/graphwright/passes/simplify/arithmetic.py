@@ -90,7 +90,7 @@ def drop_cast(b: Rewriter, op: ops.Convert, x: Tensor) -> Replacement:
         return x
     if isinstance(x.op, ops.Convert) and not x.operands[0].weight:
         source = x.operands[0]
-        # From a float, a cast to a narrow integer is not the wrap-around that it is from an integer.
+        # A cast to a narrow integer wraps around from an integer, but not from a float.
         alike = source.dtype.is_float == x.dtype.is_float or not op.to.is_integer
         if _holds_all(x.dtype, source.dtype) and (alike or source.dtype is op.to):
             return b.cast(source, op.to)
