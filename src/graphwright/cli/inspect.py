@@ -3,26 +3,80 @@
 from __future__ import annotations
 
 import json
+from typing import Any, cast
 
 import click
 
 from graphwright.cli.extend import extension_option
 from graphwright.cli.main import debug_option
-from graphwright.cli.terminal import say
-from graphwright.formats.request import Request
+from graphwright.cli.reading import cutting_options, tensorflow_options
+from graphwright.cli.tables import show_table
+from graphwright.cli.terminal import byte_count, say
+from graphwright.dims import Dim, symbols_of
+from graphwright.graph import Model
 from graphwright.pipeline.api import read
-from graphwright.reports.inventory import inventory
+from graphwright.pipeline.surgery import Changes, Surgery
+from graphwright.reports.cost import Cost
+from graphwright.reports.inventory import inventory, size_rules
+from graphwright.reports.weights import bytes_by_type, weights_of
+
+_SHOWN_WEIGHTS, _SHOWN_RULES = 5, 12
+_LONGEST_CELL, _LONGEST_TOTAL = 100, 800  # characters of a formula
 
 
 @click.command("inspect")
 @click.argument("model")
 @click.option("--json", "as_json", is_flag=True, help="Print every tensor, as one JSON object.")
+@click.option("--graph", "as_text", is_flag=True, help="Print every node, one on a line.")
+@cutting_options
+@tensorflow_options
 @extension_option
 @debug_option
-def command(model: str, as_json: bool) -> None:
+def command(model: str, as_json: bool, as_text: bool, **options: Any) -> None:
     """Show the inputs, outputs, ops, weights and shapes of MODEL, without optimising it."""
-    loaded = read(model, Request(everything=True))
+    if as_json and as_text:
+        raise click.UsageError("--json and --graph cannot be combined")
+    request = Surgery.of(cast(Changes, options)).request
+    loaded = read(model, request.replace(everything=not request.names_places))
     if as_json:
         click.echo(json.dumps(inventory(loaded)))
-    else:
+    elif as_text:
         say(str(loaded))
+    else:
+        _show(loaded)
+
+
+def _show(model: Model) -> None:
+    graph, cost, weights = model.graph, Cost(model.graph), weights_of(model)
+    outputs = zip(graph.output_names, graph.outputs, strict=True)
+    show_table(["Input", "Type"], ((p.name, p.declared) for p in graph.parameters))
+    show_table(["Output", "Type"], ((name, tensor.fact) for name, tensor in outputs))
+    rules = size_rules(model)
+    show_table(["Input sizes must have", "Because of"], rules[:_SHOWN_RULES])
+    if len(rules) > _SHOWN_RULES:
+        say(f"These are {_SHOWN_RULES} of {len(rules)} requirements. --json lists them all.\n")
+    counts = model.op_counts()
+    show_table(
+        ["Op", ">Count", "Multiply-adds"],
+        ((kind, n, _formula(cost.by_op.get(kind, ""))) for kind, n in counts.most_common()),
+    )
+    show_table(
+        ["Largest weights", "Type", ">Size"],
+        ((name or "(no name)", w, byte_count(w.nbytes)) for name, w in weights[:_SHOWN_WEIGHTS]),
+    )
+    sizes = ", ".join(f"{byte_count(n)} of {t}" for t, n in bytes_by_type(weights).most_common())
+    say(f"ops            {counts.total():,}")
+    say(f"weights        {sum(w.size for _, w in weights):,} values{sizes and ': '}{sizes}")
+    say(f"multiply-adds  {_formula(cost.total, _LONGEST_TOTAL)}")
+    if unknowns := [symbol.name for symbol in symbols_of(cost.total) if symbol.derived]:
+        say(f"               where the data decides {_formula(', '.join(unknowns))}")
+    if cost.uncounted:
+        listed = ", ".join(f"{n} {kind}" for kind, n in cost.uncounted.most_common())
+        say(f"               not counting {listed}, whose meaning or rank is unknown")
+
+
+def _formula(formula: Dim | str, limit: int = _LONGEST_CELL) -> str:
+    if isinstance(formula, int):
+        return f"{formula:,}"
+    text = str(formula)
+    return text if len(text) <= limit else f"{text[:limit]}…"

@@ -1,10 +1,10 @@
 """Finding things in a model, changing it by hand, and comparing it with another."""
 
 from graphwright.edit.bounds import Bounds, value_bounds
-from graphwright.edit.compare import first_difference
 from graphwright.edit.editor import Editor
 from graphwright.edit.ports import Connection, InPort, OutPort
 from graphwright.graph import DType, Fact, Node, Tensor
+from graphwright.graph.compare import first_difference
 
 __all__ = [
     "Bounds",

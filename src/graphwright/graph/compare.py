@@ -2,21 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from graphwright.graph import (
-    ABSENT,
-    Constant,
-    Effect,
-    Fact,
-    Graph,
-    Model,
-    Node,
-    Op,
-    Parameter,
-    Result,
-    Tensor,
-)
+from graphwright.graph.facts import Fact
+from graphwright.graph.model import Model
+from graphwright.graph.op import Constant, Effect, Op, Parameter, Result
+from graphwright.graph.structure import ABSENT, Graph, Node, Tensor
 
 _NOT_MEANING = {"reason", "outputs"}  # fields of an opaque op
 
@@ -26,7 +17,19 @@ def first_difference(first: Model, second: Model, *, names: bool = False) -> str
 
     Inputs and outputs must agree in name. With `names`, inner tensors must too.
     """
-    return _Comparison(first.graph, second.graph, names).difference()
+    return next(_Comparison(first.graph, second.graph, names).differences(), None)
+
+
+def differences(first: Model, second: Model) -> list[str]:
+    """Every place where two models differ, in the order that the first one runs.
+
+    Names do not count. But once structure differs, they tell which nodes correspond beyond it.
+    """
+    if first_difference(first, second) is None:
+        return []
+    ours, theirs = first.tensors(), second.tensors()
+    namesakes = [(t.producer, theirs[name].producer) for name, t in ours.items() if name in theirs]
+    return list(_Comparison(first.graph, second.graph, names=False).differences(namesakes))
 
 
 class _Comparison:
@@ -35,7 +38,7 @@ class _Comparison:
     def __init__(self, left: Graph, right: Graph, names: bool) -> None:
         self._left, self._right, self._names = left, right, names
 
-    def difference(self) -> str | None:
+    def differences(self, likely_pairs: Iterable[tuple[Node, Node]] = ()) -> Iterator[str]:
         left, right = self._left, self._right
         pending: list[tuple[Node, Node]] = []
         for what, ours, theirs in (
@@ -43,10 +46,19 @@ class _Comparison:
             ("outputs", left.results, right.results),
             ("inputs", [t.producer for t in left.inputs], [t.producer for t in right.inputs]),
         ):
-            if len(ours) != len(theirs):
-                return f"the first has {len(ours)} {what}, and the second {len(theirs)}"
-            pending += zip(ours, theirs, strict=True)
+            if len(ours) == len(theirs):
+                pending += zip(ours, theirs, strict=True)
+            else:
+                yield f"the first has {len(ours)} {what}, and the second {len(theirs)}"
         partners, reverse = dict(pending), {theirs: ours for ours, theirs in pending}
+
+        def pair_if_new(ours: Node, theirs: Node) -> None:
+            if ours not in partners and theirs not in reverse:
+                partners[ours], reverse[theirs] = theirs, ours
+                pending.append((ours, theirs))
+
+        for likely in likely_pairs:
+            pair_if_new(*likely)
         found: dict[Node, str] = {}
         while pending:
             ours_now, theirs_now = pending.pop()
@@ -56,16 +68,13 @@ class _Comparison:
             if ours_now.op.kind != theirs_now.op.kind:
                 continue
             for port, (a, b) in enumerate(zip(ours_now.inputs, theirs_now.inputs, strict=False)):
-                pair = a.producer, b.producer
                 if _are_equal_constants(a, b) or a is b is ABSENT:
                     continue
-                is_new = pair[0] not in partners and pair[1] not in reverse
-                if ABSENT not in (a, b) and is_new and a.index == b.index:
-                    partners[pair[0]], reverse[pair[1]] = pair[1], pair[0]
-                    pending.append(pair)
-                elif partners.get(pair[0]) is not pair[1] or a.index != b.index:
+                if ABSENT not in (a, b) and a.index == b.index:
+                    pair_if_new(a.producer, b.producer)
+                if partners.get(a.producer) is not b.producer or a.index != b.index:
                     found.setdefault(ours_now, _contrast(f"input {port}", _label(a), _label(b)))
-        return next((f"{_place(n)}: {found[n]}" for n in left.ordered() if n in found), None)
+        yield from (f"{_place(node)}: {found[node]}" for node in left.ordered() if node in found)
 
     def _node_differences(self, left: Node, right: Node) -> Iterator[str]:
         if type(left.op) is not type(right.op) or left.op.kind != right.op.kind:
@@ -74,7 +83,7 @@ class _Comparison:
         if len(left.inputs) != len(right.inputs):
             yield _contrast("number of inputs", len(left.inputs), len(right.inputs))
         for ours, theirs in zip(left.op.bodies, right.op.bodies, strict=True):
-            if cause := _Comparison(ours, theirs, self._names).difference():
+            for cause in _Comparison(ours, theirs, self._names).differences():
                 yield f"in its body, {cause}"
         for a, b in zip(left.outputs, right.outputs, strict=False):
             if self._names and set(a.names) != set(b.names):
@@ -91,7 +100,7 @@ class _Comparison:
             left.fields, left.field_values(), right.field_values(), strict=True
         ):
             if isinstance(ours, Fact):
-                ours, theirs = _outline(ours), _outline(theirs)
+                ours, theirs = outline(ours), outline(theirs)
             is_body = isinstance(ours, Graph) or ours is left.bodies
             if not (is_body and left.bodies) and name not in _NOT_MEANING and ours != theirs:
                 yield _contrast(name, repr(ours), repr(theirs))
@@ -107,7 +116,7 @@ def _are_equal_constants(a: Tensor, b: Tensor) -> bool:
     return a.weight is not None and a.weight == b.weight
 
 
-def _outline(fact: Fact) -> str:
+def outline(fact: Fact) -> str:
     """Two models never share symbols, so any two dynamic dims look alike."""
     sizes = ["..."] if fact.shape is None else [d if type(d) is int else "?" for d in fact.shape]
     return f"{fact.dtype}[{', '.join(map(str, sizes))}]"

@@ -1,0 +1,1 @@
+"""A model as one HTML page: `scopes` groups its nodes, `layout` places them, `page` writes it."""

@@ -1,0 +1,69 @@
+// The data, with the links that it leaves out. A model's text only ever becomes a text node.
+
+const { title, verdict, boxes, tensors } = JSON.parse(document.getElementById("data").textContent);
+const root = boxes[0];
+const FIRST_WRONG = 3;
+
+for (const tensor of tensors) tensor.readers = [];
+for (const box of boxes) {
+  box.members = box.members?.map((number) => boxes[number]);
+  box.inputs = box.inputs?.map((number) => tensors[number]) ?? [];
+  box.outputs = box.outputs?.map((number) => tensors[number]) ?? [];
+  for (const member of box.members ?? []) member.parent = box;
+  for (const wire of box.wires ?? []) wire.tensor = tensors[wire.tensor];
+  for (const tensor of box.outputs) tensor.maker = box;
+  for (const tensor of new Set(box.inputs)) tensor?.readers.push(box);
+}
+
+/** The tensors that a box stands for: what it makes, and its constants. */
+function ownTensors(box) {
+  return [...box.outputs, ...box.inputs.filter((tensor) => tensor && !tensor.maker)];
+}
+
+for (const box of [...boxes].reverse()) {
+  const parts = [...ownTensors(box), ...(box.members ?? [])];
+  box.level = parts.reduce((worst, part) => Math.max(worst, part.level ?? -1), -1);
+}
+
+/** The groups that hold a box, from the outermost in, less the root. */
+function ancestors(box) {
+  return box.parent && box.parent !== root ? [...ancestors(box.parent), box.parent] : [];
+}
+
+function nameOf(box) {
+  if (!box.kind) return [...ancestors(box), box].map((group) => group.title).join("/");
+  return box.name || box.outputs[0]?.names[0] || "";
+}
+
+function colourOf(box) {
+  if (!verdict) return box.family;
+  return box.level < 0 ? "unchecked" : `level${box.level}`;
+}
+
+/** The boxes whose op, name or tensors hold every word. Exact matches come first. */
+function search(query) {
+  const whole = query.trim().toLowerCase();
+  const words = whole.split(/\s+/);
+  const found = boxes.slice(1).filter((box) => {
+    box.terms ??= [box.kind, box.source, nameOf(box), ...ownTensors(box).flatMap((t) => t.names)]
+      .filter(Boolean)
+      .map((term) => term.toLowerCase());
+    return words.every((word) => box.terms.some((term) => term.includes(word)));
+  });
+  return found.sort((a, b) => b.terms.includes(whole) - a.terms.includes(whole));
+}
+
+function fill(element, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+  for (const child of children.flat()) if (child) element.append(child);
+  return element;
+}
+
+function html(tag, attributes, ...children) {
+  return fill(document.createElement(tag), attributes, children);
+}
+
+function svg(tag, attributes, ...children) {
+  const namespace = document.getElementById("canvas").namespaceURI;
+  return fill(document.createElementNS(namespace, tag), attributes, children);
+}

@@ -1,0 +1,102 @@
+"""Placing the members of one group, each as a closed box. The page stretches this to open one.
+
+Graphviz chooses the rows and the places in them. It is given numbers only, never a model's text.
+A wire is then a straight lane between the boxes, with a branch to each box that reads it.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from graphwright.errors import UsageError
+
+OUTSIDE = -1  # the end of a wire that enters or leaves the group
+
+_POINTS = 72  # in an inch
+_CLEARANCE = 11  # between a lane and its neighbours
+_SETTINGS = "nodesep=0.45; nslimit=8; mclimit=0.5; splines=none; node [shape=box, label=<>];"
+
+
+class Wire(NamedTuple):
+    """A tensor on its way between boxes. Its tail comes before its heads."""
+
+    tail: int
+    heads: list[int]
+
+
+class Layout(NamedTuple):
+    rows: list[int]  # of each box
+    centres: list[int]  # of each box
+    lanes: list[int]  # of each wire
+
+
+def graphviz() -> Any:
+    try:
+        import pygraphviz
+    except ImportError as error:
+        hint = "Install it with: pip install 'graphwright[view]'"
+        raise UsageError("drawing a graph needs pygraphviz", hint) from error
+    return pygraphviz
+
+
+def lay_out(widths: Sequence[int], wires: Sequence[Wire]) -> Layout:
+    lines = [f"{box} [width={width / _POINTS:.3f}];" for box, width in enumerate(widths)]
+    lines += [f"{tail} -> {head};" for tail, head in _essential_edges(len(widths), wires)]
+    graph = graphviz().AGraph(string=f"digraph {{ {_SETTINGS} {' '.join(lines)} }}")
+    graph.layout("dot")
+    points = [graph.get_node(box).attr["pos"].split(",") for box in range(len(widths))]
+    graph.close()
+    heights = sorted({float(y) for _, y in points}, reverse=True)
+    rows = [heights.index(float(y)) for _, y in points]
+    centres = [round(float(x)) for x, _ in points]
+    return Layout(rows, centres, _lanes(rows, centres, widths, wires))
+
+
+def _essential_edges(count: int, wires: Sequence[Wire]) -> list[tuple[int, int]]:
+    """Those that no longer path implies. The others would only bend the main line, and slowly."""
+    successors: list[set[int]] = [set() for _ in range(count)]
+    for tail, heads in wires:
+        if tail != OUTSIDE:
+            successors[tail].update(head for head in heads if head != OUTSIDE)
+    reached, edges = [0] * count, []  # sets of boxes, as bits
+    for tail in reversed(range(count)):
+        for head in sorted(successors[tail]):
+            if not reached[tail] >> head & 1:
+                reached[tail] |= reached[head] | 1 << head
+                edges.append((tail, head))
+    return sorted(edges)
+
+
+def _lanes(
+    rows: Sequence[int], centres: Sequence[int], widths: Sequence[int], wires: Sequence[Wire]
+) -> list[int]:
+    """Short wires choose first, so that long ones go around them."""
+    taken: dict[int, list[tuple[int, int]]] = defaultdict(list)
+    for row, centre, width in zip(rows, centres, widths, strict=True):
+        taken[row].append((centre - width // 2 - _CLEARANCE, centre + width // 2 + _CLEARANCE))
+    below = max(rows, default=0) + 1
+
+    def passed_rows(wire: Wire) -> range:
+        """A wire that crosses the group's border passes a row of its own there."""
+        last = max(below + 1 if head == OUTSIDE else rows[head] for head in wire.heads)
+        return range(-1 if wire.tail == OUTSIDE else rows[wire.tail] + 1, last)
+
+    lanes = [0] * len(wires)
+    for index, wire in sorted(enumerate(wires), key=lambda item: len(passed_rows(item[1]))):
+        passed = passed_rows(wire)
+        wanted = centres[wire.heads[0] if wire.tail == OUTSIDE else wire.tail]
+        lane = lanes[index] = _nearest_gap({span for r in passed for span in taken[r]}, wanted)
+        for row in passed:
+            taken[row].append((lane - _CLEARANCE, lane + _CLEARANCE))
+    return lanes
+
+
+def _nearest_gap(spans: set[tuple[int, int]], wanted: int) -> int:
+    left = right = wanted
+    for low, high in sorted(spans):
+        right = high if low < right < high else right
+    for low, high in sorted(spans, key=lambda span: -span[1]):
+        left = low if low < left < high else left
+    return left if wanted - left < right - wanted - 1 else right

@@ -1,0 +1,42 @@
+"""The weights of a model, and how they compare with another's."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+
+from graphwright.graph import Model, Weight
+
+
+class NamedWeight(NamedTuple):
+    name: str  # empty where the source gave it none
+    weight: Weight
+
+
+def weights_of(model: Model) -> list[NamedWeight]:
+    """The constants, those in bodies too, from the largest down."""
+    tensors = (tensor for node in model.graph.walk() for tensor in node.outputs)
+    found = [NamedWeight(next(iter(t.names), ""), t.weight) for t in tensors if t.weight]
+    return sorted(found, key=lambda named: -named.weight.nbytes)
+
+
+def bytes_by_type(weights: list[NamedWeight]) -> Counter[str]:
+    sizes: Counter[str] = Counter()
+    for _, weight in weights:
+        sizes[str(weight.dtype)] += weight.nbytes
+    return sizes
+
+
+def largest_difference(first: Weight, second: Weight) -> float | None:
+    """The most that two corresponding elements differ by, or None if elements do not correspond."""
+    if first.shape != second.shape or not (first.dtype.is_real and second.dtype.is_real):
+        return None
+    largest, start = np.float64(0), 0
+    for chunk in first.chunks():
+        a, b = chunk.astype(float), second.elements(start, start + chunk.size).astype(float)
+        differs = (a != b) & ~(np.isnan(a) & np.isnan(b))
+        largest = np.abs(a[differs] - b[differs]).max(initial=largest)
+        start += chunk.size
+    return float(largest)
