@@ -122,6 +122,7 @@ def test_a_model_can_be_cut_inside_a_function(files):
         ("unfrozen.pb", {"checkpoint": "v2/variables"}, "has no 'w'"),
         ("v1", {"tags": ["train"]}, "--tags: '(gpu,serve', 'serve|serve', 'serve,gpu)'"),
         ("v2", {"signature": "other"}, "--signature: 'negative', 'serving_default'"),
+        ("ckpt/model.index", {}, "no graph\nName the .meta file"),
         ("choice", {}, "several signatures\n.*--signature: 'a', 'b'"),
         ("frozen.pb", {"signature": "a"}, "GraphDef has no tags and no signatures"),
         ("frozen.pb", {"outputs": ["matmol"]}, "closest names: 'matmul"),

@@ -168,7 +168,7 @@ def test_an_inner_loop_reads_what_earlier_iterations_wrote(dataflow):
     def build(x, n):
         def step(i, array):
             def add(j, total):
-                return j + 1, total + array.read(j)
+                return j + 1, total + tf.ensure_shape(array.read(j), total.shape)
 
             return array.write(i, tf.while_loop(lambda j, _: j < i, add, (0, x[i]))[1])
 

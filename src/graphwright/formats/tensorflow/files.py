@@ -9,7 +9,13 @@ from pathlib import Path
 from graphwright.errors import InvalidModel, Unsupported, UsageError
 from graphwright.formats.protobuf import Message
 from graphwright.formats.request import Request
-from graphwright.formats.tensorflow.recognition import KERAS, kind_of, main_file
+from graphwright.formats.tensorflow.recognition import (
+    CHECKPOINT,
+    CHECKPOINT_SUFFIX,
+    KERAS,
+    kind_of,
+    main_file,
+)
 from graphwright.formats.tensorflow.schema import SCHEMA
 from graphwright.graph.weights import WeightFile
 from graphwright.record import Record
@@ -35,6 +41,11 @@ def open_source(source: Path | bytes, request: Request) -> Source:
         raise Unsupported(
             "it is a Keras file, which holds layers and not a graph",
             "Export it, then convert the folder: keras.models.load_model(PATH).export('exported')",
+        )
+    if kind.message == CHECKPOINT:
+        raise UsageError(
+            "it is part of a checkpoint, which holds variables and no graph",
+            "Name the .meta file beside it, or name a graph and add --checkpoint.",
         )
     file = None
     if kind.is_text:
@@ -97,7 +108,7 @@ def _has_index(prefix: Path) -> bool:
 
 def _checkpoint_at(path: Path) -> Path:
     """The prefix, given itself, any file of the checkpoint, or a folder that holds just one."""
-    prefix = Path(re.sub(r"\.(index|meta|data-\d+-of-\d+)$", "", str(path)))
+    prefix = Path(re.sub(CHECKPOINT_SUFFIX, "", str(path).removesuffix(".meta")))
     if _has_index(prefix):
         return prefix
     if path.is_file():

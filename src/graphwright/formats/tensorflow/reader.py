@@ -26,7 +26,7 @@ from graphwright.formats.tensorflow.operations import (
     is_write,
     makers,
 )
-from graphwright.graph import Model
+from graphwright.graph import DType, Model
 
 if TYPE_CHECKING:
     from graphwright.formats.tensorflow.structuring import Structure
@@ -41,6 +41,10 @@ def read_tensorflow(path: Path | bytes, request: Request) -> Model:
     frame = Frame(source, graph.library, graph.parsed)
     model = build_model(graph.outline(cut, outputs), request, frame.lower)
     drop_handles(model.graph, from_outputs=not outputs and source.signature is None)
+    if any(x.dtype in (DType.c64, DType.c128) for n in model.graph.walk() for x in n.outputs):
+        from graphwright.passes.complex import split_complex
+
+        split_complex(model)
     return model
 
 

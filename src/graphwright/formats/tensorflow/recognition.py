@@ -6,7 +6,8 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-KERAS = "Keras"
+KERAS, CHECKPOINT = "Keras", "checkpoint"
+CHECKPOINT_SUFFIX = r"\.(index|data-\d+-of-\d+)$"
 _HEAD_BYTES = 1 << 16
 _LENGTH = rb"[\x80-\xff]{0,5}[\x00-\x7f]"
 _FIRST_FIELDS = {
@@ -17,7 +18,7 @@ _FIRST_FIELDS = {
 
 
 class FileKind(NamedTuple):
-    message: str  # the name of its protobuf message, or KERAS
+    message: str  # the name of its protobuf message, or KERAS, or CHECKPOINT
     is_text: bool = False
 
 
@@ -37,6 +38,8 @@ def kind_of(source: Path | bytes) -> FileKind | None:
     if isinstance(source, bytes):
         head = source[:_HEAD_BYTES]
     elif source.is_file():
+        if re.search(CHECKPOINT_SUFFIX, source.name):  # these have no header to go by
+            return FileKind(CHECKPOINT)
         with source.open("rb") as file:
             head = file.read(_HEAD_BYTES)
     else:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 from graphwright.errors import UsageError
@@ -25,26 +25,30 @@ class Variables:
         self._source, self._library, self._operations = source, library, operations
 
     def weight(self, name: str, shared_name: str) -> Weight:
-        checkpoint = self._source.checkpoint
-        if checkpoint is None:
-            raise UsageError(
-                "the graph is not frozen, and this variable has no value",
-                "Name its checkpoint with --checkpoint. A SavedModel needs its variables folder.",
-            )
+        bundle = self._bundle
         if name in self._restored:
-            key, part = self._restored[name]
-        else:
-            names = (shared_name or name, name)
-            keys = (*names, *(key for own in names for key in self._keys_by_name(own)))
-            key, part = next((key for key in keys if key in self._bundle), name), ()
+            return self._stored(*self._restored[name])
+        names = (shared_name or name, name)
+        keys = (*names, *(key for own in names for key in self._keys_by_name(own)))
+        return self._stored(next((key for key in keys if key in bundle), name), ())
+
+    def restored(self, made_by: Mapping[str, Operation], name: str) -> Weight:
+        """What an output of a RestoreV2 yields."""
+        return self._stored(*_place(made_by, name))
+
+    def _stored(self, key: str, part: Extents) -> Weight:
         if key not in self._bundle:
-            cause = f"the checkpoint {str(checkpoint)!r} has no {key!r}"
+            cause = f"the checkpoint {str(self._bundle.prefix)!r} has no {key!r}"
             raise UsageError(cause, "Name the checkpoint of this graph with --checkpoint.")
         return self._bundle.weight(key, part)
 
     @cached_property
     def _bundle(self) -> Bundle:
-        assert self._source.checkpoint
+        if self._source.checkpoint is None:
+            raise UsageError(
+                "the graph is not frozen, and this variable has no value",
+                "Name its checkpoint with --checkpoint. A SavedModel needs its variables folder.",
+            )
         return Bundle(self._source.checkpoint)
 
     @cached_property
@@ -61,14 +65,7 @@ class Variables:
                 variable, value = (original(made_by, name, _COPIES) for name in op.inputs)
                 restore = made_by.get(value)
                 if restore and restore.kind == "RestoreV2":
-                    index = int(value.rpartition(":")[2])
-                    key, part = (
-                        text_of(made_by[name].payload["value"].tensor.string_val[index])
-                        if index < len(made_by[name].payload["value"].tensor.string_val)
-                        else ""
-                        for name in restore.inputs[1:]
-                    )
-                    found.setdefault(variable.rpartition(":")[0], (key, _extents(part)))
+                    found.setdefault(variable.rpartition(":")[0], _place(made_by, value))
         return found
 
     def _keys_by_name(self, name: str) -> list[str]:
@@ -87,6 +84,17 @@ class Variables:
                 for tensor in node.attributes:
                     keys.setdefault(tensor.full_name, []).append(tensor.checkpoint_key)
         return keys
+
+
+def _place(made_by: Mapping[str, Operation], output: str) -> tuple[str, Extents]:
+    """The key and the part that an output of a RestoreV2 stands for."""
+    index = int(output.rpartition(":")[2])
+    lists = (
+        made_by[name].payload["value"].tensor.string_val for name in made_by[output].inputs[1:]
+    )
+    # A list that stops early repeats its last text.
+    key, part = (text_of(texts[min(index, len(texts) - 1)]) if texts else "" for texts in lists)
+    return key, _extents(part)
 
 
 def _extents(text: str) -> Extents:
