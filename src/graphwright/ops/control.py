@@ -29,6 +29,10 @@ class Recurrence(Op):
     """A recurrent layer, which is here for the same reason."""
 
 
+class TracedRecurrence(Op):
+    """And so is one that also shows what goes on inside it."""
+
+
 class ControlFlow(Op):
     @property
     def effect(self) -> Effect:

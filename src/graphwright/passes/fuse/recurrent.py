@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from graphwright import dims
-from graphwright.graph import DType, Tensor
+from graphwright.graph import ABSENT, DType, Node, Tensor
 from graphwright.ops.builder import Builder
-from graphwright.ops.control import Recurrence, runs_at_least_once
+from graphwright.ops.control import Recurrence, TracedRecurrence, runs_at_least_once
 from graphwright.ops.shape import Unsqueeze
 from graphwright.ops.slicing import Gather
 from graphwright.passes.branches.counting import offset_from_iteration
@@ -20,6 +20,7 @@ from graphwright.passes.matching import uniform
 from graphwright.rewrite import Replacement, Rewriter, rule
 
 if TYPE_CHECKING:
+    from graphwright.ops.lstm_trace import LSTMTrace
     from graphwright.ops.recurrent import Recurrent
     from graphwright.passes.fuse.cells import Cell
 
@@ -29,6 +30,28 @@ def omit_zero_states(b: Rewriter, op: Recurrent, *inputs: Tensor | None) -> Repl
     states = range(5, 5 + op.states)
     kept = [None if i in states and x and uniform(x) == 0 else x for i, x in enumerate(inputs)]
     return None if kept == list(inputs) else b.become(op, *kept)
+
+
+@rule(TracedRecurrence)
+def omit_unread_trace(b: Rewriter, op: LSTMTrace, x: Tensor, *inputs: Tensor) -> Replacement:
+    """A plain layer will do where only the hidden states and the last cell state are read."""
+    from graphwright.ops.lstm_trace import Trace, plain_layer
+
+    trace = Trace(*b.root.outputs)
+    readers = [node for steps in trace if steps is not trace.hidden for node in steps.consumers]
+    if op.cell_clip is not None or not all(_takes_last(node, trace.cell) for node in readers):
+        return None
+    every, last_cell = plain_layer(b, x, *inputs)
+    for node in readers:
+        b.graph.replace(node.output, last_cell)
+        b.released.append(node.output)
+    return [every if steps is trace.hidden else ABSENT for steps in trace]
+
+
+def _takes_last(node: Node, steps: Tensor) -> bool:
+    if node.op != Gather(0) or node.inputs[0] is not steps or node.inputs[1].shape != ():
+        return False
+    return node.inputs[1].fact.entries in ((-1,), (steps.dims[0] - 1,))
 
 
 @plan_rule(LoopPlan)
@@ -111,4 +134,4 @@ def _new_axes(tensor: Tensor) -> tuple[int, ...]:
     return tensor.op.axes if isinstance(tensor.op, Unsqueeze) else ()
 
 
-RULES = [omit_zero_states, fuse_cell_loop]
+RULES = [omit_zero_states, omit_unread_trace, fuse_cell_loop]

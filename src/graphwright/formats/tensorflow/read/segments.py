@@ -1,0 +1,85 @@
+"""Reducing the rows that share an id, and finding the distinct ones."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from graphwright.formats.tensorflow.node import TfNode, known_ints, reads
+from graphwright.graph import DType, Tensor
+from graphwright.ops.builder import Builder, axis_of
+from graphwright.ops.elementwise import Sqrt
+from graphwright.ops.indexing import Combine, ScatterElements, is_never_negative
+from graphwright.ops.ordering import Unique
+from graphwright.ops.sparse import largest
+
+_COMBINERS: dict[str, Combine] = {"Sum": "add", "Prod": "mul", "Min": "min", "Max": "max"}
+_SPARSE = [f"SparseSegment{kind}" for kind in ("Sum", "Mean", "SqrtN")]
+
+
+def reduced_by_segment(
+    b: Builder, x: Tensor, ids: Tensor, count: Tensor, how: Combine = "add", empty: float = 0
+) -> Tensor:
+    """`count` rows, each of which combines the rows of `x` that have its id, or else is `empty`."""
+    # ScatterND would be shorter, but onnxruntime's threads race for the rows that it updates twice.
+    places = b.expand(b.unsqueeze(ids, *range(1, x.rank)), b.shape_of(x))
+    start = b.full([count, b.sizes(x, 1)], empty, x.dtype)
+    return b(ScatterElements(0, how, include_self=how in ("add", "mul")), start, places, x)
+
+
+def _kind(node: TfNode) -> str:
+    return node.op_type.partition("Segment")[2].removesuffix("WithNumSegments")
+
+
+@reads(*(f"Segment{kind}" for kind in (*_COMBINERS, "Mean")))
+def sorted_segments(
+    b: Builder, node: TfNode, x: Tensor, ids: Tensor, count: Tensor | None = None
+) -> Tensor:
+    kind, count = _kind(node), count or b.add(largest(b, ids, -1), 1)
+    if kind in _COMBINERS:
+        return reduced_by_segment(b, x, ids, count, _COMBINERS[kind], int(kind == "Prod"))
+    sizes = b.maximum(reduced_by_segment(b, b.full(b.shape_of(ids), 1, x.dtype), ids, count), 1)
+    divisors = b(Sqrt(), sizes) if kind == "SqrtN" else sizes
+    return b.div(reduced_by_segment(b, x, ids, count), b.unsqueeze(divisors, *range(1, x.rank)))
+
+
+@reads(*_SPARSE, *(f"{name}WithNumSegments" for name in _SPARSE))
+def sparse_segments(
+    b: Builder, node: TfNode, table: Tensor, rows: Tensor, ids: Tensor, count: Tensor | None = None
+) -> Tensor:
+    node.ignore("sparse_gradient")
+    return sorted_segments(b, node, b.gather(table, rows), ids, count)
+
+
+@reads(*(f"UnsortedSegment{kind}" for kind in _COMBINERS))
+def unsorted_segments(b: Builder, node: TfNode, x: Tensor, ids: Tensor, count: Tensor) -> Tensor:
+    how = _COMBINERS[_kind(node)]
+    if ids.rank != 1:
+        ids, rest = b.reshape(ids, [-1]), b.sizes(x, ids.rank)
+        x = b.reshape(x, [b.shape_of(ids), rest])
+    empty = _neutral(how, x.dtype)
+    if is_never_negative(ids):
+        return reduced_by_segment(b, x, ids, count, how, empty)
+    # Rows with a negative id are dropped: they go to a first segment that is then cut off.
+    ids = b.maximum(b.add(ids, 1), 0)
+    return b.slice(reduced_by_segment(b, x, ids, b.add(count, 1), how, empty), 0, 1, None)
+
+
+def _neutral(how: Combine, dtype: DType) -> float:
+    if how in ("add", "mul"):
+        return int(how == "mul")
+    if dtype.is_integer:
+        return dtype.limits[how == "min"]
+    infinity = np.array(np.inf if how == "min" else -np.inf, dtype.numpy)
+    return float(np.nextafter(infinity, np.zeros_like(infinity)))
+
+
+@reads("Unique", "UniqueV2", "UniqueWithCounts", "UniqueWithCountsV2")
+def unique(b: Builder, node: TfNode, x: Tensor, axis: Tensor | None = None) -> Sequence[Tensor]:
+    axes = known_ints(axis, "axis") if axis else ()
+    op = Unique(axis_of(x, axes[0]) if axes and x.rank > 1 else None, sorted=False)
+    values, _, which, counts = b.node(op, x).outputs
+    dtype = node.dtype("out_idx", DType.i32)
+    outputs = [values, b.cast(which, dtype), b.cast(counts, dtype)]
+    return outputs if "Counts" in node.op_type else outputs[:2]

@@ -1,0 +1,91 @@
+"""Sparse tensors."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from graphwright.errors import Unsupported
+from graphwright.formats.tensorflow.node import TfNode, reads
+from graphwright.formats.tensorflow.read.segments import reduced_by_segment
+from graphwright.graph import DType, Tensor
+from graphwright.ops.builder import Builder
+from graphwright.ops.indexing import ScatterND, is_never_negative
+from graphwright.ops.reductions import ReduceProd
+from graphwright.ops.sparse import FillEmptyRows, RowsAsSparse, ascending_order, leading
+
+
+def _rank(shape: Tensor) -> int:
+    rank = shape.fact.size
+    if not isinstance(rank, int):
+        raise Unsupported("the rank of its sparse tensor must be known")
+    return rank
+
+
+@reads("SparseFillEmptyRows")
+def fill_empty_rows(
+    b: Builder, node: TfNode, places: Tensor, values: Tensor, shape: Tensor, default: Tensor
+) -> Sequence[Tensor]:
+    return b.node(FillEmptyRows(), places, values, shape, default).outputs
+
+
+@reads("SparseToDense")
+def to_dense(
+    b: Builder, node: TfNode, places: Tensor, shape: Tensor, values: Tensor, default: Tensor
+) -> Tensor:
+    node.ignore("validate_indices")
+    source = places.producer
+    if isinstance(source.op, RowsAsSparse) and [places, values, shape] == source.outputs:
+        rows, counts = places.operands  # a decoder's, which were dense to begin with
+        width = b.gather(shape, 1)
+        return b.select(leading(b, counts, width), b.slice(rows, 1, 0, width), default)
+    if places.rank < 2:
+        places = b.reshape(places, [-1, 1])
+    if values.rank == 0:
+        values = b.expand(values, b.sizes(places, 0, 1))
+    return b(ScatterND(), b.expand(default, shape), places, values)
+
+
+@reads("SparseReshape")
+def reshape(b: Builder, node: TfNode, places: Tensor, old: Tensor, new: Tensor) -> Sequence[Tensor]:
+    if old.fact.entries is not None and old.fact.entries == new.fact.entries:
+        return places, old
+    if not is_never_negative(new):
+        total, negated = (b.reduce(ReduceProd, shape, [0]) for shape in (old, new))
+        new = b.select(b.less(new, 0), b.div(total, b.maximum(b.sub(0, negated), 1)), new)
+    offsets = b.gather(places, 0, 1)
+    for axis in range(1, _rank(old)):
+        offsets = b.add(b.mul(offsets, b.gather(old, axis)), b.gather(places, axis, 1))
+    columns: list[Tensor] = []
+    for axis in reversed(range(1, _rank(new))):
+        size = b.gather(new, axis)
+        quotients = b.div(offsets, b.maximum(size, 1))
+        columns.insert(0, b.sub(offsets, b.mul(quotients, size)))
+        offsets = quotients
+    return b.slice(b.stack([offsets, *columns], 1), 1, 0, _rank(new)), new
+
+
+@reads("SparseReorder")
+def reorder(
+    b: Builder, node: TfNode, places: Tensor, values: Tensor, shape: Tensor
+) -> Sequence[Tensor]:
+    for axis in reversed(range(_rank(shape))):
+        order = ascending_order(b, b.gather(places, axis, 1))
+        places, values = b.gather(places, order), b.gather(values, order)
+    return places, values
+
+
+@reads("SparseTensorDenseMatMul")
+def matmul(
+    b: Builder, node: TfNode, places: Tensor, values: Tensor, shape: Tensor, dense: Tensor
+) -> Tensor:
+    kept = int(node.flag("adjoint_a"))
+    dense = b.transpose(dense, [1, 0]) if node.flag("adjoint_b") else dense
+    terms = b.mul(b.gather(dense, b.gather(places, 1 - kept, 1)), b.unsqueeze(values, 1))
+    return reduced_by_segment(b, terms, b.gather(places, kept, 1), b.gather(shape, [kept]))
+
+
+@reads("SparseTensorDenseAdd")
+def add(
+    b: Builder, node: TfNode, places: Tensor, values: Tensor, shape: Tensor, dense: Tensor
+) -> Tensor:
+    return b(ScatterND("add"), dense, b.cast(places, DType.i64), values)
