@@ -74,3 +74,22 @@ def test_a_loop_whose_state_grows_around_a_branch():
         }>
     }""")
     check_onnx(model, *({"x": floats(n), "trips": np.array(t)} for n, t in [(3, 4), (1, 1)]))
+
+
+def test_a_sum_of_sizes_that_cannot_be_zero_copies_no_dim():
+    model = onnx_model(
+        """(float[n,2,past,3] old, float[n,2,new,3] fresh) => (float[n,2,3,?] keys) {
+            all = Concat<axis=2>(old, fresh)
+            rows = Shape<end=2>(all)
+            length = Shape<start=2, end=3>(all)
+            merged_shape = Concat<axis=0>(rest, length, width)
+            merged = Reshape(all, merged_shape)
+            swapped = Transpose<perm=[0,2,1]>(merged)
+            shape = Concat<axis=0>(rows, width, length)
+            keys = Reshape(swapped, shape)
+        }""",
+        rest=ints(-1),
+        width=ints(3),
+    )
+    feeds = ({"old": floats(2, 2, a, 3), "fresh": floats(2, 2, b, 3)} for a, b in [(0, 2), (4, 1)])
+    assert check_onnx(model, *feeds) == {"Concat": 1, "Transpose": 1}

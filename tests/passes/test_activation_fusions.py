@@ -111,3 +111,9 @@ def test_a_near_miss_is_left_alone(rule, build):
 def test_nothing_is_fused_that_the_target_lacks():
     assert_spared("fuse-gelu", SPELLINGS[0][1], X, target=17)
     assert_becomes("Gelu", SPELLINGS[0][1], X, target=20)
+
+
+def test_a_scale_that_follows_does_not_take_an_activations_own_constant():
+    assert_becomes(
+        "HardSwish Multiply", lambda b, x: b.mul(b.div(b.mul(x, relu6_gate(b, x)), 6), 0.7), X
+    )

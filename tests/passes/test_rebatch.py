@@ -129,6 +129,12 @@ def test_sizes_and_indices_that_name_the_one_row(tmp_path):
     check_repair(tmp_path, model, rows_of(1, 2, 3, 3), output_axes=(0, 0))
 
 
+def test_a_table_of_one_row_that_each_row_indexes(tmp_path):
+    text = "(int64[1,4] x) => (float[1,4] y) { y = GatherElements<axis=1>(table, x) }"
+    rows = [{"x": np.array([[row, 0, 1, 1]])} for row in range(3)]
+    check_repair(tmp_path, onnx_model(text, table=floats(1, 9)), rows)
+
+
 @pytest.mark.parametrize("baked", [1, 2])
 @pytest.mark.parametrize(
     "mixing",

@@ -16,6 +16,10 @@ class SymbolTable:
         self._by_label: dict[str, Symbol] = {}
         self._taken = {"min", "max"}
         self._suffixes: Counter[str] = Counter()
+        self.positive: set[Dim] = set()  # sums that valid inputs keep above 0, as no bound can say
+
+    def is_positive(self, dim: Dim) -> bool:
+        return lowest(dim) > 0 or dim in self.positive
 
     def named(self, label: str, low: Bound = 0, high: Bound = inf) -> Dim:
         """The input size that the source calls `label`. One label is one symbol."""

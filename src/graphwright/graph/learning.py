@@ -24,18 +24,23 @@ class Learner:
     def __init__(self, model: Model) -> None:
         self._model = model
         self._learned: dict[Symbol, Dim] = {}  # and not yet applied
+        self._found_positive = False  # likewise
         self._work = 0
 
     def absorb(self, nodes: Iterable[Node]) -> None:
         """Take in new nodes. Applying a lesson walks the graph, so it may wait for more."""
         self._note(nodes)
-        while self._learned and self._work <= _SPARE_WORK + 2 * len(self._model.graph.nodes):
+        while self._is_pending and self._work <= _SPARE_WORK + 2 * len(self._model.graph.nodes):
             self._apply()
 
     def settle(self) -> None:
         for _ in range(_ROUND_LIMIT):
-            if self._learned:
+            if self._is_pending:
                 self._apply()
+
+    @property
+    def _is_pending(self) -> bool:
+        return bool(self._learned) or self._found_positive
 
     def _note(self, nodes: Iterable[Node]) -> None:
         for node in nodes:
@@ -45,14 +50,23 @@ class Learner:
                     lessons = requirement.given(self._learned).consequences()
                 except ZeroDivisionError:
                     continue
+                if not lessons and (requirement.relation, requirement.right) == (">=", 1):
+                    self._note_positive(requirement.left)
                 for symbol, dim in lessons.items():
                     lesson = {symbol: dim}
                     known = {s: dims.substitute(d, lesson) for s, d in self._learned.items()}
                     self._learned = known | lesson
 
+    def _note_positive(self, dim: Dim) -> None:
+        symbols, used = self._model.graph.symbols, dims.symbols_of(dim)
+        if len(used) > 1 and not any(s.derived for s in used) and not symbols.is_positive(dim):
+            symbols.positive.add(dim)
+            self._found_positive = True
+
     def _apply(self) -> None:
         graph, learned, self._learned = self._model.graph, self._learned, {}
-        stale: list[Node] = []
+        stale = list(graph.nodes) if self._found_positive else []
+        self._found_positive = False
         for tensor in graph.inputs:
             fact = tensor.fact
             shape = fact.shape and tuple(dims.substitute(dim, learned) for dim in fact.shape)

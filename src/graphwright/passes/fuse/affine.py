@@ -11,8 +11,8 @@ from graphwright.ops.matmul import Gemm, MatMul
 from graphwright.ops.normalization import BatchNorm
 from graphwright.ops.reductions import ReduceSum
 from graphwright.ops.shape import Reshaping, Transpose
+from graphwright.passes.fuse.constants import scaling, shifting
 from graphwright.passes.matching import owned_constant, same_shape
-from graphwright.passes.simplify.arithmetic import scaling, shifting
 from graphwright.rewrite import Replacement, Rewriter, rule
 
 _Layer = Convolution | MatMul | Gemm

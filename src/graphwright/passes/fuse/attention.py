@@ -14,8 +14,8 @@ from graphwright.ops.maths import IsNaN
 from graphwright.ops.matmul import MatMul
 from graphwright.ops.normalization import Softmax
 from graphwright.ops.shape import Rearrangement
+from graphwright.passes.fuse.constants import scaling
 from graphwright.passes.matching import either_order, same_shape, scalar_of
-from graphwright.passes.simplify.arithmetic import scaling
 from graphwright.record import Record
 from graphwright.rewrite import Replacement, Rewriter, rule
 

@@ -15,7 +15,7 @@ from graphwright.errors import GraphwrightError
 from graphwright.graph import Fact, Inference, Node, Op
 from graphwright.graph.inference import infer
 from graphwright.ops.axes import with_dim
-from graphwright.ops.indexing import GatherND, ScatterND
+from graphwright.ops.indexing import GatherElements, GatherND, ScatterElements, ScatterND
 from graphwright.ops.normalization import TrailingNorm
 from graphwright.passes.rebatch.placement import Batched, Place, place_on, places_at
 
@@ -93,6 +93,8 @@ class Chooser:
                 facts[index] = fact.with_shape(place.shape(self._batch))
         if len({(p.row[p.axis], p.outer) for p in places if p}) > 1:
             return None
+        if isinstance(op, GatherElements | ScatterElements) and not all(places):
+            return None  # which inference lets pass, as the indices may be the smaller
         ctx = Inference(self._scratch)
         try:
             results = infer(ctx, op, facts)

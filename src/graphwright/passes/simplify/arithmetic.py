@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import numpy as np
-
-from graphwright.graph import Array, DType, Op, Tensor
+from graphwright.graph import DType, Op, Tensor
 from graphwright.ops import elementwise as ops
 from graphwright.ops.shape import Expand
 from graphwright.passes.matching import either_order, element_bounds, same_shape, uniform
@@ -23,8 +21,6 @@ _NEUTRAL: dict[type[Op], int] = {
 _OPPOSITES: dict[type[Op], type[Op]] = {ops.Less: ops.GreaterEqual, ops.Greater: ops.LessEqual}
 _OPPOSITES |= {opposite: kind for kind, opposite in _OPPOSITES.items()}
 _SIGNIFICAND_BITS = {DType.f16: 11, DType.f32: 24, DType.f64: 53}
-_SHIFT_LIMIT = 1024  # adding and removing a larger number is a known way to round
-_MERGED_SIZE_LIMIT = 1 << 14
 
 
 @rule(*_NEUTRAL)
@@ -123,71 +119,6 @@ def absorb_inverse(b: Rewriter, op: ops.Elementwise, x: Tensor, y: Tensor) -> Re
     return None
 
 
-def scaling(x: Tensor) -> tuple[Tensor, Array] | None:
-    """A tensor and the small float constant that `x` is its product with."""
-    match x:
-        case Tensor(ops.Multiply(), [left, right]):
-            return _with_constant(left, right) or _with_constant(right, left)
-        case Tensor(ops.Divide(), [left, right]) if found := _with_constant(left, right):
-            return (left, 1 / found[1]) if found[1].all() else None
-    return None
-
-
-def shifting(x: Tensor) -> tuple[Tensor, Array] | None:
-    """A tensor and the small float constant that `x` is its sum with."""
-    match x:
-        case Tensor(ops.Add(), [left, right]):
-            return _with_constant(left, right) or _with_constant(right, left)
-        case Tensor(ops.Subtract(), [left, right]) if found := _with_constant(left, right):
-            return left, -found[1]
-    return None
-
-
-def _with_constant(x: Tensor, constant: Tensor) -> tuple[Tensor, Array] | None:
-    weight = constant.weight
-    if weight is None or not weight.dtype.is_float or not 0 < weight.size <= _MERGED_SIZE_LIMIT:
-        return None
-    values = weight.array().astype(np.float64)
-    return (x, values) if np.isfinite(values).all() else None
-
-
-def representable(values: Array, dtype: DType) -> bool:
-    """Does the type hold these with nothing lost but rounding?"""
-    if not dtype.is_native:
-        return False
-    limits, magnitudes = np.finfo(dtype.numpy), np.abs(values[values != 0])
-    return bool(((limits.smallest_normal <= magnitudes) & (magnitudes <= limits.max)).all())
-
-
-@rule(ops.Multiply, ops.Divide)
-def merge_scales(b: Rewriter, op: Op, *inputs: Tensor) -> Replacement:
-    if not any(isinstance(x.op, ops.Multiply | ops.Divide) and x.has_one_consumer for x in inputs):
-        return None
-    outer = scaling(b.root.output)
-    inner = outer and scaling(outer[0])
-    if not outer or not inner or not _mergeable(inner[1], outer[1]):
-        return None
-    factor, dtype = inner[1] * outer[1], inner[0].dtype
-    return b.mul(inner[0], b.constant(factor, dtype)) if representable(factor, dtype) else None
-
-
-@rule(ops.Add, ops.Subtract)
-def merge_shifts(b: Rewriter, op: Op, *inputs: Tensor) -> Replacement:
-    if not any(isinstance(x.op, ops.Add | ops.Subtract) and x.has_one_consumer for x in inputs):
-        return None
-    outer = shifting(b.root.output)
-    inner = outer and shifting(outer[0])
-    if not outer or not inner or not _mergeable(inner[1], outer[1]) or inner[0].dtype.bits < 32:
-        return None
-    if max(np.abs(inner[1]).max(), np.abs(outer[1]).max()) > _SHIFT_LIMIT:
-        return None
-    return b.add(inner[0], b.constant(inner[1] + outer[1], inner[0].dtype))
-
-
-def _mergeable(a: Array, b: Array) -> bool:
-    return np.broadcast(a, b).size <= max(a.size, b.size)
-
-
 RULES = [
     drop_neutral_operand,
     drop_decided_select,
@@ -196,6 +127,4 @@ RULES = [
     decide_comparison,
     drop_cast,
     absorb_inverse,
-    merge_scales,
-    merge_shifts,
 ]

@@ -36,7 +36,7 @@ def reshaped(b: Builder, x: Tensor, shape: Shape | None) -> Tensor | None:
     if -1 in target:  # which is ambiguous beside a size of 0
         axis = target.index(-1)
         others = shape[:axis] + shape[axis + 1 :]
-        if target.count(-1) > 1 or any(dims.lowest(dim) < 1 for dim in others):
+        if target.count(-1) > 1 or not all(map(b.graph.symbols.is_positive, others)):
             return None
     return b.reshape(x, target, special_zero=True)
 
