@@ -10,6 +10,7 @@ from click import option
 
 from graphwright.cli.extend import extension_option
 from graphwright.cli.main import debug_option
+from graphwright.cli.reading import cutting_options, tensorflow_options
 from graphwright.cli.terminal import byte_count, progress_bar, say
 from graphwright.pipeline.api import Conversion, convert
 
@@ -24,14 +25,7 @@ Examples:
 @click.command("convert", epilog=_EXAMPLES)
 @click.argument("model")
 @option("-o", "--out", required=True, metavar="FILE", help="OUT.xml for IR, or OUT.onnx.")
-@option(
-    "--input",
-    "inputs",
-    multiple=True,
-    metavar="NAME[DIMS]{TYPE}->VALUE,...",
-    help="Start at these tensors; set their shapes and types, or freeze them.",
-)
-@option("--output", "outputs", multiple=True, metavar="NAME,...", help="End at these tensors.")
+@cutting_options
 @option("--batch", metavar="N|NAME", help="Set the batch to a number, or to a dynamic dim.")
 @option("--batch-axis", type=int, metavar="AXIS", help="Where the batch is, if it is not first.")
 @option("--reshapeable", is_flag=True, help="Rely on no static dim of an input.")
@@ -40,9 +34,7 @@ Examples:
 @option("--reverse-channels", is_flag=True, help="Take BGR where the model takes RGB.")
 @option("--layout", multiple=True, metavar="NAME(OLD->NEW),...", help="Label or move axes.")
 @option("--state", multiple=True, metavar="INPUT->OUTPUT,...", help="Keep these between runs.")
-@option("--signature", metavar="NAME", help="The signature of a SavedModel.")
-@option("--tags", multiple=True, metavar="TAG,...", help="The meta graph of a SavedModel.")
-@option("--checkpoint", metavar="PATH", help="The variables of a graph that is not frozen.")
+@tensorflow_options
 @option("--fp16", is_flag=True, help="IR: store weights as f16. ONNX: compute in f16.")
 @option("--opset", type=int, metavar="N", help="The ONNX opset. [default: the source's, or 21]")
 @option("--external-data", is_flag=True, help="Put ONNX weights in OUT.onnx.data.")

@@ -13,7 +13,18 @@ from graphwright.formats.onnx.opsets import FIRST_IR_VERSION, ir_version_of
 from graphwright.formats.onnx.schema import SCHEMA
 from graphwright.formats.onnx.values import GRAPH, Types, embed, has_type, set_attribute
 from graphwright.formats.protobuf import Message
-from graphwright.graph import ABSENT, Constant, DType, Fact, Graph, Model, Node, Tensor, Weight
+from graphwright.graph import (
+    ABSENT,
+    Constant,
+    DType,
+    Fact,
+    Graph,
+    Model,
+    Node,
+    Origin,
+    Tensor,
+    Weight,
+)
 from graphwright.ops.opaque import Opaque
 from graphwright.version import __version__
 
@@ -55,8 +66,8 @@ class Document:
         self.domains = {"": opset}
         self.source: Message = model.format_data.get(FORMAT) or SCHEMA["ModelProto"]()
         self._top, self._source_domains = graph, domains
-        self._node_names = Names(node.origin.name for node in nodes if node.origin and node.inputs)
-        self._heirs: set[Node] = set()  # the last of what a source node became takes its name
+        self._heirs = _heirs(graph)
+        self._node_names = Names(origin.name for origin in self._heirs.values())
         self._hoisted: dict[Weight, str] = {}
         self._annotated = annotated_nodes(self.source.graph)
         shapes = (parameter.declared.shape or () for parameter in graph.parameters)
@@ -110,14 +121,7 @@ class Document:
         self, graph: Graph, proto: Message, scope: dict[Tensor, str], outputs: list[str]
     ) -> None:
         wishes = dict(reversed(list(zip(graph.outputs, outputs, strict=True))))
-        # An order that depends on the edges alone, so that our own output comes out the same.
-        order = graph.ordered([tensor.producer for tensor in graph.outputs])
-        computing = [node for node in order if isinstance(node.op, Opaque)]
-        named = [node for node in computing if any(tensor.names for tensor in node.outputs)]
-        lasting = [node for node in computing if all(t.fact.values is None for t in node.outputs)]
-        heirs = {node.origin: node for node in (*lasting, *named)}  # sizes are often built anew
-        self._heirs.update(node for origin, node in heirs.items() if origin and origin.name)
-        for node in order:
+        for node in _in_order(graph):
             if isinstance(node.op, Constant):
                 tensor = node.output
                 scope[tensor] = self._write_constant(tensor, node.op, proto, wishes.get(tensor))
@@ -152,7 +156,7 @@ class Document:
         scope: dict[Tensor, str],
         wishes: Mapping[Tensor, str],
     ) -> None:
-        origin = node.origin if node in self._heirs else None
+        origin = self._heirs.get(node)
         name = self._node_names.claim(origin.name) if origin else self._node_names.fresh(op.type)
         inputs = [scope[tensor] for tensor in node.inputs]
         omitted = op.omitted if isinstance(op, OnnxOp) else _unnamed_outputs(node)
@@ -194,6 +198,23 @@ class Document:
         port = ports.add(name=name)
         if has_type(fact):
             self._types.write(port.type, fact)
+
+
+def _in_order(graph: Graph) -> list[Node]:
+    """An order that depends on the edges alone, so that our own output comes out the same."""
+    return graph.ordered([tensor.producer for tensor in graph.outputs])
+
+
+def _heirs(graph: Graph) -> dict[Node, Origin]:
+    """Of the nodes that a source node became, the last takes its name. Sizes are often rebuilt."""
+    computing = [node for node in _in_order(graph) if isinstance(node.op, Opaque)]
+    lasting = [node for node in computing if all(t.fact.values is None for t in node.outputs)]
+    named = [node for node in computing if any(tensor.names for tensor in node.outputs)]
+    last = {node.origin: node for node in (*lasting, *named)}
+    heirs = {node: origin for origin, node in last.items() if origin and origin.name}
+    for body in (body for node in computing for body in node.op.bodies):
+        heirs |= _heirs(body)
+    return heirs
 
 
 def _unnamed_outputs(node: Node) -> list[int]:
