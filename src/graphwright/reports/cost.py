@@ -63,7 +63,8 @@ class Cost:
                 once = self._of_graph(body)
                 return once if once == 0 else once * self._iterations(node, body)
             case Composite() as op:
-                return self._of_composite(op, tuple(t and t.fact for t in node.arguments))
+                facts = tuple(t.fact if t else None for t in node.arguments)
+                return self._of_composite(op, facts)
             case Opaque():
                 self.uncounted[node.op.kind] += 1
         return 0

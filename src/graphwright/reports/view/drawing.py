@@ -5,13 +5,15 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
-from graphwright.graph import ABSENT, Graph, Model, Node, Op, Parameter, Result, Tensor
+from graphwright.graph import ABSENT, Constant, Graph, Model, Node, Op, Parameter, Result, Tensor
 from graphwright.graph.facts import format_shape
 from graphwright.ops.opaque import Opaque
+from graphwright.record import Record
 from graphwright.reports.inventory import declared_fact
 from graphwright.reports.view.findings import Finding
 from graphwright.reports.view.layout import OUTSIDE, Wire, lay_out
@@ -21,7 +23,7 @@ Box: TypeAlias = dict[str, Any]
 
 _TITLE_WIDTH, _TEXT_WIDTH, _PADDING = 7.9, 6.1, 26  # a character in the page's two fonts; a box
 _LONGEST_LABEL, _LONGEST_VALUE = 44, 600  # characters
-_MOST_LABELS = 3
+_MOST_LABELS, _SHAPE_COLUMNS = 3, 34
 
 # A node takes its colour from the module that defines its op.
 _FAMILIES = {
@@ -44,8 +46,9 @@ class Drawing:
         self._add_group(grouped(model.graph, model.name))
 
     def _add_group(self, group: Group) -> int:
-        inner = (node.op for node in group.nodes if not isinstance(node.op, Parameter | Result))
-        ops = Counter(op.kind for op in inner)
+        held = (inner for node in group.nodes for body in node.op.bodies for inner in body.walk())
+        every = (node.op for node in (*group.nodes, *held))
+        ops = Counter(op.kind for op in every if not isinstance(op, Constant | Parameter | Result))
         leaving = list(_leaving(group.nodes))
         number = self._add("group", group.title, [_counted(ops.total())], leaving)
         self.boxes[number]["ops"] = ops.most_common()
@@ -54,14 +57,14 @@ class Drawing:
 
     def _add_node(self, node: Node) -> int:
         op = node.op
+        constants = [_constant_label(tensor) for tensor in node.inputs if tensor.weight]
         if isinstance(op, Parameter | Result):
             kind = "input" if node.outputs else "output"
-            names = (node.outputs or node.inputs)[0].names
-            number = self._add("border", op.name or next(iter(names), kind), [], node.outputs)
+            title = op.name or f"{kind} {_position(node)}"
+            number = self._add("border", title, constants, node.outputs)
             details: Box = {"kind": kind, "name": op.name, "attributes": []}
         else:
             family = _FAMILY_OF.get(type(op).__module__.rpartition(".")[2], "plain")
-            constants = [_constant_label(tensor) for tensor in node.inputs if tensor.weight]
             number = self._add(family, op.kind, constants, [t for t in node.outputs if t.consumers])
             name, source = node.origin or ("", "")
             details = {"kind": op.kind, "name": name, "source": source}
@@ -77,8 +80,9 @@ class Drawing:
 
     def _add(self, family: str, title: str, lines: list[str], sent: Sequence[Tensor]) -> int:
         """`lines` go inside the box, and the shapes of what it sends go on the edge below it."""
-        title, lines = _cut(title, _LONGEST_LABEL), _few(lines)
+        title, lines = _cut(title, _LONGEST_LABEL), [_cut(t, _LONGEST_LABEL) for t in _few(lines)]
         shapes = _few(list(dict.fromkeys(str(declared_fact(tensor)) for tensor in sent)))
+        shapes = [line for shape in shapes for line in _wrapped(shape)]
         has_mark = family in ("group", "control")
         inside = [
             (len(title) + 3 * has_mark) * _TITLE_WIDTH,
@@ -137,17 +141,27 @@ def _leaving(nodes: Sequence[Node]) -> Iterator[Tensor]:
     return (t for node in nodes for t in node.outputs if not inside.issuperset(t.consumers))
 
 
+def _position(border: Node) -> int:
+    """Which of its graph's inputs or outputs it is."""
+    graph = cast(Graph, border.graph)
+    return graph.inputs.index(border.output) if border.outputs else graph.results.index(border)
+
+
 def _bodies(op: Op) -> list[tuple[str, Graph]]:
     fields = zip(op.fields, op.field_values(), strict=True)
     titles = {value: name for name, value in fields if isinstance(value, Graph)}
     return [(titles.get(body, f"body {n}"), body) for n, body in enumerate(op.bodies, 1)]
 
 
-def _attributes(op: Op) -> list[tuple[str, object]]:
+def _attributes(op: Record) -> Iterator[tuple[str, object]]:
     if isinstance(op, Opaque):
-        return [("not understood", op.reason), *op.attributes.items()]
-    fields = zip(op.fields, op.field_values(), strict=True)
-    return [(name, value) for name, value in fields if not isinstance(value, Graph)]
+        yield from [("not understood", op.reason), *op.attributes.items()]
+        return
+    for name, value in zip(op.fields, op.field_values(), strict=True):
+        if isinstance(value, Record):
+            yield from ((f"{name}.{part}", inner) for part, inner in _attributes(value))
+        elif not isinstance(value, Graph):
+            yield name, value
 
 
 def _constant_label(tensor: Tensor) -> str:
@@ -163,7 +177,16 @@ def _values(tensor: Tensor) -> str:
 def _few(labels: list[str]) -> list[str]:
     if len(labels) > _MOST_LABELS:
         labels = [*labels[: _MOST_LABELS - 1], f"and {len(labels) - _MOST_LABELS + 1} more"]
-    return [_cut(label, _LONGEST_LABEL) for label in labels]
+    return labels
+
+
+def _wrapped(shape: str) -> list[str]:
+    """A long shape on two lines, broken between dims near its middle."""
+    breaks = [match.end() for match in re.finditer(", ", shape)]
+    if len(shape) <= _SHAPE_COLUMNS or not breaks:
+        return [_cut(shape, _LONGEST_LABEL)]
+    at = min(breaks, key=lambda at: abs(at - min(len(shape) // 2, _SHAPE_COLUMNS)))
+    return [_cut(line, _LONGEST_LABEL) for line in (shape[: at - 1], shape[at:])]
 
 
 def _cut(text: str, limit: int) -> str:

@@ -6,11 +6,11 @@ A wire is then a straight lane between the boxes, with a branch to each box that
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from graphwright.errors import UsageError
+from graphwright.extras import import_extra
 
 OUTSIDE = -1  # the end of a wire that enters or leaves the group
 
@@ -33,17 +33,16 @@ class Layout(NamedTuple):
 
 
 def graphviz() -> Any:
-    try:
-        import pygraphviz
-    except ImportError as error:
-        hint = "Install it with: pip install 'graphwright[view]'"
-        raise UsageError("drawing a graph needs pygraphviz", hint) from error
-    return pygraphviz
+    return import_extra("pygraphviz", "drawing a graph")
 
 
 def lay_out(widths: Sequence[int], wires: Sequence[Wire]) -> Layout:
     lines = [f"{box} [width={width / _POINTS:.3f}];" for box, width in enumerate(widths)]
-    lines += [f"{tail} -> {head};" for tail, head in _essential_edges(len(widths), wires)]
+    edges = _essential_edges(len(widths), wires)
+    leaving, arriving = Counter(tail for tail, _ in edges), Counter(head for _, head in edges)
+    for tail, head in edges:
+        is_chain = leaving[tail] == arriving[head] == 1  # which reads best as a straight line
+        lines.append(f"{tail} -> {head} [weight={8 if is_chain else 1}];")
     graph = graphviz().AGraph(string=f"digraph {{ {_SETTINGS} {' '.join(lines)} }}")
     graph.layout("dot")
     points = [graph.get_node(box).attr["pos"].split(",") for box in range(len(widths))]
@@ -75,7 +74,7 @@ def _lanes(
     """Short wires choose first, so that long ones go around them."""
     taken: dict[int, list[tuple[int, int]]] = defaultdict(list)
     for row, centre, width in zip(rows, centres, widths, strict=True):
-        taken[row].append((centre - width // 2 - _CLEARANCE, centre + width // 2 + _CLEARANCE))
+        _take(taken[row], centre - width // 2 - _CLEARANCE, centre + width // 2 + _CLEARANCE)
     below = max(rows, default=0) + 1
 
     def passed_rows(wire: Wire) -> range:
@@ -89,8 +88,16 @@ def _lanes(
         wanted = centres[wire.heads[0] if wire.tail == OUTSIDE else wire.tail]
         lane = lanes[index] = _nearest_gap({span for r in passed for span in taken[r]}, wanted)
         for row in passed:
-            taken[row].append((lane - _CLEARANCE, lane + _CLEARANCE))
+            _take(taken[row], lane - _CLEARANCE, lane + _CLEARANCE)
     return lanes
+
+
+def _take(spans: list[tuple[int, int]], low: int, high: int) -> None:
+    """Add a span, merged with those it overlaps: a thousand lanes side by side are one."""
+    for span in [span for span in spans if span[0] < high and low < span[1]]:
+        spans.remove(span)
+        low, high = min(low, span[0]), max(high, span[1])
+    spans.append((low, high))
 
 
 def _nearest_gap(spans: set[tuple[int, int]], wanted: int) -> int:

@@ -1,6 +1,6 @@
 // Selecting, folding and searching.
 
-const FIRST_SIGHT = 60; // boxes
+const SMALL_MODEL = 50; // boxes
 const MOST_RESULTS = 100;
 const searchBox = document.getElementById("search");
 const results = document.getElementById("results");
@@ -15,7 +15,7 @@ function select(box) {
 function reveal(box) {
   for (const group of ancestors(box)) group.open = true;
   figures = buildScene();
-  lookAt(box.x + box.w / 2, box.y, Math.max(camera.scale, 1), 0.42);
+  lookAt(box.x + Math.min(box.w / 2, 350), box.y, Math.max(camera.scale, 1), 0.42);
   select(box);
 }
 
@@ -36,18 +36,9 @@ function openOnly(isOpen) {
   else lookAtStart();
 }
 
-/** Whole levels, from the outside in, for as long as there are few boxes. */
-function firstOpened() {
-  const opened = new Set();
-  let level = root.members, count = level.length;
-  while (level.length) {
-    const groups = level.filter((box) => box.members);
-    level = groups.flatMap((group) => group.members);
-    count += level.length - groups.length;
-    if (count > FIRST_SIGHT) break;
-    for (const group of groups) opened.add(group);
-  }
-  return opened;
+/** A small model is shown whole. In a large one, only a group that is most of it starts open. */
+function startsOpen(box) {
+  return boxes.length <= SMALL_MODEL || box.size > 0.4 * root.size;
 }
 
 function showResults() {
@@ -118,8 +109,7 @@ listenForMoves((figure) => {
 });
 
 document.title = document.getElementById("title").textContent = title;
-const opened = firstOpened();
-openOnly((box) => opened.has(box));
+openOnly(startsOpen);
 const firstWrong = boxes.find((box) => ownTensors(box).some((t) => t.level === FIRST_WRONG));
 if (firstWrong) reveal(firstWrong);
 else select(null);

@@ -23,6 +23,7 @@ function ownTensors(box) {
 for (const box of [...boxes].reverse()) {
   const parts = [...ownTensors(box), ...(box.members ?? [])];
   box.level = parts.reduce((worst, part) => Math.max(worst, part.level ?? -1), -1);
+  box.size = (box.members ?? []).reduce((sum, member) => sum + member.size, 1);
 }
 
 /** The groups that hold a box, from the outermost in, less the root. */

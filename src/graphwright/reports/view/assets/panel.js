@@ -27,12 +27,12 @@ function entry(box, ...content) {
 
 function byteCount(size) {
   const power = Math.min(3, Math.floor(Math.log2(size || 1) / 10));
-  return `${(size / 1024 ** power).toFixed(power && 1)} ${["bytes", "KiB", "MiB", "GiB"][power]}`;
+  return `${(size / 1024 ** power).toFixed(power && 1)} ${[size === 1 ? "byte" : "bytes", "KiB", "MiB", "GiB"][power]}`;
 }
 
 function tensorEntry(tensor, box, names = tensor?.names) {
   if (!tensor) return entry(null, html("small", {}, "left out"));
-  const size = tensor.bytes === undefined ? "" : `, a constant of ${byteCount(tensor.bytes)}`;
+  const size = tensor.bytes === undefined ? "" : `, constant, ${byteCount(tensor.bytes)}`;
   return entry(
     box,
     names.map((name) => html("code", {}, name)),
@@ -46,6 +46,11 @@ function boxLabel(box) {
   return [html("b", {}, box.kind ?? "group"), " ", html("small", {}, nameOf(box))];
 }
 
+function whereabouts(box) {
+  const links = ancestors(box).map((group) => entry(group, group.title));
+  return section("Inside", links.length ? [html("div", { class: "trail" }, links)] : []);
+}
+
 function nodeDetails(box) {
   const readers = new Set(box.outputs.flatMap((tensor) => tensor.readers));
   return [
@@ -56,6 +61,7 @@ function nodeDetails(box) {
     ...section("Inputs", box.inputs.map((tensor) => tensorEntry(tensor, tensor?.maker))),
     ...section("Outputs", box.outputs.map((tensor) => tensorEntry(tensor))),
     ...section("Read by", [...readers].map((reader) => entry(reader, boxLabel(reader)))),
+    ...whereabouts(box),
   ];
 }
 
@@ -66,6 +72,7 @@ function groupDetails(box) {
     html("small", {}, box.lines),
     ...section("Inputs", crossings((wire) => wire.tail === OUTSIDE)),
     ...section("Outputs", crossings((wire) => wire.heads.includes(OUTSIDE))),
+    ...whereabouts(box),
     ...section("Ops", box.ops.map(pair)),
   ];
 }

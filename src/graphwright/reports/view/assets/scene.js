@@ -22,6 +22,16 @@ function stretching(spans) {
     pieces.reduce((sum, p) => sum + p.growth * Math.max(0, Math.min(x, p.high) - p.low), x);
 }
 
+/** A row needs more room above it where many wires arrive, or where a heading juts out. */
+function gapsAbove({ members, wires }, rowCount) {
+  const arrivals = Array(rowCount).fill(0), headings = Array(rowCount).fill(0);
+  for (const head of wires.flatMap((wire) => wire.heads)) {
+    if (head !== OUTSIDE) arrivals[members[head].row]++;
+  }
+  for (const member of members) if (member.open) headings[member.row] = HEADING / 2;
+  return arrivals.map((count, row) => GAP + Math.min(5 * (count - 1), 60) + headings[row]);
+}
+
 /** Size a box, and place its members and lanes relative to its top left corner. */
 function measure(box) {
   if (!box.open) {
@@ -38,7 +48,7 @@ function measure(box) {
   for (const member of members) {
     member.dx = (stretch(span(member).low) + stretch(span(member).high)) / 2;
     extents.push([member.dx, (member.open ? member.w : member.room) / 2]);
-    const labels = member.open || !member.shapes.length ? 0 : member.shapes.length * LINE + 5;
+    const labels = member.open || !member.shapes.length ? 0 : member.shapes.length * LINE + 7;
     heights[member.row] = Math.max(heights[member.row] ?? 0, member.h + labels);
   }
   const left = extents.reduce((least, [x, half]) => Math.min(least, x - half), extents[0]?.[0] ?? 0);
@@ -48,30 +58,38 @@ function measure(box) {
   for (const member of members) member.dx += shift - member.w / 2;
   for (const wire of wires) wire.x += shift;
   let y = HEADING / 2;
-  box.rows = heights.map((height) => ({ top: (y += GAP), bottom: (y += height) }));
+  const gaps = gapsAbove(box, heights.length);
+  box.rows = heights.map((height, row) => ({ top: (y += gaps[row]), bottom: (y += height) }));
   box.h = y + GAP * 0.8;
 }
 
 /** Where a wire crosses the border of an open group, if it does. */
 function crossing(box, tensor) {
   const wire = box.open && box.wires.find((inner) => inner.tensor === tensor);
-  return wire ? box.x + wire.x : undefined;
+  return wire ? wire.crossing : undefined;
 }
 
-/** Spread the wires that reach a box along its top, in the order that they come from. */
+function exitOf(box, tensor) {
+  return crossing(box, tensor) ?? box.x + box.w / 2;
+}
+
+/** Spread the wires that reach a box along its top, in order, with one straight if it can be. */
 function landings(group) {
   const arrivals = group.members.map(() => []);
   for (const wire of group.wires) {
     const tail = group.members[wire.tail];
     for (const head of wire.heads.filter((head) => head !== OUTSIDE)) {
       const isNext = tail && tail.row + 1 === group.members[head].row;
-      arrivals[head].push({ wire, from: isNext ? tail.dx + tail.w / 2 : wire.x });
+      arrivals[head].push({ wire, from: isNext ? exitOf(tail, wire.tensor) : group.x + wire.x });
     }
   }
   return group.members.map((member, index) => {
     const sorted = arrivals[index].sort((a, b) => a.from - b.from);
     const step = Math.min(LANE + 3, (member.w - 16) / sorted.length);
-    const first = member.x + member.w / 2 - (step * (sorted.length - 1)) / 2;
+    const centred = member.x + member.w / 2 - (step * (sorted.length - 1)) / 2;
+    const slack = Math.min(2 * LANE, centred - member.x - 8);
+    const straight = sorted.map(({ from }, order) => from - order * step);
+    const first = straight.find((x) => Math.abs(x - centred) <= slack) ?? centred;
     return new Map(sorted.map(({ wire }, order) => [wire, first + order * step]));
   });
 }
@@ -81,21 +99,24 @@ function wireFigure(group, wire, landed) {
   const top = (row) => group.y + (group.rows[row]?.top ?? group.h);
   const bottom = (row) => group.y + (group.rows[row]?.bottom ?? HEADING / 2);
   const bend = (x0, x1, row) => {
-    const y0 = bottom(row - 1), y1 = top(row) - 5, middle = (y0 + y1) / 2;
-    return `M${x0} ${y0}C${x0} ${middle} ${x1} ${middle} ${x1} ${y1}v5`;
+    const y0 = bottom(row - 1), y1 = top(row) - 8, middle = (y0 + y1) / 2;
+    return `M${x0} ${y0}C${x0} ${middle} ${x1} ${middle} ${x1} ${y1}v8`;
   };
   const tail = members[wire.tail], lane = group.x + wire.x;
-  const start = tail ? (crossing(tail, wire.tensor) ?? tail.x + tail.w / 2) : lane;
+  const endAt = (index) => crossing(members[index], wire.tensor) ?? landed[index].get(wire);
+  const topmost = wire.heads.find((index) => members[index]?.row === 0);
+  const entrance = topmost === undefined ? lane : endAt(topmost);
+  const start = tail ? exitOf(tail, wire.tensor) : entrance;
+  wire.crossing = tail ? lane : entrance;
   const first = tail ? tail.row + 1 : 0;
   const y = tail ? tail.y + tail.h : group.y;
   let path = `M${start} ${y}V${bottom(first - 1)}`, last = first;
   const xs = [start, lane];
   for (const index of wire.heads) {
     const head = members[index], row = head ? head.row : group.rows.length;
-    const through = head ? crossing(head, wire.tensor) : lane;
-    const end = through ?? landed[index].get(wire);
+    const end = head ? endAt(index) : lane;
     path += bend(row === first ? start : lane, end, row);
-    if (through === undefined) path += "m-3-5l3 4.5l3-4.5";
+    if (head && crossing(head, wire.tensor) === undefined) path += "m-3-5l3 4.5l3-4.5";
     last = Math.max(last, row);
     xs.push(end);
   }
@@ -107,7 +128,7 @@ function wireFigure(group, wire, landed) {
 }
 
 function boxFigure(box) {
-  const { x, y, w, h } = box;
+  const { x, y, w, h } = box, labels = box.shapes.length * LINE;
   const text = (style, baseline, content) =>
     svg("text", { class: style, x: x + w / 2, y: y + baseline }, content);
   const draw = () =>
@@ -115,13 +136,14 @@ function boxFigure(box) {
       "g",
       { class: `box ${colourOf(box)}` },
       svg("title", {}, nameOf(box)),
+      box.shapes.length && svg("path", { class: "gap", d: `M${x + w / 2 - 2} ${y + h + 7}h4v${labels - 1}h-4z` }),
       box.members && svg("rect", { x: x + 3, y: y + 3, width: w, height: h, rx: 6 }),
       svg("rect", { x, y, width: w, height: h, rx: box.family === "border" ? h / 2 : 6 }),
       text("title", 18.5, box.members ? `+ ${box.title}` : box.title),
       box.lines.map((line, index) => text("line", TITLE + 6 + index * LINE, line)),
-      box.shapes.map((shape, index) => text("shape", h + 16 + index * LINE, shape)),
+      box.shapes.map((shape, index) => text("shape", h + 17 + index * LINE, shape)),
     );
-  return { x: x + (w - box.room) / 2, y, w: box.room, h: h + 4 * LINE, box, draw };
+  return { x: x + (w - box.room) / 2, y, w: box.room, h: h + labels + LINE, box, draw };
 }
 
 function frameFigure(box) {
@@ -131,7 +153,7 @@ function frameFigure(box) {
 }
 
 function headingFigure(box) {
-  const w = box.title.length * 7.9 + 32, x = box.x + 8, y = box.y - HEADING / 2;
+  const w = box.title.length * 7.9 + 32, x = box.x - 6, y = box.y - HEADING / 2;
   const draw = () =>
     svg(
       "g",
