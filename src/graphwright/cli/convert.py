@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import click
@@ -36,6 +37,9 @@ Examples:
 @option("--state", multiple=True, metavar="INPUT->OUTPUT,...", help="Keep these between runs.")
 @tensorflow_options
 @option("--fp16", is_flag=True, help="IR: store weights as f16. ONNX: compute in f16.")
+@option("--max-error", type=float, metavar="E", help="With --fp16: keep in f32 what meets this.")
+@option("--verify", is_flag=True, help="Then check the result against the source.")
+@option("--samples", multiple=True, metavar="FILE", help="An .npz file of inputs for those two.")
 @option("--opset", type=int, metavar="N", help="The ONNX opset. [default: the source's, or 21]")
 @option("--external-data", is_flag=True, help="Put ONNX weights in OUT.onnx.data.")
 @option("--mapping", is_flag=True, help="Write OUT.mapping, from source tensors to IR ports.")
@@ -44,11 +48,35 @@ Examples:
 @option("--explain", is_flag=True, help="List the rules that fired, and the ops before and after.")
 @extension_option
 @debug_option
-def command(model: str, out: str, explain: bool, **options: Any) -> None:
+def command(
+    model: str,
+    out: str,
+    explain: bool,
+    verify: bool,
+    max_error: float | None,
+    samples: tuple[str, ...],
+    **options: Any,
+) -> int:
     """Convert and optimise MODEL."""
+    checked = None
+    if verify or max_error is not None:
+        from graphwright.reports.verify.converting import CheckedConversion
+
+        checked = CheckedConversion(model, Path(out), [*map(Path, samples)], max_error, options)
+    elif samples:
+        raise click.UsageError("--samples is for --verify and --max-error")
     with progress_bar("Writing") as progress:
-        conversion = convert(model, out, progress=progress, **options)
+        conversion = (
+            checked.convert(progress)
+            if checked
+            else convert(model, out, progress=progress, **options)
+        )
     say("\n".join([*(explanation(conversion) if explain else ()), *summary(conversion)]))
+    if not (checked and verify):
+        return 0
+    from graphwright.cli.verify import show
+
+    return show(checked.verify())
 
 
 def explanation(conversion: Conversion) -> Iterator[str]:

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from graphwright.errors import GraphwrightError, UsageError
+from graphwright.errors import UsageError
+from graphwright.extras import import_extra
 from graphwright.formats import grammar
 from graphwright.formats.request import InputSpec
 from graphwright.graph import DType
@@ -31,11 +32,7 @@ class LayoutMap(NamedTuple):
 
 def convert_model(input_model: Any = None, **keywords: Any) -> Any:
     """Convert with Model Optimizer's keywords, and return an `openvino.Model`."""
-    try:
-        import openvino
-    except ImportError as error:
-        hint = "Install it with: pip install 'graphwright[openvino]'"
-        raise GraphwrightError("convert_model needs OpenVINO", hint) from error
+    openvino = import_extra("openvino", "convert_model")
     if "data_type" not in keywords:
         keywords.setdefault("compress_to_fp16", False)
     for name, as_option in _AS_OPTION.items():

@@ -26,12 +26,12 @@ Layouts: TypeAlias = dict[str, tuple[Layout, Layout]]  # in the source, and in t
 
 
 def with_new_interface(model: Model, surgery: Surgery, read: Read) -> Model:
-    layouts = _layouts(model.graph, surgery)
+    layouts = parsed_layouts(model.graph, surgery)
     if surgery.batch is not None:
         model = _with_batch(model, surgery, layouts, read)
     graph = model.graph
     sources = {name: source for name, (source, _) in layouts.items()}
-    means, scales = (_channels(graph, values) for values in (surgery.mean, surgery.scale))
+    means, scales = (channel_values(graph, values) for values in (surgery.mean, surgery.scale))
     for name, x in zip(_input_names(graph), graph.inputs, strict=True):
         if name in means or name in scales:
             with _about("input", name):
@@ -153,7 +153,7 @@ def _make_stateful(graph: Graph, state: Lists | Mapping[str, str]) -> None:
     make_stateful(graph, found)
 
 
-def _layouts(graph: Graph, surgery: Surgery) -> Layouts:
+def parsed_layouts(graph: Graph, surgery: Surgery) -> Layouts:
     def parsed(lists: Lists) -> dict[str, tuple[Layout, Layout | None]]:
         names = [*_input_names(graph), *graph.output_names]
         entries = [e for text in as_tuple(lists) for e in grammar.parse_layouts(text, names)]
@@ -166,7 +166,7 @@ def _layouts(graph: Graph, surgery: Surgery) -> Layouts:
     return layouts | {name: (layouts[name][0], new) for name, (new, _) in targets.items()}
 
 
-def _channels(graph: Graph, given: Channels | None) -> dict[str, tuple[float, ...]]:
+def channel_values(graph: Graph, given: Channels | None) -> dict[str, tuple[float, ...]]:
     """A bare number is for every input that the model takes as floats."""
     names = _input_names(graph)
     entries: Entries[tuple[float, ...]]
