@@ -1,0 +1,125 @@
+"""`graphwright verify`."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, cast
+
+import click
+from click import option
+
+from graphwright.cli.extend import extension_option
+from graphwright.cli.main import debug_option
+from graphwright.cli.reading import tensorflow_options
+from graphwright.cli.terminal import say
+from graphwright.pipeline.surgery import Changes, Surgery
+from graphwright.reports.verify.comparison import Options, verify
+from graphwright.reports.verify.report import Cause, Fault, Report
+from graphwright.reports.verify.runtimes import Settings
+
+_SHOWN_NODES = 6
+_SHOWN_INPUTS = 4
+_SHOWN_RUNS = 4
+_CAUSES: dict[Cause, str] = {
+    "graph": "the converted graph is wrong: the evaluator also gets a wrong result from it",
+    "runtime": "the runtime: the evaluator gets the right result from the converted graph",
+    "rounding": "rounding that builds up: given the same inputs, these nodes agree",
+    "unknown": "unknown: the evaluator cannot run the converted graph",
+}
+_VERDICTS = {
+    True: (0, "The models match."),
+    False: (1, "The models differ."),
+    None: (2, "No difference was found, but not every output could be checked."),
+}
+_File = click.Path(path_type=Path)
+
+
+@click.command("verify")
+@click.argument("source")
+@click.argument("converted")
+@option("--inputs", multiple=True, type=_File, metavar="FILE", help="An .npz file for each run.")
+@option("--runs", type=click.IntRange(1, 1000), metavar="N", help="How many inputs to make up.")
+@option(
+    "--seed",
+    type=click.IntRange(0),
+    default=0,
+    metavar="N",
+    help="For the inputs that are made up.",
+)
+@option("--output", "outputs", multiple=True, metavar="NAME,...", help="Compare only these.")
+@option("--tolerance", type=float, metavar="E", help="A share of an output's largest value.")
+@option(
+    "--runtime",
+    type=click.Choice(["auto", "native", "numpy"]),
+    default="auto",
+    help="Each format's own runtime, the evaluator, or by default the first that is there.",
+)
+@option("--device", default="CPU", metavar="NAME", help="Where CONVERTED runs.")
+@option(
+    "--precision",
+    type=click.Choice(["f32", "f16", "bf16"]),
+    default="f32",
+    help="What OpenVINO computes CONVERTED in.",
+)
+@option("--all-tensors", is_flag=True, help="Compare the tensors inside, also on a match.")
+@option("--reproducer", type=_File, metavar="DIR", help="Write the part that shows a fault.")
+@tensorflow_options
+@option("--json", "as_json", is_flag=True, help="Print the report as one JSON object.")
+@extension_option
+@debug_option
+def command(
+    source: str, converted: str, device: str, precision: str, as_json: bool, **given: Any
+) -> int:
+    """Run SOURCE and CONVERTED on the same inputs, and find where they first differ."""
+    own = {name: given.pop(name) for name in Options.fields if name in given}
+    options = Options(settings=Settings(device, precision), **own)
+    report = verify(source, converted, Surgery.of(cast(Changes, given)).request, options)
+    if as_json:
+        click.echo(json.dumps(report.as_json()))
+        return _VERDICTS[report.match][0]
+    return show(report, all_tensors=options.all_tensors)
+
+
+def show(report: Report, *, all_tensors: bool = False) -> int:
+    """Print a report, and return the exit status."""
+    status, verdict = _VERDICTS[report.match]
+    for title, text in _rows(report, all_tensors):
+        say(f"{title:11}{text}".replace("\n", "\\n"))  # a name must not start a line
+    say(verdict)
+    return status
+
+
+def _rows(report: Report, all_tensors: bool) -> Iterator[tuple[str, str]]:
+    yield from zip(("source", "converted"), report.runtimes, strict=True)
+    for run in report.runs[:_SHOWN_RUNS]:
+        yield "run", _some([f"{name}: {fact}" for name, fact in run.items()], _SHOWN_INPUTS)
+    if report.runs[_SHOWN_RUNS:]:
+        yield "", f"and {len(report.runs) - _SHOWN_RUNS} more"
+    yield "tolerance", f"{report.tolerance:g}"
+    for name, gap in report.tensors.items() if all_tensors else ():
+        yield "tensor", f"{name}: {gap}"
+    for name, outcome in report.outputs.items():
+        yield outcome.status, f"{name}: {outcome.gap}"
+    if report.first_wrong:
+        yield from _fault_rows(report.first_wrong)
+    if report.reproducer:
+        yield "wrote", ", ".join(map(str, report.reproducer))
+    yield from (("note", note) for note in report.notes)
+
+
+def _fault_rows(fault: Fault) -> Iterator[tuple[str, str]]:
+    yield "first", f"{fault.tensor}: {fault.gap}"
+    if fault.span:
+        yield "  from", str(fault.span[-1])
+        yield "  as", fault.attributes
+    if earlier := [str(origin) for origin in fault.span[-2::-1]]:
+        yield "  or from", _some(earlier, _SHOWN_NODES)
+    yield from (("  input", f"{name}: {gap}") for name, gap in fault.inputs.items())
+    yield "  cause", _CAUSES[fault.cause]
+
+
+def _some(items: list[str], limit: int) -> str:
+    more = f" and {len(items) - limit} more" if len(items) > limit else ""
+    return ", ".join(items[:limit]) + more
