@@ -14,6 +14,7 @@ from graphwright.ops.axes import resolve_axis, with_dim
 from graphwright.ops.builder import Builder
 from graphwright.ops.composite import Composite
 from graphwright.ops.elementwise import FloorDivide, FloorMod
+from graphwright.ops.known import is_never_negative
 from graphwright.ops.shape import Rearrangement
 
 Combine: TypeAlias = Literal["none", "add", "mul", "min", "max", "mean"]
@@ -203,36 +204,11 @@ class OneHot(Composite):
         return from_front(b, indices, depth) if self.wraps else indices, depth
 
 
-def is_never_negative(indices: Tensor) -> bool:
-    entries, weight = indices.fact.entries, indices.weight
-    if entries is not None:
-        return all(dims.at_least(entry, 0) for entry in entries)
-    return indices.dtype.is_unsigned or (weight is not None and weight.array().min() >= 0)
-
-
 def from_front(b: Builder, indices: Tensor, size: Tensor) -> Tensor:
     """The indices with `size` added to the negative ones."""
     if is_never_negative(indices):
         return indices
     return b.select(b.less(indices, 0), b.add(indices, b.cast(size, indices.dtype)), indices)
-
-
-def padded_by_gathering(
-    b: Builder, x: Tensor, before: Tensor, after: Tensor, mode: Literal["wrap", "symmetric"]
-) -> Tensor:
-    """A Pad in a mode that the format lacks."""
-    if not (is_never_negative(before) and is_never_negative(after)):
-        x = b.pad(x, b.minimum(before, 0), b.minimum(after, 0))
-        before, after = b.maximum(before, 0), b.maximum(after, 0)
-    for axis in range(x.rank):
-        first, last, size = b.gather(before, axis), b.gather(after, axis), b.size(x, axis)
-        if not first.fact.ints == last.fact.ints == (0,):
-            period = b.maximum(b.mul(size, 1 if mode == "wrap" else 2), 1)
-            places = b(FloorMod(), b.range(b.sub(0, first), b.add(size, last)), period)
-            if mode == "symmetric":
-                places = b.minimum(places, b.sub(b.sub(period, 1), places))
-            x = b.gather(x, places, axis)
-    return x
 
 
 def scattered_mean(

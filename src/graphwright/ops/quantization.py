@@ -15,6 +15,7 @@ from graphwright.ops.axes import resolve_axis
 from graphwright.ops.casts import LARGEST, saturating_cast
 from graphwright.ops.composite import Composite
 from graphwright.ops.elementwise import Greater, LessEqual, Negative
+from graphwright.ops.known import is_zero
 from graphwright.ops.maths import Round
 from graphwright.ops.reductions import ReduceMax, ReduceMin
 
@@ -201,10 +202,6 @@ class FakeConvert(Composite):
         moved = b.sub(b.mul(x, scale), shift) if shift else b.mul(x, scale)
         rounded = b.cast(saturating_cast(b, moved, self.through), x.dtype)
         return b.div(b.add(rounded, shift) if shift else rounded, scale)
-
-
-def is_zero(x: Tensor) -> bool:
-    return x.weight is not None and not any(chunk.any() for chunk in x.weight.chunks())
 
 
 def centred(b: Builder, x: Tensor, zero: Tensor | None, dtype: DType) -> Tensor:

@@ -13,6 +13,8 @@ from graphwright.errors import InvalidModel
 from graphwright.graph import Array, DType, Fact, Inference, Tensor
 from graphwright.ops.axes import resolve_axes, resolve_axis, with_dim
 from graphwright.ops.composite import Composite
+from graphwright.ops.elementwise import FloorMod
+from graphwright.ops.known import is_never_negative
 from graphwright.ops.reductions import ReduceSum
 from graphwright.ops.shape import Rearrangement
 
@@ -231,3 +233,21 @@ def _cropped(x: Array, pairs: list[tuple[int, int]]) -> Array:
 
 def _holds_text(x: Array) -> bool:
     return x.size == 0 or isinstance(x.flat[0], str)
+
+
+def padded_by_gathering(
+    b: Builder, x: Tensor, before: Tensor, after: Tensor, mode: Literal["wrap", "symmetric"]
+) -> Tensor:
+    """A Pad in a mode that the format lacks."""
+    if not (is_never_negative(before) and is_never_negative(after)):
+        x = b.pad(x, b.minimum(before, 0), b.minimum(after, 0))
+        before, after = b.maximum(before, 0), b.maximum(after, 0)
+    for axis in range(x.rank):
+        first, last, size = b.gather(before, axis), b.gather(after, axis), b.size(x, axis)
+        if not first.fact.ints == last.fact.ints == (0,):
+            period = b.maximum(b.mul(size, 1 if mode == "wrap" else 2), 1)
+            places = b(FloorMod(), b.range(b.sub(0, first), b.add(size, last)), period)
+            if mode == "symmetric":
+                places = b.minimum(places, b.sub(b.sub(period, 1), places))
+            x = b.gather(x, places, axis)
+    return x

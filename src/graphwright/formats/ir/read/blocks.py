@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from graphwright.errors import Unsupported
 from graphwright.formats.ir.node import IrLayer, reads
 from graphwright.graph import Tensor
 from graphwright.ops import blocks as ops
 from graphwright.ops.builder import Builder
+from graphwright.ops.known import known_ints
 
 
 @reads("DepthToSpace", "SpaceToDepth")
@@ -20,10 +20,8 @@ def depth_blocks(b: Builder, layer: IrLayer, x: Tensor) -> Tensor:
 def batch_blocks(
     b: Builder, layer: IrLayer, x: Tensor, blocks: Tensor, before: Tensor, after: Tensor
 ) -> Tensor:
-    if blocks.fact.ints is None:
-        raise Unsupported("the blocks must be known before the model runs")
     kind = ops.SpaceToBatch if layer.type == "SpaceToBatch" else ops.BatchToSpace
-    return b(kind(blocks.fact.ints), x, b.vector(before), b.vector(after))
+    return b(kind(known_ints(blocks, "blocks")), x, b.vector(before), b.vector(after))
 
 
 @reads("ShuffleChannels")

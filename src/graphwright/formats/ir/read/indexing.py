@@ -7,12 +7,13 @@ from collections.abc import Sequence
 from graphwright import dims
 from graphwright.errors import Unsupported
 from graphwright.formats.ir.node import IrLayer, reads
-from graphwright.formats.ir.read.slicing import along, known_axes, known_axis, slice_
+from graphwright.formats.ir.read.slicing import along, known_axis, slice_
 from graphwright.graph import DType, Tensor
 from graphwright.ops import indexing, ordering, positional
 from graphwright.ops.builder import Builder, axis_of
 from graphwright.ops.cumulative import CumSum
 from graphwright.ops.elementwise import Negative
+from graphwright.ops.known import known_ints
 from graphwright.ops.late_axes import CumulateAt
 from graphwright.ops.reductions import ReduceProd
 from graphwright.ops.shape import Size
@@ -143,7 +144,7 @@ def reverse_sequence(b: Builder, layer: IrLayer, x: Tensor, lengths: Tensor) -> 
 
 @reads("Roll")
 def roll(b: Builder, layer: IrLayer, x: Tensor, shifts: Tensor, axes: Tensor) -> Tensor:
-    return b(positional.Roll(known_axes(axes)), x, shifts)
+    return b(positional.Roll(known_ints(axes, "axes")), x, shifts)
 
 
 @reads("Eye")

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from graphwright.errors import Unsupported
 from graphwright.formats.ir.node import IrLayer, reads
 from graphwright.graph import Tensor
 from graphwright.ops import normalization as ops
 from graphwright.ops.builder import Builder, axes_of, axis_of
+from graphwright.ops.known import known_ints
 
 
 def known_axes(x: Tensor, axes: Tensor) -> tuple[int, ...]:
-    if axes.fact.ints is None:
-        raise Unsupported("the axes must be known before the model runs")
-    return tuple(sorted(axes_of(x, axes.fact.ints)))
+    return tuple(sorted(axes_of(x, known_ints(axes, "axes"))))
 
 
 @reads("SoftMax", "LogSoftmax")

@@ -9,6 +9,7 @@ from graphwright.formats.ir.node import IrLayer, reads
 from graphwright.graph import DType, Tensor
 from graphwright.ops.builder import Builder, axes_of
 from graphwright.ops.interpolation import PILLOW_CUBIC_A, Mode, clamp
+from graphwright.ops.known import known_ints
 from graphwright.ops.maths import Round
 from graphwright.ops.resize import Coordinates, Nearest, Resize, Target
 
@@ -39,9 +40,7 @@ def interpolate(b: Builder, layer: IrLayer, x: Tensor, target: Tensor, *rest: Te
         by = layer.choice("shape_calculation_mode", "sizes", _TARGETS)
         if layer.opset < 11 and rest:
             target, rest = rest[0] if by == "scales" else target, rest[1:]
-        axes = rest[0].fact.ints if rest else range(x.rank)
-        if axes is None:
-            raise Unsupported("the axes must be known before the model runs")
+        axes = known_ints(rest[0], "axes") if rest else range(x.rank)
         coordinates: Coordinates = one_of(
             layer, "coordinate_transformation_mode", "half_pixel", Coordinates
         )

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from graphwright.formats.ir.node import IrLayer, reads
-from graphwright.formats.ir.read.slicing import known_axes
 from graphwright.graph import Tensor
 from graphwright.ops import signal as ops
 from graphwright.ops.axes import resolve_axes
 from graphwright.ops.builder import Builder
+from graphwright.ops.known import known_ints
 
 
 @reads("DFT", "IDFT", "RDFT", "IRDFT")
@@ -16,7 +16,7 @@ def dft(b: Builder, layer: IrLayer, x: Tensor, axes: Tensor, sizes: Tensor | Non
     inverse, is_real = layer.type.startswith("I"), "R" in layer.type
     if is_real and not inverse:
         x = b.unsqueeze(x, -1)
-    listed = list(enumerate(resolve_axes(known_axes(axes), x.rank - 1)))
+    listed = list(enumerate(resolve_axes(known_ints(axes, "axes"), x.rank - 1)))
     for index, axis in listed if inverse else reversed(listed):
         op = ops.DFT(axis, inverse, onesided=is_real and index == len(listed) - 1)
         length = sizes and b.gather(b.vector(sizes), index)

@@ -6,24 +6,19 @@ from collections.abc import Sequence
 from typing import get_args
 
 from graphwright import dims
-from graphwright.errors import InvalidModel, Unsupported
+from graphwright.errors import InvalidModel
 from graphwright.formats.ir.node import IrLayer, reads
 from graphwright.graph import Op, Tensor
 from graphwright.ops.builder import Builder, axes_of, axis_of
+from graphwright.ops.known import known_ints
 from graphwright.ops.slicing import Gather, PadMode, Split, without_rest
 from graphwright.ops.strided import Masks, sliced, strided_slice
 
 _PAD_MODES: dict[str, PadMode] = {mode: mode for mode in get_args(PadMode) if mode != "wrap"}
 
 
-def known_axes(axes: Tensor) -> tuple[int, ...]:
-    if axes.fact.ints is None:
-        raise Unsupported("its axes must be known before the model runs")
-    return axes.fact.ints
-
-
 def known_axis(axis: Tensor) -> int:
-    listed = known_axes(axis)
+    listed = known_ints(axis, "axis")
     if len(listed) != 1:
         raise InvalidModel(f"it needs one axis, but has {list(listed)}")
     return listed[0]
@@ -107,7 +102,7 @@ def pad(
 
 @reads("Reverse")
 def reverse(b: Builder, layer: IrLayer, x: Tensor, axes: Tensor) -> Tensor:
-    listed = known_axes(axes)
+    listed = known_ints(axes, "axes")
     if layer.choice("mode", "index", {"index": False, "mask": True}):
         listed = tuple(axis for axis, is_set in enumerate(listed) if is_set)
     for axis in set(axes_of(x, set(listed))):

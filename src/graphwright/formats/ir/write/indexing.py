@@ -7,6 +7,7 @@ from graphwright.formats.ir.layers import LayerBuilder, writes
 from graphwright.graph import DType, Tensor
 from graphwright.ops import indexing as ops
 from graphwright.ops.axes import resolve_axis
+from graphwright.ops.known import is_never_negative
 from graphwright.rewrite import Replacement
 
 _REDUCTIONS = {"add": "sum", "mul": "prod"}
@@ -35,7 +36,7 @@ def scatter_nd(
 ) -> Replacement:
     if op.reduction == "mean":
         return ops.scattered_mean(b, op, x, indices, updates)
-    if op.reduction == "none" and ops.is_never_negative(indices):
+    if op.reduction == "none" and is_never_negative(indices):
         return b.layer("ScatterNDUpdate", 4, x, indices, updates)
     reduction = _REDUCTIONS.get(op.reduction, op.reduction)
     return b.layer("ScatterNDUpdate", 15, x, indices, updates, reduction=reduction)
@@ -48,7 +49,7 @@ def scatter_elements(
     if op.reduction == "mean":
         return ops.scattered_mean(b, op, x, indices, updates)
     inputs = x, indices, updates, op.axis
-    if op.reduction == "none" and ops.is_never_negative(indices):
+    if op.reduction == "none" and is_never_negative(indices):
         return b.layer("ScatterElementsUpdate", 3, *inputs)
     return b.layer("ScatterElementsUpdate", 12, *inputs, **reduction_of(op))
 

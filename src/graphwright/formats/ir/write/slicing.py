@@ -6,7 +6,7 @@ from graphwright import dims
 from graphwright.formats.ir.layers import LayerBuilder, writes
 from graphwright.graph import Tensor
 from graphwright.ops import slicing as ops
-from graphwright.ops.indexing import is_never_negative, padded_by_gathering
+from graphwright.ops.known import is_never_negative
 from graphwright.rewrite import Replacement
 
 
@@ -40,7 +40,7 @@ def pad(
     b: LayerBuilder, op: ops.Pad, x: Tensor, before: Tensor, after: Tensor, *value: Tensor
 ) -> Replacement:
     if op.mode == "wrap":
-        return padded_by_gathering(b, x, before, after, op.mode)
+        return ops.padded_by_gathering(b, x, before, after, op.mode)
     if value and x.dtype.is_integer and x.dtype.bits >= 32 and not _is_exact_in_f32(*value):
         # The CPU plugin would round the value to f32.
         border = b.pad(b.full(b.shape_of(x), 0, x.dtype), before, after, 1)

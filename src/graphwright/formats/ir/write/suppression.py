@@ -6,7 +6,7 @@ from math import inf
 
 from graphwright.formats.ir.layers import LayerBuilder, writes
 from graphwright.graph import DType, Fact, Parameter, Tensor
-from graphwright.ops.indexing import is_never_negative
+from graphwright.ops.known import is_never_negative
 from graphwright.ops.suppression import NonMaxSuppression, threshold_for
 from graphwright.rewrite import Replacement
 

@@ -10,12 +10,6 @@ from graphwright.ops.builder import Builder
 from graphwright.ops.shape import Flatten, Range, Size, Tile
 
 
-def known_ints(tensor: Tensor, what: str) -> tuple[int, ...]:
-    if tensor.fact.ints is None:
-        raise Unsupported(f"{what} must be known before the model runs")
-    return tensor.fact.ints
-
-
 @reads("Constant")
 def constant(b: Builder, node: OnnxNode) -> Tensor:
     if node.has("value"):

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from graphwright import dims
 from graphwright.formats.onnx.emit import OnnxBuilder, writes
 from graphwright.formats.onnx.read.elementwise import BINARY, UNARY
 from graphwright.graph import DType, Op, Tensor
 from graphwright.ops import elementwise as ops
 from graphwright.ops.activations import Clamp
+from graphwright.ops.known import is_never_negative
 from graphwright.ops.maths import IsNaN
 from graphwright.ops.precision import is_short
 from graphwright.rewrite import Replacement
@@ -117,7 +117,7 @@ def remainder(b: OnnxBuilder, op: Op, x: Tensor, y: Tensor) -> Replacement:
     if not floored:
         b.needs(10, "Mod")
     rest = b(ops.Mod(), x, y)
-    if _never_negative(x, y):
+    if is_never_negative(x) and is_never_negative(y):
         return rest
     is_opposite = b.less(b.select(b.less(y, 0), b(ops.Negative(), rest), rest), 0)
     return b.select(is_opposite, b.add(rest, y), rest)
@@ -127,7 +127,9 @@ def remainder(b: OnnxBuilder, op: Op, x: Tensor, y: Tensor) -> Replacement:
 def floor_divide(b: OnnxBuilder, op: ops.FloorDivide, x: Tensor, y: Tensor) -> Replacement:
     if x.dtype.is_float:
         return b(ops.Floor(), b.div(x, y))
-    return b.div(x if _never_negative(x, y) else b.sub(x, b(ops.FloorMod(), x, y)), y)
+    if is_never_negative(x) and is_never_negative(y):
+        return b.div(x, y)
+    return b.div(b.sub(x, b(ops.FloorMod(), x, y)), y)
 
 
 @writes(ops.Select)
@@ -142,11 +144,3 @@ def select(b: OnnxBuilder, op: ops.Select, condition: Tensor, x: Tensor, y: Tens
 @writes(ops.Convert)
 def convert(b: OnnxBuilder, op: ops.Convert, x: Tensor) -> Replacement:
     return b.onnx("Cast", x, to=op.to, saturate=0 if op.to in _SATURATING else None)
-
-
-def _never_negative(*tensors: Tensor) -> bool:
-    def is_proven(x: Tensor) -> bool:
-        entries = x.fact.entries
-        return entries is not None and all(dims.lowest(entry) >= 0 for entry in entries)
-
-    return all(x.dtype.is_unsigned or is_proven(x) for x in tensors)

@@ -6,6 +6,7 @@ from graphwright.formats.onnx.emit import OnnxBuilder, writes
 from graphwright.formats.onnx.write.slicing import index_typed
 from graphwright.graph import DType, Tensor
 from graphwright.ops import indexing as ops
+from graphwright.ops.known import is_never_negative
 from graphwright.rewrite import Replacement
 
 _REDUCTION_SINCE = {"none": 9, "add": 16, "mul": 16, "min": 18, "max": 18, "mean": 29}
@@ -82,7 +83,7 @@ def one_hot(
     # onnxruntime has few combinations of types, and wraps in every opset.
     if not op.wraps and b.opset >= 11:
         indices, depth = op.plain(b, indices, depth)
-        if not ops.is_never_negative(indices):
+        if not is_never_negative(indices):
             indices = b.select(b.less(indices, 0), depth, indices)
         if values.dtype not in (DType.f32, DType.i64):
             return b.gather(values, b(op, indices, depth, b.vector([0, 1])))

@@ -8,7 +8,6 @@ from graphwright.formats.onnx.emit import Input, OnnxBuilder, OnnxOp, writes
 from graphwright.graph import DType, Tensor
 from graphwright.ops import slicing as ops
 from graphwright.ops.axes import resolve_axis
-from graphwright.ops.indexing import GatherND, padded_by_gathering
 from graphwright.rewrite import Replacement
 
 
@@ -78,6 +77,8 @@ def gather(b: OnnxBuilder, op: ops.Gather, x: Tensor, indices: Tensor) -> Replac
             return b.onnx("Shape", x.operands[0], start=first, end=end)
     if not op.batch_dims:
         return b.onnx("Gather", x, index_typed(b, indices), axis=op.axis)
+    from graphwright.ops.indexing import GatherND
+
     shared, axis = op.batch_dims, resolve_axis(op.axis, x.rank)
     taken = b(GatherND(shared), b.move_axis(x, axis, shared), b.unsqueeze(indices, -1))
     if axis == shared:
@@ -102,7 +103,7 @@ def pad(
     value: Tensor | None = None,
 ) -> Replacement:
     if op.mode == "symmetric" or (op.mode == "wrap" and b.opset < 19):
-        return padded_by_gathering(b, x, before, after, op.mode)
+        return ops.padded_by_gathering(b, x, before, after, op.mode)
     if b.opset >= 11:
         return write_pad(b, op.mode, x, _joined(b, before, after), value)
     pads, fill = b.vector([before, after]).fact.ints, value.fact.scalar if value else 0

@@ -1,0 +1,25 @@
+"""What is known of a tensor's values before the model runs."""
+
+from __future__ import annotations
+
+from graphwright import dims
+from graphwright.errors import Unsupported
+from graphwright.graph import Tensor
+
+
+def known_ints(x: Tensor, what: str) -> tuple[int, ...]:
+    """An input that a format may compute, but that we must know."""
+    if x.fact.ints is None:
+        raise Unsupported(f"its {what} must be known before the model runs")
+    return x.fact.ints
+
+
+def is_never_negative(x: Tensor) -> bool:
+    entries, weight = x.fact.entries, x.weight
+    if entries is not None:
+        return all(dims.at_least(entry, 0) for entry in entries)
+    return x.dtype.is_unsigned or (weight is not None and weight.array().min() >= 0)
+
+
+def is_zero(x: Tensor) -> bool:
+    return x.weight is not None and not any(chunk.any() for chunk in x.weight.chunks())
