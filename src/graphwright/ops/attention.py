@@ -12,6 +12,7 @@ from graphwright.ops.elementwise import LessEqual, Sqrt
 from graphwright.ops.maths import IsNaN
 from graphwright.ops.matmul import MatMul
 from graphwright.ops.normalization import Softmax
+from graphwright.ops.precision import working_type
 
 if TYPE_CHECKING:
     from graphwright.ops.builder import Builder, Size
@@ -69,8 +70,7 @@ def scaled_scores(b: Builder, q: Tensor, k: Tensor, scale: Tensor | None) -> Ten
 
 
 def default_scale(b: Builder, q: Tensor) -> Tensor:
-    wide = DType.f64 if q.dtype is DType.f64 else DType.f32
-    return b.cast(b.div(1, b(Sqrt(), b.cast(b.size(q, -1), wide))), q.dtype)
+    return b.cast(b.div(1, b(Sqrt(), b.cast(b.size(q, -1), working_type(q.dtype)))), q.dtype)
 
 
 def masked(b: Builder, scores: Tensor, mask: Tensor | None) -> Tensor:

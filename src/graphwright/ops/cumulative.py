@@ -8,11 +8,12 @@ from typing import ClassVar
 import numpy as np
 
 from graphwright import dims
-from graphwright.graph import Array, DType, Fact, Inference, Tensor
+from graphwright.graph import Array, Fact, Inference, Tensor
 from graphwright.ops.axes import resolve_axis
 from graphwright.ops.builder import Builder
 from graphwright.ops.composite import Composite
 from graphwright.ops.elementwise import Abs, Exp, Log, Negative, NotEqual, Or
+from graphwright.ops.precision import in_f32, widened
 
 _UNROLLED_LIMIT = 1 << 16  # a dim that may be longer gets a loop
 
@@ -35,7 +36,7 @@ class Cumulative(Composite):
         return x.with_shape(x.shape)
 
     def evaluate(self, x: Array) -> Array:
-        wide = x.astype(np.float32) if _is_narrow(DType.of(x.dtype)) else x
+        wide = widened(x)
         step = -1 if self.reverse else 1
         totals = self.ufunc.accumulate(np.moveaxis(wide, self.axis, 0)[::step], 0, wide.dtype)
         if self.exclusive:
@@ -65,7 +66,7 @@ class Cumulative(Composite):
             totals = self.combine(b, earlier(b, totals, reach), totals)
             return b.less(further, size), [totals, further], []
 
-        totals, reach = b.cast(x, DType.f32 if _is_narrow(x.dtype) else x.dtype), b.constant(1)
+        totals, reach = in_f32(b, x), b.constant(1)
         if self.exclusive:
             totals = earlier(b, totals, reach)
         longest = dims.highest(x.dims[axis])
@@ -101,7 +102,3 @@ class LogCumSumExp(Cumulative):
         total = b.add(b.maximum(x, y), b(Log(), b.add(b(Exp(), b(Negative(), gap)), 1)))
         # Runtimes differ on what Maximum and Exp make of a NaN.
         return b.select(b(Or(), b(NotEqual(), x, x), b(NotEqual(), y, y)), b.add(x, y), total)
-
-
-def _is_narrow(dtype: DType) -> bool:
-    return dtype.is_float and dtype.bits < 32

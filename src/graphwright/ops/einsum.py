@@ -7,7 +7,8 @@ import re
 import numpy as np
 
 from graphwright.errors import InvalidModel, RankUnknown
-from graphwright.graph import Array, DType, Fact, Inference, Op, Shape
+from graphwright.graph import Array, Fact, Inference, Op, Shape
+from graphwright.ops.precision import widened
 
 _DOTS = "."  # an ellipsis, as one label
 _TERM = re.compile(r"[a-zA-Z]*(\.\.\.)?[a-zA-Z]*")
@@ -51,12 +52,10 @@ class Einsum(Op):
 
     def evaluate(self, *inputs: Array) -> Array:
         terms, output = self.terms()
-        dtype = DType.of(inputs[0].dtype)
-        wide = np.float32 if dtype.is_float and dtype.bits < 32 else dtype.numpy
         kept = output if _DOTS in output else _DOTS + output
         equation = f"{','.join(terms)}->{kept}".replace(_DOTS, "...")
-        operands = [x.astype(wide, copy=False) for x in inputs]
+        operands = map(widened, inputs)
         result = np.asarray(np.einsum(equation, *operands, optimize=all(x.size for x in inputs)))
         if kept != output and result.ndim > len(output):
             result = result.sum(tuple(range(result.ndim - len(output))))
-        return np.asarray(result, dtype.numpy)
+        return np.asarray(result, inputs[0].dtype)

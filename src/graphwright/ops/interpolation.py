@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Literal
 
-from graphwright.graph import DType, Tensor
+from graphwright.graph import Tensor
 from graphwright.ops.elementwise import Abs
 
 if TYPE_CHECKING:
@@ -28,8 +28,3 @@ def weigh(b: Builder, mode: Mode, offsets: Tensor, cubic_a: float = -0.75) -> Te
 
 def clamp(b: Builder, x: Tensor, low: Operand, high: Operand) -> Tensor:
     return b.minimum(b.maximum(x, low), high)
-
-
-def working_type(dtype: DType) -> DType:
-    """The type in which elements are blended."""
-    return DType.f64 if dtype is DType.f64 else DType.f32

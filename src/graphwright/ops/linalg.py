@@ -5,13 +5,14 @@ from __future__ import annotations
 import numpy as np
 
 from graphwright.errors import InvalidModel
-from graphwright.graph import Array, DType, Fact, Inference, Shape, Tensor
+from graphwright.graph import Array, Fact, Inference, Shape, Tensor
 from graphwright.ops.builder import Builder
 from graphwright.ops.composite import Composite
 from graphwright.ops.elementwise import Abs
 from graphwright.ops.indexing import GatherElements
 from graphwright.ops.ordering import ArgMax
 from graphwright.ops.positional import diagonals
+from graphwright.ops.precision import in_f32
 
 
 class Det(Composite):
@@ -22,7 +23,7 @@ class Det(Composite):
         return np.asarray(np.linalg.det(x.astype(np.float64)), x.dtype)
 
     def decompose(self, b: Builder, x: Tensor) -> Tensor:
-        return b.cast(_eliminated(b, _widened(b, x))[1], x.dtype)
+        return b.cast(_eliminated(b, in_f32(b, x))[1], x.dtype)
 
 
 class Inverse(Composite):
@@ -38,7 +39,7 @@ class Inverse(Composite):
         return inverse.swapaxes(-1, -2) if self.adjoint else inverse
 
     def decompose(self, b: Builder, x: Tensor) -> Tensor:
-        wide, size = _widened(b, b.move_axis(x, -1, -2) if self.adjoint else x), b.size(x, -1)
+        wide, size = in_f32(b, b.move_axis(x, -1, -2) if self.adjoint else x), b.size(x, -1)
         identity = b.cast(b.equal(diagonals(b, size, size), 0), wide.dtype)
         solved, _ = _eliminated(b, b.concat([wide, b.expand(identity, b.shape_of(x))], -1))
         return b.cast(b.slice(solved, -1, size, None), x.dtype)
@@ -49,10 +50,6 @@ def _square(ctx: Inference, x: Fact) -> Shape:
         raise InvalidModel(f"{x} is not a matrix")
     size = ctx.same(x.dims[-2], x.dims[-1], "the numbers of rows and of columns")
     return (*x.dims[:-2], size, size)
-
-
-def _widened(b: Builder, x: Tensor) -> Tensor:
-    return b.cast(x, DType.f32) if x.dtype.bits < 32 else x
 
 
 def _eliminated(b: Builder, x: Tensor) -> tuple[Tensor, Tensor]:

@@ -12,7 +12,7 @@ import numpy as np
 from graphwright.graph import Array, DType, Fact, Inference, Op, Tensor
 from graphwright.ops.composite import Composite
 from graphwright.ops.elementwise import Abs, Power
-from graphwright.ops.precision import in_f32, widened
+from graphwright.ops.precision import in_f32, value_range, widened
 from graphwright.ops.reductions import ReduceSum
 from graphwright.ops.windows import Ints, Window, framed, image_dims, per_axis, product
 
@@ -69,7 +69,7 @@ class MaxPool(Pool):
         return [y, y.with_dtype(DType.i64)] if self.indices else [y]
 
     def evaluate(self, x: Array) -> tuple[Array, ...]:
-        values, lowest = widened(x), lowest_value(DType.of(x.dtype))
+        values, lowest = widened(x), value_range(DType.of(x.dtype))[0]
         y = reduce(np.maximum, self.taps(values, lowest))
         if not self.indices:
             return (y.astype(x.dtype),)
@@ -83,7 +83,7 @@ class MaxPool(Pool):
     def on_padded_input(self, b: Builder, x: Tensor) -> Sequence[Tensor]:
         """The same results from a pool that has no padding, does not round, and counts by rows."""
         window = self.floor_window
-        padded = window.padded(b, x, self.kernel, lowest_value(x.dtype))
+        padded = window.padded(b, x, self.kernel, value_range(x.dtype)[0])
         plain = MaxPool(self.kernel, window.with_pads(), "floor", self.indices and "row_major")
         outputs = b.node(plain, padded).outputs
         if not self.indices:
@@ -156,7 +156,3 @@ class GlobalLpPool(Composite):
 
 def _powers(b: Builder, x: Tensor, p: int) -> Tensor:
     return b.apply(Power(), b(Abs(), in_f32(b, x)), p)
-
-
-def lowest_value(dtype: DType) -> float:
-    return -np.inf if dtype.is_float else dtype.limits[0]

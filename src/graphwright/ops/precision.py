@@ -1,4 +1,4 @@
-"""Types of under 32 bits. Narrow floats are summed in f32, where they do not overflow."""
+"""The widths and ranges of types. Narrow floats are summed in f32, where they do not overflow."""
 
 from __future__ import annotations
 
@@ -36,3 +36,13 @@ def largest(dtype: DType) -> float:
     import ml_dtypes
 
     return float(ml_dtypes.finfo(dtype.numpy).max)
+
+
+def working_type(dtype: DType) -> DType:
+    """The float type in which to compute with elements of any type."""
+    return DType.f64 if dtype is DType.f64 else DType.f32
+
+
+def value_range(dtype: DType) -> tuple[float, float]:
+    """The lowest and the highest value, which for floats are infinite."""
+    return (-np.inf, np.inf) if dtype.is_float else dtype.limits

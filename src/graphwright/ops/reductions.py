@@ -15,7 +15,7 @@ from graphwright.graph import Array, DType, Fact, Inference, Op, Tensor
 from graphwright.ops.axes import resolve_axes, resolve_axis
 from graphwright.ops.composite import Composite
 from graphwright.ops.elementwise import Abs, And, Exp, Log, Sqrt
-from graphwright.ops.precision import in_f32, widened
+from graphwright.ops.precision import in_f32, largest, value_range, widened
 
 if TYPE_CHECKING:
     from graphwright.ops.builder import Builder
@@ -51,10 +51,6 @@ class Reduction(Op):
         raise NotImplementedError
 
 
-def _extremes(x: Array) -> tuple[float, float]:
-    return (-np.inf, np.inf) if x.dtype.kind == "f" else DType.of(x.dtype).limits
-
-
 class ReduceSum(Reduction):
     exact = staticmethod(lambda a, b: a + b)
 
@@ -88,7 +84,7 @@ class ReduceMax(Reduction):
     exact = dims.maximum
 
     def reduced(self, x: Array, **along: Any) -> Any:
-        return np.max(x, initial=_extremes(x)[0], **along)
+        return np.max(x, initial=value_range(DType.of(x.dtype))[0], **along)
 
 
 class ReduceMin(Reduction):
@@ -97,7 +93,7 @@ class ReduceMin(Reduction):
     exact = dims.minimum
 
     def reduced(self, x: Array, **along: Any) -> Any:
-        return np.min(x, initial=_extremes(x)[1], **along)
+        return np.min(x, initial=value_range(DType.of(x.dtype))[1], **along)
 
 
 class ReduceL1(Reduction, Composite):
@@ -146,7 +142,7 @@ class ReduceLogSumExp(Reduction, Composite):
 
     def decompose(self, b: Builder, x: Tensor) -> Tensor:
         real = _as_float(b, x)
-        limit = float(np.finfo(real.dtype.numpy).max)
+        limit = largest(real.dtype)
         peak = b.minimum(b.maximum(b(ReduceMax(self.axes, True), real), -limit), limit)
         total = b(ReduceSum(self.axes, True), b(Exp(), b.sub(real, peak)))
         result = b.cast(b.add(b(Log(), total), peak), x.dtype)

@@ -13,7 +13,8 @@ from graphwright.graph import DType, Fact, Inference, Tensor
 from graphwright.ops.axes import resolve_axes
 from graphwright.ops.checked import CheckedComposite
 from graphwright.ops.elementwise import Ceiling, Floor
-from graphwright.ops.interpolation import RADIUS, Mode, clamp, weigh, working_type
+from graphwright.ops.interpolation import RADIUS, Mode, clamp, weigh
+from graphwright.ops.precision import working_type
 from graphwright.ops.reductions import ReduceMax, ReduceMin, ReduceSum
 from graphwright.record import Record
 

@@ -13,8 +13,9 @@ from graphwright.ops.checked import CheckedComposite
 from graphwright.ops.composite import Composite
 from graphwright.ops.convolution import Conv, Convolution
 from graphwright.ops.elementwise import Abs, And, Floor, LessEqual
-from graphwright.ops.interpolation import RADIUS, Mode, clamp, weigh, working_type
+from graphwright.ops.interpolation import RADIUS, Mode, clamp, weigh
 from graphwright.ops.maths import Round
+from graphwright.ops.precision import working_type
 from graphwright.ops.reductions import ReduceSum
 from graphwright.ops.slicing import Gather
 from graphwright.ops.windows import coordinates, flat_channels, product

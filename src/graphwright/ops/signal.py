@@ -16,6 +16,7 @@ from graphwright.ops.composite import Composite
 from graphwright.ops.elementwise import Exp, Floor, FloorMod, Log
 from graphwright.ops.late_axes import sizes_around
 from graphwright.ops.maths import Cos
+from graphwright.ops.precision import working_type
 
 
 class DFT(Op):
@@ -96,7 +97,7 @@ class CosineWindow(Composite):
     dtype: DType
 
     def decompose(self, b: Builder, size: Tensor) -> Tensor:
-        size, wide = b.scalar(size), DType.f64 if self.dtype is DType.f64 else DType.f32
+        size, wide = b.scalar(size), working_type(self.dtype)
         period = b.cast(size if self.periodic else b.sub(size, 1), wide)
         angles = b.mul(b.cast(b.range(0, size), wide), b.div(tau, period))
         total = b.constant(self.weights[0], wide)

@@ -52,13 +52,13 @@ def negative(b: LayerBuilder, op: ops.Negative, x: Tensor) -> Replacement:
 def absolute(b: LayerBuilder, op: ops.Abs, x: Tensor) -> Replacement:
     if x.dtype.is_unsigned:
         return x
-    return integers.in_i32(b, op, x) if is_short(x.dtype) else b.layer("Abs", 1, x)
+    return integers.through_i32(b, op, x) if is_short(x.dtype) else b.layer("Abs", 1, x)
 
 
 @writes(ops.Add, ops.Subtract, ops.Multiply)
 def arithmetic(b: LayerBuilder, op: Op, x: Tensor, y: Tensor) -> Replacement:
     if is_short(x.dtype):
-        return integers.in_i32(b, op, x, y)
+        return integers.through_i32(b, op, x, y)
     return b.layer(op.kind, 1, x, y, auto_broadcast="numpy")
 
 
@@ -67,7 +67,7 @@ def power(b: LayerBuilder, op: ops.Power, x: Tensor, y: Tensor) -> Replacement:
     if not x.dtype.is_integer:
         return b.layer("Power", 1, x, y, auto_broadcast="numpy")
     if is_short(x.dtype):
-        return integers.in_i32(b, op, x, y)
+        return integers.through_i32(b, op, x, y)
     return b.mul(x, x) if y.shape == () and y.fact.scalar == 2 else integers.exact_power(b, x, y)
 
 
@@ -79,7 +79,7 @@ def divide(b: LayerBuilder, op: Op, x: Tensor, y: Tensor) -> Replacement:
             return b(ops.Floor(), b.div(x, y))
         return b.layer("Divide", 1, x, y, auto_broadcast="numpy", m_pythondiv=True)
     if is_short(x.dtype):
-        return integers.in_i32(b, op, x, y)
+        return integers.through_i32(b, op, x, y)
     if integers.fits_f32(x):
         return b.layer("Divide", 1, x, y, auto_broadcast="numpy", m_pythondiv=floored)
     return integers.exact_divmod(b, x, y, floored=floored)[0]

@@ -19,11 +19,11 @@ _KEEP_MAGNITUDES = {
 }
 
 
-def in_i32(b: LayerBuilder, op: Op, *inputs: Tensor) -> Tensor:
+def through_i32(b: LayerBuilder, op: Op, *inputs: Tensor) -> Tensor:
     return b.cast(b(op, *(b.cast(x, DType.i32) for x in inputs)), inputs[0].dtype)
 
 
-def in_f32(b: LayerBuilder, op: Op, *inputs: Tensor) -> Tensor:
+def through_f32(b: LayerBuilder, op: Op, *inputs: Tensor) -> Tensor:
     """For an op that the plugin computes in f32 anyway.
 
     On integers, it would go wrong in whatever arithmetic it fuses to the op's end.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from graphwright.formats.ir.layers import LayerBuilder, writes
-from graphwright.formats.ir.write.integers import in_i32
+from graphwright.formats.ir.write.integers import through_i32
 from graphwright.graph import Op, Tensor
 from graphwright.ops import maths as ops
 from graphwright.ops.precision import is_short
@@ -43,7 +43,7 @@ def shift(b: LayerBuilder, op: Op, x: Tensor, count: Tensor) -> Replacement:
     kind = "BitwiseLeftShift" if isinstance(op, ops.ShiftLeft) else "BitwiseRightShift"
     bits, known = x.dtype.bits, count.fact.ints
     if is_short(x.dtype):
-        return in_i32(b, op, x, count)
+        return through_i32(b, op, x, count)
     if known is not None and all(0 <= n < 32 for n in known):
         return b.layer(kind, 15, x, count, auto_broadcast="numpy")
     # The layer takes its count modulo the width. So shift twice, by at most half of that.

@@ -15,7 +15,7 @@ def matmul(b: LayerBuilder, op: MatMul, x: Tensor, y: Tensor) -> Replacement:
     if y.shape and 0 in y.shape[:-2] and (empty := _empty_result(b)):
         return empty
     if x.dtype.is_integer:
-        return integers.in_f32(b, op, x, y)
+        return integers.through_f32(b, op, x, y)
     x_axis = -2 if op.transpose_a and len(x.shape or ()) > 1 else -1
     y_axis = -1 if op.transpose_b or len(y.shape or ()) == 1 else -2
     if y.shape and y.shape[y_axis] == 0:  # the CPU plugin would leave the zeros unwritten

@@ -29,9 +29,9 @@ def total(b: LayerBuilder, op: ops.Reduction, x: Tensor) -> Replacement:
     if not op.axes:
         return x
     if is_short(x.dtype):
-        return integers.in_i32(b, op, x)
+        return integers.through_i32(b, op, x)
     if _fuses_wrongly(op, x):
-        return integers.in_f32(b, op, x)
+        return integers.through_f32(b, op, x)
     return b.layer(op.kind, 1, x, op.axes, keep_dims=op.keep_dims)
 
 
@@ -48,7 +48,7 @@ def extreme(b: LayerBuilder, op: ops.Reduction, x: Tensor) -> Replacement:
     if not op.axes:
         return x
     if _fuses_wrongly(op, x):
-        return integers.in_f32(b, op, x)
+        return integers.through_f32(b, op, x)
     kind = _ON_BOOLEANS[op.kind] if x.dtype is DType.boolean else op.kind
     start = -inf if isinstance(op, ops.ReduceMax) else inf
     if x.dtype.is_float and _may_be_infinite(x):

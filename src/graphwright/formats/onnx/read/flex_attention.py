@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from graphwright.formats.onnx.node import OnnxNode, reads
-from graphwright.graph import DType, Tensor
+from graphwright.graph import Tensor
 from graphwright.ops import attention as parts
 from graphwright.ops.builder import Builder
 from graphwright.ops.normalization import Softmax
+from graphwright.ops.precision import working_type
 
 
 @reads("FlexAttention", domain="ai.onnx.preview")
@@ -14,7 +15,7 @@ def flex_attention(b: Builder, node: OnnxNode, q: Tensor, k: Tensor, v: Tensor) 
     def modified(name: str, x: Tensor) -> Tensor:
         return node.body(name, b, [x])[0] if node.has(name) else x
 
-    precision = node.dtype("softmax_precision", DType.f64 if q.dtype is DType.f64 else DType.f32)
+    precision = node.dtype("softmax_precision", working_type(q.dtype))
     scale = b.constant(node.float("scale"), q.dtype) if node.has("scale") else None
     k, v = (parts.repeat_heads(b, x, b.size(q, 1)) for x in (k, v))
     scores = modified("score_mod", b.cast(parts.scaled_scores(b, q, k, scale), precision))
