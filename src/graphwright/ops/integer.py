@@ -13,18 +13,12 @@ from graphwright.ops.convolution import Conv
 from graphwright.ops.elementwise import Floor
 from graphwright.ops.mirror import Mirror
 from graphwright.ops.quantization import Dequantize, Quantize, centred
-from graphwright.ops.windows import AutoPad, Ints, Window, per_axis
+from graphwright.ops.windows import Ints, Window, onnx_window
 
 if TYPE_CHECKING:
     from graphwright.ops.builder import Builder
 
 _EXACT_IN_F32 = 2**24
-_AUTO_PADS: dict[str, AutoPad] = {
-    "NOTSET": "explicit",
-    "VALID": "explicit",
-    "SAME_UPPER": "same_upper",
-    "SAME_LOWER": "same_lower",
-}
 
 
 class Windowed(Mirror):
@@ -34,11 +28,7 @@ class Windowed(Mirror):
     strides: tuple[int, ...] = ()
 
     def window(self, rank: int, dilations: Ints = ()) -> Window:
-        auto_pad = _AUTO_PADS.get(self.auto_pad or "NOTSET")
-        if auto_pad is None:
-            raise Unsupported(f"auto_pad is {self.auto_pad!r}")
-        pads = () if self.auto_pad == "VALID" else per_axis("pads", self.pads, 2 * rank, least=0)
-        return Window.of(rank, self.strides, dilations, pads[:rank], pads[rank:], auto_pad)
+        return onnx_window(rank, self.auto_pad, self.pads, self.strides, dilations)
 
 
 class Convolving(Windowed):

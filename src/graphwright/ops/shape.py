@@ -92,7 +92,7 @@ class Reshape(Reshaping):
         if entry == -1 or (dims.lowest(entry) < 0 and -1 not in entries):
             return None
         size = ctx.size_from(entry, "a size in the target shape")
-        if not self.special_zero or dims.lowest(size) > 0:
+        if not self.special_zero or ctx.symbols.is_positive(size):
             return size
         if x.shape is None:
             return ctx.fresh()
@@ -249,3 +249,9 @@ def as_size(value: object) -> Dim | None:
     if isinstance(value, float):
         return int(value) if value.is_integer() else None
     return value if isinstance(value, int | dims.Expr) else None
+
+
+def merged_axes(b: Builder, x: Tensor, axis: int) -> Tensor:
+    """With an axis and the next one as one."""
+    length = b.mul(b.size(x, axis), b.size(x, axis + 1))
+    return b.reshape(x, [b.sizes(x, 0, axis), length, b.sizes(x, axis + 2)])

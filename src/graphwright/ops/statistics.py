@@ -28,9 +28,9 @@ from graphwright.ops.reductions import (
     ReduceMax,
     ReduceMean,
     ReduceMin,
-    ReduceProd,
     ReduceSumSquare,
 )
+from graphwright.ops.shape import Flatten
 
 if TYPE_CHECKING:
     from graphwright.ops.builder import Builder
@@ -59,10 +59,8 @@ class Flattened(Normalization):
     inner: AlongAxis
 
     def decompose(self, b: Builder, x: Tensor) -> Tensor:
-        axis, shape = self.inner.axis, b.shape_of(x)
-        parts = b.slice(shape, 0, 0, axis), b.slice(shape, 0, axis, None)
-        rows = b.reshape(x, [b.reduce(ReduceProd, part, [0]) for part in parts])
-        return b.reshape(b(self.inner.replace(axis=1), rows), shape)
+        rows = b(Flatten(self.inner.axis), x)
+        return b.reshape(b(self.inner.replace(axis=1), rows), b.shape_of(x))
 
 
 class LpNorm(Normalization):

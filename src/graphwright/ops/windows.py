@@ -9,7 +9,7 @@ import numpy as np
 
 from graphwright import dims
 from graphwright.dims import Dim
-from graphwright.errors import InvalidModel
+from graphwright.errors import InvalidModel, Unsupported
 from graphwright.graph import Array, Fact, Inference, Shape, Tensor
 from graphwright.ops.reductions import ReduceProd
 from graphwright.record import Record
@@ -19,6 +19,14 @@ if TYPE_CHECKING:
 
 AutoPad = Literal["explicit", "same_upper", "same_lower"]
 Ints = tuple[int, ...]
+
+_ONNX_AUTO_PADS: dict[str, AutoPad] = {
+    "": "explicit",
+    "NOTSET": "explicit",
+    "VALID": "explicit",
+    "SAME_UPPER": "same_upper",
+    "SAME_LOWER": "same_lower",
+}
 
 
 class Window(Record):
@@ -134,6 +142,16 @@ class Window(Record):
         small = b.div(wholes, 2)
         large = b.sub(wholes, small)
         return (small, large) if self.auto_pad == "same_upper" else (large, small)
+
+
+def onnx_window(rank: int, auto_pad: str, pads: Ints, strides: Ints, dilations: Ints) -> Window:
+    """From ONNX's attributes, which its reader and the ops that mirror its own both have."""
+    if auto_pad not in _ONNX_AUTO_PADS:
+        choices = ", ".join(filter(None, _ONNX_AUTO_PADS))
+        raise Unsupported(f"auto_pad is {auto_pad!r}, which is none of {choices}")
+    pads = per_axis("pads", pads, 2 * rank, least=0)
+    ends = ((), ()) if auto_pad == "VALID" else (pads[:rank], pads[rank:])
+    return Window.of(rank, strides, dilations, *ends, _ONNX_AUTO_PADS[auto_pad])
 
 
 def per_axis(what: str, values: Sequence[int], rank: int, *, least: int) -> Ints:

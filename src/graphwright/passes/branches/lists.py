@@ -15,6 +15,7 @@ from graphwright.ops.axes import resolve_axis
 from graphwright.ops.builder import Builder
 from graphwright.ops.lists import ConcatList, ListInsert, MakeList, SplitToList, each_item, place_of
 from graphwright.ops.reductions import ReduceSum
+from graphwright.ops.shape import merged_axes
 from graphwright.rewrite import Replacement, Rewriter, rule
 
 UNSTACK = SplitToList(0, keep_dims=False)
@@ -142,9 +143,7 @@ def join_items(b: Rewriter, op: ConcatList, items: Tensor) -> Replacement:
     if op.new_axis:
         return b.move_axis(rows, 0, op.axis)
     axis = resolve_axis(op.axis, rows.rank - 1)
-    rows = b.move_axis(rows, 0, axis)
-    length = b.mul(b.size(rows, axis), b.size(rows, axis + 1))
-    return b.reshape(rows, [b.sizes(rows, 0, axis), length, b.sizes(rows, axis + 2)])
+    return merged_axes(b, b.move_axis(rows, 0, axis), axis)
 
 
 @rule(lists.OptionalValue)

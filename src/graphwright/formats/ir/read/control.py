@@ -11,6 +11,7 @@ from graphwright.formats.ir.layers import PortLink
 from graphwright.formats.ir.node import Body, IrLayer, reads
 from graphwright.graph import DType, Fact, Tensor
 from graphwright.ops.builder import Builder
+from graphwright.ops.shape import merged_axes
 from graphwright.record import Record
 
 _ENDLESS = 2**30  # stands for no limit, and is exact even where a runtime selects in f32
@@ -74,10 +75,7 @@ class _Walk(Record):
         rows = b.slice(rows, 0, None, None, -1) if self.backward else rows
         axis = self.axis % part.rank
         rows = b.move_axis(rows, 0, axis)
-        if self.is_thin(part):
-            return rows
-        length = b.mul(b.size(rows, axis), b.size(rows, axis + 1))
-        return b.reshape(rows, [b.sizes(rows, 0, axis), length, b.sizes(rows, axis + 2)])
+        return rows if self.is_thin(part) else merged_axes(b, rows, axis)
 
 
 def _walk(link: PortLink) -> _Walk | None:

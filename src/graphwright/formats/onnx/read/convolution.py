@@ -8,25 +8,13 @@ from graphwright.formats.onnx.node import OnnxNode, reads
 from graphwright.graph import Tensor
 from graphwright.ops.builder import Builder
 from graphwright.ops.convolution import Conv, ConvTranspose
-from graphwright.ops.windows import AutoPad, Window, as_ints, per_axis
-
-_AUTO_PADS: dict[str, AutoPad] = {
-    "": "explicit",
-    "NOTSET": "explicit",
-    "VALID": "explicit",
-    "SAME_UPPER": "same_upper",
-    "SAME_LOWER": "same_lower",
-}
+from graphwright.ops.windows import Window, as_ints, onnx_window, per_axis
 
 
 def read_window(node: OnnxNode, rank: int) -> Window:
     """From `strides`, `dilations`, `pads` and `auto_pad`, for this many spatial axes."""
-    auto_pad = node.choice("auto_pad", "NOTSET", _AUTO_PADS)
-    pads = per_axis("pads", node.ints("pads", ()), 2 * rank, least=0)
-    if node.string("auto_pad", "") == "VALID":
-        pads = ()
-    strides, dilations = node.ints("strides", ()), node.ints("dilations", ())
-    return Window.of(rank, strides, dilations, pads[:rank], pads[rank:], auto_pad)
+    lists = (node.ints(name, ()) for name in ("pads", "strides", "dilations"))
+    return onnx_window(rank, node.string("auto_pad", ""), *lists)
 
 
 def read_conv(node: OnnxNode, x: Tensor, weights: Tensor) -> Conv:
