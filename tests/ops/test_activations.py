@@ -20,6 +20,8 @@ CALLS = [
     'Gelu<approximate="tanh">(x)',
     "Selu<alpha=2.0, gamma=3.0>(x)",
     "HardSigmoid<alpha=0.3, beta=0.4>(x)",
+    "HardSigmoid<alpha=0.3, beta=0.0>(x)",
+    "HardSigmoid<alpha=0.0, beta=0.4>(x)",
     "Shrink<lambd=1.0, bias=0.25>(x)",
 ]
 
@@ -52,6 +54,11 @@ def test_clip_without_a_bound_still_stops_an_infinity(call):
     text = f"(float[2] x) => (float[2] y) {{ l = Log(x)  y = {call} }}"
     model = onnx_model(text, 10 if "<" in call else 13, one=np.float32(1))
     check_onnx(model, {"x": np.float32([0, 9])})
+
+
+def test_clip_with_one_computed_bound_still_stops_an_infinity():
+    feeds = {"x": np.float32([-np.inf, 0, np.inf]), "bound": np.array(1, np.float32)}
+    check_onnx(side_by_side(["Clip(x, bound)", 'Clip(x, "", bound)'], feeds), feeds)
 
 
 def test_gated_units():

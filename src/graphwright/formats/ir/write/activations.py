@@ -70,6 +70,8 @@ def selu(b: LayerBuilder, op: ops.Selu, x: Tensor) -> Replacement:
 def hard_sigmoid(b: LayerBuilder, op: ops.HardSigmoid, x: Tensor) -> Replacement:
     if isclose(op.alpha, 1 / 6, rel_tol=1e-7) and op.beta == 0.5:
         return b.layer("HSigmoid", 5, x)
+    if 0 in (op.alpha, op.beta):  # the CPU plugin takes a 0 for "the default"
+        return b(ops.Clamp(0.0, 1.0), b.add(b.mul(x, op.alpha), op.beta))
     return b.layer("HardSigmoid", 1, *b.alike(x, op.alpha, op.beta))
 
 
