@@ -1,5 +1,6 @@
 """Building graphs in TensorFlow itself, and holding every route against what it computes."""
 
+import inspect
 import os
 from contextlib import contextmanager
 
@@ -79,6 +80,13 @@ def run_graph(graph, outputs, feeds):
         results = [running.run(outputs, feed) for feed in named]
     arrays = [dict(zip(outputs, map(np.asarray, result), strict=True)) for result in results]
     return list(zip(named, arrays, strict=True))
+
+
+def applied(kind, *inputs, **attributes):
+    """A raw op, with its inputs given by position."""
+    op = getattr(tf.raw_ops, kind)
+    names = inspect.signature(op).parameters
+    return op(**dict(zip(names, map(tf.convert_to_tensor, inputs), strict=False)), **attributes)
 
 
 def normal(*shape, dtype=np.float32):

@@ -1,13 +1,11 @@
 """The ops that most models have, each against TensorFlow."""
 
-import inspect
-
 import numpy as np
 import pytest
 
 import graphwright
 from graphwright.errors import Unsupported
-from tests.support.tensorflow import check_tf, graph_of, normal, tf
+from tests.support.tensorflow import applied, check_tf, graph_of, normal, tf
 
 ops = tf.raw_ops
 IMAGES = [{"x": normal(*shape, 4)} for shape in ((1, 7, 8), (2, 10, 5))]
@@ -40,12 +38,6 @@ def test_elementwise_floats():
         ]
 
     check_tf(build, *({**feed, "y": normal(4)} for feed in CUBES))
-
-
-def applied(kind, *inputs):
-    inputs = list(map(tf.convert_to_tensor, inputs))
-    op = getattr(ops, kind)
-    return op(**dict(zip(inspect.signature(op).parameters, inputs, strict=False)))
 
 
 def test_integer_division_rounds_as_each_op_says():

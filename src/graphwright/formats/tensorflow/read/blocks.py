@@ -1,0 +1,128 @@
+"""Ops that move blocks of an image, or rotate and flip it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from graphwright.formats.tensorflow.layout import Layout
+from graphwright.formats.tensorflow.node import TfNode, known_ints, reads
+from graphwright.graph import Node, Tensor
+from graphwright.ops.blocks import BatchToSpace, DepthToSpace, SpaceToBatch, SpaceToDepth
+from graphwright.ops.builder import Builder, axis_of
+from graphwright.ops.convolution import Conv
+from graphwright.ops.positional import Roll
+from graphwright.ops.shape import Squeeze, Transpose, Unsqueeze
+from graphwright.ops.windows import Window
+
+_Axes = list[int | None]  # which axis of an earlier tensor each one is; None for a new one
+
+
+@reads("DepthToSpace", "SpaceToDepth")
+def depth_blocks(b: Builder, node: TfNode, x: Tensor) -> Tensor:
+    layout, kind = Layout.of(node, 2), DepthToSpace if node.op_type[0] == "D" else SpaceToDepth
+    return layout.leave(b, b(kind(node.int("block_size")), layout.enter(b, x)))
+
+
+@reads("SpaceToBatchND", "BatchToSpaceND")
+def batch_blocks_nd(b: Builder, node: TfNode, x: Tensor, blocks: Tensor, margins: Tensor) -> Tensor:
+    return _batch_blocks(b, node, x, known_ints(blocks, "block shape"), margins)
+
+
+@reads("SpaceToBatch", "BatchToSpace")
+def batch_blocks(b: Builder, node: TfNode, x: Tensor, margins: Tensor) -> Tensor:
+    return _batch_blocks(b, node, x, (node.int("block_size"),) * 2, margins)
+
+
+def _batch_blocks(
+    b: Builder, node: TfNode, x: Tensor, blocks: Sequence[int], margins: Tensor
+) -> Tensor:
+    rest = x.rank - 1 - len(blocks)
+    before, after = (b.vector([0, b.gather(margins, side, 1), *[0] * rest]) for side in (0, 1))
+    each = (1, *blocks, *[1] * rest)
+    if node.op_type.startswith("Space"):
+        return b(SpaceToBatch(each), x, before, after)
+    return _as_dilated(b, x, each, before, after) or b(BatchToSpace(each), x, before, after)
+
+
+def _as_dilated(b: Builder, y: Tensor, blocks: Sequence[int], *crops: Tensor) -> Tensor | None:
+    """A dense convolution between SpaceToBatch and BatchToSpace is one dilated convolution."""
+    convolved, moves_out = _before_moves(y)
+    match convolved:
+        case Tensor(Conv(window) as conv, [image, *parameters]):
+            batched, moves_in = _before_moves(image)
+        case _:
+            return None
+    if not isinstance(batched.op, SpaceToBatch) or batched.op.blocks != blocks:
+        return None
+    axes, rank = _moved([*range(len(blocks))], moves_in), len(blocks)
+    if _moved(axes, moves_out) != [*range(rank)] or axes[0] != 0:
+        return None
+    x, *pads = batched.operands
+    if window.is_padded or max(window.strides) > 1 or not _is_kept(axes[1], blocks, *pads, *crops):
+        return None
+
+    def spatial(values: Sequence[int], neutral: int) -> list[int]:
+        return [neutral if axis is None else values[axis] for axis in axes[2:]]
+
+    # What is padded only to fill the last block is cropped again, whatever the size.
+    net = [b.sub(pad, crop).fact.ints for pad, crop in zip(pads, crops, strict=True)]
+    margins = [spatial(side, 0) for side in net if side and min(side) >= 0]
+    is_net = len(margins) == 2
+    dilations = [a * c for a, c in zip(window.dilations, spatial(blocks, 1), strict=True)]
+    before, after = margins if is_net else ([], [])
+    dilated = conv.replace(window=Window.of(window.rank, (), dilations, before, after))
+    x = _replayed(b, x if is_net else b.pad(x, pads[0], pads[1]), moves_in)
+    y = _replayed(b, b(dilated, x, *parameters), moves_out)
+    return y if is_net else b.pad(y, b.sub(0, crops[0]), b.sub(0, crops[1]))
+
+
+def _is_kept(axis: int | None, blocks: Sequence[int], *margins: Tensor) -> bool:
+    if axis is None:
+        return True
+    amounts = (m.fact.entries[axis] if m.fact.entries else None for m in margins)
+    return blocks[axis] == 1 and all(amount == 0 for amount in amounts)
+
+
+def _before_moves(x: Tensor) -> tuple[Tensor, list[Node]]:
+    """What `x` comes from by only moving, adding and removing axes, and the nodes that do so."""
+    moves: list[Node] = []
+    while isinstance(x.op, Transpose | Squeeze | Unsqueeze):
+        moves.insert(0, x.producer)
+        (x,) = x.operands
+    return x, moves
+
+
+def _moved(axes: _Axes, moves: Sequence[Node]) -> _Axes:
+    for node in moves:
+        match node.op:
+            case Transpose(perm):
+                axes = [axes[axis] for axis in perm]
+            case Squeeze(gone):
+                axes = [axis for place, axis in enumerate(axes) if place not in gone]
+            case Unsqueeze(new):
+                old = iter(axes)
+                axes = [None if i in new else next(old) for i in range(len(axes) + len(new))]
+    return axes
+
+
+def _replayed(b: Builder, x: Tensor, moves: Sequence[Node]) -> Tensor:
+    for node in moves:
+        x = b(node.op, x)
+    return x
+
+
+@reads("Roll")
+def roll(b: Builder, node: TfNode, x: Tensor, shifts: Tensor, axes: Tensor) -> Tensor:
+    op = Roll(tuple(axis_of(x, axis) for axis in known_ints(axes, "axes")))
+    return b(op, x, b.vector(shifts))
+
+
+@reads("Reverse")
+def reverse(b: Builder, node: TfNode, x: Tensor, flags: Tensor) -> Tensor:
+    for axis in range(x.rank):
+        flipped = b.slice(x, axis, None, None, -1)
+        if flags.fact.array is None:
+            x = b.select(b.gather(flags, axis), flipped, x)
+        elif flags.fact.array[axis]:
+            x = flipped
+    return x

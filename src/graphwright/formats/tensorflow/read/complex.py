@@ -1,0 +1,76 @@
+"""Complex numbers and Fourier transforms."""
+
+from __future__ import annotations
+
+from graphwright.formats.tensorflow.node import TfNode, reads
+from graphwright.formats.tensorflow.read.maths import atan2
+from graphwright.formats.tensorflow.read.shape import transpose
+from graphwright.graph import Tensor
+from graphwright.ops.builder import Builder
+from graphwright.ops.complex import Complex, Part
+from graphwright.ops.elementwise import Abs, Negative, Sqrt
+from graphwright.ops.signal import DFT
+
+_RANKS = {"": 1, "2D": 2, "3D": 3}
+
+
+def _parts(b: Builder, z: Tensor) -> list[Tensor]:
+    return [b(Part(imaginary), z) for imaginary in (False, True)]
+
+
+@reads("Complex")
+def complex_(b: Builder, node: TfNode, real: Tensor, imaginary: Tensor) -> Tensor:
+    node.ignore("Tout")
+    if real.shape is None or real.shape != imaginary.shape:
+        real = b.expand(real, b.shape_of(imaginary))
+        imaginary = b.expand(imaginary, b.shape_of(real))
+    return b(Complex(), real, imaginary)
+
+
+@reads("Real", "Imag")
+def part(b: Builder, node: TfNode, z: Tensor) -> Tensor:
+    node.ignore("Tout")
+    return b(Part(imaginary=node.op_type == "Imag"), z)
+
+
+@reads("ComplexAbs")
+def magnitude(b: Builder, node: TfNode, z: Tensor) -> Tensor:
+    """By the ratio of the parts, whose own squares may overflow or vanish."""
+    node.ignore("Tout")
+    sizes = [b(Abs(), part) for part in _parts(b, z)]
+    small, large = b.minimum(*sizes), b.maximum(*sizes)
+    ratio = b.select(b.equal(*sizes), 1, b.div(small, large))
+    return b.mul(large, b(Sqrt(), b.add(b.mul(ratio, ratio), 1)))
+
+
+@reads("Angle")
+def angle(b: Builder, node: TfNode, z: Tensor) -> Tensor:
+    node.ignore("Tout")
+    return atan2(b, node, *reversed(_parts(b, z)))
+
+
+@reads("Conj")
+def conjugate(b: Builder, node: TfNode, z: Tensor) -> Tensor:
+    if z.dtype.is_real:
+        return z
+    real, imaginary = _parts(b, z)
+    return b(Complex(), real, b(Negative(), imaginary))
+
+
+@reads("ConjugateTranspose")
+def conjugate_transpose(b: Builder, node: TfNode, z: Tensor, perm: Tensor) -> Tensor:
+    return transpose(b, node, conjugate(b, node, z), perm)
+
+
+@reads(*(f"{kind}FFT{suffix}" for kind in ("", "I", "R", "IR") for suffix in _RANKS))
+def transform(b: Builder, node: TfNode, x: Tensor, lengths: Tensor | None = None) -> Tensor:
+    """Over the last axes. Of a real signal's spectrum, the very last holds only half."""
+    kind, _, suffix = node.op_type.partition("FFT")
+    inverse, is_real, rank = "I" in kind, "R" in kind, _RANKS[suffix]
+    signal = b.unsqueeze(x, -1) if kind == "R" else b.stack(_parts(b, x), -1)
+    for place in range(rank) if inverse else reversed(range(rank)):
+        op = DFT(x.rank - rank + place, inverse, onesided=is_real and place == rank - 1)
+        signal = b(op, signal, b.gather(b.vector(lengths), place) if lengths else None)
+    if kind == "IR":
+        return b.squeeze(signal, -1)
+    return b(Complex(), *(b.gather(signal, index, -1) for index in (0, 1)))

@@ -1,0 +1,31 @@
+"""The ops that quantisation-aware training leaves in a model."""
+
+from __future__ import annotations
+
+from graphwright.errors import InvalidModel
+from graphwright.formats.tensorflow.node import TfNode, reads
+from graphwright.graph import DType, Tensor
+from graphwright.ops.builder import Builder
+from graphwright.ops.maths import RoundAway
+from graphwright.ops.quantization import FakeQuantize
+
+
+@reads("FakeQuantWithMinMaxArgs")
+def fake_quant_args(b: Builder, node: TfNode, x: Tensor) -> Tensor:
+    low, high = node.float("min", -6.0), node.float("max", 6.0)
+    return fake_quant(b, node, x, b.constant(low, DType.f32), b.constant(high, DType.f32))
+
+
+@reads("FakeQuantWithMinMaxVars", "FakeQuantWithMinMaxVarsPerChannel")
+def fake_quant(b: Builder, node: TfNode, x: Tensor, low: Tensor, high: Tensor) -> Tensor:
+    """The range first moves so that 0 is one of its points. The rounding of f32 may pick which."""
+    bits = node.int("num_bits", 8)
+    if not 2 <= bits <= 16:
+        raise InvalidModel(f"num_bits must be from 2 to 16, not {bits}")
+    first, last = int(node.flag("narrow_range")), (1 << bits) - 1
+    step = b.div(b.sub(high, low), last - first)
+    nonzero = b.select(b.equal(step, 0), 1, step)  # an untrained range gives zeros
+    ideal = b.sub(first, b.div(low, nonzero))
+    zero = b(RoundAway(), b.minimum(b.maximum(ideal, first), last))
+    ends = [b.mul(b.sub(level, zero), by) for by in (nonzero, step) for level in (first, last)]
+    return b(FakeQuantize(last - first + 1), x, *ends)

@@ -1,0 +1,66 @@
+"""The rarer ops that slide a window over an image."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from graphwright.errors import Unsupported
+from graphwright.formats.tensorflow.layout import Layout
+from graphwright.formats.tensorflow.node import TfNode, reads
+from graphwright.graph import DType, Tensor
+from graphwright.ops.builder import Builder
+from graphwright.ops.convolution import ConvTranspose
+from graphwright.ops.elementwise import Mod
+from graphwright.ops.pooling import MaxPool
+from graphwright.ops.statistics import LRN
+
+_IMAGE = Layout()
+
+
+@reads("LRN")
+def lrn(b: Builder, node: TfNode, x: Tensor) -> Tensor:
+    """Its `alpha` scales the sum of the squares, not their mean."""
+    size = 2 * node.int("depth_radius", 5) + 1
+    op = LRN(
+        size, node.float("alpha", 1.0) * size, node.float("beta", 0.5), node.float("bias", 1.0)
+    )
+    return _IMAGE.leave(b, b(op, _IMAGE.enter(b, x)))
+
+
+@reads("MaxPoolWithArgmax")
+def max_pool_with_argmax(b: Builder, node: TfNode, x: Tensor) -> Sequence[Tensor]:
+    """An index is into the flat image, with its channels last, or into the flat batch."""
+    kernel = tuple(_IMAGE.spatial("windows", node.ints("ksize"), 1))
+    op = MaxPool(kernel, _IMAGE.window(node), indices="row_major")
+    y, found = (_IMAGE.leave(b, output) for output in b.node(op, _IMAGE.enter(b, x)).outputs)
+    area, channels = b.mul(b.size(x, 1), b.size(x, 2)), b.size(x, 3)
+    pixels = b(Mod(), found, area)
+    if node.flag("include_batch_in_index"):
+        pixels = b.add(pixels, b.unsqueeze(b.mul(b.range(0, b.size(x, 0)), area), 1, 2, 3))
+    indices = b.add(b.mul(pixels, channels), b.range(0, channels))
+    return y, b.cast(indices, node.dtype("Targmax", DType.i64))
+
+
+@reads("ExtractImagePatches")
+def image_patches(b: Builder, node: TfNode, x: Tensor) -> Tensor:
+    from graphwright.ops.yolo import ExtractImagePatches
+
+    sizes, strides, rates = (
+        tuple(_IMAGE.spatial(name, node.ints(name), 1)) for name in ("ksizes", "strides", "rates")
+    )
+    padding = node.choice("padding", "", {"VALID": "valid", "SAME": "same_upper"})
+    op = ExtractImagePatches(sizes, strides, rates, padding)
+    return _IMAGE.leave(b, b(op, _IMAGE.enter(b, x)))
+
+
+@reads("DepthwiseConv2dNativeBackpropInput")
+def depthwise_transpose(
+    b: Builder, node: TfNode, shape: Tensor, filter_: Tensor, x: Tensor
+) -> Tensor:
+    layout, channels = Layout.of(node, 2), filter_.dims[2]
+    if not isinstance(channels, int):
+        raise Unsupported("the number of its channels must be known")
+    weights = b.transpose(b.reshape(filter_, [b.sizes(filter_, 0, 2), 1, -1]), [3, 2, 0, 1])
+    sizes = b.gather(b.vector(shape), [1, 2] if layout.channels_last else [2, 3])
+    op = ConvTranspose(layout.window(node), channels)
+    return layout.leave(b, b(op, layout.enter(b, x), weights, None, sizes))
