@@ -42,6 +42,8 @@ class _Cut(Generic[P]):
     def __init__(self, outline: Outline[P], request: Request, lower: Lower[P]) -> None:
         self._lower = lower
         self._outputs = list(dict.fromkeys(request.outputs or outline.outputs))
+        if "" in self._outputs:
+            raise InvalidModel("an output has no name")
         inputs = settle_inputs(outline, request, partial(_inner_spec, outline, lower))
         roots = outline.nodes if request.everything else () if request.outputs else outline.roots
         self._nodes = schedule(outline.nodes, self._outputs, inputs, roots)

@@ -2,29 +2,23 @@
 
 from __future__ import annotations
 
-from pathlib import Path
+from collections.abc import Callable, Mapping
 from xml.etree import ElementTree
 
 from graphwright.formats.ir.parse import names_of
 from graphwright.formats.ir.writer import IrTarget
-from graphwright.formats.output import Progress, replacing
-from graphwright.formats.target import Written
-from graphwright.graph import Model
 
 
 class MappedIrTarget(IrTarget):
     """IR, with a .mapping file in the form that Model Optimizer 2022 wrote."""
 
-    def write(self, model: Model, path: Path, progress: Progress | None = None) -> Written:
-        written, mapping = super().write(model, path, progress), path.with_suffix(".mapping")
-        with replacing(mapping) as (file,):
-            file.write(b'<?xml version="1.0"?>\n' + _mapping_of(path).encode() + b"\n")
-        return written.replace(files=(*written.files, mapping))
+    def companions(self) -> Mapping[str, Callable[[bytes], bytes]]:
+        return {".mapping": _mapping_of}
 
 
-def _mapping_of(xml: Path) -> str:
+def _mapping_of(xml: bytes) -> bytes:
     root = ElementTree.Element("mapping")
-    for layer in ElementTree.parse(xml).iterfind("layers/layer"):
+    for layer in ElementTree.fromstring(xml).iterfind("layers/layer"):
         name = layer.get("name", "")
         for port in layer.iterfind("output/port"):
             for tensor in names_of(port.get("names", "")):
@@ -32,4 +26,4 @@ def _mapping_of(xml: Path) -> str:
                 ElementTree.SubElement(entry, "framework", name=name, output_port_id=tensor)
                 ElementTree.SubElement(entry, "IR", name=name, output_port_id=port.get("id", ""))
     ElementTree.indent(root, "\t")
-    return ElementTree.tostring(root, "unicode")
+    return f'<?xml version="1.0"?>\n{ElementTree.tostring(root, "unicode")}\n'.encode()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container
+from collections.abc import Callable, Container, Mapping
 from pathlib import Path
 
 from graphwright.formats.ir.binary import WeightStore
@@ -26,6 +26,10 @@ class IrTarget(Target):
     def supports(self, kind: type[Op]) -> bool:
         return WRITERS.find(kind) is not None
 
+    def companions(self) -> Mapping[str, Callable[[bytes], bytes]]:
+        """More files, by suffix. Each is made from the XML, and replaced together with it."""
+        return {}
+
     def write(self, model: Model, path: Path, progress: Progress | None = None) -> Written:
         graph = model.graph
         lower(graph, FORMAT, WRITERS.find, LayerBuilder)
@@ -33,11 +37,13 @@ class IrTarget(Target):
         constants = [t for node in graph.walk() for t in node.outputs if t.weight is not None]
         halved = set(constants) - precision_sensitive(graph) if self.fp16 else set()
         halved = {t for t in halved if not any(name in self.keep_f32 for name in t.names)}
-        files = path, path.with_suffix(".bin")
-        with replacing(*files) as (xml, weights):
+        files = path, *map(path.with_suffix, [".bin", *self.companions()])
+        with replacing(*files) as (xml, weights, *others):
             total = sum(tensor.weight.nbytes for tensor in constants if tensor.weight)
             document = Document(WeightStore(weights, total, progress), halved)
-            xml.write(document.text(model).encode())
+            xml.write(text := document.text(model).encode())
+            for file, derive in zip(others, self.companions().values(), strict=True):
+                file.write(derive(text))
         return Written(files, f"OpenVINO {document.oldest_release}")
 
 
