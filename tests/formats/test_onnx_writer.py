@@ -246,3 +246,10 @@ def test_fp16_keeps_the_statistics_of_a_layer_norm_in_f32(out):
     source = onnx_model(text, w=floats(4))
     written_onnx(source, out, fp16=True)
     assert_runs_like(out, source, {"x": floats(2, 4)}, 3e-3)
+
+
+def test_an_op_that_only_onnxruntime_defines_survives_an_older_opset(out):
+    text = "(float[2,4] x) => (float[2,4] y) { y = SimplifiedLayerNormalization(x, w) }"
+    source = onnx_model(text, 17, w=floats(4))
+    graphwright.convert(source, out, opset=14)
+    assert_runs_like(out, source, {"x": floats(2, 4)})

@@ -3,7 +3,6 @@
 import tempfile
 from collections import Counter
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -39,7 +38,7 @@ def check_routes(source, runs, *, tolerance=1e-4, skip=()):
         if "ir" not in skip:
             graphwright.convert(source, xml)
             runners["in OpenVINO"] = openvino_runner(xml)
-            if "ir-read-back" not in skip and find_spec("graphwright.formats.ir.reader"):
+            if "ir-read-back" not in skip:
                 runners["read back from IR"] = partial(assert_facts_hold, graphwright.load(xml))
         if "onnx" not in skip:
             runners |= _onnx_runners(source, Path(folder), "onnx-other-opset" not in skip)

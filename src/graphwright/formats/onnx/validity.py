@@ -18,7 +18,8 @@ def check_expressible(graph: Graph, opset: int) -> None:
     """An op may be in an opset, and still lack an attribute or a type there."""
     faults: dict[str, Node] = {}
     for node in graph.walk():
-        if isinstance(node.op, OnnxOp) and not node.op.version:
+        # onnxruntime has put a few ops of its own into the standard domain.
+        if isinstance(node.op, OnnxOp) and not node.op.version and defs.has(node.op.type, opset):
             for fault in _faults(node, node.op, defs.get_schema(node.op.type, opset)):
                 faults.setdefault(f"{node.op.type} {fault}", node)
     if faults:
