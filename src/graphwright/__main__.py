@@ -1,3 +1,3 @@
-from graphwright.cli.main import main
+from graphwright.cli.start import graphwright
 
-main()
+graphwright()

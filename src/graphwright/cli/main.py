@@ -7,6 +7,7 @@ import os
 import sys
 from importlib import import_module
 from importlib.util import find_spec
+from io import TextIOWrapper
 from typing import NoReturn
 
 import click
@@ -17,6 +18,15 @@ from graphwright.version import __version__
 
 _COMMANDS = ("convert", "inspect", "run", "verify", "diff", "view")
 _ERROR, _INTERRUPTED = 2, 130
+_EXAMPLES = """\b
+Examples:
+  graphwright convert model.onnx -o model.xml
+  graphwright convert saved_model -o model.onnx
+  graphwright verify model.onnx model.xml
+  graphwright inspect hf://Xenova/all-MiniLM-L6-v2/onnx/model.onnx
+
+MODEL is a file, a folder that holds one model, or hf://OWNER/REPO/FILE.
+"""
 
 
 class _Commands(click.Group):
@@ -37,7 +47,9 @@ debug_option = click.option(
 )
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=_Commands, epilog=_EXAMPLES, context_settings={"help_option_names": ["-h", "--help"]}
+)
 @click.version_option(__version__, prog_name="graphwright")
 @debug_option
 def graphwright() -> None:
@@ -46,26 +58,37 @@ def graphwright() -> None:
 
 def run_command(command: click.Command, name: str) -> NoReturn:
     """Exit with 0 on success, with what the command returns, or with 2 on any error."""
-    gc.disable()  # a graph is all cycles and lives to the end, so collecting only costs time
+    if isinstance(sys.stdout, TextIOWrapper):  # its encoding may lack the letters of a name
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        status = command.main(prog_name=name, standalone_mode=False) or 0
-        sys.stdout.flush()
+        status = _status_of(command, name)
+        if sys.stdout:
+            sys.stdout.flush()
+    except OSError:  # the pipe is closed, and Python would try it once more as it exits
+        for descriptor in (1, 2):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+        status = _ERROR
+    gc.freeze()
+    sys.exit(status)
+
+
+def _status_of(command: click.Command, name: str) -> int:
+    stdout = sys.stdout
+    try:
+        return command.main(prog_name=name, standalone_mode=False, windows_expand_args=False) or 0
     except click.ClickException as error:
         error.show()
-        status = _ERROR
     except (click.Abort, KeyboardInterrupt):
-        status = _INTERRUPTED
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        status = _ERROR
+        return _INTERRUPTED
+    except SystemExit:
+        if sys.stdout is stdout:  # on a closed pipe click wraps it and exits with 1, our "differs"
+            raise
     except Exception as error:
         if "--debug" in sys.argv:
             sys.excepthook(type(error), error, error.__traceback__)
         else:
             say(f"error: {_explanation(error)}", err=True)
-        status = _ERROR
-    gc.freeze()
-    sys.exit(status)
+    return _ERROR
 
 
 def _explanation(error: Exception) -> str:
@@ -73,6 +96,8 @@ def _explanation(error: Exception) -> str:
         return str(error)
     if isinstance(error, MemoryError):
         return "out of memory"
+    if isinstance(error, OSError):
+        return str(error)
     return (
         f"{type(error).__name__}: {error}\n"
         "This is a fault in graphwright. Please report it, with the output of --debug."

@@ -6,11 +6,12 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from graphwright.formats.output import Progress
+if TYPE_CHECKING:
+    from graphwright.formats.output import Progress
 
 _PATIENCE = 0.5  # seconds of work before a bar is worth its import
 

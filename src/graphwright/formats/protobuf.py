@@ -19,7 +19,7 @@ SPAN_FIELD = 500_000
 _LARGE = 1024  # a shorter field is left to the protobuf library
 _DEPTH_LIMIT = 96  # the protobuf library stops at 100
 _WINDOW = 1 << 15
-_Field = descriptor_pb2.FieldDescriptorProto
+_Field, _Features = descriptor_pb2.FieldDescriptorProto, descriptor_pb2.FeatureSet
 
 
 class Schema:
@@ -37,6 +37,10 @@ class Schema:
         enums: Mapping[str, Mapping[str, int]] = {},
     ) -> None:
         file = descriptor_pb2.FileDescriptorProto(name=package, package=package)
+        # As proto2, but text is checked: proto2 hands out bytes for a string that is not UTF-8.
+        file.syntax, file.edition = "editions", descriptor_pb2.EDITION_2023
+        file.options.features.enum_type = _Features.CLOSED
+        file.options.features.repeated_field_encoding = _Features.EXPANDED
         for name, members in enums.items():
             enum = file.enum_type.add(name=name)
             for member, code in members.items():
@@ -52,7 +56,7 @@ class Schema:
                 field = message.field.add(name=field_name, number=int(number))
                 field.label = _Field.LABEL_REPEATED if "[" in kind else _Field.LABEL_OPTIONAL
                 if "[packed]" in kind:
-                    field.options.packed = True
+                    field.options.features.repeated_field_encoding = _Features.PACKED
                 if kind.endswith("?"):
                     self._payloads[name].add(field.number)
                 kind = kind.rstrip("?").partition("[")[0]
@@ -80,6 +84,8 @@ class Schema:
         except DecodeError as error:
             if "depth" in str(error).lower():
                 raise _too_deep() from error
+            if "utf-8" in str(error).lower():
+                raise InvalidModel("the file is corrupt: a name or text is not UTF-8") from error
             raise _corrupt() from error
 
     def parse_text(self, name: str, source: bytes) -> Message:

@@ -11,6 +11,7 @@ import numpy as np
 
 from graphwright.errors import InvalidModel, RankUnknown, Unsupported
 from graphwright.graph import Array, DType, Fact, Inference, Op, Tensor
+from graphwright.graph.inference import RANK_LIMIT
 from graphwright.ops.axes import resolve_axes
 from graphwright.ops.builder import Builder, axes_of
 from graphwright.ops.composite import Composite
@@ -160,6 +161,8 @@ def _count(axes: Tensor) -> int:
     count = axes.fact.size
     if not isinstance(count, int):
         raise RankUnknown
+    if count > RANK_LIMIT:
+        raise Unsupported(f"{axes.fact} is too long to be a list of axes")
     return count
 
 

@@ -34,7 +34,8 @@ def parse_net(text: bytes) -> Element:
     try:
         parser.Parse(text, True)
     except (ExpatError, LookupError, ValueError) as error:  # the last two, for odd encodings
-        raise InvalidModel(f"the XML is broken: {error}", "The file may be truncated.") from error
+        hint = "" if b"</net>" in text.replace(b"\0", b"") else "The file may be truncated."
+        raise InvalidModel(f"the XML is broken: {error}", hint) from error
     net = tree.close()
     if net.tag != "net":
         raise InvalidModel(f"it is XML, but not IR: its root is {net.tag!r}, not 'net'")

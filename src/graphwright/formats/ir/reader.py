@@ -125,6 +125,8 @@ class _Frame:
         if self._path is None:
             raise UsageError("its weights are in a .bin file", "Load the model by its path.")
         name = self._path.with_suffix(".bin").name
+        if not self._path.with_name(name).exists() and self._path.with_suffix(".BIN").exists():
+            name = self._path.with_suffix(".BIN").name
         weights = followed(self._path, name)
         if not weights.exists():
             raise InvalidModel(

@@ -13,12 +13,13 @@ EXPANSION_LIMIT = 2_000_000  # nodes, once all calls are inlined
 DEPTH_LIMIT = 64  # calls and bodies within each other
 
 _Key = tuple[str, str, str]
+_Extent = tuple[int, int]  # how many nodes, and how many levels
 
 
 class Functions:
     def __init__(self, functions: Iterable[Message], graph: Message) -> None:
-        self._local = {(f.domain, f.name, f.overload): f for f in functions}
-        self._measures: dict[_Key, tuple[int, int] | None] = {}
+        self._local = {_key(f.domain, f.name, f.overload): f for f in functions}
+        self._measures: dict[_Key, _Extent | None] = {}
         if self._local:
             self._measure(graph.node, 0)
 
@@ -57,26 +58,39 @@ class Functions:
                 )
         return function if function.node else None
 
-    def _measure(self, nodes: Iterable[Message], depth: int) -> tuple[int, int]:
+    def _measure(self, nodes: Iterable[Message], depth: int) -> _Extent:
         """How many nodes these expand to, and how deep they nest. Refuses too much of either."""
         size = height = 0
         for node in nodes if depth <= DEPTH_LIMIT else ():
-            key = node.domain, node.op_type, node.overload
-            inner = [self._measure(a.g.node, depth + 1) for a in node.attribute if a.HasField("g")]
+            key = _key(node.domain, node.op_type, node.overload)
+            count, levels = self._bodies(node.attribute, depth)
             if key in self._local:
                 if key not in self._measures:
-                    self._measures[key] = None
-                    self._measures[key] = self._measure(self._local[key].node, depth + 1)
+                    self._measures[key], function = None, self._local[key]
+                    defaults = self._bodies(function.attribute_proto, depth)
+                    self._measures[key] = _called(self._measure(function.node, depth + 1), defaults)
                 if (measure := self._measures[key]) is None:
                     raise InvalidModel(f"the function {node.op_type!r} calls itself")
-                inner.append(measure)
-            size += 1 + sum(nodes for nodes, _ in inner)
-            height = max([height, *(levels + 1 for _, levels in inner)])
+                count, levels = _called((measure[0], measure[1] + 1), (count, levels))
+            size, height = size + 1 + count, max(height, levels)
         if depth + height > DEPTH_LIMIT:
             raise Unsupported(f"its functions are nested too deeply; the limit is {DEPTH_LIMIT}")
         if size > EXPANSION_LIMIT:
             raise Unsupported(f"its functions expand to over {EXPANSION_LIMIT} nodes")
         return size, height
+
+    def _bodies(self, attributes: Iterable[Message], depth: int) -> _Extent:
+        inner = [self._measure(a.g.node, depth + 1) for a in attributes if a.HasField("g")]
+        return sum(size for size, _ in inner), max((height + 1 for _, height in inner), default=0)
+
+
+def _called(function: _Extent, bodies: _Extent) -> _Extent:
+    """At worst, each node of a function uses the bodies that it is given as attributes."""
+    return function[0] * (1 + bodies[0]), function[1] + bodies[1]
+
+
+def _key(domain: str, name: str, overload: str) -> _Key:
+    return "" if domain == "ai.onnx" else domain, name, overload
 
 
 def _type_of(tensor: Tensor | None) -> Message:

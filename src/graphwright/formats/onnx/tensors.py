@@ -70,12 +70,14 @@ class Tensors:
         values, indices = self.weight(sparse.values).array(), self.weight(sparse.indices).array()
         if prod(sparse.dims) * values.itemsize > _DENSE_LIMIT:
             raise Unsupported(f"a sparse tensor would take over {_DENSE_LIMIT} bytes when dense")
-        dense = np.full(tuple(sparse.dims), "" if values.dtype == object else 0, values.dtype)
-        if indices.ndim == 1:
-            dense.ravel()[indices] = values
-        else:
-            dense[tuple(indices.T)] = values
-        return ArrayWeight(dense)
+        shape = tuple(sparse.dims)
+        if min(shape, default=0) < 0 or values.ndim != 1 or indices.shape[:1] != values.shape:
+            raise InvalidModel("a sparse tensor needs a shape, and one index for each value")
+        if indices.ndim > 1:
+            indices = np.asarray(np.ravel_multi_index(tuple(indices.T), shape))
+        if indices.dtype.kind != "i" or ((indices < 0) | (indices >= prod(shape))).any():
+            raise InvalidModel(f"an index of a sparse tensor is not within {list(shape)}")
+        return _Sparse(shape, indices, values)
 
     def _weight(self, tensor: Message, dtype: DType, shape: tuple[int, ...]) -> Weight:
         if min(shape, default=0) < 0 or dtype is DType.dynamic:
@@ -130,6 +132,21 @@ class Tensors:
         return self._external[location]
 
 
+class _Sparse(Weight):
+    """Dense only a run at a time, since a few bytes can claim any size."""
+
+    def __init__(self, shape: tuple[int, ...], indices: Array, values: Array) -> None:
+        super().__init__(DType.of(values.dtype), shape)
+        order = np.argsort(indices, kind="stable")
+        self._indices, self._values = indices[order], values[order]
+
+    def elements(self, start: int, stop: int) -> Array:
+        run = np.full(stop - start, "" if self.dtype is DType.string else 0, self._values.dtype)
+        listed = slice(*np.searchsorted(self._indices, (start, stop)))
+        run[self._indices[listed] - start] = self._values[listed]
+        return run
+
+
 def _typed_data(tensor: Message, dtype: DType) -> Array:
     """The bytes of a tensor that is stored as a list of numbers."""
     if dtype in (DType.f32, DType.c64):
@@ -146,10 +163,7 @@ def _typed_data(tensor: Message, dtype: DType) -> Array:
 
 
 def _confined(model: Path, location: str) -> Path:
-    """The file that a location names, if that is in the model's folder.
-
-    A symlink may also lead to the folder of the model's own real path, as in a Hugging Face cache.
-    """
+    """The file that a location names, if that is in the model's folder."""
     written = PureWindowsPath(location)  # which knows both separators
     if not location or "\0" in location or written.anchor:
         raise InvalidModel(f"the weight location {location!r} is not a relative path")

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from io import BytesIO
+from math import prod
 from pathlib import Path
 
 import google_crc32c
@@ -15,6 +16,7 @@ from graphwright.formats.protobuf import Message
 from graphwright.formats.tensorflow.schema import SCHEMA
 from graphwright.formats.tensorflow.tensors import dtype_of, shape_of, text_of
 from graphwright.graph import Array, DType, Weight
+from graphwright.graph.inference import RANK_LIMIT
 from graphwright.graph.weights import ArrayWeight, FileWeight, WeightFile
 
 Extents = Sequence[tuple[int, int]]  # a start and a length for each axis; (0, -1) is all of it
@@ -46,7 +48,7 @@ class Bundle:
             return self._stored(name, self._entry(key))
         entry = self._entry(_key(name))
         whole = self._assembled(name, entry) if entry.slices else self._stored(name, entry)
-        return ArrayWeight(whole.array()[_slices(part)]) if part else whole
+        return ArrayWeight(whole.array()[_slices(name, part, whole.shape)]) if part else whole
 
     def _entry(self, key: bytes) -> Message:
         if key not in self._entries:
@@ -55,28 +57,32 @@ class Bundle:
 
     def _assembled(self, name: str, entry: Message) -> Weight:
         parts = [
-            [(axis.start, axis.length if axis.HasField("length") else -1) for axis in part.extent]
+            tuple((a.start, a.length if a.HasField("length") else -1) for a in part.extent)
             for part in entry.slices
         ]
+        shape = _shape(name, entry)
+        places = [_slices(name, part, shape) for part in parts]
         weights = [self._stored(name, self._entry(_part_key(name, part))) for part in parts]
-        shape = shape_of(entry.shape) or ()
-        if sum(weight.size for weight in weights) != np.prod(shape):
+        if sum(weight.size for weight in weights) != prod(shape) or len(set(parts)) < len(parts):
             raise InvalidModel(f"the checkpoint has only some parts of {name!r}")
         whole = np.zeros(shape, weights[0].dtype.numpy)
-        for part, weight in zip(parts, weights, strict=True):
-            whole[_slices(part)] = weight.array()
+        for place, weight in zip(places, weights, strict=True):
+            region = whole[*place, ...]
+            if (region.shape, region.dtype) != (weight.shape, weight.dtype.numpy):
+                raise InvalidModel(f"a part of {name!r} does not fit its place", _AGAIN)
+            region[...] = weight.array()
         return ArrayWeight(whole)
 
     def _stored(self, name: str, entry: Message) -> Weight:
-        dtype, shape = dtype_of(entry.dtype), shape_of(entry.shape) or ()
+        dtype, shape = dtype_of(entry.dtype), _shape(name, entry)
         if dtype is DType.opaque:
             raise Unsupported(f"the variable {name!r} is not a tensor")
         file = self._file(entry.shard_id)
         if dtype is DType.string:
-            data = FileWeight(DType.u8, (entry.size,), file, entry.offset).array().tobytes()
+            data = FileWeight(DType.u8, (max(entry.size, 0),), file, entry.offset).array().tobytes()
             return ArrayWeight(_strings(name, data, shape, entry.crc32c))
         span = FileWeight(dtype, shape, file, entry.offset)
-        if span.nbytes != entry.size or -1 in shape:
+        if span.nbytes != entry.size:
             raise InvalidModel(f"{name!r} has {entry.size} bytes, which {span} does not", _AGAIN)
         return _Checked(name, span, entry.crc32c)
 
@@ -131,7 +137,7 @@ def _strings(name: str, data: bytes, shape: tuple[int, ...], checksum: int) -> A
     """All lengths, four bytes of checksum, then all texts. Lengths are summed as if 32 bits."""
     stream = BytesIO(data)
     try:
-        lengths = [_varint(stream) for _ in range(np.prod(shape, dtype=int))]
+        lengths = [_varint(stream) for _ in range(prod(shape))]
         summed = np.array(lengths, "<u4").tobytes() + data[stream.tell() :]
     except (IndexError, OverflowError):
         raise _damaged(name) from None
@@ -195,5 +201,17 @@ def _sortable(number: int) -> bytes:
     return (number % (1 << 8 * size) ^ prefix).to_bytes(size, "big")
 
 
-def _slices(part: Iterable[tuple[int, int]]) -> tuple[slice, ...]:
+def _shape(name: str, entry: Message) -> tuple[int, ...]:
+    shape = shape_of(entry.shape) or ()
+    if len(shape) > RANK_LIMIT or -1 in shape or prod(filter(None, shape)) >> 56:
+        raise InvalidModel(f"{name!r} cannot have the shape {list(shape)}", _AGAIN)
+    return shape
+
+
+def _slices(name: str, part: Extents, shape: tuple[int, ...]) -> tuple[slice, ...]:
+    if len(part) != len(shape) or any(
+        not 0 <= start <= size - max(length, 0)
+        for (start, length), size in zip(part, shape, strict=True)
+    ):
+        raise InvalidModel(f"a part of {name!r} lies outside its shape, {list(shape)}")
     return tuple(slice(start, None if length < 0 else start + length) for start, length in part)

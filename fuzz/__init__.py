@@ -1,0 +1,1 @@
+"""Fuzzing the parsers. See README.md."""

@@ -1,0 +1,23 @@
+"""The optional packages."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import Any
+
+from graphwright.errors import GraphwrightError
+
+_EXTRAS = {"huggingface_hub": "hub", "pygraphviz": "view"}  # the rest have their module's name
+
+
+def import_extra(module: str, purpose: str) -> Any:
+    """The module, or an error that says how to install it."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        is_absent = isinstance(error, ModuleNotFoundError) and error.name == module
+        state = "is not installed" if is_absent else f"cannot be imported ({error})"
+        raise GraphwrightError(
+            f"{purpose} needs {module}, which {state}",
+            f'Install it with: pip install "graphwright[{_EXTRAS.get(module, module)}]"',
+        ) from error
