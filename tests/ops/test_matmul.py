@@ -7,9 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import mutually_broadcastable_shapes
 
+import graphwright
+from graphwright.errors import InvalidModel
 from graphwright.ops.matmul import MatMul
 from tests.support.facts import check_inference
 from tests.support.ir import check_ir
+from tests.support.loops import branch
 from tests.support.models import floats, ints, onnx_model
 from tests.support.routes import check_onnx
 from tests.support.sketches import assert_stays_whole, check_newest, side_by_side
@@ -46,6 +49,20 @@ def test_gemm_of_any_rank():
     feeds = {"x": x, "v": v, "y": y, "c": c}
     model = side_by_side(["Gemm<transA=1>(x, y, c)", "Gemm<transA=1>(v, y)"], feeds, 29)
     check_newest(model, feeds, {"y0": x.swapaxes(1, 2) @ y + c, "y1": v @ y})
+
+
+def test_an_older_gemm_takes_only_a_matrix():
+    model = side_by_side(["Gemm(x, w)"], {"x": floats(2, 1, 3)}, w=floats(3, 2))
+    with pytest.raises(InvalidModel, match="the first input of Gemm"):
+        graphwright.load(model)
+
+
+def test_gemm_settles_the_rank_of_a_squeeze_that_may_not_happen():
+    squeezed = branch("is_one", "t = Squeeze(x, one)", "e = Identity(x)", "float[]")
+    text = f"""(float[n, m, 3] x) => (float[n, 2] y) {{ size = Shape<start=1, end=2>(x)
+        is_one = Equal(size, one)  rows = {squeezed}  y = Gemm(rows, w) }}"""
+    model = onnx_model(text, w=floats(3, 2), one=ints(1))
+    assert "If" not in check_onnx(model, {"x": floats(2, 1, 3)})
 
 
 @pytest.mark.parametrize(("rows", "picks", "static"), [(3, 2, ""), (0, 2, ""), (3, 0, "xwgb")])

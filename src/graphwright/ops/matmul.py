@@ -51,18 +51,19 @@ class MatMul(Op):
 
 
 class Gemm(Composite):
-    """`alpha * a @ b + beta * c`, where `b` is a matrix, and `c` is optional.
+    """`alpha * a @ b + beta * c`, where `c` is optional.
 
-    `a` may have any rank, but is a matrix where its rank is not known.
+    `b` is a matrix. So is `a`, unless `any_rank`.
     """
 
     transpose_a: bool = False
     transpose_b: bool = False
     alpha: float = 1.0
     beta: float = 1.0
+    any_rank: bool = False
 
     def infer(self, ctx: Inference, a: Fact, b: Fact, c: Fact | None = None) -> Fact:
-        left = a.with_shape(ctx.fresh_shape(2)) if a.shape is None else a
+        left = a if self.any_rank else a.with_shape(ctx.ranked(a, 2, "the first input of Gemm"))
         right = b.with_shape(ctx.ranked(b, 2, "the second input of Gemm"))
         return MatMul(self.transpose_a, self.transpose_b).infer(ctx, left, right)
 

@@ -16,10 +16,8 @@ def matmul(b: Builder, node: OnnxNode, x: Tensor, y: Tensor) -> Tensor:
 @reads("Gemm")
 def gemm(b: Builder, node: OnnxNode, x: Tensor, y: Tensor, c: Tensor | None = None) -> Tensor:
     scales = node.float("alpha", 1.0), node.float("beta", 1.0)
-    op = Gemm(node.flag("transA"), node.flag("transB"), *scales)
-    if node.opset >= 29 and x.shape is None:  # it need not be a matrix
-        return op.decompose(b, x, y, c)
-    return b(op, x, y, c)
+    any_rank = node.opset >= 29 and len(x.shape or ()) != 2
+    return b(Gemm(node.flag("transA"), node.flag("transB"), *scales, any_rank), x, y, c)
 
 
 @reads("GroupedMatMul")

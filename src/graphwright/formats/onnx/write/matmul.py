@@ -25,7 +25,7 @@ def matmul(b: OnnxBuilder, op: MatMul, x: Tensor, y: Tensor) -> Replacement:
 
 @writes(Gemm)
 def gemm(b: OnnxBuilder, op: Gemm, x: Tensor, y: Tensor, c: Tensor | None = None) -> Replacement:
-    too_new = (x.shape is not None and x.rank != 2 and b.opset < 29) or (not c and b.opset < 11)
+    too_new = (op.any_rank and b.opset < 29) or (not c and b.opset < 11)
     if too_new or not x.dtype.is_float:
         return None
     alpha, beta = (None if factor == 1 else float(factor) for factor in (op.alpha, op.beta))
