@@ -179,3 +179,8 @@ def test_inference(kind, shapes):
     operands = x.astype(np.int64), np.abs(y).astype(np.int64) + 1
     (result,) = check_inference(lambda b, x, y: b(kind(), x, y), *operands)
     assert result.shape == shapes.result_shape
+
+
+def test_clip_with_one_computed_bound_still_stops_an_infinity():
+    feeds = {"x": np.float32([-np.inf, 0, np.inf]), "bound": np.array(1, np.float32)}
+    check_onnx(side_by_side(["Clip(x, bound)", 'Clip(x, "", bound)'], feeds), feeds)

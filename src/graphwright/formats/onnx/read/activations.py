@@ -69,6 +69,8 @@ def clip(
     limit = largest(x.dtype) if x.dtype.is_float else inf
     least, most = low.fact.scalar if low else -limit, high.fact.scalar if high else limit
     if least is None or most is None:
+        if x.dtype.is_float:
+            _, low, high = b.alike(x, low or -limit, high or limit)
         return b(ops.Clip(), x, low, high)
     return b(ops.Clamp(min(least, most), most), x)
 
