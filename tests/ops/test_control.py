@@ -59,6 +59,13 @@ def test_scanned_outputs(limit):
     check_onnx(model_of(outputs, f"y, p, q, r = {text}", 2), *runs((9, 0, 2), EITHER, 2))
 
 
+@pytest.mark.parametrize("limit", ["Identity(count)", "Max(count, one)"])
+def test_a_count_that_is_fed_beyond_32_bits(limit):
+    text = loop("limit, go, x", "mat a", "mat b", "b = Add(a, z)", "Less(i, three)")
+    model = model_of("mat y", f"limit = {limit} y = {text}")
+    check_onnx(model, *runs((2**63 - 1, 2**32 + 1, 2**31, 2**31 - 1, 2, 0, -1)))
+
+
 def test_a_carried_value_whose_rank_grows():
     text = loop('count, "", x', "float[] a", "float[] b", "b = Unsqueeze(a, front)")
     model = model_of("int64[?] shape", f"y = {text} shape = Shape(y)")

@@ -22,6 +22,8 @@ _ENDLESS = -1  # what any negative count means in IR
 _HUGE = 2**28  # with a count far above this, the plugin may skip a loop
 _VIEWS = {"Reshape", "Squeeze", "Unsqueeze", "Split", "VariadicSplit", "Slice", "Gather"}
 _VIEWS |= {"Transpose", "Broadcast", "Convert"}  # the plugin may skip these too
+_KEEP_COUNTS = {"Reshape", "Squeeze", "Gather", "Select", "Minimum", "Maximum"}
+_FEED_DEPTH = 4  # layers between an input and the count that it gives
 _NUMPY = {"auto_broadcast": "numpy"}
 
 
@@ -71,7 +73,7 @@ def loop(
     stops_itself = op.body.outputs[0].fact.ints != (1,)
     keeps_firsts = always_runs or _read_every_state(op)
     layer = _loop_layer(op, [tensor.fact for tensor in b.root.outputs])
-    limit, trips = _trips(b, limit, stops_itself)
+    limit, trips = _trips(b, limit and _saturated(b, limit), stops_itself)
     if always_runs or layer.stateful or (keeps_firsts and not rows):
         return b.become(layer, trips, going, *rest)
 
@@ -88,6 +90,22 @@ def loop(
     outputs = run(b)
     fresh = [_cut(b, stack, most, inputs) for stack in outputs[op.carried :]]
     return [*outputs[: op.carried], *fresh]
+
+
+def _saturated(b: LayerBuilder, x: Tensor, depth: int = _FEED_DEPTH) -> Tensor:
+    """A count in which what the caller feeds is at most `LONGEST`.
+
+    The plugin keeps only the low 32 bits of an i64 input, except for a Convert that reads it.
+    """
+    if isinstance(x.op, Parameter) and x.op.name and x.dtype is DType.i64:
+        real, fits = (x.fact.with_dtype(dtype) for dtype in (DType.f32, DType.boolean))
+        (whole,) = b.emit("Convert", 1, [x], [real], destination_type=DType.f32)
+        (is_small,) = b.emit("Less", 1, b.alike(whole, LONGEST + 1), [fits], **_NUMPY)
+        return b.emit("Select", 1, [is_small, x, LONGEST], [x.fact.without_values()], **_NUMPY)[0]
+    if not depth or x.op.kind not in _KEEP_COUNTS:
+        return x
+    operands = [_saturated(b, operand, depth - 1) for operand in x.operands]
+    return x if operands == list(x.operands) else b(x.op, *operands)
 
 
 def _trips(b: Builder, limit: Tensor | None, stops_itself: bool) -> tuple[Tensor | None, Tensor]:
