@@ -11,6 +11,8 @@ from tests.support.facts import check_inference
 from tests.support.ir import check_ir
 from tests.support.models import floats, ints, onnx_model
 from tests.support.routes import check_onnx, check_routes, onnx_counts, written_onnx
+from tests.support.runtimes import assert_same
+from tests.support.sketches import side_by_side
 
 Q, K, V = floats(2, 4, 3, 8), floats(2, 4, 5, 8), floats(2, 4, 5, 6)
 
@@ -161,3 +163,14 @@ def test_flex_attention():
     k, v = K[:, :2], V[:, :2]
     y = softmax(np.tanh(Q @ k.repeat(2, 1).swapaxes(2, 3) / 2)) ** 2 @ v.repeat(2, 1)
     check_routes(model, [({"q": Q, "k": k, "v": v}, {"y": y})])
+
+
+@pytest.mark.parametrize("opset", [23, 24])
+def test_a_mask_of_one_column_is_broadcast_and_in_later_opsets_padded(opset, tmp_path):
+    feeds = {"q": Q, "k": K, "v": V, "mask": floats(3, 1)}
+    model = side_by_side(["Attention(q, k, v, mask)"], feeds, opset, static=feeds)
+    scores = Q @ K.swapaxes(2, 3) / 8**0.5
+    wanted = {"y0": softmax(scores) @ V if opset == 23 else V[:, :, [0, 0, 0]]}
+    check_routes(model, [(feeds, wanted)], skip=["onnx"])  # onnxruntime takes no such mask
+    newer = written_onnx(model, tmp_path / "newer.onnx", opset=24)
+    assert_same(graphwright.evaluate(graphwright.load(newer), feeds), wanted)

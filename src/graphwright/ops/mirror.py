@@ -40,6 +40,10 @@ class Mirror(Composite):
     def output_types(self, *inputs: Fact | None) -> Sequence[DType]:
         raise Unsupported("the rank of an input is not known")
 
+    def holds_in(self, opset: int, *inputs: Tensor | None) -> bool:
+        """Does the node mean the same in this opset of ONNX's own domain?"""
+        return bool(self.domain) or opset >= self.version
+
     def wants(self, output: int) -> bool:
         return output < len(self.outputs) and self.outputs[output]
 

@@ -7,6 +7,7 @@ from functools import reduce
 from math import inf
 from typing import TYPE_CHECKING
 
+from graphwright import dims
 from graphwright.errors import InvalidModel
 from graphwright.graph import DType, Tensor
 from graphwright.ops import attention as parts
@@ -17,6 +18,8 @@ from graphwright.ops.normalization import Softmax
 
 if TYPE_CHECKING:
     from graphwright.ops.builder import Builder
+
+_PADS_MASK = 24  # from this opset on, a mask hides the keys that it is too short for
 
 
 class Attention(Mirror):
@@ -57,11 +60,27 @@ class Attention(Mirror):
         offset = b.size(past_k, 2) if past_k else lengths and b.sub(lengths, b.size(q, 2))
         right = 0 if self.is_causal else self.right_window_size
         visible = visible_keys(b, q, k, offset, lengths, self.left_window_size, right)
-        bias = restricted(b, mask and _as_bias(b, mask, k), visible, q.dtype)
+        bias = restricted(b, mask and self._as_bias(b, mask, k), visible, q.dtype)
         may_be_empty = bool(mask or lengths) or self.left_window_size >= 0
         y, *stages = self._attend(b, q, k, v, bias, may_be_empty=may_be_empty)
         y = parts.merge_heads(b, y) if packed else y
         return [y, k, v, *stages[self.qk_matmul_output_mode :]]
+
+    def _as_bias(self, b: Builder, mask: Tensor, k: Tensor) -> Tensor:
+        """What a mask adds to the scores."""
+        zero = b.constant(0, k.dtype)
+        bias = b.select(mask, zero, -inf) if mask.dtype is DType.boolean else b.cast(mask, k.dtype)
+        if self.version < _PADS_MASK or not mask.rank or mask.dims[-1] == k.dims[2]:
+            return bias
+        none = [0] * mask.rank
+        return b.pad(bias, none, [*none[1:], b.sub(b.size(k, 2), b.size(mask, -1))], -inf)
+
+    def holds_in(self, opset: int, *inputs: Tensor | None) -> bool:
+        _, k, _, mask, past, *_ = *inputs, None, None
+        if mask and self.version < _PADS_MASK <= opset and mask.rank:
+            covers = bool(k and not past and dims.equal(mask.dims[-1], k.dims[-2]))
+            return covers or dims.differ(mask.dims[-1], 1) is True
+        return super().holds_in(opset, *inputs)
 
     def _attend(
         self,
@@ -237,13 +256,3 @@ def rotated(
     if end.fact.entries != x.fact.dims[3:]:
         turned.append(b.slice(x, 3, end, None))
     return b.reshape(b.concat(turned, 3), b.shape_of(x))
-
-
-def _as_bias(b: Builder, mask: Tensor, k: Tensor) -> Tensor:
-    """What a mask adds to the scores. It hides the keys that it is too short for."""
-    zero = b.constant(0, k.dtype)
-    bias = b.select(mask, zero, -inf) if mask.dtype is DType.boolean else b.cast(mask, k.dtype)
-    if not mask.rank or mask.fact.dims[-1] == k.fact.dims[2]:
-        return bias
-    none = [0] * mask.rank
-    return b.pad(bias, none, [*none[1:], b.sub(b.size(k, 2), b.size(mask, -1))], -inf)

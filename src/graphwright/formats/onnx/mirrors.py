@@ -66,7 +66,7 @@ def _check_inputs(kind: type[Mirror], inputs: Sequence[Tensor | None]) -> None:
 
 
 def _write(b: OnnxBuilder, op: Mirror, *inputs: Tensor | None) -> Replacement:
-    if not op.domain and b.opset < op.version:
+    if not op.holds_in(b.opset, *inputs):
         return None
     kind = type(op)
     attributes = {
