@@ -1,6 +1,7 @@
 """Softmax and the normalisations."""
 
 import numpy as np
+import onnx
 import openvino.opset1 as opset1
 import openvino.opset2 as opset2
 import openvino.opset15 as ov
@@ -16,8 +17,8 @@ from graphwright.ops import statistics
 from tests.support.facts import check_inference
 from tests.support.ir import check_ir
 from tests.support.models import floats, ints, onnx_model
-from tests.support.routes import check_onnx, check_routes
-from tests.support.runtimes import openvino_core
+from tests.support.routes import check_onnx, check_routes, onnx_counts
+from tests.support.runtimes import assert_same, openvino_core, run_onnxruntime
 from tests.support.sketches import assert_stays_whole, check_newest, side_by_side
 
 CHANNELS = {name: floats(4, seed=i) ** 2 for i, name in enumerate(["s", "b", "mean", "var"])}
@@ -49,6 +50,16 @@ def test_layer_norm_is_three_layers():
     )
     feeds = {"x": floats(2, 3, 4)}, {"x": floats(1, 0, 4)}
     assert check_onnx(model, *feeds) == {"MVN": 1, "Multiply": 1, "Add": 1}
+
+
+def test_layer_norm_from_before_the_standard_stays_whole_in_its_own_opset(tmp_path):
+    text = "(float[n, 4] x) => (float[n, 4] y) { y = LayerNormalization<epsilon=0.1>(x, s, b) }"
+    model, feeds = onnx_model(text, 12, **CHANNELS), {"x": floats(2, 4)}
+    check_onnx(model, feeds, skip=["onnx"])  # the checker refuses it, as it does the source
+    for opset, is_whole in (None, True), (13, False), (17, True):
+        graphwright.convert(model, path := tmp_path / "model.onnx", opset=opset)
+        assert (onnx_counts(onnx.load(path)) == onnx_counts(model)) == is_whole
+        assert_same(run_onnxruntime(path, feeds), run_onnxruntime(model, feeds))
 
 
 def test_layer_norm_with_its_statistics():

@@ -124,6 +124,12 @@ class LayerNorm(TrailingNorm):
         return affine(b, b(MVN(self.axes(x), self.epsilon), x), scale, bias)
 
 
+class EarlyLayerNorm(LayerNorm):
+    """From an `opset` that ONNX does not define it in. onnxruntime does, and writes it there."""
+
+    opset: int
+
+
 class RMSNorm(TrailingNorm):
     def evaluate(self, x: Array, scale: Array | None = None) -> Array:
         wide = widened(x)

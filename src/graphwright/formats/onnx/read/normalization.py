@@ -40,7 +40,8 @@ def layer_norm(
     norm = ops.LayerNorm(axis_of(x, node.int("axis", -1)), node.float("epsilon", EPSILON))
     stash_type = node.dtype("stash_type", DType.f32)  # we never compute in less than f32
     if not (node.wants(1) or node.wants(2)):
-        return b(norm, x, scale, bias)
+        early = ops.EarlyLayerNorm(norm.axis, norm.epsilon, node.opset)
+        return b(early if node.opset < 17 else norm, x, scale, bias)
     from graphwright.ops.statistics import LayerNormStatistics
 
     return b.node(LayerNormStatistics(norm, stash_type), x, scale, bias).outputs

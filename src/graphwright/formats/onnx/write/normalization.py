@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from math import isclose
 
-from graphwright.formats.onnx.emit import OnnxBuilder, writes
+from graphwright.formats.onnx.emit import FORMAT, OnnxBuilder, OnnxOp, writes
 from graphwright.graph import Tensor
 from graphwright.ops import normalization as ops
 from graphwright.ops.builder import axes_of, axis_of
@@ -47,6 +47,16 @@ def trailing_norm(
     kind = "LayerNormalization" if isinstance(op, ops.LayerNorm) else "RMSNormalization"
     scale = scale or b.full(b.sizes(x, op.axis), 1, x.dtype)
     return b.onnx(kind, x, scale, bias, axis=op.axis, epsilon=float(op.epsilon))
+
+
+@writes(ops.EarlyLayerNorm)
+def early_layer_norm(b: OnnxBuilder, op: ops.EarlyLayerNorm, *inputs: Tensor) -> Replacement:
+    """It stays as the source had it. Any other opset gets the standard's ops."""
+    if b.opset != op.opset:
+        return b(ops.LayerNorm(op.axis, op.epsilon), *inputs)
+    attributes = {"axis": op.axis, "epsilon": float(op.epsilon)}
+    node = OnnxOp(FORMAT, "LayerNormalization", "", attributes, (b.root.output.fact,))
+    return b.become(node.replace(arity=len(inputs)), *inputs)
 
 
 @writes(ops.InstanceNorm)
