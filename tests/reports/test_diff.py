@@ -62,6 +62,18 @@ def test_a_changed_weight_is_measured(against, change, gap):
     assert (row["name"], row["largest_difference"]) == ("w", gap)
 
 
+def test_an_unknown_op_is_compared_by_its_attributes(tmp_path):
+    def custom(name, level):
+        text = f"(float[n] x) => (y) {{ y = Frobnicate<tensors = {level}>(x) }}"
+        return saved(onnx_model(text), tmp_path / name)
+
+    first = custom("a.onnx", 1)
+    assert report([first, custom("b.onnx", 1)]) == {"same": True, "unknown_ops": ["Frobnicate"]}
+    (place,) = report([first, custom("b.onnx", 2)])["structure"]
+    assert "i: 1" in place
+    assert "i: 2" in place
+
+
 def test_the_command_prints_tables_and_exits_as_diff_does(against):
     first, second = against(NET.replace("[n,4] x", "[2,4] x, bool more"), W * 2)
     runs = [

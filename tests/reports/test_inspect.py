@@ -32,6 +32,7 @@ def cost_of(text, **shapes):
     ("inputs", "call", "weights", "expected"),
     [
         ("float[2,n,4] x", "MatMul(x, w)", {"w": (4, 5)}, "2 * n * 4 * 5"),
+        ("uint8[n,999] x, uint8[999,2] z", "MatMulInteger(x, z)", {}, "n * 999 * 2"),
         ("float[n] x", "MatMul(x, x)", {}, "n"),
         ("float[4,n] x", "Gemm<transA=1, transB=1>(x, w)", {"w": (5, 4)}, "n * 4 * 5"),
         ("float[1,4,n] x", "Conv<group=2>(x, w)", {"w": (6, 2, 3)}, "(n - 2) * 6 * 2 * 3"),

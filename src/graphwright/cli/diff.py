@@ -40,6 +40,8 @@ def command(first: str, second: str, optimized: bool, as_json: bool, **options: 
         say("The models have the same inputs, outputs, ops, weights and wiring.")
     else:
         _show(report)
+    if unknown := ", ".join(report["unknown_ops"]):
+        say(f"warning: some attributes of unknown ops may not be compared: {unknown}", err=True)
     return 0 if report["same"] else 1
 
 

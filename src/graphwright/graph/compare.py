@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from graphwright.graph.facts import Fact
 from graphwright.graph.model import Model
 from graphwright.graph.op import Constant, Effect, Op, Parameter, Result
 from graphwright.graph.structure import ABSENT, Graph, Node, Tensor
+from graphwright.record import Record
 
-_NOT_MEANING = {"reason", "outputs"}  # fields of an opaque op
+# Of an opaque op. The last is the store that its tensor attributes are read from.
+_NOT_MEANING = {"reason", "outputs", "graphs", "attributes.tensors"}
 
 
 def first_difference(first: Model, second: Model, *, names: bool = False) -> str | None:
@@ -96,14 +98,27 @@ class _Comparison:
                 same_kind = (a.dtype, a.shape) == (b.dtype, b.shape)
                 yield f"the values of its {a} differ" if same_kind else _contrast("value", a, b)
             return
-        for name, ours, theirs in zip(
-            left.fields, left.field_values(), right.field_values(), strict=True
-        ):
-            if isinstance(ours, Fact):
-                ours, theirs = outline(ours), outline(theirs)
-            is_body = isinstance(ours, Graph) or ours is left.bodies
-            if not (is_body and left.bodies) and name not in _NOT_MEANING and ours != theirs:
-                yield _contrast(name, repr(ours), repr(theirs))
+        ours, theirs = dict(attributes(left)), dict(attributes(right))
+        for name in ours | theirs:
+            if ours.get(name) != theirs.get(name):
+                yield _contrast(name, *(one_line(side.get(name)) for side in (ours, theirs)))
+
+
+def attributes(op: Record | Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, object]]:
+    """What gives an op its meaning, but for its bodies. Nested ones are listed one by one."""
+    pairs = zip(op.fields, op.field_values(), strict=True) if isinstance(op, Record) else op.items()
+    for key, value in pairs:
+        name = prefix + key
+        if isinstance(value, Record | Mapping):
+            yield from attributes(value, f"{name}.")
+        elif isinstance(value, Fact):
+            yield name, outline(value)
+        elif not isinstance(value, Graph) and name not in _NOT_MEANING:
+            yield name, value
+
+
+def one_line(value: object) -> str:
+    return " ".join(line.strip() for line in repr(value).splitlines())
 
 
 def _state_writes(graph: Graph) -> list[Node]:

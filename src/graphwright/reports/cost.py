@@ -16,6 +16,7 @@ from graphwright.ops.composite import Composite
 from graphwright.ops.control import If, Loop
 from graphwright.ops.convolution import Convolution, ConvTranspose
 from graphwright.ops.einsum import Einsum
+from graphwright.ops.integer import IntegerProduct
 from graphwright.ops.matmul import Gemm, MatMul
 from graphwright.ops.opaque import Opaque
 from graphwright.ops.recurrent import BatchFirst, Recurrent
@@ -52,6 +53,8 @@ class Cost:
                 return inputs[0].fact.size * element_count(inputs[1].dims[1:])
             case Convolution():
                 return node.output.fact.size * element_count(inputs[1].dims[1:])
+            case IntegerProduct() as op:  # whose decomposition multiplies several times
+                return node.output.fact.size * op.depth(inputs[1])
             case Einsum() as op:
                 return _contraction(op, [tensor.dims for tensor in inputs])
             case Recurrent() | BatchFirst():

@@ -9,11 +9,14 @@ from typing import Any
 
 from graphwright.graph import Fact, Model
 from graphwright.graph.compare import differences, outline
+from graphwright.ops.opaque import Opaque
 from graphwright.reports.weights import NamedWeight, bytes_by_type, largest_difference, weights_of
 
 
 def diff(first: Model, second: Model) -> dict[str, Any]:
     places = differences(first, second)
+    ops = (node.op for model in (first, second) for node in model.graph.walk())
+    unknown = sorted({op.kind for op in ops if isinstance(op, Opaque)})
     if not places:  # then the rest can differ only in how often a constant is repeated
         second = first
     ours, theirs = weights_of(first), weights_of(second)
@@ -25,6 +28,7 @@ def diff(first: Model, second: Model) -> dict[str, Any]:
         "weight_bytes": _counts(bytes_by_type(ours), bytes_by_type(theirs)),
         "weights": _changed_weights(ours, theirs),
         "structure": places,
+        "unknown_ops": unknown,  # whose attributes may hold more than can be compared
     }
 
 

@@ -11,9 +11,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeAlias, cast
 
 from graphwright.graph import ABSENT, Constant, Graph, Model, Node, Op, Parameter, Result, Tensor
+from graphwright.graph.compare import attributes, one_line
 from graphwright.graph.facts import format_shape
 from graphwright.ops.opaque import Opaque
-from graphwright.record import Record
 from graphwright.reports.inventory import declared_fact
 from graphwright.reports.view.findings import Finding
 from graphwright.reports.view.layout import OUTSIDE, Wire, lay_out
@@ -50,7 +50,9 @@ class Drawing:
         every = (node.op for node in (*group.nodes, *held))
         ops = Counter(op.kind for op in every if not isinstance(op, Constant | Parameter | Result))
         leaving = list(_leaving(group.nodes))
-        number = self._add("group", group.title, [_counted(ops.total())], leaving)
+        # The end of a long path says more than its start.
+        title = _cut(group.title[::-1], _LONGEST_LABEL)[::-1]
+        number = self._add("group", title, [_counted(ops.total())], leaving)
         self.boxes[number]["ops"] = ops.most_common()
         self._fill(self.boxes[number], group)
         return number
@@ -68,7 +70,7 @@ class Drawing:
             number = self._add(family, op.kind, constants, [t for t in node.outputs if t.consumers])
             name, source = node.origin or ("", "")
             details = {"kind": op.kind, "name": name, "source": source}
-            details["attributes"] = [(k, _cut(str(v), _LONGEST_VALUE)) for k, v in _attributes(op)]
+            details["attributes"] = list(_attributes(op))
         box = self.boxes[number]
         box |= details
         box["inputs"] = [None if t is ABSENT else self._number(t) for t in node.inputs]
@@ -153,15 +155,12 @@ def _bodies(op: Op) -> list[tuple[str, Graph]]:
     return [(titles.get(body, f"body {n}"), body) for n, body in enumerate(op.bodies, 1)]
 
 
-def _attributes(op: Record) -> Iterator[tuple[str, object]]:
+def _attributes(op: Op) -> Iterator[tuple[str, str]]:
     if isinstance(op, Opaque):
-        yield from [("not understood", op.reason), *op.attributes.items()]
-        return
-    for name, value in zip(op.fields, op.field_values(), strict=True):
-        if isinstance(value, Record):
-            yield from ((f"{name}.{part}", inner) for part, inner in _attributes(value))
-        elif not isinstance(value, Graph):
-            yield name, value
+        yield "not understood", op.reason
+    for name, value in attributes(op):
+        text = value if isinstance(value, str) else one_line(value)
+        yield name.replace("attributes.", ""), _cut(text, _LONGEST_VALUE)
 
 
 def _constant_label(tensor: Tensor) -> str:

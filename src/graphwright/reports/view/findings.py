@@ -42,4 +42,4 @@ def read_findings(path: Path) -> Findings:
 
 
 def _described(error: float | None, problem: object) -> str:
-    return str(problem) if error is None else f"error {error:.2g}"
+    return str(problem) if error is None else f"error {error:.3g}"
