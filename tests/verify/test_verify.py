@@ -115,6 +115,12 @@ def test_a_missing_output_is_a_difference_unless_others_are_chosen(verify):
     assert verify(chain(), None, "--output", "c", outputs="c")["match"] is True
 
 
+def test_a_tensor_inside_can_be_chosen_though_it_needs_fewer_inputs(verify):
+    text = "(float[n] x, float[n] z) => (float[n] y) { a = Tanh(x)  y = Add(a, z) }"
+    report = verify(onnx_model(text), onnx_model(text.replace("Add", "Sub")), "--output", "a")
+    assert (report["match"], report["notes"]) == (True, [])
+
+
 def test_inputs_are_made_at_the_sizes_that_the_converted_model_fixes(verify):
     report = verify(chain(), inputs="x[7,8]")
     assert report["match"] is True

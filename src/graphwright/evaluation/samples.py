@@ -71,7 +71,7 @@ def accepted_samples(
 
 
 def sample_inputs(
-    model: Model, random: np.random.Generator, sizes: Mapping[str, int], reach: float = 1
+    model: Model, random: np.random.Generator, sizes: Mapping[str, int], reach: float = 0.25
 ) -> Arrays:
     """`reach`, from 1 down to 0, shrinks the lengths and labels whose limits are not known."""
     graph, inputs = model.graph, {}
@@ -141,7 +141,8 @@ class _Filler:
             return np.asarray(self._random.choice(tested))
         others = (dim for t in self._dense for dim in t.dims[:3] if dim not in tensor.dims)
         spans = (size_of(dim, self._sizes) for dim in others if not isinstance(dim, int))
-        span = max((size for size in spans if isinstance(size, int)), default=4)
+        leading = (size for t in self._dense for size in _shape(t, self._sizes)[:2])
+        span = max([size for size in spans if isinstance(size, int)] or leading, default=4)
         longest = min(max(1, int(span * self._reach)), tensor.dtype.limits[1])
         lengths = np.asarray(self._random.integers(longest - longest // 3, longest + 1, shape))
         lengths.flat[:1] = longest

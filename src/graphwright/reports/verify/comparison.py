@@ -7,14 +7,21 @@ from math import inf
 from pathlib import Path
 
 from graphwright.errors import GraphwrightError, UsageError
-from graphwright.formats.request import Request
+from graphwright.formats.request import InputSpec, Request
+from graphwright.formats.tensorflow.recognition import is_tensorflow
 from graphwright.graph import Model, Tensor
 from graphwright.pipeline.api import read
 from graphwright.record import Record
 from graphwright.reports.verify import reference
 from graphwright.reports.verify.locating import Search, Segment, blame, fault_at
 from graphwright.reports.verify.measure import TOLERANCES, Gap, coarsest_precision, gap_between
-from graphwright.reports.verify.opening import WHOLE, Choice, open_reference, open_runtime
+from graphwright.reports.verify.opening import (
+    WHOLE,
+    Choice,
+    graph_choice,
+    open_reference,
+    open_runtime,
+)
 from graphwright.reports.verify.pairing import Pairing, Renamed
 from graphwright.reports.verify.reference import Sample
 from graphwright.reports.verify.report import Fault, Outcome, Report
@@ -49,9 +56,22 @@ def verify(source: str, converted: str, request: Request, options: Options) -> R
     if options.tolerance is not None and not 0 <= options.tolerance < inf:
         raise UsageError("the tolerance must be a number from 0 up")
     notes: list[str] = []
-    ours, theirs = read(source, request), read(converted, Request())
+    theirs = read(converted, WHOLE)
+    ours = read(source, _keeping_inputs(source, theirs, request) if request.outputs else request)
     runtime = open_reference(ours, notes, options.runtime, request)
     return Comparison(runtime, theirs, options, notes, request).report()
+
+
+def _keeping_inputs(source: str, converted: Model, request: Request) -> Request:
+    """A runtime wants all of a model's inputs, also those that the chosen outputs do not need."""
+    try:
+        whole = read(source, graph_choice(request))
+    except GraphwrightError:  # what is cut away may be what we cannot read
+        return request
+    names = [parameter.name for parameter in whole.graph.parameters]
+    if is_tensorflow(Path(whole.source)):  # which is content with less
+        names = [p.name for p in converted.graph.parameters if p.name in names]
+    return request.replace(inputs=tuple(map(InputSpec, names)))
 
 
 class Comparison:
@@ -64,7 +84,7 @@ class Comparison:
         request: Request = WHOLE,
     ) -> None:
         self._source, self._options, self._notes, self._request = source, options, notes, request
-        self._pairing = Pairing(source.model, converted, notes)
+        self._pairing = Pairing(source.model, converted, notes, is_cut=bool(request.outputs))
         self._converted = self._opened(converted)
         precision = coarsest_precision(options.settings.precision, source.model, converted)
         self._tolerance = TOLERANCES[precision] if options.tolerance is None else options.tolerance
@@ -118,7 +138,7 @@ class Comparison:
         )
 
     def _outcomes(self, converted: Runtime, sample: Sample, random: set[str]) -> dict[str, Outcome]:
-        names = [name for name in sample.outputs if self._is_given(name)]
+        names = [name for name in sample.outputs if name in self._pairing.outputs]
         try:
             got = converted.run(sample.inputs, names) if names else {}
         except Refusal as refusal:
@@ -137,11 +157,6 @@ class Comparison:
             else:
                 outcomes[name] = Outcome("match", gap)
         return outcomes
-
-    def _is_given(self, name: str) -> bool:
-        return name in self._pairing.outputs or (
-            bool(self._request.outputs) and self._converted.exposes(name)
-        )
 
     def _overall(self, name: str, results: Sequence[Mapping[str, Outcome]]) -> Outcome:
         own = [result[name] for result in results]
@@ -224,7 +239,7 @@ class Comparison:
         node, wanted = graph.outputs[graph.output_names.index(name)].producer, sample.outputs[name]
         cause = (
             blame(self._converted, sample.inputs, {name: wanted}, self._tolerance, strict=True)
-            if self._is_given(name)
+            if name in self._pairing.outputs
             else "graph"
         )
         if self._options.reproducer:

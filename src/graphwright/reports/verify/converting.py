@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from math import inf
 from pathlib import Path
@@ -43,6 +44,9 @@ class CheckedConversion:
 
     def convert(self, progress: Progress | None = None) -> api.Conversion:
         options, limit = self._options, self._max_error
+        with suppress(OSError):
+            if self._path.samefile(self._source):
+                raise UsageError("the output would replace the source that it is checked against")
         if limit is None:
             return api.convert(self._source, self._path, progress=progress, **options)
         if not 0 < limit < inf:

@@ -19,7 +19,7 @@ from graphwright.formats.target import Target, Written
 from graphwright.graph import DType, Graph, Model, Op
 from graphwright.reports.verify.measure import Gap
 
-_GROUPS = 16  # each costs one measurement
+_GROUPS = 10  # each costs one measurement
 
 
 class MeasuredTarget(Target):

@@ -17,14 +17,18 @@ from graphwright.reports.verify.runtimes import Runtime, Values
 class Pairing:
     """`inputs` and `outputs` map the source's names to those of the converted model."""
 
-    def __init__(self, source: Model, converted: Model, notes: list[str]) -> None:
+    def __init__(self, source: Model, converted: Model, notes: list[str], *, is_cut: bool) -> None:
+        """The outputs of a source that `is_cut` may lie inside the converted model."""
         self._source, self._converted = source, converted
         ours, theirs = source.graph, converted.graph
         tensors = converted.tensors()
         takes = {p.name: x.names for p, x in zip(theirs.parameters, theirs.inputs, strict=True)}
         gives = {n: y.names for n, y in zip(theirs.output_names, theirs.outputs, strict=True)}
         self.inputs = _paired([p.name for p in ours.parameters], takes, "input", notes)
-        self.outputs = _paired(ours.output_names, gives, "output", notes, source.tensors())
+        taken = gives if is_cut else source.tensors()
+        self.outputs = _paired(ours.output_names, gives, "output", notes, taken)
+        if is_cut:
+            self.outputs = {n: n for n in ours.output_names if n in tensors} | self.outputs
         self.shared = tensors.keys() | self.outputs.keys()
         if lone := takes.keys() - self.inputs.values():
             raise UsageError(
@@ -51,9 +55,9 @@ def _paired(
     ports: Mapping[str, Sequence[str]],
     side: str,
     notes: list[str],
-    inner: Container[str] = (),
+    taken: Container[str] = (),
 ) -> dict[str, str]:
-    """By name, give or take TensorFlow's `:0`. If as many are left on each side, by their order."""
+    """By name, give or take TensorFlow's `:0`. Else by order, among the ports not `taken`."""
     owners = {name: port for port, others in ports.items() for name in others}
     owners |= {port: port for port in ports}
     pairs = {}
@@ -61,7 +65,7 @@ def _paired(
         if found := [s for s in (name, f"{name}:0", name.removesuffix(":0")) if s in owners]:
             pairs[name] = owners[found[0]]
     ours = [name for name in names if name not in pairs]
-    theirs = [port for port in ports if port not in pairs.values() and port not in inner]
+    theirs = [port for port in ports if port not in pairs.values() and port not in taken]
     if len(ours) == len(theirs):
         for name, port in zip(ours, theirs, strict=True):
             notes.append(f"the {side} {name!r} is taken to be {port!r}, by its place")

@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, ClassVar, TypeAlias
@@ -198,22 +198,29 @@ class OpenVino(Native):
         with self.refusing():
             self._network = core.read_model(path)
             self._whole = self._compile(self._network)
+        self._probe = lru_cache(1)(self._exposing)
         if not is_virtual:
             actual = self._whole.get_property("INFERENCE_PRECISION_HINT").get_type_name()
             if actual != settings.precision:
                 raise UsageError(f"{self.label} cannot compute in {settings.precision} here")
+
+    @cached_property
+    def _names(self) -> set[str]:
         ports = (port for op in self._network.get_ops() for port in op.outputs())
-        self._names = {name for port in ports for name in port.get_names()}
+        return {name for port in ports for name in port.get_names()}
+
+    def _exposing(self, inner: tuple[str, ...]) -> Any:
+        network = self._network.clone()
+        network.add_outputs(list(inner))
+        return self._compile(network)
 
     def exposes(self, name: str) -> bool:
         return name in self._names or name in self.model.graph.output_names
 
     def _run(self, inputs: Mapping[str, Any], names: tuple[str, ...]) -> Sequence[Any]:
-        graph, compiled = self.model.graph, self._whole
-        if inner := [name for name in names if name not in graph.output_names]:
-            network = self._network.clone()
-            network.add_outputs(inner)
-            compiled = self._compile(network)
+        graph = self.model.graph
+        inner = tuple(name for name in names if name not in graph.output_names)
+        compiled = self._probe(inner) if inner else self._whole
         own = [parameter.name for parameter in graph.parameters]
         feeds = {_port(compiled.inputs, name, own): _typed(x) for name, x in inputs.items()}
         results = compiled.create_infer_request().infer(feeds)
