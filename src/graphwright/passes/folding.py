@@ -17,6 +17,7 @@ from graphwright.ops.shape import Reshaping, Transpose
 from graphwright.rewrite import Replacement, Rewriter, rule
 
 GROWTH_LIMIT = 4 << 20  # a fold may produce this many bytes, or as many as its inputs hold
+WHOLE_LIMIT = 512 << 20  # for a result that cannot be computed block by block
 _EAGER_LIMIT = 64 << 10
 _RECIPE_COST_LIMIT = 24
 
@@ -47,7 +48,9 @@ def _folded(op: Op, inputs: Sequence[Weight | None], facts: list[Fact]) -> list[
     if any(fact.shape is None or not fact.dtype.bits for fact in facts):
         return None
     sources = [weight for weight in inputs if weight is not None]
-    allowed = max(GROWTH_LIMIT, sum(weight.nbytes for weight in sources))
+    allowed = max(GROWTH_LIMIT, sum({id(weight): weight.nbytes for weight in sources}.values()))
+    if not isinstance(op, Elementwise | Transpose):
+        allowed = min(allowed, WHOLE_LIMIT)
     shapes = [shape for fact in facts if (shape := fact.static_shape) is not None]
     if len(shapes) == len(facts):
         if isinstance(op, Reshaping):
@@ -63,7 +66,7 @@ def _folded(op: Op, inputs: Sequence[Weight | None], facts: list[Fact]) -> list[
     try:
         with np.errstate(all="ignore"):
             arrays = apply(op, [weight and weight.array() for weight in inputs])
-    except (Unsupported, ArithmeticError, IndexError, ValueError):
+    except (Unsupported, ArithmeticError, IndexError, MemoryError, ValueError):
         return None  # it may sit in a branch that never runs
     if sum(array.nbytes for array in arrays) > allowed:
         return None
