@@ -83,7 +83,7 @@ def test_a_folder_without_one_model(tmp_path, files, cause):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 def test_text_as_editors_save_it(tmp_path, encoding, newline):
     xml, _ = graphwright.convert(DENSE, tmp_path / "net.xml").files
     xml.write_text(xml.read_text(), encoding, newline=newline)

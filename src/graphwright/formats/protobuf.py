@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from io import BytesIO, TextIOWrapper
 from typing import Any, TypeAlias
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
@@ -93,7 +94,8 @@ class Schema:
         from google.protobuf import text_format
 
         try:
-            text = source.decode("utf-16" if source[:1] in b"\xfe\xff" else "utf-8-sig")
+            encoding = "utf-16" if source[:1] in b"\xfe\xff" else "utf-8-sig"
+            text = TextIOWrapper(BytesIO(source), encoding).read()  # which knows every line end
             return text_format.Parse(text, self[name](), allow_unknown_field=True)
         except RecursionError:
             raise _too_deep() from None

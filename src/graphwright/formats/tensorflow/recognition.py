@@ -51,7 +51,7 @@ def kind_of(source: Path | bytes) -> FileKind | None:
 
 def _text_kind(head: bytes) -> FileKind | None:
     encoding = "utf-16" if head.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
-    field = re.match(r"(?:\s|#.*)*+(\w+)\s*[:{<]", head.decode(encoding, "replace"))
+    field = re.match(r"(?:\s|#[^\r\n]*)*+(\w+)\s*[:{<]", head.decode(encoding, "replace"))
     for message, first_fields in _FIRST_FIELDS.items():
         if field and field[1] in first_fields:
             return FileKind(message, is_text=True)
