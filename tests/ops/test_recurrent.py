@@ -1,5 +1,7 @@
 """Recurrent layers, against onnxruntime and OpenVINO."""
 
+from typing import get_args
+
 import numpy as np
 import openvino.opset13 as opset
 import pytest
@@ -8,7 +10,7 @@ from hypothesis import strategies as st
 
 import graphwright
 from graphwright.errors import InvalidModel
-from graphwright.ops.recurrent import DIRECTIONS, GRU, LSTM, RNN
+from graphwright.ops.recurrent import GRU, LSTM, RNN, Direction
 from tests.support.facts import check_inference
 from tests.support.ir import check_ir
 from tests.support.models import floats, onnx_model
@@ -153,7 +155,7 @@ def test_reading_a_cell(kind, options):
 @settings(max_examples=10)
 @given(
     st.sampled_from([RNN, GRU, LSTM]),
-    st.sampled_from(list(DIRECTIONS)),
+    st.sampled_from(get_args(Direction)),
     st.tuples(st.integers(0, 3), st.integers(0, 2), st.integers(1, 2), st.integers(1, 2)),
 )
 def test_inference(kind, direction, sizes):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from inspect import CO_VARARGS
 from types import EllipsisType
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 from graphwright.errors import InvalidModel, Unsupported
 from graphwright.graph import DType, Parameter, Tensor
@@ -52,6 +52,10 @@ class Attributes:
         if value not in meanings:
             raise Unsupported(f"{name} is {value!r}, which is none of {', '.join(meanings)}")
         return meanings[value]
+
+    def word(self, name: str, default: str, literal: object) -> Any:
+        """A string attribute, which must be one of the values of a `Literal` type."""
+        return self.choice(name, default, {word: word for word in get_args(literal)})
 
     def ints(self, name: str, default: D | EllipsisType = ...) -> tuple[Int, ...] | D:
         return self._get(name, "ints", default)  # type: ignore[no-any-return]

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, ClassVar, Literal, TypeAlias, TypeVar, get_args
+from typing import Any, ClassVar, Literal, TypeAlias, TypeVar
 
 from graphwright.errors import InvalidModel
 from graphwright.graph import DType, Fact, Inference, Tensor
@@ -20,7 +20,6 @@ from graphwright.record import Record
 
 T = TypeVar("T")
 Direction: TypeAlias = Literal["forward", "reverse", "bidirectional"]
-DIRECTIONS: dict[str, Direction] = {name: name for name in get_args(Direction)}
 
 
 class Activation(Record):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Literal
 
 from graphwright.formats.ir.node import IrLayer, reads
 from graphwright.graph import DType, Op, Tensor
@@ -66,8 +66,10 @@ def roi_align(b: Builder, layer: IrLayer, x: Tensor, regions: Tensor, images: Te
         size=(layer.int("pooled_h"), layer.int("pooled_w")),
         scale=layer.float("spatial_scale"),
         samples=layer.int("sampling_ratio"),
-        mode=_one_of(layer, "mode", "avg", "max"),
-        alignment=_one_of(layer, "aligned_mode", "asymmetric", "half_pixel_for_nn", "half_pixel"),
+        mode=layer.word("mode", "avg", Literal["avg", "max"]),
+        alignment=layer.word(
+            "aligned_mode", "asymmetric", Literal["asymmetric", "half_pixel_for_nn", "half_pixel"]
+        ),
     )
     return b(op, x, regions, images)
 
@@ -76,9 +78,5 @@ def roi_align(b: Builder, layer: IrLayer, x: Tensor, regions: Tensor, images: Te
 def roi_pooling(b: Builder, layer: IrLayer, x: Tensor, regions: Tensor) -> Tensor:
     height, width = layer.ints("output_size", layer.ints("output_roi", (0, 0)))
     size = layer.int("pooled_h", height), layer.int("pooled_w", width)
-    mode = _one_of(layer, "method", "max", "bilinear")
+    mode = layer.word("method", "max", Literal["max", "bilinear"])
     return b(RoiPool(size, layer.float("spatial_scale"), mode), x, regions)
-
-
-def _one_of(layer: IrLayer, name: str, default: str, *others: str) -> Any:
-    return layer.choice(name, default, {word: word for word in (default, *others)})

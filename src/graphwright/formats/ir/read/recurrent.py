@@ -11,11 +11,11 @@ from graphwright.graph import Tensor
 from graphwright.ops.builder import Builder
 from graphwright.ops.elementwise import Convert
 from graphwright.ops.recurrent import (
-    DIRECTIONS,
     GRU,
     LSTM,
     RNN,
     Activation,
+    Direction,
     Recurrent,
     reordered_gates,
 )
@@ -53,7 +53,7 @@ def _op(layer: IrLayer, states_and_parameters: int) -> Recurrent:
         op = GRU(linear_before_reset=layer.flag("linear_before_reset"))
     if states_and_parameters - op.states not in (2, 3):
         raise Unsupported("it has other inputs than states, weights and a bias")
-    op = op.replace(direction=layer.choice("direction", "forward", DIRECTIONS))
+    op = op.replace(direction=layer.word("direction", "forward", Direction))
     # The weights tell the size, and none of the functions takes an argument.
     layer.ignore("hidden_size", "activations_alpha", "activations_beta")
     names = [name.lower() for name in layer.strings("activations", ())]

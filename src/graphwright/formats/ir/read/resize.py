@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any, get_args
-
 from graphwright.errors import Unsupported
 from graphwright.formats.ir.node import IrLayer, reads
 from graphwright.graph import DType, Tensor
@@ -24,10 +22,6 @@ _MODES: dict[str, Mode] = {
 _TARGETS: dict[str, Target] = {"sizes": "sizes", "scales": "scales"}
 
 
-def one_of(layer: IrLayer, name: str, default: str, literal: object) -> Any:
-    return layer.choice(name, default, {value: value for value in get_args(literal)})
-
-
 @reads("Interpolate")
 def interpolate(b: Builder, layer: IrLayer, x: Tensor, target: Tensor, *rest: Tensor) -> Tensor:
     before, after = [
@@ -41,10 +35,10 @@ def interpolate(b: Builder, layer: IrLayer, x: Tensor, target: Tensor, *rest: Te
         if layer.opset < 11 and rest:
             target, rest = rest[0] if by == "scales" else target, rest[1:]
         axes = known_ints(rest[0], "axes") if rest else range(x.rank)
-        coordinates: Coordinates = one_of(
-            layer, "coordinate_transformation_mode", "half_pixel", Coordinates
+        coordinates: Coordinates = layer.word(
+            "coordinate_transformation_mode", "half_pixel", Coordinates
         )
-        nearest = one_of(layer, "nearest_mode", "round_prefer_floor", Nearest)
+        nearest = layer.word("nearest_mode", "round_prefer_floor", Nearest)
         op = Resize(
             axes_of(x, axes), by, mode, coordinates, nearest, layer.float("cube_coeff", -0.75)
         )

@@ -5,7 +5,6 @@ from __future__ import annotations
 from graphwright.errors import Unsupported
 from graphwright.formats.ir.node import IrLayer, reads
 from graphwright.formats.ir.read.convolution import read_window
-from graphwright.formats.ir.read.resize import one_of
 from graphwright.graph import Tensor
 from graphwright.ops import sampling as ops
 from graphwright.ops.builder import Builder
@@ -16,10 +15,8 @@ _MODES: dict[str, Mode] = {"nearest": "nearest", "bilinear": "linear", "bicubic"
 
 @reads("GridSample")
 def grid_sample(b: Builder, layer: IrLayer, x: Tensor, grid: Tensor) -> Tensor:
-    mode, outside = (
-        layer.choice("mode", "bilinear", _MODES),
-        one_of(layer, "padding_mode", "zeros", ops.Outside),
-    )
+    mode = layer.choice("mode", "bilinear", _MODES)
+    outside = layer.word("padding_mode", "zeros", ops.Outside)
     return b(ops.GridSample(mode, outside, layer.flag("align_corners")), x, grid)
 
 

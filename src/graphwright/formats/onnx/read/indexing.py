@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import get_args
 
 from graphwright.formats.onnx.node import OnnxNode, reads
 from graphwright.graph import Tensor
 from graphwright.ops import cumulative, indexing, ordering, positional
 from graphwright.ops.builder import Builder, axis_of
 from graphwright.ops.late_axes import CumulateAt
-
-_REDUCTIONS: dict[str, indexing.Combine] = {name: name for name in get_args(indexing.Combine)}
 
 
 def _optional_axis(node: OnnxNode, x: Tensor) -> int | None:
@@ -30,12 +27,17 @@ def gather_elements(b: Builder, node: OnnxNode, x: Tensor, indices: Tensor) -> T
 
 @reads("ScatterND")
 def scatter_nd(b: Builder, node: OnnxNode, x: Tensor, indices: Tensor, updates: Tensor) -> Tensor:
-    return b(indexing.ScatterND(node.choice("reduction", "none", _REDUCTIONS)), x, indices, updates)
+    return b(
+        indexing.ScatterND(node.word("reduction", "none", indexing.Combine)), x, indices, updates
+    )
 
 
 @reads("ScatterElements", "Scatter")
 def scatter(b: Builder, node: OnnxNode, x: Tensor, indices: Tensor, updates: Tensor) -> Tensor:
-    axis, reduction = axis_of(x, node.int("axis", 0)), node.choice("reduction", "none", _REDUCTIONS)
+    axis, reduction = (
+        axis_of(x, node.int("axis", 0)),
+        node.word("reduction", "none", indexing.Combine),
+    )
     return b(indexing.ScatterElements(axis, reduction), x, indices, updates)
 
 

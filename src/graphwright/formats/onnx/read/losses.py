@@ -10,15 +10,12 @@ from graphwright.graph import Tensor
 from graphwright.ops.builder import Builder
 from graphwright.ops.losses import NegativeLogLikelihood, SoftmaxCrossEntropy
 
-_REDUCTIONS: dict[str, Literal["none", "sum", "mean"]]
-_REDUCTIONS = {"none": "none", "sum": "sum", "mean": "mean"}
-
 
 @reads("NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss")
 def loss(
     b: Builder, node: OnnxNode, scores: Tensor, labels: Tensor, weights: Tensor | None = None
 ) -> Sequence[Tensor]:
-    reduction = node.choice("reduction", "mean", _REDUCTIONS)
+    reduction = node.word("reduction", "mean", Literal["none", "sum", "mean"])
     likelihood = NegativeLogLikelihood(reduction, node.int("ignore_index", None))
     with_softmax = node.op_type == "SoftmaxCrossEntropyLoss"
     op = SoftmaxCrossEntropy(likelihood) if with_softmax else likelihood

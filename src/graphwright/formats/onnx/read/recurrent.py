@@ -9,7 +9,7 @@ from graphwright.errors import InvalidModel, Unsupported
 from graphwright.formats.onnx.node import OnnxNode, reads
 from graphwright.graph import Tensor
 from graphwright.ops.builder import Builder
-from graphwright.ops.recurrent import ACTIVATIONS, DIRECTIONS, GRU, LSTM, RNN, Activation, Recurrent
+from graphwright.ops.recurrent import ACTIVATIONS, GRU, LSTM, RNN, Activation, Direction, Recurrent
 
 _STATES = slice(4, 6)  # of the inputs after x
 
@@ -42,7 +42,7 @@ def _layer(node: OnnxNode) -> Recurrent:
         op = GRU(linear_before_reset=node.flag("linear_before_reset"))
     elif node.op_type == "LSTM":
         op = LSTM(input_forget=node.flag("input_forget"))
-    op = op.replace(direction=node.choice("direction", "forward", DIRECTIONS))
+    op = op.replace(direction=node.word("direction", "forward", Direction))
     activations, usual = _activations(node), op.usual_activations * op.directions
     if isinstance(op, RNN):  # its default lists two, whatever the direction
         activations = activations[: op.directions]

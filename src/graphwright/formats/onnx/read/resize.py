@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, get_args
+from typing import get_args
 
 from graphwright.errors import InvalidModel
 from graphwright.formats.onnx.node import OnnxNode, reads
@@ -19,10 +19,6 @@ _POLICIES: dict[str, Target] = {
     "not_larger": "not_larger",
     "not_smaller": "not_smaller",
 }
-
-
-def one_of(node: OnnxNode, name: str, default: str, literal: object) -> Any:
-    return node.choice(name, default, {value: value for value in get_args(literal)})
 
 
 @reads("Upsample")
@@ -53,8 +49,8 @@ def resize(
         axes_of(x, node.ints("axes", ())) or _all_axes(x, target),
         policy if sizes else "scales",
         node.choice("mode", "nearest", MODES),
-        one_of(node, "coordinate_transformation_mode", "half_pixel", Coordinates),
-        one_of(node, "nearest_mode", "round_prefer_floor", Nearest),
+        node.word("coordinate_transformation_mode", "half_pixel", Coordinates),
+        node.word("nearest_mode", "round_prefer_floor", Nearest),
         node.float("cubic_coeff_a", -0.75),
         node.flag("exclude_outside"),
         node.flag("antialias"),

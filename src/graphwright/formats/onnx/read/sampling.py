@@ -5,7 +5,7 @@ from __future__ import annotations
 from graphwright.errors import InvalidModel
 from graphwright.formats.onnx.node import OnnxNode, reads
 from graphwright.formats.onnx.read.convolution import read_conv
-from graphwright.formats.onnx.read.resize import MODES, one_of
+from graphwright.formats.onnx.read.resize import MODES
 from graphwright.graph import Tensor
 from graphwright.ops import sampling as ops
 from graphwright.ops.builder import Builder
@@ -13,10 +13,8 @@ from graphwright.ops.builder import Builder
 
 @reads("GridSample")
 def grid_sample(b: Builder, node: OnnxNode, x: Tensor, grid: Tensor) -> Tensor:
-    mode, outside = (
-        node.choice("mode", "linear", MODES),
-        one_of(node, "padding_mode", "zeros", ops.Outside),
-    )
+    mode = node.choice("mode", "linear", MODES)
+    outside = node.word("padding_mode", "zeros", ops.Outside)
     return b(ops.GridSample(mode, outside, node.flag("align_corners")), x, grid)
 
 

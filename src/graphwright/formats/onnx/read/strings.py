@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import get_args
 
 from graphwright.formats.onnx.node import OnnxNode, reads
 from graphwright.graph import Tensor
@@ -25,7 +24,7 @@ def string_split(b: Builder, node: OnnxNode, x: Tensor) -> Sequence[Tensor]:
 
 @reads("StringNormalizer")
 def string_normalizer(b: Builder, node: OnnxNode, x: Tensor) -> Tensor:
-    change = node.choice("case_change_action", "NONE", {c: c for c in get_args(ops.CaseChange)})
+    change = node.word("case_change_action", "NONE", ops.CaseChange)
     stopwords, locale = node.strings("stopwords", ()), node.string("locale", None)
     return b(ops.StringNormalizer(stopwords, node.flag("is_case_sensitive"), change, locale), x)
 
@@ -38,7 +37,7 @@ def regex_full_match(b: Builder, node: OnnxNode, x: Tensor) -> Tensor:
 @reads("TfIdfVectorizer")
 def tf_idf_vectorizer(b: Builder, node: OnnxNode, x: Tensor) -> Tensor:
     op = ops.TfIdfVectorizer(
-        node.choice("mode", "", {mode: mode for mode in get_args(ops.Weighting)}),
+        node.word("mode", "", ops.Weighting),
         node.int("min_gram_length"),
         node.int("max_gram_length"),
         node.int("max_skip_count"),
