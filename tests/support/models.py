@@ -15,6 +15,13 @@ def onnx_model(text, opset=21, **weights):
     return model
 
 
+def port_like(name, array, *, static):
+    """An input or output of the array's type and rank, and if `static` of its sizes too."""
+    shape = array.shape if static else [None] * array.ndim
+    code = onnx.helper.np_dtype_to_tensor_dtype(array.dtype)
+    return onnx.helper.make_tensor_value_info(name, code, shape)
+
+
 def floats(*shape, seed=0):
     """Normal values, the same on every run."""
     random = np.random.default_rng([seed, zlib.crc32(repr(shape).encode())])

@@ -3,7 +3,7 @@
 import numpy as np
 import onnx
 
-from tests.support.models import onnx_model
+from tests.support.models import onnx_model, port_like
 from tests.support.routes import check_routes
 from tests.support.runtimes import run_onnxruntime
 
@@ -16,15 +16,14 @@ def model_of(nodes, feeds, outputs=None, *, opset=21, dynamic=(), constants=None
     names = [name.strip() for name in nodes.splitlines()[-1].partition("=")[0].split(",")]
     model = onnx_model(f"() => () {{ {nodes} }}", opset, **(constants or {}))
 
-    def port(name, array, is_static):
-        kind = onnx.helper.np_dtype_to_tensor_dtype(array.dtype)
-        shape = array.shape if is_static else [None] * array.ndim
-        return onnx.helper.make_tensor_value_info(name, kind, shape)
-
-    model.graph.input.extend(port(name, x, name not in dynamic) for name, x in feeds.items())
+    model.graph.input.extend(
+        port_like(name, x, static=name not in dynamic) for name, x in feeds.items()
+    )
     for name in names:
         model.graph.output.append(
-            port(name, outputs[name], False) if outputs else onnx.ValueInfoProto(name=name)
+            port_like(name, outputs[name], static=False)
+            if outputs
+            else onnx.ValueInfoProto(name=name)
         )
     return model
 

@@ -3,10 +3,7 @@
 import tempfile
 from pathlib import Path
 
-import numpy as np
-import onnx
-
-from tests.support.models import onnx_model
+from tests.support.models import onnx_model, port_like
 from tests.support.routes import check_routes, onnx_counts, written_onnx
 from tests.support.runtimes import assert_same, run_onnxruntime
 
@@ -19,9 +16,7 @@ def side_by_side(calls, feeds, opset=21, static=(), **weights):
     nodes = "\n".join(f"y{index} = {call}" for index, call in enumerate(calls))
     model = onnx_model(f"() => () {{ {nodes} }}", opset, **weights)
     for name, value in feeds.items():
-        code = onnx.helper.np_dtype_to_tensor_dtype(value.dtype)
-        shape = value.shape if name in static else [None] * np.ndim(value)
-        model.graph.input.append(onnx.helper.make_tensor_value_info(name, code, shape))
+        model.graph.input.append(port_like(name, value, static=name in static))
     for index in range(len(calls)):
         model.graph.output.add(name=f"y{index}")
     return model
