@@ -276,6 +276,7 @@ def test_fake_quantisation():
         )
         return [
             applied("FakeQuantWithMinMaxArgs", x * 4),
+            applied("FakeQuantWithMinMaxArgs", x, min=-1, max=1.5, narrow_range=True),
             applied("FakeQuantWithMinMaxArgs", x, min=-1, max=1, num_bits=3, narrow_range=True),
             [applied("FakeQuantWithMinMaxVars", x, *ends) for ends in ranges],
             [applied("FakeQuantWithMinMaxVars", x, *ends, num_bits=2) for ends in ranges],
@@ -425,3 +426,12 @@ def test_complex_numbers_that_cannot_be_split_are_refused(tmp_path):
     for name in ("model.xml", "model.onnx"):
         with pytest.raises(Unsupported, match=r"Sqrt.*complex numbers"):
             graphwright.convert(trimmed(graph, outputs), tmp_path / name)
+
+
+def test_what_only_keeps_house_goes_away():
+    def build(x):
+        array = ops.TensorArrayV3(size=1, dtype=tf.float32)
+        with tf.control_dependencies([ops.TensorArrayCloseV3(handle=array.handle)]):
+            return tf.identity_n([tf.abs(x), -x])
+
+    assert check_tf(build, *MATRICES).total() == 2

@@ -6,9 +6,11 @@ from collections.abc import Iterable, Sequence
 from math import prod
 from typing import TYPE_CHECKING, TypeVar
 
+from graphwright import dims
 from graphwright.errors import InvalidModel
-from graphwright.graph import Tensor
+from graphwright.graph import Fact, Inference, Tensor
 from graphwright.ops.axes import inverse, resolve_axes, resolve_axis
+from graphwright.ops.checked import CheckedComposite
 from graphwright.ops.composite import Composite
 
 if TYPE_CHECKING:
@@ -56,20 +58,31 @@ class _BatchBlocks(Composite):
 
     blocks: tuple[int, ...]
 
-    def to_space(self, x: Tensor) -> list[int]:
+    def to_space(self, x: Fact) -> list[int]:
         """From places, batch and positions, to batch and (position, place) pairs."""
         _check_blocks(self.blocks[1:])
         if len(self.blocks) != x.rank or self.blocks[0] != 1:
-            raise InvalidModel(f"the blocks {list(self.blocks)} do not suit {x.fact}")
+            raise InvalidModel(f"the blocks {list(self.blocks)} do not suit {x}")
         rank = x.rank - 1
         return [rank, *_interleaved(range(rank + 1, 2 * rank + 1), range(rank))]
 
 
-class SpaceToBatch(_BatchBlocks):
+class SpaceToBatch(_BatchBlocks, CheckedComposite):
     """Pads with zeros first."""
 
+    def infer(self, ctx: Inference, x: Fact, before: Fact, after: Fact) -> Fact:
+        """Axis by axis, since one requirement on the number of elements is slow to reason about."""
+        self.to_space(x)
+        margins = (ctx.entries(side, x.rank) for side in (before, after))
+        sizes = []
+        for block, size, first, last in zip(self.blocks, x.dims, *margins, strict=True):
+            padded = ctx.size_from(first + size + last, "a padded size")
+            ctx.require(padded, "is a multiple of", block, "a padded size and its block")
+            sizes.append(dims.floordiv(padded, block))
+        return x.with_shape([x.dims[0] * prod(self.blocks), *sizes[1:]])
+
     def decompose(self, b: Builder, x: Tensor, before: Tensor, after: Tensor) -> Tensor:
-        perm, blocks = inverse(self.to_space(x)), self.blocks[1:]
+        perm, blocks = inverse(self.to_space(x.fact)), self.blocks[1:]
         batch, padded = b.size(x, 0), b.pad(x, before, after)
         sizes = [b.div(b.size(padded, axis), block) for axis, block in enumerate(blocks, 1)]
         moved = b.transpose(b.reshape(padded, [batch, *_interleaved(sizes, blocks)]), perm)
@@ -80,7 +93,7 @@ class BatchToSpace(_BatchBlocks):
     """Crops last."""
 
     def decompose(self, b: Builder, x: Tensor, before: Tensor, after: Tensor) -> Tensor:
-        perm, blocks = self.to_space(x), self.blocks[1:]
+        perm, blocks = self.to_space(x.fact), self.blocks[1:]
         batch, sizes = b.div(b.size(x, 0), prod(blocks)), b.sizes(x, 1)
         moved = b.transpose(b.reshape(x, [*blocks, batch, sizes]), perm)
         whole = b.reshape(moved, [batch, b.mul(sizes, b.vector(blocks))])
