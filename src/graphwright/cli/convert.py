@@ -65,7 +65,7 @@ def command(
         checked = CheckedConversion(model, Path(out), [*map(Path, samples)], max_error, options)
     elif samples:
         raise click.UsageError("--samples is for --verify and --max-error")
-    with progress_bar("Writing") as progress:
+    with progress_bar("Converting") as progress:
         conversion = (
             checked.convert(progress)
             if checked

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import sys
-import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from threading import Timer
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -34,20 +34,32 @@ def byte_count(size: float) -> str:
 
 @contextmanager
 def progress_bar(title: str) -> Iterator[Progress | None]:
-    """A bar on stderr, if that is a terminal and the work turns out to be long."""
-    started = time.monotonic()
-    bar: Any = None
+    """A bar on stderr, if that is a terminal and the work turns out to be long.
+
+    It pulses until the first update, since reading and optimising have no known total.
+    """
+    if not sys.stderr.isatty():
+        yield None
+        return
+    bars: list[Any] = []
+
+    def show() -> None:
+        from rich.console import Console
+        from rich.progress import Progress as Bar
+
+        bar = stack.enter_context(Bar(console=Console(stderr=True), transient=True))
+        bar.add_task(title, total=None)
+        bars.append(bar)
 
     def update(done: int, total: int) -> None:
-        nonlocal bar
-        if bar is None and time.monotonic() - started > _PATIENCE:
-            from rich.console import Console
-            from rich.progress import Progress as Bar
-
-            bar = stack.enter_context(Bar(console=Console(stderr=True), transient=True))
-            bar.add_task(title, total=total)
-        if bar is not None:
-            bar.update(bar.task_ids[0], completed=done)
+        for bar in bars:
+            bar.update(bar.task_ids[0], completed=done, total=total)
 
     with ExitStack() as stack:
-        yield update if sys.stderr.isatty() else None
+        timer = Timer(_PATIENCE, show)
+        timer.start()
+        try:
+            yield update
+        finally:
+            timer.cancel()
+            timer.join()
