@@ -67,10 +67,9 @@ class Bundle:
             raise InvalidModel(f"the checkpoint has only some parts of {name!r}")
         whole = np.zeros(shape, weights[0].dtype.numpy)
         for place, weight in zip(places, weights, strict=True):
-            region = whole[*place, ...]
-            if (region.shape, region.dtype) != (weight.shape, weight.dtype.numpy):
+            if (np.shape(whole[place]), whole.dtype) != (weight.shape, weight.dtype.numpy):
                 raise InvalidModel(f"a part of {name!r} does not fit its place", _AGAIN)
-            region[...] = weight.array()
+            whole[place] = weight.array()
         return ArrayWeight(whole)
 
     def _stored(self, name: str, entry: Message) -> Weight:
