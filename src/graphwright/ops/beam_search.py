@@ -21,7 +21,7 @@ from graphwright.ops.ordering import TopK
 from graphwright.ops.reductions import ReduceSum
 from graphwright.ops.slicing import Gather
 
-_WIDTH_LIMIT = 1 << 12  # a step compares every two beams
+_WIDTH_LIMIT = 1 << 10  # a step compares each beam with the best candidates of every other
 
 
 class _Beams(NamedTuple):
@@ -31,7 +31,7 @@ class _Beams(NamedTuple):
     on_blank: Tensor  # that of those that end with a blank
     on_label: Tensor  # that of the others
     labels: Tensor  # [N, W, T + 1]: a blank, then the labels, then -1
-    count: Tensor  # [N, W]
+    length: Tensor  # [N, W]
     begins: Tensor  # [N, W, W], 1 where the first beam begins with the second, and else 0
 
 
@@ -56,7 +56,7 @@ class CTCBeamSearch(Composite):
 
     def decompose(self, b: Builder, x: Tensor, lengths: Tensor) -> Sequence[Tensor]:
         steps, width = b.size(x, 0), self.width
-        blank, grid = b.sub(b.size(x, 2), 1), [b.sizes(x, 1, 2), width]
+        blank, grid = b.sub(b.size(x, 2), 1), b.vector([b.sizes(x, 1, 2), width])
         scores = log_probabilities(b, x, lengths, blank)
         columns = b.range(0, b.add(steps, 1))
         only_first = b.expand(b.constant([0] + [NEVER] * (width - 1), x.dtype), grid)
@@ -64,9 +64,9 @@ class CTCBeamSearch(Composite):
             total=only_first,
             on_blank=only_first,
             on_label=b.full(grid, NEVER, x.dtype),
-            labels=b.expand(b.select(b.equal(columns, 0), blank, -1), [*grid, 1]),
-            count=b.full(grid, 0, DType.i64),
-            begins=b.full([*grid, width], 1, x.dtype),
+            labels=b.expand(b.select(b.equal(columns, 0), blank, -1), [grid, 1]),
+            length=b.full(grid, 0, DType.i64),
+            begins=b.full([grid, width], 1, x.dtype),
         )
 
         def step(
@@ -81,7 +81,7 @@ class CTCBeamSearch(Composite):
             if self.merge_repeated:
                 outputs += packed(b, labels, b.less(-1, labels), merge_repeated=True)
             else:
-                outputs += labels, b.gather(end.count, path, 1)
+                outputs += labels, b.gather(end.length, path, 1)
         return [*outputs, b.slice(end.total, 1, 0, self.paths)]
 
 
@@ -96,12 +96,12 @@ class _Step:
         self.slots = b.constant(np.arange(width), self.dtype)
         self.class_count = b.size(scores, 1)
         self.classes, blank = b.range(0, self.class_count), b.sub(self.class_count, 1)
-        count = b.unsqueeze(beams.count, 2)
-        self.last = b(GatherElements(2), beams.labels, count)
+        length = b.unsqueeze(beams.length, 2)
+        self.last = b(GatherElements(2), beams.labels, length)
 
         # A beam's parent is the beam that lacks just its last label.
         used = self._mask(is_possible(b, beams.total))
-        is_next = self._mask(b.equal(b.sub(count, 1), b.unsqueeze(beams.count, 1)))
+        is_next = self._mask(b.equal(b.sub(length, 1), b.unsqueeze(beams.length, 1)))
         both_used = b.mul(b.unsqueeze(used, 2), b.unsqueeze(used, 1))
         self.parents = b.mul(b.mul(beams.begins, is_next), both_used)
         self.has_parent = b.less(0, self._sum(self.parents))
@@ -137,16 +137,16 @@ class _Step:
 
         added = b.sub(cell, b.mul(extended, self.class_count))
         last = b.select(stays, taken(b.squeeze(self.last, 2)), added)
-        count = b.add(taken(beams.count), b.select(stays, b.constant(0), 1))
-        is_last = b.equal(columns, b.unsqueeze(count, 2))
+        length = b.add(taken(beams.length), b.select(stays, b.constant(0), 1))
+        is_last = b.equal(columns, b.unsqueeze(length, 2))
         labels = b.select(is_last, b.unsqueeze(last, 2), taken(beams.labels))
-        agrees = b.equal(b(Gather(2, batch_dims=1), labels, count), b.unsqueeze(last, 1))
+        agrees = b.equal(b(Gather(2, batch_dims=1), labels, length), b.unsqueeze(last, 1))
         return _Beams(
             total=total,
             on_blank=b.select(stays, taken(self.on_blank), NEVER),
             on_label=b.select(stays, taken(self.on_label), total),
             labels=labels,
-            count=count,
+            length=length,
             begins=b.select(agrees, taken(taken(beams.begins), 2), 0),
         )
 

@@ -17,8 +17,8 @@ from graphwright.ops.cumulative import CumSum
 from graphwright.ops.elementwise import And, Exp, Log, NotEqual, Or
 from graphwright.ops.indexing import GatherElements, ScatterElements
 from graphwright.ops.normalization import LogSoftmax
-from graphwright.ops.ordering import ArgMax
-from graphwright.ops.reductions import ReduceSum
+from graphwright.ops.ordering import ArgMax, Unique
+from graphwright.ops.reductions import ReduceMax, ReduceSum
 from graphwright.ops.sparse import largest, leading
 
 NEVER = -1e30  # the logarithm of 0. Unlike -inf, it makes no NaN
@@ -33,14 +33,15 @@ def sizes_of(ctx: Inference, x: Fact, lengths: Fact, time_axis: int = 0) -> tupl
 
 
 class CTCGreedy(Composite):
-    """The best class of each step but blanks: i64 labels [N, T], padded with -1, and their counts."""
+    """Each step's best class but blanks: i64 labels [N, T], padded with -1, and their counts."""
 
     merge_repeated: bool = True
     blank: int = -1
     time_axis: int = 0
 
     def infer(self, ctx: Inference, x: Fact, lengths: Fact) -> list[Fact]:
-        steps, batch, _ = sizes_of(ctx, x, lengths, self.time_axis)
+        steps, batch, classes = sizes_of(ctx, x, lengths, self.time_axis)
+        ctx.require(classes, ">=", max(self.blank + 1, -self.blank), "the blank must be a class")
         return [Fact(DType.i64, [batch, steps]), Fact(DType.i64, [batch])]
 
     def decompose(self, b: Builder, x: Tensor, lengths: Tensor) -> Sequence[Tensor]:
@@ -48,6 +49,18 @@ class CTCGreedy(Composite):
         is_label = b(NotEqual(), best, blank_class(b, x, self.blank))
         keep = b(And(), leading(b, lengths, b.size(best, 1)), is_label)
         return packed(b, best, keep, merge_repeated=self.merge_repeated)
+
+
+class CTCGreedyCost(Composite):
+    """The negated sum of each step's best score, as [N, 1]. The scores are [T, N, C]."""
+
+    def infer(self, ctx: Inference, x: Fact, lengths: Fact) -> Fact:
+        return Fact(x.dtype, [sizes_of(ctx, x, lengths)[1], 1])
+
+    def decompose(self, b: Builder, x: Tensor, lengths: Tensor) -> Tensor:
+        best = b.reduce(ReduceMax, x, [2], keep_dims=True)
+        costs = b.select(is_running(b, lengths, b.size(x, 0)), b.sub(0, best), 0)
+        return b.reduce(ReduceSum, costs, [0])
 
 
 class CTCLoss(Composite):
@@ -60,6 +73,7 @@ class CTCLoss(Composite):
     merge_repeated: bool = True  # and those in a path do
     blank: int = -1
     time_axis: int = 0
+    may_be_empty: bool = False  # a row may have no labels, though it must have a step
 
     def infer(self, ctx: Inference, x: Fact, lengths: Fact, *_: Fact) -> Fact:
         return Fact(x.dtype, [sizes_of(ctx, x, lengths, self.time_axis)[1]])
@@ -91,7 +105,9 @@ class CTCGradient(Composite):
 class SparseAsRows(Composite):
     """Sparse labels as a loss takes them, from logits [T, N, C], lengths, coordinates and values.
 
-    Columns only order a row's labels. They end at the first that is the last class or above.
+    Each row has an entry, and columns only give the order. A row's labels end at the first that
+    is the last class or above.
+
     outputs: labels [N, T], their counts, and the counts of all entries
     """
 
@@ -100,22 +116,21 @@ class SparseAsRows(Composite):
     ) -> list[Fact]:
         steps, batch, _ = sizes_of(ctx, x, lengths)
         count, _ = ctx.ranked(places, 2, "the label indices")
-        what = "the first dims of the label indices and values"
-        ctx.same(count, *ctx.ranked(values, 1, "the label values"), what)
+        (entries,) = ctx.ranked(values, 1, "the label values")
+        ctx.same(count, entries, "the first dims of the label indices and values")
+        ctx.require(count, ">=", 1, "each row needs a label")
         return [Fact(values.dtype, [batch, steps]), *[Fact(lengths.dtype, [batch])] * 2]
 
     def decompose(
         self, b: Builder, x: Tensor, lengths: Tensor, places: Tensor, values: Tensor
     ) -> Sequence[Tensor]:
-        rows, zeros = b.gather(places, 0, 1), b.sub(lengths, lengths)
+        rows, steps = b.gather(places, 0, 1), b.size(x, 0)
+        _, starts, _, given = b.node(Unique(), rows).outputs
+        given = b.cast(given, lengths.dtype)
         is_label = b.less(values, b.cast(blank_class(b, x, -1), values.dtype))
-        counts = b(ScatterElements(0, "add"), zeros, rows, b.cast(is_label, lengths.dtype))
-        given = b(
-            ScatterElements(0, "add"), zeros, rows, b.full(b.shape_of(rows), 1, lengths.dtype)
-        )
-        starts = b.unsqueeze(b(CumSum(exclusive=True), given), 1)
-        steps = b.size(x, 0)
-        windows = b.add(starts, b.range(0, b.cast(steps, starts.dtype)))
+        surplus = b.select(is_label, b.constant(0, given.dtype), -1)
+        counts = b(ScatterElements(0, "add"), given, rows, surplus)
+        windows = b.add(b.unsqueeze(starts, 1), b.range(0, steps))
         return b.gather(b.pad(values, [0], [steps]), windows), counts, given
 
 

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
-from graphwright.graph import Fact, Inference, Tensor
+from graphwright.graph import Fact, Inference, Shape, Tensor
 from graphwright.ops.activations import Clamp
 from graphwright.ops.builder import Builder
 from graphwright.ops.composite import Composite
 from graphwright.ops.control import TracedRecurrence
-from graphwright.ops.recurrent import LSTM, SIGMOID, TANH
+from graphwright.ops.recurrent import LSTM, SIGMOID, TANH, reordered_gates
 
 
 class Trace(NamedTuple):
@@ -33,7 +33,7 @@ class LSTMTrace(TracedRecurrence, Composite):
 
     def infer(self, ctx: Inference, x: Fact, hidden: Fact, cell: Fact, *rest: Fact) -> list[Fact]:
         steps, batch, _ = ctx.ranked(x, 3, "the input")
-        shape = batch, ctx.ranked(rest[1], 2, "the weights")[0]
+        shape: Shape = batch, ctx.ranked(rest[1], 2, "the weights")[0]
         for state in (hidden, cell):
             shape = ctx.same_shape(shape, ctx.ranked(state, 2, "a state"), "the states' dims")
         return [Fact(x.dtype, [steps, *shape])] * len(Trace._fields)
@@ -76,10 +76,37 @@ class LSTMTrace(TracedRecurrence, Composite):
         return Trace(admitted, cell, kept, shown, candidate, squashed, b.mul(shown, squashed))
 
 
-def plain_layer(b: Builder, x: Tensor, *inputs: Tensor) -> tuple[Tensor, Tensor]:
+class CellLoop(Composite):
+    """A plain LSTM on time-major data, in the terms of IR's cell.
+
+    inputs:  x [T, N, I], first hidden and cell states [N, H], weights [4*H, I],
+             recurrence [4*H, H] and bias [4*H]
+    outputs: every hidden state [T, N, H], and the last cell state [N, H]
+    """
+
+    gates: ClassVar[str] = "fico"
+
+    def decompose(
+        self, b: Builder, x: Tensor, hidden: Tensor, cell: Tensor, *parameters: Tensor
+    ) -> Sequence[Tensor]:
+        reordered = (reordered_gates(b, t, 0, self.gates, LSTM.gates) for t in parameters)
+        return _layer(b, x, hidden, cell, *reordered)
+
+
+def plain_layer(
+    b: Builder, x: Tensor, hidden: Tensor, cell: Tensor, *parameters: Tensor
+) -> Sequence[Tensor]:
     """Every hidden state and the last cell state, from the inputs of a trace that does not clip."""
+    weights, recurrence, bias, *peepholes = parameters
+    parameters = b.transpose(weights, [1, 0]), b.transpose(recurrence, [1, 0]), bias
+    if peepholes:
+        return _layer(b, x, hidden, cell, *parameters, *peepholes)
+    reordered = (reordered_gates(b, t, 0, LSTM.gates, CellLoop.gates) for t in parameters)
+    return b.node(CellLoop(), x, hidden, cell, *reordered).outputs
+
+
+def _layer(b: Builder, x: Tensor, *inputs: Tensor) -> Sequence[Tensor]:
     hidden, cell, weights, recurrence, bias, *peepholes = (b.unsqueeze(t, 0) for t in inputs)
-    matrices = (b.transpose(matrix, [0, 2, 1]) for matrix in (weights, recurrence))
-    biases = b.pad(bias, [0, 0], [0, b.size(bias, 1)])
-    every, _, last = b.node(LSTM(), x, *matrices, biases, None, hidden, cell, *peepholes).outputs
+    parameters = weights, recurrence, b.pad(bias, [0, 0], [0, b.size(bias, 1)])
+    every, _, last = b.node(LSTM(), x, *parameters, None, hidden, cell, *peepholes).outputs
     return b.squeeze(every, 1), b.squeeze(last, 0)

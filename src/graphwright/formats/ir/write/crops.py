@@ -16,5 +16,5 @@ def crop_and_resize(
     if op != CropAndResize("bilinear", 0.0) or size.fact.ints is None:
         return None
     image_column = b.unsqueeze(b.cast(images, boxes.dtype), 1)
-    regions = b.concat([image_column, b.gather(boxes, [1, 0, 3, 2], axis=1)], 1)
+    regions = b.gather(b.concat([image_column, boxes], 1), [0, 2, 1, 4, 3], axis=1)
     return b(RoiPool(size.fact.ints, 1.0, "bilinear"), x, regions)

@@ -8,7 +8,7 @@ from graphwright.dims.expr import args_of
 from graphwright.formats.ir.layers import LayerBuilder, writes
 from graphwright.graph import DType, Tensor
 from graphwright.ops import ordering as ops
-from graphwright.ops.axes import with_dim
+from graphwright.ops.axes import resolve_axis, with_dim
 from graphwright.rewrite import Replacement
 
 
@@ -35,11 +35,26 @@ def _takes_any(count: Dim, size: Dim) -> bool:
 
 @writes(ops.Unique)
 def unique(b: LayerBuilder, op: ops.Unique, x: Tensor) -> Replacement:
+    if x.shape is not None and not dims.at_least(b.root.outputs[2].dims[0], 1):
+        return _of_perhaps_nothing(b, op, x)
     if not op.sorted and not all(tensor.consumers for tensor in b.root.outputs):
         return _by_first_occurrence(b, op, x)  # the CPU plugin needs every output for this order
     axis = () if op.axis is None else (op.axis,)
     types = {"index_element_type": DType.i64, "count_element_type": DType.i64}
     return b.layer("Unique", 10, x, *axis, sorted=op.sorted, **types)
+
+
+def _of_perhaps_nothing(b: LayerBuilder, op: ops.Unique, x: Tensor) -> list[Tensor]:
+    """The CPU plugin fails on an empty input, so that gets one slice, which is then cut off."""
+    x, axis = (x, resolve_axis(op.axis, x.rank)) if op.axis is not None else (_flat(b, x), 0)
+    size = b.vector(b.size(x, axis))
+    after = [b.sub(b.maximum(size, 1), size) if i == axis else 0 for i in range(x.rank)]
+    values, *vectors = b.node(op, b.pad(x, [0] * x.rank, after)).outputs
+    return [b.slice(values, axis, 0, size), *(b.slice(vector, 0, 0, size) for vector in vectors)]
+
+
+def _flat(b: LayerBuilder, x: Tensor) -> Tensor:
+    return x if x.rank == 1 else b.reshape(x, [-1])
 
 
 def _by_first_occurrence(b: LayerBuilder, op: ops.Unique, x: Tensor) -> list[Tensor]:

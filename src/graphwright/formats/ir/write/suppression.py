@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from math import inf
 
-from graphwright.formats.ir.layers import LayerBuilder, writes
+from graphwright.formats.ir.layers import Input, LayerBuilder, writes
 from graphwright.graph import DType, Fact, Parameter, Tensor
 from graphwright.ops.known import is_never_negative
 from graphwright.ops.suppression import NonMaxSuppression, threshold_for
@@ -19,8 +19,20 @@ def with_fixed_width(b: LayerBuilder, boxes: Tensor) -> Tensor:
     width = boxes.dims[-1] if boxes.shape else None
     if not isinstance(width, int) or (is_plain and fact.shape and fact.shape[-1] == width):
         return boxes
+    if _picks_columns(boxes):
+        return boxes
+    if op.kind == "Unsqueeze" and boxes.dims[:-2] == (1,):  # the Reshape can do its work too
+        inputs: list[Input] = [boxes.operands[0], [1, -1, width]]
+        return b.emit("Reshape", 1, inputs, [boxes.fact], special_zero=False)[0]
     sizes = [0] * (boxes.rank - 1) + [width]
     return b.emit("Reshape", 1, [boxes, sizes], [boxes.fact], special_zero=True)[0]
+
+
+def _picks_columns(x: Tensor) -> bool:
+    match x.operands if x.op.kind == "Gather" else None:
+        case [_, columns, axis]:
+            return axis.fact.ints == (x.rank - 1,) and bool(columns.shape and columns.weight)
+    return False
 
 
 @writes(NonMaxSuppression)

@@ -7,20 +7,15 @@ from collections.abc import Sequence
 from graphwright.formats.tensorflow.node import TfNode, reads
 from graphwright.graph import Tensor
 from graphwright.ops.builder import Builder
-from graphwright.ops.ctc import CTCGradient, CTCGreedy, CTCLoss, SparseAsRows, is_running
-from graphwright.ops.reductions import ReduceMax, ReduceSum
+from graphwright.ops.ctc import CTCGradient, CTCGreedy, CTCGreedyCost, CTCLoss, SparseAsRows
 from graphwright.ops.sparse import RowsAsSparse
 
 
 @reads("CTCGreedyDecoder")
 def greedy(b: Builder, node: TfNode, x: Tensor, lengths: Tensor) -> Sequence[Tensor]:
-    index = node.int("blank_index", -1)
-    op = CTCGreedy(node.flag("merge_repeated"), index)
+    op = CTCGreedy(node.flag("merge_repeated"), node.int("blank_index", -1))
     decoded = b.node(RowsAsSparse(), *b.node(op, x, lengths).outputs).outputs
-    best = b.reduce(ReduceMax, x, [2], keep_dims=True)
-    counted = b.select(is_running(b, lengths, b.size(x, 0)), best, 0)
-    score = b.sub(0, b.reduce(ReduceSum, counted, [0]))
-    return [*decoded, b.reshape(score, [b.gather(decoded[2], [0]), 1])]
+    return [*decoded, b(CTCGreedyCost(), x, lengths)]
 
 
 @reads("CTCBeamSearchDecoder")
@@ -37,11 +32,18 @@ def beam_search(b: Builder, node: TfNode, x: Tensor, lengths: Tensor) -> Sequenc
 @reads("CTCLoss")
 def loss(
     b: Builder, node: TfNode, x: Tensor, places: Tensor, values: Tensor, lengths: Tensor
-) -> Sequence[Tensor | None]:
-    op = CTCLoss(node.flag("preprocess_collapse_repeated"), node.flag("ctc_merge_repeated", True))
+) -> Sequence[Tensor]:
+    op = CTCLoss(
+        collapse_labels=node.flag("preprocess_collapse_repeated"),
+        merge_repeated=node.flag("ctc_merge_repeated", True),
+        may_be_empty=True,  # if all its entries are blanks
+    )
     labels, counts, given = b.node(SparseAsRows(), x, lengths, places, values).outputs
-    if node.flag("ignore_longer_outputs_than_inputs"):
-        too_long = b.less(lengths, given)
-        lengths, counts = b.select(too_long, 0, lengths), b.select(too_long, 0, counts)
-    inputs = x, lengths, labels, counts
-    return [b(op, *inputs), b(CTCGradient(op), *inputs) if node.wants(1) else None]
+    if not node.flag("ignore_longer_outputs_than_inputs"):
+        return [b(kind, x, lengths, labels, counts) for kind in (op, CTCGradient(op))]
+    too_long = b.less(lengths, given)
+    inputs = x, b.maximum(lengths, 1), labels, b.select(too_long, 0, counts)
+    return [
+        b.select(too_long, 0, b(op, *inputs)),
+        b.select(b.unsqueeze(too_long, 1), 0, b(CTCGradient(op), *inputs)),
+    ]

@@ -38,8 +38,10 @@ def block_lstm(
     inputs = hidden, cell, *matrices, bias, *filter(None, [peepholes])
     if x.shape and limit.fact.entries == x.shape[:1]:
         return b.node(op, x, *inputs).outputs
-    trace = b.node(op, b.slice(x, 0, 0, limit), *inputs).outputs
-    return [b.pad(steps, [0, 0, 0], [b.sub(b.size(x, 0), limit), 0, 0]) for steps in trace]
+    # Given no steps, the runtimes crash or lose the other sizes.
+    trace = b.node(op, b.slice(x, 0, 0, b.maximum(limit, 1)), *inputs).outputs
+    after = b.vector([b.sub(b.size(x, 0), limit), 0, 0])
+    return [b.pad(b.slice(steps, 0, 0, limit), [0, 0, 0], after) for steps in trace]
 
 
 @reads("LSTMBlockCell")

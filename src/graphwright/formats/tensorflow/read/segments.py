@@ -9,9 +9,11 @@ import numpy as np
 from graphwright.formats.tensorflow.node import TfNode, known_ints, reads
 from graphwright.graph import DType, Tensor
 from graphwright.ops.builder import Builder, axis_of
-from graphwright.ops.elementwise import Sqrt
-from graphwright.ops.indexing import Combine, ScatterElements, is_never_negative
+from graphwright.ops.elementwise import Convert, Sqrt
+from graphwright.ops.indexing import Combine, ScatterElements
+from graphwright.ops.known import is_never_negative
 from graphwright.ops.ordering import Unique
+from graphwright.ops.slicing import Gather
 from graphwright.ops.sparse import largest
 
 _COMBINERS: dict[str, Combine] = {"Sum": "add", "Prod": "mul", "Min": "min", "Max": "max"}
@@ -49,7 +51,17 @@ def sparse_segments(
     b: Builder, node: TfNode, table: Tensor, rows: Tensor, ids: Tensor, count: Tensor | None = None
 ) -> Tensor:
     node.ignore("sparse_gradient")
-    return sorted_segments(b, node, b.gather(table, rows), ids, count)
+    return sorted_segments(b, node, _looked_up(b, table, rows), ids, count)
+
+
+def _looked_up(b: Builder, table: Tensor, rows: Tensor) -> Tensor:
+    """An embedding look-up first fetches each distinct row once, which costs more than it saves."""
+    which = rows.operands[0] if isinstance(rows.op, Convert) and rows.dtype.bits >= 32 else rows
+    match table:
+        case Tensor(Gather(0, 0), [source, Tensor(Unique(None), [ids]) as distinct]):
+            if ids.rank == 1 and [distinct, which] == distinct.producer.outputs[::2]:
+                return b.gather(source, ids)
+    return b.gather(table, rows)
 
 
 @reads(*(f"UnsortedSegment{kind}" for kind in _COMBINERS))

@@ -9,9 +9,10 @@ from graphwright.formats.tensorflow.node import TfNode, reads
 from graphwright.formats.tensorflow.read.segments import reduced_by_segment
 from graphwright.graph import DType, Tensor
 from graphwright.ops.builder import Builder
-from graphwright.ops.indexing import ScatterND, is_never_negative
+from graphwright.ops.indexing import ScatterND
+from graphwright.ops.known import is_never_negative
 from graphwright.ops.reductions import ReduceProd
-from graphwright.ops.sparse import FillEmptyRows, RowsAsSparse, ascending_order, leading
+from graphwright.ops.sparse import FillEmptyRows, RowsAsSparse, ascending_order
 
 
 def _rank(shape: Tensor) -> int:
@@ -35,9 +36,8 @@ def to_dense(
     node.ignore("validate_indices")
     source = places.producer
     if isinstance(source.op, RowsAsSparse) and [places, values, shape] == source.outputs:
-        rows, counts = places.operands  # a decoder's, which were dense to begin with
-        width = b.gather(shape, 1)
-        return b.select(leading(b, counts, width), b.slice(rows, 1, 0, width), default)
+        rows = b.slice(places.operands[0], 1, 0, b.gather(shape, [1]))  # a decoder's own
+        return rows if default.fact.ints == (-1,) else b.select(b.less(rows, 0), default, rows)
     if places.rank < 2:
         places = b.reshape(places, [-1, 1])
     if values.rank == 0:
