@@ -134,6 +134,15 @@ def test_a_converted_model_that_fails_on_good_inputs_differs(verify):
     assert (report["match"], report["outputs"][0]["problem"]) == (False, "it does not run")
 
 
+def test_a_wrong_size_is_found_though_it_stops_the_model_later(verify):
+    text = """(float[n,t] x, float[n,t] z) => (float[n,t] y) {
+        a = Tanh(x)  b = Relu(a)  c = Exp(b)  y = Add(c, z) }"""
+    other = text.replace("Relu(a)", "Concat<axis=1>(a, a)")
+    report = verify(onnx_model(text), onnx_model(other))
+    assert report["outputs"][0]["problem"] == "it does not run"
+    assert (report["first_wrong"]["tensor"], report["first_wrong"]["cause"]) == ("b", "graph")
+
+
 @pytest.mark.parametrize(
     ("arrays", "cause"),
     [

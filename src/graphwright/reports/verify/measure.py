@@ -34,7 +34,7 @@ class Gap(Record):
         return {"error": self.error if isfinite(self.error) else None, "problem": self.problem}
 
     def __str__(self) -> str:
-        return self.problem or f"error {self.error:.2g}"
+        return self.problem or f"error {self.error:.3g}"
 
 
 def gap_between(got: Any, wanted: Any, *, strict: bool = True) -> Gap:

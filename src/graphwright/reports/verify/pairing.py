@@ -82,9 +82,11 @@ class Renamed(Runtime):
         own = self.pairing.outputs.get(name, name)
         return name in self.pairing.shared and self.inner.exposes(own)
 
+    def feeds(self, inputs: Mapping[str, Any]) -> Values:
+        return {theirs: inputs[ours] for ours, theirs in self.pairing.inputs.items()}
+
     def run(self, inputs: Mapping[str, Any], names: Sequence[str] | None = None) -> Values:
-        takes, gives = self.pairing.inputs, self.pairing.outputs
+        gives = self.pairing.outputs
         own = {name: gives.get(name, name) for name in (gives if names is None else names)}
-        feeds = {takes[name]: value for name, value in inputs.items() if name in takes}
-        values = self.inner.run(feeds, list(dict.fromkeys(own.values())))
+        values = self.inner.run(self.feeds(inputs), list(dict.fromkeys(own.values())))
         return {name: values[theirs] for name, theirs in own.items()}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from math import inf
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
@@ -45,14 +46,20 @@ class Outcome(Record):
     gap: Gap
 
 
+RANDOM = Outcome("unchecked", Gap(inf, "random by design"))
+NO_NUMBERS = Outcome("unchecked", Gap(inf, "all NaN or infinite in both models"))
+NOT_RUN = Outcome("differs", Gap(inf, "it does not run"))
+MISSING = Outcome("differs", Gap(inf, "the converted model lacks it"))
+
+
 class Report(Record):
     runtimes: tuple[str, str]  # of the source, and of the converted model
     tolerance: float
     runs: tuple[Mapping[str, str], ...]  # the types and shapes of the inputs
     outputs: Mapping[str, Outcome]
     tensors: Mapping[str, Gap]
-    first_wrong: Fault | None
-    notes: tuple[str, ...]
+    first_wrong: Fault | None = None
+    notes: tuple[str, ...] = ()
     reproducer: tuple[Path, ...] = ()
 
     @property

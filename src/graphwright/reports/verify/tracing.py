@@ -7,11 +7,13 @@ from math import prod
 from typing import Any
 
 from graphwright.dims import Expr
+from graphwright.errors import GraphwrightError
 from graphwright.evaluation.sizing import size_of
-from graphwright.graph import Effect, Graph, Node, Parameter, Result, Tensor
+from graphwright.graph import Effect, Graph, Model, Node, Parameter, Result, Tensor
+from graphwright.graph.execution import Program
 from graphwright.reports.verify.measure import Gap, gap_between
 from graphwright.reports.verify.pairing import Renamed
-from graphwright.reports.verify.runtimes import Runtime, Values
+from graphwright.reports.verify.runtimes import Evaluator, Runtime, Values
 
 _BATCH = 1 << 26  # elements that one run exposes
 _UNKNOWN_SIZE = 256  # of a dim that depends on data
@@ -78,6 +80,25 @@ class Trace:
             total += count
         if batch:
             yield batch
+
+
+class Attempt(Evaluator):
+    """The evaluator, as far as it gets on some inputs."""
+
+    def __init__(self, model: Model, inputs: Mapping[str, Any]) -> None:
+        super().__init__(model)
+        graph, reached = model.graph, set[Tensor]()
+        self.failure: GraphwrightError | None = None
+        try:
+            values = [inputs[parameter.name] for parameter in graph.parameters]
+            Program(graph).run(values, lambda tensor, _: reached.add(tensor))
+        except GraphwrightError as error:
+            self.failure = error
+        outputs = zip(graph.output_names, graph.outputs, strict=True)
+        self._reached = {n for n, t in (*model.tensors().items(), *outputs) if t in reached}
+
+    def exposes(self, name: str) -> bool:
+        return name in self._reached
 
 
 def shared_names(source: Runtime, converted: Runtime) -> dict[Tensor, str]:
