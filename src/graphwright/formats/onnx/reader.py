@@ -165,6 +165,8 @@ class Frame:
             "attributes": attributes,
             "opset": self.opset(proto.domain),
             "captures": node.implicit,
+            "outputs": node.outputs,
+            "overload": proto.overload,
             "tensors": self.tensors,
         }
         op = Opaque(FORMAT, proto.op_type, _canonical(proto.domain), details, facts, reason=reason)
