@@ -131,7 +131,8 @@ class Comparison:
             runs = zip(self._samples, results, strict=True)
             worst = max(runs, key=lambda run: max(map(_badness, run[1].values())))
             found = Diagnosis(self._source, self._converted, *worst, self._tolerance)
-            report = report.replace(tensors=found.gaps | report.tensors, first_wrong=found.fault)
+            tensors = {**found.gaps, **report.tensors}
+            report = report.replace(tensors=tensors, first_wrong=found.fault)
             if folder := options.reproducer:
                 report = report.replace(reproducer=found.write_reproducer(folder, self._request))
             self._notes += found.notes
