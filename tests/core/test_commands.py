@@ -1,10 +1,13 @@
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
+from select import select
 
 import numpy as np
 import onnx
+import pytest
 
 from tests.support.models import floats, onnx_model
 from tests.support.runtimes import assert_same, openvino_runner, run_onnxruntime
@@ -52,3 +55,30 @@ def test_inspect_gives_every_tensor_a_formula_that_python_can_evaluate(tmp_path)
     assert eval(shapes["unused"][0], {"past": 1, "new": 0}) == np.broadcast_shapes(1, 0)[0]
     assert report["symbols"]["past"] == {"min": 0, "max": None}
     assert report["symbols"][shapes["hits"][1]]["at_most"] == "4 * past + 4 * new"
+
+
+def test_long_work_shows_progress_on_a_terminal(tmp_path):
+    """The extension is slow until the bar has been seen, however fast the machine is."""
+    pty = pytest.importorskip("pty")
+    (tmp_path / "slow.py").write_text(
+        "import sys\n"
+        "from graphwright import extension\n"
+        "from graphwright.ops.normalization import Softmax\n"
+        "extension.rule(Softmax)(lambda *_: sys.stdin.read() or None)\n"
+    )
+    terminal, stderr = pty.openpty()
+    line = ["convert", EXAMPLE, "-o", tmp_path / "out.xml", "--extension", tmp_path / "slow.py"]
+    process = subprocess.Popen(
+        [sys.executable, "-m", "graphwright", *line],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=stderr,
+        env={**os.environ, "TERM": "xterm"},
+    )
+    os.close(stderr)
+    shown = b""
+    while b"Converting" not in shown:
+        assert select([terminal], [], [], 60)[0], "no bar appeared"
+        shown += os.read(terminal, 4096)
+    assert b"wrote" in process.communicate()[0]
+    os.close(terminal)

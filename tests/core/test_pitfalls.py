@@ -3,7 +3,7 @@
 import numpy as np
 
 from tests.support.models import floats, ints, onnx_model
-from tests.support.routes import check_onnx
+from tests.support.routes import check_onnx, check_routes
 
 
 def test_integer_division_rounds_toward_zero():
@@ -93,3 +93,36 @@ def test_a_sum_of_sizes_that_cannot_be_zero_copies_no_dim():
     )
     feeds = ({"old": floats(2, 2, a, 3), "fresh": floats(2, 2, b, 3)} for a, b in [(0, 2), (4, 1)])
     assert check_onnx(model, *feeds) == {"Concat": 1, "Transpose": 1}
+
+
+def test_a_quotient_that_is_rounded_is_exact():
+    model = onnx_model(
+        """(float[n] x, float by) => (float[n] fed, int32[n] fixed) {
+            quotient = Div(x, by)
+            fed = Floor(quotient)
+            tripled = Mul(x, three)
+            share = Div(tripled, divisor)
+            fixed = Cast<to=6>(share)
+        }""",
+        three=np.float32(3),
+        divisor=np.float32(41),
+    )
+    feeds = {"x": np.arange(2000, dtype=np.float32) * 41, "by": np.array(41, np.float32)}
+    check_onnx(model, feeds, tolerance=0)
+    corners = ({"x": np.float32([-3, 5]), "by": np.array(by, np.float32)} for by in (0, np.inf))
+    check_onnx(model, *corners)
+
+
+def test_the_largest_of_no_doubles_is_minus_infinity():
+    text = """(float[n,3] x) => (float[3] y) {
+        wide = Cast<to=11>(x)
+        largest = ReduceMax<axes=[0], keepdims=0>(wide)
+        y = Cast<to=1>(largest)
+    }"""
+    runs = [({"x": x}, {"y": x.max(0, initial=-np.inf)}) for x in (floats(0, 3), floats(2, 3))]
+    check_routes(onnx_model(text, 17), runs, skip=["onnx"])  # onnxruntime is no judge of no rows
+
+
+def test_a_double_input_that_overflows_a_float_becomes_infinite():
+    model = onnx_model("(double[n] x) => (float[n] y) { y = Cast<to=1>(x) }")
+    check_onnx(model, {"x": np.array([-np.inf, -1e300, -3e38, 0.1, 3e38, 4e38, np.nan])})

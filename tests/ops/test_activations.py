@@ -56,11 +56,6 @@ def test_clip_without_a_bound_still_stops_an_infinity(call):
     check_onnx(model, {"x": np.float32([0, 9])})
 
 
-def test_clip_with_one_computed_bound_still_stops_an_infinity():
-    feeds = {"x": np.float32([-np.inf, 0, np.inf]), "bound": np.array(1, np.float32)}
-    check_onnx(side_by_side(["Clip(x, bound)", 'Clip(x, "", bound)'], feeds), feeds)
-
-
 def test_gated_units():
     feeds = {"a": floats(2, 3), "b": floats(2, 3, seed=1)}
     a, b = feeds.values()

@@ -14,7 +14,7 @@ from graphwright.ops.activations import Clamp
 from graphwright.ops.axes import resolve_axis
 from graphwright.ops.casts import LARGEST, saturating_cast
 from graphwright.ops.composite import Composite
-from graphwright.ops.elementwise import Greater, LessEqual, Negative
+from graphwright.ops.elementwise import Greater, LessEqual, Negative, Power
 from graphwright.ops.known import is_zero
 from graphwright.ops.maths import Round
 from graphwright.ops.reductions import ReduceMax, ReduceMin
@@ -130,9 +130,10 @@ class DynamicFakeQuantize(Composite):
     @staticmethod
     def rounded(b: Builder, x: Tensor, low: Tensor, high: Tensor) -> Tensor:
         low = b.minimum(low, -_TINY)  # so that the scale is never 0
-        scale = b.div(b.sub(b.maximum(high, 0), low), 255)
-        top = b.add(b(Round(), b.div(low, scale)), 255)  # no step can be below that of `low`
-        return b.mul(b.minimum(b(Round(), b.div(x, scale)), top), scale)
+        scale = b.mul(b.sub(b.maximum(high, 0), low), 1 / 255)
+        inverse = b.apply(Power(), scale, -1)  # a tie may go either way, so nothing need divide
+        top = b.add(b(Round(), b.mul(low, inverse)), 255)  # no step can be below that of `low`
+        return b.mul(b.minimum(b(Round(), b.mul(x, inverse)), top), scale)
 
 
 class FakeQuantize(Composite):

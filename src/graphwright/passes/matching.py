@@ -7,7 +7,8 @@ from math import inf
 
 from graphwright import dims
 from graphwright.graph import Constant, DType, Node, Tensor
-from graphwright.ops.elementwise import Add, Convert
+from graphwright.ops.elementwise import Add, Ceiling, Convert, Elementwise, Floor
+from graphwright.ops.maths import Round, RoundAway
 from graphwright.ops.shape import Expand, Range, Reshaping, Tile, Transpose
 
 _REACH = 8  # how many nodes back a question looks
@@ -67,6 +68,19 @@ def is_private(root: Tensor, leaves: Collection[Tensor]) -> bool:
             stack += tensor.operands
     inner = region - {root.producer}
     return all(t.consumers.keys() <= region for node in inner for t in node.outputs)
+
+
+def is_rounded(tensor: Tensor, reach: int = 3) -> bool:
+    """Is it soon rounded to a whole number? Then an error in its last bit can change that by 1."""
+    for user in tensor.consumers:
+        op = user.op
+        to_integer = isinstance(op, Convert) and op.to.is_integer
+        if to_integer or isinstance(op, Floor | Ceiling | Round | RoundAway):
+            return True
+        passes_on = reach and isinstance(op, Elementwise) and user.output.dtype.is_float
+        if passes_on and len(user.output.consumers) <= 4 and is_rounded(user.output, reach - 1):
+            return True
+    return False
 
 
 def owned_constant(tensor: Tensor) -> bool:

@@ -7,10 +7,8 @@ from typing import BinaryIO
 
 import numpy as np
 
+from graphwright.formats.half import fits_half
 from graphwright.graph import Graph, Node, Tensor, Weight
-
-_LARGEST = float(np.finfo(np.float16).max)
-_TINY = 2.0**-17  # below this, f16 keeps under 8 bits of a value
 
 # The first input, of each layer, from which on a float is a size, a range or a threshold.
 _EXACT_FROM = {
@@ -59,18 +57,8 @@ def _is_dequantised(tensor: Tensor) -> bool:
 
 
 def write_as_half(weight: Weight, file: BinaryIO) -> bool:
-    """Returns False, perhaps part of the way, if values would overflow or vanish.
-
-    One tiny value among a matrix's many does no harm. In a vector it may be a divisor.
-    """
+    """Returns False, perhaps part of the way, if values would overflow or vanish."""
     is_matrix = sum(size > 1 for size in weight.shape) > 1
-    tiny = nonzero = 0
-    for chunk in weight.chunks():
-        magnitudes = np.abs(chunk)
-        if not magnitudes.max() <= _LARGEST and (magnitudes[np.isfinite(chunk)] > _LARGEST).any():
-            return False
-        zeros = int(np.count_nonzero(magnitudes == 0))
-        tiny += int(np.count_nonzero(magnitudes < _TINY)) - zeros
-        nonzero += chunk.size - zeros
-        file.write(chunk.astype(np.float16).data)
-    return tiny <= (nonzero // 2 if is_matrix else 0)
+    return fits_half(
+        weight, is_bulk=is_matrix, take=lambda x: file.write(x.astype(np.float16).data)
+    )

@@ -7,13 +7,11 @@ from enum import Enum, auto
 
 import numpy as np
 
+from graphwright.formats.half import fits_half
 from graphwright.formats.onnx.emit import OnnxBuilder, OnnxOp
 from graphwright.graph import ABSENT, DType, Graph, Node, Tensor, Weight
 from graphwright.graph.recipes import Mapped
 from graphwright.graph.weights import ArrayWeight
-
-_LARGEST = float(np.finfo(np.float16).max)
-_TINY = 2.0**-17  # below this, f16 keeps under 8 bits of a value
 
 
 def _ops(names: str) -> set[str]:
@@ -208,16 +206,7 @@ def _is_small_constant(x: Tensor) -> bool:
 
 
 def _fits(weight: Weight) -> bool:
-    """One tiny value among many does no harm. On its own, it may keep a divisor from 0."""
-    tiny = nonzero = 0
-    for chunk in weight.chunks():
-        magnitudes = np.abs(chunk)
-        if not magnitudes.max() <= _LARGEST and (magnitudes[np.isfinite(chunk)] > _LARGEST).any():
-            return False
-        zeros = int(np.count_nonzero(magnitudes == 0))
-        tiny += int(np.count_nonzero(magnitudes < _TINY)) - zeros
-        nonzero += chunk.size - zeros
-    return tiny <= (nonzero // 2 if weight.size > 16 else 0)
+    return fits_half(weight, is_bulk=weight.size > 16)
 
 
 def _as_half(weight: Weight) -> Weight:

@@ -6,6 +6,7 @@ import numpy as np
 
 from graphwright.graph import Array, DType, Op, Tensor
 from graphwright.ops import elementwise as ops
+from graphwright.passes.matching import is_rounded
 from graphwright.rewrite import Replacement, Rewriter, rule
 
 _SHIFT_LIMIT = 1024  # adding and removing a larger number is a known way to round
@@ -56,6 +57,8 @@ def merge_scales(b: Rewriter, op: Op, *inputs: Tensor) -> Replacement:
     inner = outer and scaling(outer[0])
     if not outer or not inner or not _mergeable(inner[1], outer[1]):
         return None
+    if is_rounded(b.root.output):
+        return None
     factor, dtype = inner[1] * outer[1], inner[0].dtype
     return b.mul(inner[0], b.constant(factor, dtype)) if representable(factor, dtype) else None
 
@@ -68,7 +71,7 @@ def merge_shifts(b: Rewriter, op: Op, *inputs: Tensor) -> Replacement:
     inner = outer and shifting(outer[0])
     if not outer or not inner or not _mergeable(inner[1], outer[1]) or inner[0].dtype.bits < 32:
         return None
-    if max(np.abs(inner[1]).max(), np.abs(outer[1]).max()) > _SHIFT_LIMIT:
+    if is_rounded(b.root.output) or max(abs(c[1]).max() for c in (inner, outer)) > _SHIFT_LIMIT:
         return None
     return b.add(inner[0], b.constant(inner[1] + outer[1], inner[0].dtype))
 

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+from math import frexp
+
 import numpy as np
 
 from graphwright.formats.ir.layers import LayerBuilder, writes
 from graphwright.formats.ir.write import integers
-from graphwright.graph import DType, Op, Tensor
+from graphwright.graph import DType, Op, Parameter, Tensor
 from graphwright.ops import elementwise as ops
 from graphwright.ops.maths import Sign
 from graphwright.ops.precision import is_short
+from graphwright.passes.matching import is_rounded
 from graphwright.rewrite import Replacement
+
+_ROUNDS_TO_INFINITY = 2.0**128 - 2.0**103  # in f32
 
 UNARY: dict[type[Op], str] = {
     ops.Not: "LogicalNot",
@@ -77,12 +82,29 @@ def divide(b: LayerBuilder, op: Op, x: Tensor, y: Tensor) -> Replacement:
     if not x.dtype.is_integer:
         if floored:
             return b(ops.Floor(), b.div(x, y))
+        if is_rounded(b.root.output) and abs(frexp(y.fact.scalar or 0)[0]) != 0.5:
+            return _true_quotient(b, x, y)
         return b.layer("Divide", 1, x, y, auto_broadcast="numpy", m_pythondiv=True)
     if is_short(x.dtype):
         return integers.through_i32(b, op, x, y)
     if integers.fits_f32(x):
         return b.layer("Divide", 1, x, y, auto_broadcast="numpy", m_pythondiv=floored)
     return integers.exact_divmod(b, x, y, floored=floored)[0]
+
+
+def _true_quotient(b: LayerBuilder, x: Tensor, y: Tensor) -> Tensor:
+    """The plugin multiplies by a reciprocal, so that 41 / 41 is below 1. One correction mends it.
+
+    It computes the remainder exactly, in one fused multiply and add.
+    """
+
+    def divided(top: Tensor) -> Tensor:
+        settings = {"auto_broadcast": "numpy", "m_pythondiv": True}
+        return b.emit("Divide", 1, [top, y], [b.root.output.fact.without_values()], **settings)[0]
+
+    rough = divided(x)
+    better = b.add(divided(b.add(b.mul(rough, b(ops.Negative(), y)), x)), rough)
+    return b.select(b.equal(better, better), better, rough)  # an infinity makes it NaN
 
 
 @writes(ops.Mod, ops.FloorMod)
@@ -103,6 +125,11 @@ def remainder(b: LayerBuilder, op: Op, x: Tensor, y: Tensor) -> Replacement:
 def convert(b: LayerBuilder, op: ops.Convert, x: Tensor) -> Replacement:
     if op.to in (DType.i16, DType.u16) and x.dtype.is_integer and not _holds(op.to, x.dtype):
         x = integers.wrapped_to_16_bits(b, x, op.to)
+    if (x.dtype, op.to) == (DType.f64, DType.f32) and isinstance(x.op, Parameter):
+        # The plugin has made an input that is too large the largest f32. Doubled, that overflows.
+        (narrow,) = b.emit("Convert", 1, [x], [b.root.output.fact], destination_type=op.to)
+        overflows = b.apply(ops.GreaterEqual(), b(ops.Abs(), x), _ROUNDS_TO_INFINITY)
+        return b.select(overflows, b.add(narrow, narrow), narrow)
     return b.layer("Convert", 1, x, destination_type=op.to)
 
 

@@ -11,7 +11,7 @@ from graphwright.formats.ir.write import integers
 from graphwright.graph import DType, Tensor
 from graphwright.ops import reductions as ops
 from graphwright.ops.builder import axes_of
-from graphwright.ops.elementwise import NotEqual
+from graphwright.ops.elementwise import Log, NotEqual
 from graphwright.ops.precision import is_short
 from graphwright.rewrite import Replacement
 
@@ -58,6 +58,8 @@ def extreme(b: LayerBuilder, op: ops.Reduction, x: Tensor) -> Replacement:
     else:
         return b.layer(kind, 1, x, op.axes, keep_dims=op.keep_dims)
     (found,) = b.emit(kind, 1, [x, op.axes], [b.root.output.fact], keep_dims=op.keep_dims)
+    if x.dtype is DType.f64:  # the plugin would make an infinite f64 constant finite
+        return (b.sub if start > 0 else b.add)(found, b(Log(), b.cast(moves, x.dtype)))
     return b.select(moves, found, start)
 
 
