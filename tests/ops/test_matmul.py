@@ -14,7 +14,7 @@ from tests.support.facts import check_inference
 from tests.support.ir import check_ir
 from tests.support.loops import branch
 from tests.support.models import floats, ints, onnx_model
-from tests.support.routes import check_onnx
+from tests.support.routes import check_onnx, check_routes
 from tests.support.sketches import assert_stays_whole, check_newest, side_by_side
 
 
@@ -72,7 +72,10 @@ def test_grouped_matmul(rows, picks, static):
     feeds = {"x": x, "w": w, "g": groups, "b": bias}
     wanted = np.einsum("mk,msnk->msn", x, w[groups]) + bias[groups]
     model = side_by_side(["GroupedMatMul<transB=1>(x, w, g, b)"], feeds, 29, list(static))
-    check_newest(model, feeds, {"y0": wanted})
+    if wanted.size or "g" not in static:
+        check_newest(model, feeds, {"y0": wanted})
+    else:  # known to be empty, so it folds
+        assert not check_routes(model, [(feeds, {"y0": wanted})], skip=["onnx"])
 
 
 @pytest.mark.parametrize("name", ["NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss"])

@@ -87,3 +87,13 @@ def test_transposes_move_away_from_a_convolution_so_that_its_neighbours_fuse():
         return b.add(conv(b, b.pad(x, [0, 1, 1, 0], [0, 1, 1, 0])), b.constant(floats(4)))
 
     assert optimised(build, IMAGE)[0].op_counts() == {"Transpose": 2, "Conv": 1}
+
+
+def test_a_transpose_that_is_a_whole_branch_leaves_it_once():
+    def build(b, x):
+        def turned(body):
+            return [body.transpose(x, [1, 0])]
+
+        return b.branch(b.less(b.size(x, 0), 2), turned, turned)
+
+    assert optimised(build, ["n", "m"])[0].op_counts() == {"Transpose": 1}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from graphwright.graph import Graph, Tensor
+from graphwright.graph import Graph, Parameter, Tensor
 from graphwright.ops.axes import inverse
 from graphwright.ops.builder import Builder
 from graphwright.ops.control import If, Loop
@@ -24,8 +24,10 @@ def _always_transposed(*inputs: Tensor) -> Perm | None:
 
 def _last_transposed(*outputs: Tensor) -> Perm | None:
     op = outputs[0].op
-    alike = all(x.op == op and x.has_one_consumer for x in outputs)
-    return op.perm if alike and isinstance(op, Transpose) else None
+    if not isinstance(op, Transpose) or not all(x.op == op and x.has_one_consumer for x in outputs):
+        return None
+    # One that is also the first leaves through the input. It cannot leave both ways.
+    return None if any(isinstance(x.operands[0].op, Parameter) for x in outputs) else op.perm
 
 
 def _moved(
