@@ -8,6 +8,7 @@ import signal
 import stat
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import onnx
@@ -179,12 +180,23 @@ def test_a_real_signal_between_two_renames(tmp_path, name):
         assert (done.returncode, contents(scene.out)) == (128 + signal.Signals[name], scene.old)
 
 
-def test_a_run_leaves_the_drafts_of_a_living_one_alone(tmp_path):
-    with replacing(tmp_path / "out") as (slow,):
-        with replacing(tmp_path / "out") as (quick,):
-            quick.write(b"quick")
-        slow.write(b"slow")
-    assert contents(tmp_path) == {"out": b"slow"}
+@posix
+@pytest.mark.parametrize("writer", ["ir with mapping", "onnx with external data"])
+def test_a_second_writer_waits_for_the_first(tmp_path, monkeypatch, writer):
+    scene = Scene(tmp_path, writer, has_old=True)
+    second = threading.Thread(target=scene.convert, args=[tmp_path / "old.onnx"])
+    replace = os.replace
+
+    def interrupted(source, destination):
+        if Path(destination).name == scene.name and second.ident is None:
+            second.start()
+            second.join(0.5)
+        replace(source, destination)
+
+    monkeypatch.setattr(os, "replace", interrupted)
+    scene.convert()
+    second.join()
+    assert contents(scene.out) == scene.old
 
 
 @posix
@@ -218,15 +230,6 @@ def test_weights_are_copied_without_sendfile(tmp_path, monkeypatch, platform):
     monkeypatch.setattr(sys, "platform", platform)
     scene.convert()
     assert contents(scene.out) == scene.new
-
-
-def test_the_weights_of_the_source_are_not_replaced(tmp_path):
-    path = source(tmp_path, "net")
-    onnx.save(onnx.load(path), path, save_as_external_data=True, location="net.bin")
-    before = contents(tmp_path)
-    with pytest.raises(graphwright.GraphwrightError, match="which the output would replace"):
-        graphwright.convert(path, tmp_path / "net.xml", fp16=True)
-    assert contents(tmp_path) == before
 
 
 @posix

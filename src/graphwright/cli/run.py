@@ -33,6 +33,9 @@ def command(model: str, inputs: str | None, outputs: tuple[str, ...], out: str |
     loaded = read(model, Request(everything=bool(outputs)))
     results = evaluate(loaded, arrays, outputs or None)
     if out:
+        if inputs:
+            loaded.files.add(Path(inputs))
+        loaded.files.check_spared([Path(out)])
         with replacing(Path(out)) as (file,):
             write_arrays(file, results)
     for name, array in flattened(results).items():

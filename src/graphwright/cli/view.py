@@ -40,6 +40,7 @@ def command(
     findings = read_findings(Path(report)) if report else None
     loaded = load(model, **options)
     text = page(optimize(loaded) if optimized else loaded, source.name, findings).encode()
+    loaded.files.check_spared([path])
     with replacing(path) as (file,):
         file.write(text)
     say(f"wrote {path} ({byte_count(len(text))})")

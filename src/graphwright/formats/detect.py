@@ -8,8 +8,9 @@ from pathlib import Path
 
 from graphwright.errors import GraphwrightError, InvalidModel, Unsupported, UsageError
 from graphwright.formats.request import Request
-from graphwright.formats.tensorflow.recognition import is_tensorflow
+from graphwright.formats.tensorflow.recognition import is_tensorflow, main_file
 from graphwright.graph import Model
+from graphwright.graph.source_files import SourceFiles
 
 _HEAD_BYTES = 4096
 _ONNX = rb"\x08[\x01-\x20][\x12\x1a\x22\x28\x32\x3a\x42]"  # the IR version, then another field
@@ -24,18 +25,23 @@ def read_model(source: Path | bytes, request: Request) -> Model:
         with fetched(source.parts[1:]) as path:
             return read_model(path, request)
     try:
-        return _read(source if isinstance(source, bytes) else _located(source), request)
+        source = source if isinstance(source, bytes) else main_file(_located(source))
+        files = SourceFiles(source if isinstance(source, Path) else None)
+        model = _read(source, request, files)
+        files.check_unchanged()
+        model.files = files
+        return model
     except OSError as error:
         raise GraphwrightError(f"cannot read it: {error.strerror or error}") from error
     except RecursionError:
         raise Unsupported("the model is nested too deeply, or a body holds itself") from None
 
 
-def _read(source: Path | bytes, request: Request) -> Model:
+def _read(source: Path | bytes, request: Request, files: SourceFiles) -> Model:
     if is_tensorflow(source):
         from graphwright.formats.tensorflow.reader import read_tensorflow
 
-        return read_tensorflow(source, request)
+        return read_tensorflow(source, request, files)
     head = _head(source)
     if not head.strip():
         raise InvalidModel("the file is empty", "Download or export it again.")
@@ -47,11 +53,11 @@ def _read(source: Path | bytes, request: Request) -> Model:
     if not is_onnx and re.match(r"\s*<[?!\w]", _text(head)):
         from graphwright.formats.ir.reader import read_ir
 
-        return read_ir(source, request)
+        return read_ir(source, request, files)
     from graphwright.formats.onnx.reader import read_onnx
 
     try:
-        return read_onnx(source, request)
+        return read_onnx(source, request, files)
     except InvalidModel as error:
         if is_onnx or error.places:  # an ONNX file may start with any of its fields, but few do
             raise

@@ -7,16 +7,14 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from pathlib import Path
 
-from graphwright.errors import InvalidModel, UsageError
-from graphwright.graph import Model
-from graphwright.graph.weights import FileWeight
+from graphwright.errors import InvalidModel
 
 FETCH: ContextVar[Callable[[str], object] | None] = ContextVar("fetch", default=None)
 """While a remote model is read: puts a file that it names beside its local copy."""
 
 
 def followed(model: Path, *parts: str) -> Path:
-    """The real path of a file that is named from a model's folder, which it may not leave.
+    """The path of a file that is named from a model's folder, which it may not leave.
 
     A symlink may also lead to the folder of the model's own real path, as in a Hugging Face cache.
     """
@@ -28,22 +26,7 @@ def followed(model: Path, *parts: str) -> Path:
         raise InvalidModel(f"the weight location {location!r} is outside the model's folder")
     if real.exists() and not real.is_file():
         raise InvalidModel(f"the weight location {location!r} is not a regular file")
-    return real
-
-
-def check_source_is_spared(model: Model, path: Path) -> None:
-    """Refuse an output whose weights would replace those of the source, unless all of it does."""
-    is_ir = path.suffix.lower() == ".xml"
-    weights = path.with_suffix(".bin") if is_ir else path.with_name(f"{path.name}.data")
-    if not os.path.exists(weights) or _real(Path(model.source)) == _real(path):
-        return
-    constants = (tensor.weight for node in model.graph.walk() for tensor in node.outputs)
-    files = {weight.file.path for weight in constants if isinstance(weight, FileWeight)}
-    if _real(weights) in map(_real, files):
-        raise UsageError(
-            f"its weights are in {str(weights)!r}, which the output would replace",
-            "Give the output another name or folder.",
-        )
+    return path
 
 
 def _real(path: Path) -> Path:

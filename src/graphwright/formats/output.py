@@ -9,11 +9,12 @@ import signal
 import stat
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
 from graphwright.errors import GraphwrightError
+from graphwright.graph import Model
 from graphwright.graph.weights import FileWeight, Weight
 
 Progress: TypeAlias = Callable[[int, int], None]  # bytes written, and of how many
@@ -22,19 +23,27 @@ _ENDING_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if ha
 _NO_SENDFILE = errno.EINVAL, errno.ENOSYS, errno.ENOTSUP
 
 
+def replacing_model(model: Model, *paths: Path) -> AbstractContextManager[list[BinaryIO]]:
+    """`replacing`, for a model's own files. They may replace its source only as a whole."""
+    model.files.check_spared(paths, in_place=True)
+    return replacing(*paths)
+
+
 @contextmanager
 def replacing(*paths: Path) -> Iterator[list[BinaryIO]]:
     """Open files that take the place of `paths`, the graph file first, once all are whole.
 
     A runtime loads a graph file with any weights beside it. So the old graph file leaves first and
-    the new one comes last: there is never a graph file beside the wrong weights.
+    the new one comes last: there is never a graph file beside the wrong weights. A second
+    writer of the same graph file waits for the first.
     """
     mark = os.urandom(4).hex()
     drafts = [path.parent / f".{path.name}.{mark}.new" for path in paths]
     try:
         paths[0].parent.mkdir(parents=True, exist_ok=True)
-        modes = [_mode_of(path) for path in paths]
-        with _unwinding_on_signals(), _leftovers(paths) as leftovers, ExitStack() as cleanup:
+        with _unwinding_on_signals(), _locked(paths[0]) as is_locked, ExitStack() as cleanup:
+            modes = [_mode_of(path) for path in paths]
+            leftovers = _leftovers(paths) if is_locked else []
             cleanup.callback(_remove, drafts)
             _remove(path for path in leftovers if path.suffix == ".new")
             with ExitStack() as stack:
@@ -79,24 +88,48 @@ def _unwinding_on_signals() -> Iterator[None]:
 
 
 @contextmanager
-def _leftovers(paths: Sequence[Path]) -> Iterator[list[Path]]:
-    """What killed runs left of these files. While another run writes here, that cannot be told."""
+def _locked(graph: Path) -> Iterator[bool]:
+    """Hold the lock file of an output. Gives False on a file system that has no locks."""
+    path = graph.with_name(f".{graph.name.lower()}.lock")
+    if sys.platform == "win32":  # this fails while another writer has it, and removes it on close
+        with open(os.open(path, os.O_CREAT | os.O_EXCL | os.O_TEMPORARY), "rb"):
+            yield True
+        return
+    while True:
+        with open(path, "ab") as lock:
+            is_locked = _wait_for(lock)
+            if is_locked and not _is_at(lock, path):
+                continue  # the writer that we waited for removed it
+            try:
+                yield is_locked
+            finally:
+                _remove([path])
+            return
+
+
+def _wait_for(lock: BinaryIO) -> bool:
+    from fcntl import LOCK_EX, flock
+
+    try:
+        flock(lock, LOCK_EX)
+    except OSError:
+        return False
+    return True
+
+
+def _is_at(file: BinaryIO, path: Path) -> bool:
+    with suppress(FileNotFoundError):
+        return os.path.samestat(os.fstat(file.fileno()), path.stat())
+    return False
+
+
+def _leftovers(paths: Sequence[Path]) -> list[Path]:
+    """The drafts and backups that killed runs left of these files."""
     folder, names = paths[0].parent, "|".join(re.escape(path.name) for path in paths)
     pattern = re.compile(rf"\.({names})\.[0-9a-f]{{8}}\.new|({names})\.[0-9a-f]{{8}}\.old")
-    found: list[Path] = []
-    with ExitStack() as stack:
-        with suppress(OSError):
-            if sys.platform != "win32":  # where a file in use cannot be removed anyway
-                from fcntl import LOCK_EX, LOCK_NB, LOCK_SH, flock
-
-                lock = os.open(folder, os.O_RDONLY)
-                stack.callback(os.close, lock)
-                try:
-                    flock(lock, LOCK_EX | LOCK_NB)
-                finally:
-                    flock(lock, LOCK_SH | LOCK_NB)
-            found = [folder / name for name in os.listdir(folder) if pattern.fullmatch(name)]
-        yield found
+    with suppress(OSError):  # a folder may allow writing but not listing
+        return [folder / name for name in os.listdir(folder) if pattern.fullmatch(name)]
+    return []
 
 
 def _swap(paths: Sequence[Path], drafts: list[Path], backups: list[Path]) -> None:
@@ -142,7 +175,6 @@ def _sent(weight: FileWeight, file: BinaryIO) -> bool:
             if offset == weight.offset and error.errno in _NO_SENDFILE:
                 return False
             raise
-        if not sent:
-            raise GraphwrightError(f"{weight.file.path.name!r} was cut short while in use")
+        weight.file.check_unchanged(is_short=not sent)
         offset += sent
     return True

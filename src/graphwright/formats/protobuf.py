@@ -10,7 +10,7 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.protobuf.message import DecodeError
 
 from graphwright.errors import InvalidModel, Unsupported
-from graphwright.graph.weights import WeightFile
+from graphwright.graph.source_files import WeightFile
 
 Message: TypeAlias = Any  # the classes are made at run time
 

@@ -9,6 +9,7 @@ from typing import Any
 from graphwright.dims import Requirement
 from graphwright.errors import unknown_name
 from graphwright.graph.op import Constant, Parameter, Result
+from graphwright.graph.source_files import SourceFiles
 from graphwright.graph.structure import Graph, Origin, Tensor
 
 
@@ -17,6 +18,7 @@ class Model:
         self.graph = graph
         self.name = name
         self.source = ""  # where it was read from, for messages
+        self.files = SourceFiles()
         self.requirements: dict[Requirement, Origin | None] = {}  # with who first imposed each
         self.metadata: dict[str, str] = {}
         self.notes: list[str] = []  # what was done that a user may not expect

@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from functools import cached_property
-from io import FileIO
 from math import prod
-from os import fstat
-from pathlib import Path
-from threading import Lock
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from graphwright.errors import InvalidModel
 from graphwright.graph.dtypes import DType
+from graphwright.graph.source_files import WeightFile
 
 Array: TypeAlias = "np.ndarray[Any, np.dtype[Any]]"
 
@@ -100,32 +96,6 @@ class ArrayWeight(Weight):
 
     def reshaped(self, shape: tuple[int, ...]) -> Weight:
         return ArrayWeight(self._flat.reshape(shape))
-
-
-class WeightFile:
-    """A file that stays open while any weight needs it, so that it may be replaced meanwhile."""
-
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self._file = FileIO(path)
-        self._lock = Lock()
-        self.size = fstat(self._file.fileno()).st_size
-        weakref.finalize(self, self._file.close)
-
-    def fileno(self) -> int:
-        return self._file.fileno()
-
-    def read(self, offset: int, length: int) -> Array:
-        data = np.empty(length, np.uint8)
-        rest = data.data
-        with self._lock:
-            self._file.seek(offset)
-            while rest:
-                count = self._file.readinto(rest)
-                if not count:
-                    raise InvalidModel(f"{self.path.name!r} was cut short while it was in use")
-                rest = rest[count:]
-        return data
 
 
 class FileWeight(Weight):

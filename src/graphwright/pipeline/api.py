@@ -12,7 +12,6 @@ from typing import Protocol, TypeAlias, Unpack
 
 from graphwright.errors import GraphwrightError, UsageError
 from graphwright.formats.detect import read_model
-from graphwright.formats.locations import check_source_is_spared
 from graphwright.formats.output import Progress
 from graphwright.formats.request import Request
 from graphwright.formats.target import Target
@@ -75,7 +74,6 @@ def save(
     with _about(model.source):
         check_wiring(model.graph)
         check_names(model.graph)
-        check_source_is_spared(model, Path(path))
         legal = model.copy()
         stages.make_legal(legal, target)
         target.write(legal, Path(path))
@@ -115,7 +113,6 @@ def run(
     if is_static and target.format == "IR" and not surgery.request.reshapeable:
         model.notes.append(_FOLDED)
     with _about(model.source):
-        check_source_is_spared(model, path)
         fired = stages.optimise(model, target, skip) if optimize else Counter()
         fired += stages.make_legal(model, target, skip, tidy=optimize)
         written = target.write(model, path, progress)

@@ -26,17 +26,18 @@ from graphwright.formats.locations import followed
 from graphwright.formats.reading import Scope, build_model
 from graphwright.formats.request import DimSpec, InputSpec, Request, Span
 from graphwright.graph import DType, Fact, Graph, Model, Origin, Tensor, Weight
-from graphwright.graph.weights import ArrayWeight, FileWeight, WeightFile
+from graphwright.graph.source_files import SourceFiles, WeightFile
+from graphwright.graph.weights import ArrayWeight, FileWeight
 from graphwright.ops.builder import Builder
 from graphwright.ops.opaque import UNKNOWN_OP
 
 _OURS = "graphwright."  # an extension's reader decides for itself which versions it knows
 
 
-def read_ir(source: Path | bytes, request: Request) -> Model:
+def read_ir(source: Path | bytes, request: Request, files: SourceFiles) -> Model:
     net = parse.parse_net(source.read_bytes() if isinstance(source, Path) else source)
     network = Network(net)
-    frame = _Frame(source if isinstance(source, Path) else None)
+    frame = _Frame(files)
     labels = _our_note(net, "dim_names")
     inputs = [frame.input(node, labels) for node in network.of_kind("Parameter").values()]
     model = build_model(network.outline(inputs), request, frame.lower)
@@ -48,8 +49,11 @@ def read_ir(source: Path | bytes, request: Request) -> Model:
 
 
 class _Frame:
-    def __init__(self, path: Path | None) -> None:
-        self._path = path
+    def __init__(self, files: SourceFiles) -> None:
+        self._path, self._files = files.graph, files
+        if self._path:
+            files.add(self._path.with_suffix(".bin"))
+            files.add(self._path.with_suffix(".BIN"))
 
     def input(self, node: LayerNode, labels: Mapping[str, Any]) -> InputSpec:
         try:
@@ -133,7 +137,7 @@ class _Frame:
                 f"its weights should be in {name!r}, which is missing",
                 "Keep the .bin file beside the .xml file, with the same name.",
             )
-        return WeightFile(weights)
+        return self._files.open(weights)
 
 
 def _strings(packed: bytes) -> list[str]:

@@ -10,7 +10,7 @@ from graphwright.formats.ir.document import Document
 from graphwright.formats.ir.half import precision_sensitive
 from graphwright.formats.ir.layers import FORMAT, WRITERS, LayerBuilder
 from graphwright.formats.lowering import lower
-from graphwright.formats.output import Progress, replacing
+from graphwright.formats.output import Progress, replacing_model
 from graphwright.formats.target import Target, Written
 from graphwright.graph import DType, Fact, Graph, Model, Op, Parameter
 
@@ -38,7 +38,7 @@ class IrTarget(Target):
         halved = set(constants) - precision_sensitive(graph) if self.fp16 else set()
         halved = {t for t in halved if not any(name in self.keep_f32 for name in t.names)}
         files = path, *map(path.with_suffix, [".bin", *self.companions()])
-        with replacing(*files) as (xml, weights, *others):
+        with replacing_model(model, *files) as (xml, weights, *others):
             total = sum(tensor.weight.nbytes for tensor in constants if tensor.weight)
             document = Document(WeightStore(weights, total, progress), halved)
             xml.write(text := document.text(model).encode())

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Iterator, Mapping, MutableMapping, Sequence
+from collections.abc import Mapping, MutableMapping, Sequence
 from typing import TYPE_CHECKING
 
 from graphwright.errors import Unsupported
 from graphwright.formats.onnx.tensors import Tensors
+from graphwright.formats.onnx.traversal import attribute_tensors, nested_nodes, subgraphs
 from graphwright.formats.onnx.values import embed
 from graphwright.formats.protobuf import Message
 from graphwright.ops.opaque import Opaque
@@ -28,9 +29,9 @@ def write_carried(op: Opaque, inputs: Sequence[str], node: Message, document: Do
         copy.CopyFrom(attribute)
         copy.name = name
     scope = dict(zip(details["captures"], inputs[own:], strict=True))
-    for graph in _graphs(node):
+    for graph in subgraphs(node):
         _rename(graph, scope, document.names)
-    if any(a.ref_attr_name for inner in _nodes(node) for a in inner.attribute):
+    if any(a.ref_attr_name for inner in nested_nodes([node]) for a in inner.attribute):
         raise Unsupported(f"a body of {op.type} refers to an attribute of the function around it")
     if op.version:
         document.domains[op.version] = details["opset"]
@@ -45,9 +46,10 @@ def _gather(root: Message, tensors: Tensors, document: Document, opset: int | No
     opset = opset or versions.get("", versions.get("ai.onnx", document.opset))
     pending = [root]
     while pending:
-        for node in _nodes(pending.pop()):
-            for tensor in _tensors(node):
-                _load(tensor, tensors)
+        outer = pending.pop()
+        for tensor in attribute_tensors(outer.attribute):
+            _load(tensor, tensors)
+        for node in nested_nodes([outer]):
             function = functions.get((node.domain, node.op_type, node.overload))
             if node.domain not in ("", "ai.onnx"):
                 document.domains.setdefault(node.domain, versions.get(node.domain, 1))
@@ -90,7 +92,7 @@ def _rename(graph: Message, outer: Mapping[str, str], names: Names) -> None:
     for node in graph.node:
         node.input[:] = [scope.get(name, name) for name in node.input]
         node.output[:] = [scope.get(name, name) for name in node.output]
-        for inner in _graphs(node):
+        for inner in subgraphs(node):
             _rename(inner, scope, names)
 
 
@@ -101,31 +103,3 @@ def _load(tensor: Message, tensors: Tensors) -> None:
         tensor.Clear()
         tensor.name = name
         embed(tensor, weight)
-
-
-def _graphs(node: Message) -> Iterator[Message]:
-    for attribute in node.attribute:
-        if attribute.HasField("g"):
-            yield attribute.g
-        yield from attribute.graphs
-
-
-def _nodes(node: Message) -> Iterator[Message]:
-    """The node, and all within it."""
-    yield node
-    for graph in _graphs(node):
-        for inner in graph.node:
-            yield from _nodes(inner)
-
-
-def _tensors(node: Message) -> Iterator[Message]:
-    sparse = [a.sparse_tensor for a in node.attribute if a.HasField("sparse_tensor")]
-    for attribute in node.attribute:
-        if attribute.HasField("t"):
-            yield attribute.t
-        yield from attribute.tensors
-    for graph in _graphs(node):
-        yield from graph.initializer
-        sparse += graph.sparse_initializer
-    for tensor in sparse:
-        yield from (tensor.values, tensor.indices)

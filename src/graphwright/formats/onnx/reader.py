@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from graphwright.errors import InvalidModel, Unsupported
@@ -12,12 +12,13 @@ from graphwright.formats.onnx.functions import Functions
 from graphwright.formats.onnx.node import READERS, OnnxNode
 from graphwright.formats.onnx.schema import NEWEST_OPSET, OLDEST_OPSET, SCHEMA
 from graphwright.formats.onnx.tensors import Tensors, spec_of
+from graphwright.formats.onnx.traversal import subgraphs
 from graphwright.formats.outline import Outline, SourceNode, schedule
 from graphwright.formats.protobuf import Message
 from graphwright.formats.reading import Scope, build_model, declared_fact, lower_node
 from graphwright.formats.request import InputSpec, Request
 from graphwright.graph import Fact, Graph, Model, Origin, Tensor
-from graphwright.graph.weights import WeightFile
+from graphwright.graph.source_files import SourceFiles
 from graphwright.ops.builder import Builder
 from graphwright.ops.opaque import UNKNOWN_OP, Opaque
 
@@ -25,8 +26,8 @@ FORMAT = "ONNX"
 _INITIALIZER, _SPARSE_INITIALIZER = "initializer", "sparse initializer"
 
 
-def read_onnx(source: Path | bytes, request: Request) -> Model:
-    file = WeightFile(source) if isinstance(source, Path) else None
+def read_onnx(source: Path | bytes, request: Request, files: SourceFiles) -> Model:
+    file = files.open(source) if isinstance(source, Path) else None
     proto = SCHEMA.parse("ModelProto", file if file else bytes(source))
     if not proto.HasField("graph") or not proto.opset_import:
         raise InvalidModel("the file is incomplete: an ONNX model needs a graph and an opset")
@@ -34,7 +35,8 @@ def read_onnx(source: Path | bytes, request: Request) -> Model:
     # The sizes that a file declares for inner tensors hold for its declared inputs alone.
     shaping = request.inputs, request.input_lists, request.shapes, request.resized
     trusts_sizes = not any(shaping) and not request.reshapeable
-    frame = Frame(Tensors(file), Functions(proto.functions, graph), opsets, {}, trusts_sizes)
+    tensors = Tensors(proto, file, files)
+    frame = Frame(tensors, Functions(proto.functions, graph), opsets, {}, trusts_sizes)
     frame.declare(graph)
     weights = {tensor.name for tensor in graph.initializer}
     weights.update(sparse.values.name for sparse in graph.sparse_initializer)
@@ -219,15 +221,8 @@ def _source_node(proto: Message) -> SourceNode[Message]:
     origin = Origin(proto.name or (outputs[0] if outputs else ""), proto.op_type)
     if proto.op_type == "Constant" or not proto.attribute:  # most nodes, and none has a body
         return SourceNode(origin, proto.input[:], outputs, proto)
-    captured = [name for graph in _graphs(proto) for name in _captures(graph)]
+    captured = [name for graph in subgraphs(proto) for name in _captures(graph)]
     return SourceNode(origin, proto.input[:], outputs, proto, list(dict.fromkeys(captured)))
-
-
-def _graphs(proto: Message) -> Iterator[Message]:
-    for attribute in proto.attribute:
-        if attribute.HasField("g"):
-            yield attribute.g
-        yield from attribute.graphs
 
 
 def _captures(graph: Message) -> list[str]:

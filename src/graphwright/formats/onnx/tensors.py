@@ -10,10 +10,12 @@ import numpy as np
 from graphwright.errors import GraphwrightError, InvalidModel, Unsupported
 from graphwright.formats.locations import followed
 from graphwright.formats.onnx.schema import DTYPES
+from graphwright.formats.onnx.traversal import model_tensors
 from graphwright.formats.protobuf import Message
 from graphwright.formats.request import DimSpec, InputSpec, Span
 from graphwright.graph import Array, DType, Weight
-from graphwright.graph.weights import ArrayWeight, FileWeight, WeightFile, unpack
+from graphwright.graph.source_files import SourceFiles, WeightFile
+from graphwright.graph.weights import ArrayWeight, FileWeight, unpack
 
 _EXTERNAL = 1
 _TINY = 32  # bytes: exporters repeat such constants thousands of times
@@ -50,10 +52,14 @@ def _dim_of(dim: Message) -> DimSpec:
 class Tensors:
     """Makes weights of one model's TensorProtos. `file` is None for a model that came as bytes."""
 
-    def __init__(self, file: WeightFile | None) -> None:
-        self._file = file
+    def __init__(self, model: Message, file: WeightFile | None, files: SourceFiles) -> None:
+        self._file, self._files = file, files
         self._external: dict[str, WeightFile] = {}
         self._tiny: dict[tuple[int, tuple[int, ...], bytes], Weight] = {}
+        if file:
+            external = (t for t in model_tensors(model) if t.data_location == _EXTERNAL)
+            for location in {_place(tensor).get("location", "") for tensor in external}:
+                files.add(file.path.parent.joinpath(*PureWindowsPath(location).parts))
 
     def weight(self, tensor: Message) -> Weight:
         key = tensor.data_type, tuple(tensor.dims), tensor.raw_data
@@ -97,7 +103,7 @@ class Tensors:
                 )
 
         if tensor.data_location == _EXTERNAL:
-            place = {entry.key: entry.value for entry in tensor.external_data}
+            place = _place(tensor)
             file = self._external_file(place.get("location", ""))
             if "length" in place:
                 expect(int(place["length"]))
@@ -123,7 +129,7 @@ class Tensors:
                 )
             path = _confined(self._file.path, location)
             try:
-                self._external[location] = WeightFile(path)
+                self._external[location] = self._files.open(path)
             except OSError as error:
                 raise InvalidModel(
                     f"cannot read its data from {location!r}: {error.strerror}",
@@ -160,6 +166,11 @@ def _typed_data(tensor: Message, dtype: DType) -> Array:
     else:
         numbers = np.array(tensor.int32_data, np.int32).astype(f"u{max(1, dtype.bits // 8)}")
     return numbers.view(np.uint8)
+
+
+def _place(tensor: Message) -> dict[str, str]:
+    """The location, offset and length of a tensor's external data."""
+    return {entry.key: entry.value for entry in tensor.external_data}
 
 
 def _confined(model: Path, location: str) -> Path:

@@ -14,8 +14,9 @@ from graphwright.formats.onnx.document import Document
 from graphwright.formats.onnx.emit import FORMAT, WRITERS, OnnxBuilder, is_written
 from graphwright.formats.onnx.opsets import ir_version_of
 from graphwright.formats.onnx.schema import NEWEST_OPSET, OLDEST_OPSET, SCHEMA
+from graphwright.formats.onnx.traversal import nested_nodes
 from graphwright.formats.onnx.values import describe
-from graphwright.formats.output import Progress, replacing, write_weight
+from graphwright.formats.output import Progress, replacing_model, write_weight
 from graphwright.formats.protobuf import Message, header
 from graphwright.formats.target import Target, Written
 from graphwright.graph import Model, Op, Weight
@@ -83,7 +84,7 @@ class OnnxTarget(Target):
         if not contents or _size(contents[0]) > FILE_LIMIT:
             files = path, path.with_name(f"{path.name}.data")
             contents = _apart(document, files[1].name)
-        with replacing(*files) as opened:
+        with replacing_model(model, *files) as opened:
             _stream(zip(opened, contents, strict=True), sum(map(_size, contents)), progress)
         return Written(files, f"a runtime for ONNX opset {opset}")
 
@@ -102,12 +103,8 @@ def _own_opset(model: Model) -> int:
 
 def _used_domains(source: Message) -> set[str]:
     """Exporters import domains that no node is of."""
-    used, pending = set(), [source.graph, *source.functions]
-    while pending:
-        for node in pending.pop().node:
-            used.add(node.domain)
-            pending += [attribute.g for attribute in node.attribute if attribute.HasField("g")]
-    return used
+    graphs = source.graph, *source.functions
+    return {node.domain for graph in graphs for node in nested_nodes(graph.node)}
 
 
 def _embedded(document: Document) -> list[_Piece]:

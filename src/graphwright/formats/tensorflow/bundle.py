@@ -17,7 +17,8 @@ from graphwright.formats.tensorflow.schema import SCHEMA
 from graphwright.formats.tensorflow.tensors import dtype_of, shape_of, text_of
 from graphwright.graph import Array, DType, Weight
 from graphwright.graph.inference import RANK_LIMIT
-from graphwright.graph.weights import ArrayWeight, FileWeight, WeightFile
+from graphwright.graph.source_files import WeightFile
+from graphwright.graph.weights import ArrayWeight, FileWeight
 
 Extents = Sequence[tuple[int, int]]  # a start and a length for each axis; (0, -1) is all of it
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
+from glob import escape
 from pathlib import Path
 
 from graphwright.errors import InvalidModel, Unsupported, UsageError
@@ -17,7 +18,7 @@ from graphwright.formats.tensorflow.recognition import (
     main_file,
 )
 from graphwright.formats.tensorflow.schema import SCHEMA
-from graphwright.graph.weights import WeightFile
+from graphwright.graph.source_files import WeightFile
 from graphwright.record import Record
 
 _DEFAULT_TAGS, _DEFAULT_SIGNATURE = {"serve"}, "serving_default"
@@ -30,6 +31,12 @@ class Source(Record):
     signature: Message | None
     checkpoint: Path | None  # what the names of its files start with
     restore_op: str  # empty where the file does not say
+
+    def checkpoint_files(self) -> list[Path]:
+        if self.checkpoint is None:
+            return []
+        beside = self.checkpoint.parent.glob(f"{escape(self.checkpoint.name)}.*")
+        return [path for path in beside if re.search(CHECKPOINT_SUFFIX, path.name)]
 
 
 def open_source(source: Path | bytes, request: Request) -> Source:

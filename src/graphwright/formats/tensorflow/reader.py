@@ -27,13 +27,16 @@ from graphwright.formats.tensorflow.operations import (
     makers,
 )
 from graphwright.graph import DType, Model
+from graphwright.graph.source_files import SourceFiles
 
 if TYPE_CHECKING:
     from graphwright.formats.tensorflow.structuring import Structure
 
 
-def read_tensorflow(path: Path | bytes, request: Request) -> Model:
+def read_tensorflow(path: Path | bytes, request: Request, files: SourceFiles) -> Model:
     source = open_source(path, request)
+    for file in source.checkpoint_files():
+        files.add(file)
     if not source.graph.node:
         raise InvalidModel("the file is incomplete: its graph has no nodes")
     graph = _Graph(source)

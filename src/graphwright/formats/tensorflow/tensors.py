@@ -11,7 +11,8 @@ from graphwright.errors import InvalidModel, Unsupported
 from graphwright.formats.protobuf import Message
 from graphwright.formats.tensorflow.schema import DTYPES, REFERENCE, SCHEMA
 from graphwright.graph import Array, DType, Weight
-from graphwright.graph.weights import ArrayWeight, FileWeight, WeightFile
+from graphwright.graph.source_files import WeightFile
+from graphwright.graph.weights import ArrayWeight, FileWeight
 
 PartialShape: TypeAlias = tuple[int, ...] | None  # -1 is an unknown dim; None, an unknown rank
 

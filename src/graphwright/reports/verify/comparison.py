@@ -134,7 +134,8 @@ class Comparison:
             tensors = {**found.gaps, **report.tensors}
             report = report.replace(tensors=tensors, first_wrong=found.fault)
             if folder := options.reproducer:
-                report = report.replace(reproducer=found.write_reproducer(folder, self._request))
+                written = found.write_reproducer(folder, self._request, options.inputs)
+                report = report.replace(reproducer=written)
             self._notes += found.notes
         return report.replace(notes=tuple(dict.fromkeys(self._notes)))
 

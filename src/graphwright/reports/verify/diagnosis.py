@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from graphwright.errors import GraphwrightError
 from graphwright.formats.request import Request
 from graphwright.graph import Tensor
+from graphwright.graph.source_files import SourceFiles
 from graphwright.reports.verify.locating import Search, Segment, blame, fault_at
 from graphwright.reports.verify.measure import Gap, gap_between
 from graphwright.reports.verify.pairing import Renamed
@@ -39,7 +40,9 @@ class Diagnosis:
         if not self.fault and RANDOM in outcomes.values():
             self.notes.append(f"{len(self.gaps)} tensors that are not random show no fault")
 
-    def write_reproducer(self, folder: Path, request: Request) -> tuple[Path, ...]:
+    def write_reproducer(
+        self, folder: Path, request: Request, samples: Sequence[Path]
+    ) -> tuple[Path, ...]:
         if not self.fault:
             return ()
         if not self._located:
@@ -51,8 +54,10 @@ class Diagnosis:
         wanted, _ = search.values_around(segment)
         inputs = {search.name_of(tensor): wanted[tensor] for tensor in segment.inputs}
         output = {self.fault.tensor: wanted[segment.output]}
+        source = self._source.model
+        spared = source.files, self._converted.model.files, *map(SourceFiles, samples)
         try:
-            return write_reproducer(folder, self._source.model, request, inputs, output)
+            return write_reproducer(folder, source, request, inputs, output, spared)
         except GraphwrightError as error:
             self.notes.append(f"the reproducer could not be written: {error}")
             return ()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from graphwright.formats.inputs import spec_of
 from graphwright.formats.output import replacing
 from graphwright.formats.request import Request, Span
 from graphwright.graph import Model, Tensor
+from graphwright.graph.source_files import SourceFiles
 from graphwright.pipeline.api import read, save
 from graphwright.reports.verify.opening import graph_choice
 
@@ -21,8 +22,12 @@ def write_reproducer(
     request: Request,
     inputs: Mapping[str, Any],
     output: Mapping[str, Any],
+    spared: Iterable[SourceFiles],
 ) -> tuple[Path, ...]:
-    """The nodes between the named values: as ONNX, or as IR for an IR source."""
+    """The nodes between the named values: as ONNX, or as IR for an IR source.
+
+    It may replace none of the `spared` files.
+    """
     tensors = source.tensors() | dict(
         zip(source.graph.output_names, source.graph.outputs, strict=True)
     )
@@ -36,11 +41,14 @@ def write_reproducer(
     part = read(source.source, cut)
     is_onnx = "ONNX" in source.format_data
     path = folder / ("model.xml" if "IR" in source.format_data else "model.onnx")
+    weights = path.with_suffix(".bin" if path.suffix == ".xml" else ".onnx.data")
+    archives = folder / "inputs.npz", folder / "expected.npz"
+    for files in spared:
+        files.check_spared([path, weights, *archives])
     if is_onnx and not any(node.op.bodies for node in part.graph.nodes):
         _extract(source.source, part, path)
     else:
         save(part, path)
-    archives = folder / "inputs.npz", folder / "expected.npz"
     for archive, values in zip(archives, (inputs, output), strict=True):
         with replacing(archive) as (file,):
             write_arrays(file, values)
