@@ -5,7 +5,7 @@ READY := .venv/ready
 # Without cached bytecode, every process would compile TensorFlow again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: example test lint docs differential lock
+.PHONY: example test lint generated differential lock
 
 example: $(READY)
 	$(BIN)/graphwright convert examples/spirals.onnx -o build/spirals.xml
@@ -19,7 +19,8 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-docs: $(READY)
+generated: $(READY)
+	$(BIN)/python scripts/index_ops.py
 	$(BIN)/python scripts/list_ops.py
 
 MINUTES ?= 20

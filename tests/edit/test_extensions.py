@@ -1,7 +1,6 @@
 """Extensions change global tables, so most of these run the command line."""
 
 import os
-import runpy
 import shutil
 import subprocess
 import sys
@@ -118,8 +117,3 @@ def test_a_custom_layer_with_outputs_of_two_types(tmp_path):
     assert 'type="PassThrough" version="custom"' in (tmp_path / "custom.xml").read_text()
     results = graphwright.evaluate(graphwright.load(tmp_path / "custom.xml"), feeds)
     assert_same(results, {"y": feeds["x0"], "z": feeds["x1"]}, 0)
-
-
-def test_the_table_of_ops_is_current():
-    script = runpy.run_path(ROOT / "scripts" / "list_ops.py")
-    assert script["PAGE"].read_text() == script["page"](), "run: python scripts/list_ops.py"

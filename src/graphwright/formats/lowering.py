@@ -23,7 +23,10 @@ It returns None to have a composite decomposed, and raises Unsupported to refuse
 
 
 class Lowerers(Registry[type[Op], Lowerer]):
-    """A format's function for each op. Its modules are named after the op families."""
+    """A format's function for each op."""
+
+    def __init__(self, package: str) -> None:
+        super().__init__(package, lambda kind: f"{kind.dialect}.{kind.__name__}".lstrip("."))
 
     def register(self, *kinds: type[Op]) -> Callable[[Lowerer], Lowerer]:
         def add(function: Lowerer) -> Lowerer:
@@ -32,9 +35,6 @@ class Lowerers(Registry[type[Op], Lowerer]):
             return function
 
         return add
-
-    def find(self, kind: type[Op]) -> Lowerer | None:
-        return self.beside(kind, kind.__module__.rpartition(".")[2])
 
 
 def lower(

@@ -1,10 +1,10 @@
-"""Tables of per-op functions, whose modules are imported only as they are needed."""
+"""Tables of per-op functions. A function's module is imported when its op is first looked up."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cached_property
 from importlib import import_module
-from os import listdir
 from typing import Generic, TypeVar
 
 K = TypeVar("K")
@@ -12,40 +12,37 @@ V = TypeVar("V")
 
 
 class Registry(Generic[K, V]):
-    """The modules of `package` fill the table when imported. `common` ones are tried first."""
+    """Importing the modules of `package` fills the table.
 
-    def __init__(self, package: str, *common: str) -> None:
-        self._package, self._common = package, common
-        self._table: dict[K, V] = {}
+    The package's generated `index` module says which one registers each op, by `name_of` its key.
+    `make generated` writes it. A table without a package needs no index.
+    """
+
+    def __init__(self, package: str | None = None, name_of: Callable[[K], str] = str) -> None:
+        self.package, self.name_of = package, name_of
+        self.entries: dict[K, V] = {}  # those that are imported so far
 
     def add(self, key: K, value: V) -> None:
-        self._table.setdefault(key, value)
+        if key in self.entries:
+            raise ValueError(f"{self.name_of(key)} is registered twice in {self.package}")
+        self.entries[key] = value
 
     def override(self, key: K, value: V) -> None:
-        self._table[key] = value
+        self.get(key)
+        self.entries[key] = value
 
     def get(self, key: K) -> V | None:
-        if key not in self._table:
-            for module in self._modules:
-                import_module(f"{self._package}.{module}")
-                if key in self._table:
-                    break
-        return self._table.get(key)
-
-    def beside(self, key: K, module: str) -> V | None:
-        """Look up a key that only this one module can add."""
-        if key not in self._table and module in self._modules:
-            import_module(f"{self._package}.{module}")
-        return self._table.get(key)
+        if key not in self.entries and (module := self.modules.get(self.name_of(key))):
+            import_module(f"{self.package}.{module}")
+        return self.entries.get(key)
 
     def complete(self) -> dict[K, V]:
-        for module in self._modules:
-            import_module(f"{self._package}.{module}")
-        return dict(self._table)
+        for module in sorted(set(self.modules.values())):
+            import_module(f"{self.package}.{module}")
+        return dict(self.entries)
 
     @cached_property
-    def _modules(self) -> list[str]:
-        (folder,) = import_module(self._package).__path__
-        present = sorted(name[:-3] for name in listdir(folder) if name.endswith(".py"))
-        present.remove("__init__")
-        return list(dict.fromkeys(name for name in (*self._common, *present) if name in present))
+    def modules(self) -> dict[str, str]:
+        """The module that registers each op, by the op's name."""
+        index = import_module(f"{self.package}.index").OPS if self.package else {}
+        return {name: module for module, names in index.items() for name in names.split()}

@@ -31,10 +31,16 @@ class Op(Record):
     """
 
     purity: ClassVar[Effect] = Effect.PURE
+    dialect: ClassVar[str] = ""  # the framework that it belongs to; empty for a core op
 
     @property
     def kind(self) -> str:
         return type(self).__name__
+
+    @property
+    def qualified_kind(self) -> str:
+        """The name that is shown to people, such as `Gelu` or `microsoft.Gelu`."""
+        return f"{self.dialect}.{self.kind}" if self.dialect else self.kind
 
     @property
     def effect(self) -> Effect:

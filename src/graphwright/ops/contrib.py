@@ -63,7 +63,7 @@ class SimplifiedLayerNormalization(Mirror):
     axis: int = -1
     epsilon: float = 1e-5
 
-    only: ClassVar = {"stash_type": 1}
+    fixed_attributes: ClassVar = {"stash_type": 1}
 
     def build(self, b: Builder, x: Tensor, scale: Tensor) -> Sequence[Tensor]:
         axis = resolve_axis(self.axis, x.rank)

@@ -71,7 +71,11 @@ class _Masked(Contrib):
 class Attention(_Masked):
     qkv_hidden_sizes: tuple[int, ...] = ()
 
-    only: ClassVar = {"do_rotary": 0, "rotary_embedding_dim": 0, "past_present_share_buffer": 0}
+    fixed_attributes: ClassVar = {
+        "do_rotary": 0,
+        "rotary_embedding_dim": 0,
+        "past_present_share_buffer": 0,
+    }
 
     def build(
         self,
@@ -89,7 +93,7 @@ class Attention(_Masked):
 
 
 class QAttention(_Masked):
-    only: ClassVar = {"do_rotary": 0, "past_present_share_buffer": 0}
+    fixed_attributes: ClassVar = {"do_rotary": 0, "past_present_share_buffer": 0}
 
     def build(
         self,
@@ -153,7 +157,7 @@ class GroupQueryAttention(Contrib):
     smooth_softmax: int = 0
     qk_norm_epsilon: float | None = None  # for inputs that are not supported
 
-    only: ClassVar = {
+    fixed_attributes: ClassVar = {
         "qk_output": 0,
         "sliding_window_cache": 0,
         "kv_cache_bit_width": 0,
@@ -233,7 +237,7 @@ class RotaryEmbedding(Contrib):
     rotary_embedding_dim: int = 0
     scale: float = 1.0  # which the kernel does not use
 
-    only: ClassVar = {"is_packed_batching": 0}
+    fixed_attributes: ClassVar = {"is_packed_batching": 0}
 
     def build(self, b: Builder, x: Tensor, positions: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
         if positions.rank < 2:  # the position of the first token

@@ -210,7 +210,7 @@ class MatMulNBits(Contrib):
     bits: int = 4
     accuracy_level: int = 0  # how coarsely a runtime may round `x`
 
-    only: ClassVar = {"weight_prepacked": 0}
+    fixed_attributes: ClassVar = {"weight_prepacked": 0}
 
     def build(
         self,

@@ -21,18 +21,6 @@ ITERATION = Fact(DType.i64, ())
 LONGEST = 2**31 - 1  # a limit this high stands for none
 
 
-class ListOp(Op):
-    """Makes or reads a list or an optional. Rules can wait for one without loading that family."""
-
-
-class Recurrence(Op):
-    """A recurrent layer, which is here for the same reason."""
-
-
-class TracedRecurrence(Op):
-    """And so is one that also shows what goes on inside it."""
-
-
 class ControlFlow(Op):
     @property
     def effect(self) -> Effect:

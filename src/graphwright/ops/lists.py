@@ -15,9 +15,8 @@ import numpy as np
 from graphwright import dims
 from graphwright.dims import Dim
 from graphwright.errors import InvalidModel
-from graphwright.graph import Array, DType, Fact, Inference
+from graphwright.graph import Array, DType, Fact, Inference, Op
 from graphwright.ops.axes import resolve_axis, with_dim
-from graphwright.ops.control import ListOp
 from graphwright.ops.joins import anonymous, join
 from graphwright.ops.slicing import Concat
 
@@ -62,7 +61,7 @@ def _length(ctx: Inference, items: Fact) -> Dim:
     return items.shape[0] if items.shape else ctx.fresh()
 
 
-class MakeList(ListOp):
+class MakeList(Op):
     dtype: DType  # of the items
 
     def infer(self, ctx: Inference, *items: Fact) -> Fact:
@@ -72,7 +71,7 @@ class MakeList(ListOp):
         return list(items)
 
 
-class ListLength(ListOp):
+class ListLength(Op):
     def infer(self, ctx: Inference, items: Fact) -> Fact:
         return Fact(DType.i64, (), (_length(ctx, items),))
 
@@ -80,7 +79,7 @@ class ListLength(ListOp):
         return np.array(len(items), np.int64)
 
 
-class ListItem(ListOp):
+class ListItem(Op):
     """Negative positions count from the end, here and in the other ops."""
 
     def infer(self, ctx: Inference, items: Fact, position: Fact) -> Fact:
@@ -92,7 +91,7 @@ class ListItem(ListOp):
         return items[position.item()]
 
 
-class ListInsert(ListOp):
+class ListInsert(Op):
     """Without a position, it appends."""
 
     def infer(self, ctx: Inference, items: Fact, item: Fact, position: Fact | None = None) -> Fact:
@@ -110,7 +109,7 @@ class ListInsert(ListOp):
         return [*items[:place], item, *items[place:]]
 
 
-class ListErase(ListOp):
+class ListErase(Op):
     """Without a position, it drops the last item."""
 
     def infer(self, ctx: Inference, items: Fact, position: Fact | None = None) -> Fact:
@@ -125,7 +124,7 @@ class ListErase(ListOp):
         return kept
 
 
-class SplitToList(ListOp):
+class SplitToList(Op):
     """Cuts an axis into parts of the listed sizes, or of one size with the last perhaps shorter.
 
     Without sizes each part is one slice, which loses the axis unless `keep_dims`.
@@ -173,7 +172,7 @@ class SplitToList(ListOp):
         return np.split(x, np.cumsum(sizes), self.axis)[:-1]
 
 
-class ConcatList(ListOp):
+class ConcatList(Op):
     """Joins the items of a list that is not empty: along one of their axes, or a new one."""
 
     axis: int = 0
@@ -199,7 +198,7 @@ class ConcatList(ListOp):
         return np.stack(items, self.axis) if self.new_axis else np.concatenate(items, self.axis)
 
 
-class MakeOptional(ListOp):
+class MakeOptional(Op):
     """Holds its input. Without one it is empty, and `absent` tells what it might have held."""
 
     absent: Fact = _UNKNOWN
@@ -211,7 +210,7 @@ class MakeOptional(ListOp):
         return list(value)
 
 
-class HasValue(ListOp):
+class HasValue(Op):
     def infer(self, ctx: Inference, optional: Fact) -> Fact:
         length = _length(ctx, optional)
         return Fact(DType.boolean, (), (length,) if isinstance(length, int) else None)
@@ -220,7 +219,7 @@ class HasValue(ListOp):
         return np.array(bool(optional))
 
 
-class OptionalValue(ListOp):
+class OptionalValue(Op):
     def infer(self, ctx: Inference, optional: Fact) -> Fact:
         if optional.shape == (0,):
             raise InvalidModel("the optional is empty")

@@ -9,7 +9,6 @@ from graphwright.graph import Fact, Inference, Shape, Tensor
 from graphwright.ops.activations import Clamp
 from graphwright.ops.builder import Builder
 from graphwright.ops.composite import Composite
-from graphwright.ops.control import TracedRecurrence
 from graphwright.ops.recurrent import LSTM, SIGMOID, TANH, reordered_gates
 
 
@@ -23,7 +22,7 @@ class Trace(NamedTuple):
     hidden: Tensor
 
 
-class LSTMTrace(TracedRecurrence, Composite):
+class LSTMTrace(Composite):
     """inputs:  x [T, N, I], first hidden and cell states [N, H], weights [I, 4*H],
              recurrence [H, 4*H], bias [4*H], and optionally peepholes [3*H]; gates are as LSTM's
     outputs: a `Trace`, each of [T, N, H]

@@ -24,9 +24,12 @@ class Mirror(Composite):
     outputs: tuple[bool, ...] = (True,)  # which ones the node lists
     version: int = 0  # the opset from which on it can be written as it is
 
+    dialect = "onnx"
     domain: ClassVar[str] = ""
     versions: ClassVar[tuple[int, ...]] = (1,)  # the opsets in which it changed
-    only: ClassVar[Mapping[str, int | str]] = {}  # attributes of which one value is supported
+    fixed_attributes: ClassVar[
+        Mapping[str, int | str]
+    ] = {}  # attributes of which one value is supported
 
     def build(self, b: Builder, /, *inputs: Any, **_: Any) -> Tensor | Sequence[Tensor]:
         raise NotImplementedError
@@ -40,7 +43,7 @@ class Mirror(Composite):
     def output_types(self, *inputs: Fact | None) -> Sequence[DType]:
         raise Unsupported("the rank of an input is not known")
 
-    def holds_in(self, opset: int, *inputs: Tensor | None) -> bool:
+    def valid_in(self, opset: int, *inputs: Tensor | None) -> bool:
         """Does the node mean the same in this opset of ONNX's own domain?"""
         return bool(self.domain) or opset >= self.version
 
@@ -51,6 +54,7 @@ class Mirror(Composite):
 class Contrib(Mirror):
     """One of onnxruntime's own ops. What its CPU kernel does is the meaning."""
 
+    dialect = "microsoft"
     domain = "com.microsoft"
 
 

@@ -15,7 +15,6 @@ from graphwright.graph import DType, Fact, Inference, Tensor
 from graphwright.ops import activations as functions
 from graphwright.ops.builder import Builder
 from graphwright.ops.composite import Composite
-from graphwright.ops.control import Recurrence
 from graphwright.record import Record
 
 T = TypeVar("T")
@@ -59,7 +58,7 @@ class Lane(Record):
     peepholes: Tensor | None
 
 
-class Recurrent(Recurrence, Composite):
+class Recurrent(Composite):
     """inputs:  x [T, N, I], weights [D, G*H, I], recurrence [D, G*H, H], and optionally
              bias [D, 2*G*H], lengths [N], a first value for each state [D, N, H], peepholes
     outputs: every hidden state [T, D, N, H], then the last value of each state [D, N, H]

@@ -75,12 +75,12 @@ class Attention(Mirror):
         none = [0] * mask.rank
         return b.pad(bias, none, [*none[1:], b.sub(b.size(k, 2), b.size(mask, -1))], -inf)
 
-    def holds_in(self, opset: int, *inputs: Tensor | None) -> bool:
+    def valid_in(self, opset: int, *inputs: Tensor | None) -> bool:
         _, k, _, mask, past, *_ = *inputs, None, None
         if mask and self.version < _PADS_MASK <= opset and mask.rank:
             covers = bool(k and not past and dims.equal(mask.dims[-1], k.dims[-2]))
             return covers or dims.differ(mask.dims[-1], 1) is True
-        return super().holds_in(opset, *inputs)
+        return super().valid_in(opset, *inputs)
 
     def _attend(
         self,

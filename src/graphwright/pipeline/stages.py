@@ -58,12 +58,12 @@ def _suits_every_target(kind: type[Op]) -> bool:
 
 
 def _without(skip: Collection[str], rules: Sequence[Rule]) -> list[Rule]:
-    return [rule for rule in rules if rule.name not in skip]
+    return [rule for rule in rules if rule.name not in skip and rule.group not in skip]
 
 
 def _check_names(skip: Collection[str], target: Target | None) -> None:
     rules = [*added.RULES, *simplify.RULES, *fuse.RULES, *(target.rules() if target else ())]
-    known = [SHARE_SIZES, LAYOUT, *(rule.name for rule in rules)]
+    known = [SHARE_SIZES, LAYOUT, *(name for rule in rules for name in (rule.name, rule.group))]
     for name in skip:
         if name not in known:
             raise unknown_name("rule", name, known)

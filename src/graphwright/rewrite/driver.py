@@ -41,7 +41,7 @@ class _RuleIndex(dict[type[Op], list[Rule]]):
         self.trace: Trace = Counter()
 
     def __missing__(self, kind: type[Op]) -> list[Rule]:
-        self[kind] = [rule for rule in self._rules if issubclass(kind, rule.roots)]
+        self[kind] = [rule for rule in self._rules if rule.is_for(kind)]
         return self[kind]
 
 

@@ -24,11 +24,7 @@ D = TypeVar("D")
 K = TypeVar("K", bound=Op)
 F = TypeVar("F", bound=Callable[..., Any])
 
-READERS: Registry[str, tuple[str, Reader]] = Registry(
-    "graphwright.formats.ir.read",
-    *("elementwise", "shape", "slicing", "matmul", "activations", "reductions"),
-    *("normalization", "convolution", "pooling", "indexing", "control"),
-)
+READERS: Registry[str, tuple[str, Reader]] = Registry("graphwright.formats.ir.read")
 """By the type in lower case, as OpenVINO finds them: the type's spelling, and its function."""
 
 _DECODERS: dict[str, Callable[[str], object]] = {

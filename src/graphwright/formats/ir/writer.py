@@ -24,7 +24,7 @@ class IrTarget(Target):
     format = FORMAT
 
     def supports(self, kind: type[Op]) -> bool:
-        return WRITERS.find(kind) is not None
+        return WRITERS.get(kind) is not None
 
     def companions(self) -> Mapping[str, Callable[[bytes], bytes]]:
         """More files, by suffix. Each is made from the XML, and replaced together with it."""
@@ -32,7 +32,7 @@ class IrTarget(Target):
 
     def write(self, model: Model, path: Path, progress: Progress | None = None) -> Written:
         graph = model.graph
-        lower(graph, FORMAT, WRITERS.find, LayerBuilder)
+        lower(graph, FORMAT, WRITERS.get, LayerBuilder)
         _separate_outputs(graph)
         constants = [t for node in graph.walk() for t in node.outputs if t.weight is not None]
         halved = set(constants) - precision_sensitive(graph) if self.fp16 else set()

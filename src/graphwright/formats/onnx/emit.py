@@ -37,7 +37,7 @@ def writes(
 
 
 def is_written(kind: type[Op], opset: int, domains: Container[str]) -> bool:
-    if WRITERS.find(kind) is None:
+    if WRITERS.get(kind) is None:
         return False
     since, domain = _availability.get(kind, (OLDEST_OPSET, None))
     return (since is not None and since <= opset) or (domain is not None and domain in domains)

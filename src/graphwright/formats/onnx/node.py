@@ -23,9 +23,7 @@ D = TypeVar("D")
 F = TypeVar("F", bound=Callable[..., Any])
 
 READERS: Registry[tuple[str, str], Reader] = Registry(
-    "graphwright.formats.onnx.read",
-    *("shape", "elementwise", "casts", "slicing", "matmul", "activations", "reductions"),
-    *("normalization", "convolution", "pooling", "indexing", "control"),
+    "graphwright.formats.onnx.read", lambda key: ".".join(filter(None, key))
 )
 
 _FIELDS = {1: "f", 2: "i", 3: "s", 4: "t", 5: "g", 6: "floats", 7: "ints", 8: "strings"}

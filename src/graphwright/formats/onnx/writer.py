@@ -90,9 +90,7 @@ class OnnxTarget(Target):
 
     def _writer(self, kind: type[Op]) -> Lowerer | None:
         """One that is too new says what it needs, unless the op can be decomposed."""
-        return (
-            WRITERS.find(kind) if self.supports(kind) or not issubclass(kind, Composite) else None
-        )
+        return WRITERS.get(kind) if self.supports(kind) or not issubclass(kind, Composite) else None
 
 
 def _own_opset(model: Model) -> int:

@@ -23,11 +23,7 @@ if TYPE_CHECKING:
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-READERS: Registry[str, Reader] = Registry(
-    "graphwright.formats.tensorflow.read",
-    *("values", "elementwise", "shape", "slicing", "matmul", "reductions"),
-    *("convolution", "normalization", "pooling", "image", "indexing", "control", "lists"),
-)
+READERS: Registry[str, Reader] = Registry("graphwright.formats.tensorflow.read")
 
 # These, and most that start with T, tell the types and the number of the inputs, as the inputs do.
 _DESCRIPTIVE = frozenset({"N", "U", "SrcT", "Index", "shape_type"})

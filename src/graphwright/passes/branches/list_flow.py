@@ -138,6 +138,3 @@ def _carry(plan: LoopPlan, value: Carried, head: Tensor, part: Tensor, axis: int
 
 def _grown_input(b: Builder, head: Tensor, axis: int) -> Tensor:
     return b.input("", head.fact.with_shape(with_dim(head.dims, axis, b.graph.symbols.fresh("n"))))
-
-
-RULES = [*READING, yield_items_from_branches, gather_appended_items]

@@ -33,7 +33,7 @@ def take_the_branch_whose_rank_can_run(b: Rewriter, plan: IfPlan) -> Replacement
 
 @rule(SqueezeAt)
 def squeeze_to_the_rank_that_can_run(b: Rewriter, op: Op, x: Tensor, *axes: Tensor) -> Replacement:
-    if axes or x.shape is None:
+    if axes or x.shape is None or _is_ranked(b.root.output):
         return None
     ones = [axis for axis, dim in enumerate(x.shape) if dim == 1]
     doubts = [axis for axis, dim in enumerate(x.shape) if dims.equal(dim, 1) is None]

@@ -11,7 +11,7 @@ import numpy as np
 from graphwright import dims
 from graphwright.graph import ABSENT, DType, Node, Tensor
 from graphwright.ops.builder import Builder
-from graphwright.ops.control import Recurrence, TracedRecurrence, runs_at_least_once
+from graphwright.ops.control import runs_at_least_once
 from graphwright.ops.shape import Unsqueeze
 from graphwright.ops.slicing import Gather
 from graphwright.passes.branches.counting import offset_from_iteration
@@ -25,14 +25,14 @@ if TYPE_CHECKING:
     from graphwright.passes.fuse.cells import Cell
 
 
-@rule(Recurrence)
+@rule("Recurrent")
 def omit_zero_states(b: Rewriter, op: Recurrent, *inputs: Tensor | None) -> Replacement:
     states = range(5, 5 + op.states)
     kept = [None if i in states and x and uniform(x) == 0 else x for i, x in enumerate(inputs)]
     return None if kept == list(inputs) else b.become(op, *kept)
 
 
-@rule(TracedRecurrence)
+@rule("LSTMTrace")
 def omit_unread_trace(b: Rewriter, op: LSTMTrace, x: Tensor, *inputs: Tensor) -> Replacement:
     """A plain layer will do where only the hidden states and the last cell state are read."""
     from graphwright.ops.lstm_trace import Trace, plain_layer

@@ -35,7 +35,7 @@ class MeasuredTarget(Target):
         return self.plain.supports(kind)
 
     def write(self, model: Model, path: Path, progress: Progress | None = None) -> Written:
-        lower(model.graph, FORMAT, WRITERS.find, LayerBuilder)  # which may make new weights
+        lower(model.graph, FORMAT, WRITERS.get, LayerBuilder)  # which may make new weights
         sizes = _named_weights(model.graph)
         with TemporaryDirectory() as folder:
 
