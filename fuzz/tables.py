@@ -2,7 +2,7 @@
 
 import google_crc32c
 
-from graphwright.formats.protobuf import varint
+from graphwright.formats.io.protobuf import varint
 from graphwright.formats.tensorflow import bundle
 
 

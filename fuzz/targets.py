@@ -6,7 +6,7 @@ from contextlib import suppress
 import graphwright
 from fuzz import mutators
 from fuzz.tables import table_around
-from graphwright.formats import grammar
+from graphwright.formats.importing import option_syntax
 from graphwright.formats.tensorflow import bundle
 
 NAMES = ("x", "in,put:0", "a[0]", "a->b", " y")
@@ -41,13 +41,13 @@ def checkpoint(data, scratch, folder):
 
 def options(data, scratch, folder):
     text = data.decode(errors="surrogateescape")
-    for parse in (grammar.parse_shapes, grammar.parse_dim, grammar.parse_number):
+    for parse in (option_syntax.parse_shapes, option_syntax.parse_dim, option_syntax.parse_number):
         with suppress(graphwright.GraphwrightError):
             parse(text)
     for name in ("inputs", "names", "channels", "layouts", "pairs"):
         for names in ((), NAMES):
             with suppress(graphwright.GraphwrightError):
-                getattr(grammar, f"parse_{name}")(text, names)
+                getattr(option_syntax, f"parse_{name}")(text, names)
     for keyword in ("inputs", "outputs", "batch", "layout", "mean", "scale", "state"):
         with suppress(graphwright.GraphwrightError):
             graphwright.load(folder / "weights/options.onnx", **{keyword: text})

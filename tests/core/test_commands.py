@@ -63,7 +63,7 @@ def test_long_work_shows_progress_on_a_terminal(tmp_path):
     (tmp_path / "slow.py").write_text(
         "import sys\n"
         "from graphwright import extension\n"
-        "from graphwright.ops.normalization import Softmax\n"
+        "from graphwright.ops.softmax import Softmax\n"
         "extension.rule(Softmax)(lambda *_: sys.stdin.read() or None)\n"
     )
     terminal, stderr = pty.openpty()

@@ -13,12 +13,13 @@ from graphwright.ops import elementwise as ew
 from graphwright.ops import reductions as red
 from graphwright.ops.builder import Builder
 from graphwright.ops.convolution import Conv
-from graphwright.ops.maths import IsNaN
+from graphwright.ops.math import IsNaN
 from graphwright.ops.matmul import Gemm, MatMul
-from graphwright.ops.normalization import BatchNorm, LayerNorm, Softmax
+from graphwright.ops.normalization import BatchNorm, LayerNorm
 from graphwright.ops.pooling import AveragePool, MaxPool
 from graphwright.ops.shape import Tile
-from graphwright.ops.windows import Window
+from graphwright.ops.softmax import Softmax
+from graphwright.ops.support.windows import Window
 
 SYMBOLS = "nmk"
 STEPS = []

@@ -5,7 +5,7 @@ import pytest
 
 import graphwright
 from graphwright.errors import UsageError
-from graphwright.evaluation.samples import NoSamples, accepted_samples
+from graphwright.evaluation.inputgen.values import NoSamples, accepted_samples
 from tests.support.models import floats, onnx_model
 from tests.support.runtimes import run_onnxruntime
 

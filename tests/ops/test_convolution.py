@@ -8,7 +8,7 @@ import graphwright
 from graphwright.errors import InvalidModel
 from graphwright.ops import convolution
 from graphwright.ops.convolution import Conv, ConvTranspose
-from graphwright.ops.windows import Window
+from graphwright.ops.support.windows import Window
 from tests.support.facts import check_inference
 from tests.support.ir import check_ir
 from tests.support.models import floats, ints, onnx_model

@@ -9,7 +9,9 @@ from hypothesis import strategies as st
 from openvino.utils.node_factory import NodeFactory
 
 import graphwright
-from graphwright.ops import detection, regions, suppression, yolo
+from graphwright.ops import nms, roi
+from graphwright.ops.openvino import detection
+from graphwright.ops.patches import ExtractImagePatches
 from tests.support.facts import check_inference
 from tests.support.ir import check_ir, check_ir_file, save_ir
 from tests.support.models import floats, ints, onnx_model
@@ -265,7 +267,7 @@ SIZES = st.integers(0, 3)
 def test_suppression_infers_what_it_evaluates(images, classes, count, limit, centered):
     def build(b, *inputs):
         settings = b.constant(limit), b.constant(f32(0.4))
-        return b.node(suppression.NonMaxSuppression(centered), *inputs, *settings).outputs
+        return b.node(nms.NonMaxSuppression(centered), *inputs, *settings).outputs
 
     check_inference(build, boxes(images, count), uniform(images, classes, count))
 
@@ -273,10 +275,10 @@ def test_suppression_infers_what_it_evaluates(images, classes, count, limit, cen
 @given(SIZES, SIZES, st.integers(1, 3), st.sampled_from(["avg", "max", "max_term"]))
 def test_regions_infer_what_they_evaluate(count, channels, side, mode):
     x, corners = floats(1, channels, side, 4), boxes(count) * 4
-    op = regions.RoiAlign((side, 2), mode=mode)
+    op = roi.RoiAlign((side, 2), mode=mode)
     check_inference(lambda b, *xs: b(op, *xs), x, corners, np.zeros(count, np.int64))
     rows = np.insert(corners, 0, 0, 1)
-    check_inference(lambda b, *xs: b(regions.RoiPool((side, 2)), *xs), x, rows)
+    check_inference(lambda b, *xs: b(roi.RoiPool((side, 2)), *xs), x, rows)
 
 
 @given(
@@ -285,7 +287,7 @@ def test_regions_infer_what_they_evaluate(count, channels, side, mode):
     st.sampled_from(["valid", "same_upper", "same_lower"]),
 )
 def test_patches_infer_what_they_evaluate(shape, window, auto_pad):
-    check_inference(lambda b, x: b(yolo.ExtractImagePatches(*window, auto_pad), x), floats(*shape))
+    check_inference(lambda b, x: b(ExtractImagePatches(*window, auto_pad), x), floats(*shape))
 
 
 @given(SIZES, SIZES)

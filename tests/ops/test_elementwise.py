@@ -11,8 +11,9 @@ from openvino.utils.node_factory import NodeFactory
 import graphwright
 from graphwright.formats.onnx.writer import OnnxTarget
 from graphwright.graph import DType, Fact, Model
-from graphwright.ops import elementwise, maths
+from graphwright.ops import elementwise, math
 from graphwright.ops.builder import Builder
+from graphwright.ops.onnx.arithmetic import Mean, MixedPower
 from tests.support.facts import check_inference
 from tests.support.ir import check_ir
 from tests.support.models import floats, ints, onnx_model
@@ -169,7 +170,7 @@ def test_size_arithmetic_can_be_written_in_old_opsets(opset, tmp_path):
         [
             *(elementwise.Subtract, elementwise.Multiply, elementwise.Divide, elementwise.Mod),
             *(elementwise.FloorDivide, elementwise.FloorMod, elementwise.Maximum, elementwise.Less),
-            *(maths.BitwiseXor, maths.ShiftRight, maths.MixedPower, maths.Average),
+            *(math.BitwiseXor, math.ShiftRight, MixedPower, Mean),
         ]
     ),
     mutually_broadcastable_shapes(num_shapes=2, min_side=0, max_side=2, max_dims=3),

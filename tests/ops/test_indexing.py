@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 import graphwright
 from graphwright import dims
 from graphwright.errors import InvalidModel
-from graphwright.ops import cumulative, indexing, ordering, positional
+from graphwright.ops import cumulative, indexing, sorting
+from graphwright.ops.indexing import Roll
 from tests.support.facts import check_inference
 from tests.support.ir import check_ir
 from tests.support.models import floats, ints, onnx_model
@@ -195,17 +196,17 @@ def test_inference(shape, data, first, second):
     k = data.draw(st.integers(0, shape[axis]))
 
     def build(b, x, keep):
-        values, places = b.node(ordering.TopK(axis, first), x, b.constant([k])).outputs
+        values, places = b.node(sorting.TopK(axis, first), x, b.constant([k])).outputs
         found = b.transpose(b(indexing.NonZero(), x), [1, 0])
         return [
             values,
             b(indexing.GatherElements(axis), x, places),
             b(indexing.ScatterElements(axis, "min"), x, places, values),
             b(indexing.ScatterND(), x, found, b(indexing.GatherND(), x, found)),
-            *b.node(ordering.Unique(axis if first else None, second), x).outputs,
+            *b.node(sorting.Unique(axis if first else None, second), x).outputs,
             b(indexing.Compress(axis), x, keep),
             b(indexing.OneHot(axis, first), x, b.constant(k), b.constant([0, 1])),
-            b(positional.Roll((axis,)), x, b.constant([k])),
+            b(Roll((axis,)), x, b.constant([k])),
         ]
 
     values, taken, *rewritten = check_inference(build, x, floats(k) > 0)[:4]

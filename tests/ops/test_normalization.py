@@ -13,7 +13,7 @@ from hypothesis.extra.numpy import array_shapes
 import graphwright
 from graphwright.errors import InvalidModel
 from graphwright.ops import normalization as ops
-from graphwright.ops import statistics
+from graphwright.ops.softmax import Hardmax
 from tests.support.facts import check_inference
 from tests.support.ir import check_ir
 from tests.support.models import floats, ints, onnx_model
@@ -188,7 +188,7 @@ def test_evaluation_agrees_with_decomposition(shape, data):
                 (ops.LayerNorm(axis, 0.1), [floats(shape[-1])] * 2),
                 (ops.RMSNorm(axis, 0.1), [floats(shape[-1])]),
                 (ops.BatchNorm(0.1), [vector] * 4),
-                (statistics.Hardmax(axis), []),
+                (Hardmax(axis), []),
             ]
         )
     )

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import graphwright
 from graphwright.errors import InvalidModel
-from graphwright.ops.late_axes import SqueezeAt, UnsqueezeAt
+from graphwright.ops.dynamic_axes import SqueezeDynamic, UnsqueezeDynamic
 from graphwright.ops.shape import Flatten, Range, Tile
 from tests.support.facts import check_inference
 from tests.support.ir import check_ir
@@ -134,8 +134,8 @@ def test_axes_that_arrive_late(shape, data):
     x, axes = floats(*shape), ints(axes[0], axes[1] - rank)
 
     def there_and_back(b, x, axes):
-        wider = UnsqueezeAt().decompose(b, x, axes)
-        return wider, SqueezeAt().decompose(b, wider, axes)
+        wider = UnsqueezeDynamic().decompose(b, x, axes)
+        return wider, SqueezeDynamic().decompose(b, wider, axes)
 
     wider, back = check_inference(there_and_back, x, axes, dynamic=[])
     assert (wider.shape, back.shape) == (np.expand_dims(x, tuple(axes)).shape, x.shape)

@@ -8,7 +8,7 @@ from openvino.utils.node_factory import NodeFactory
 
 import graphwright
 from graphwright.ops.slicing import Slice
-from graphwright.ops.strided import Masks, strided_slice
+from graphwright.ops.support.strided import Masks, strided_slice
 from tests.support.facts import assert_facts_hold, check_inference
 from tests.support.ir import check_ir
 from tests.support.models import floats, ints

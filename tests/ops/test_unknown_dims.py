@@ -8,7 +8,7 @@ import pytest
 import graphwright
 from graphwright import dims
 from graphwright.edit import first_difference
-from graphwright.ops.axes import with_dim
+from graphwright.ops.support.axes import with_dim
 from tests.support.facts import assert_facts_hold
 from tests.support.ir import save_ir
 from tests.support.models import floats, ints, onnx_model

@@ -10,12 +10,13 @@ from graphwright.graph import DType
 from graphwright.ops import elementwise as ew
 from graphwright.ops.activations import Relu
 from graphwright.ops.convolution import Conv, ConvTranspose
-from graphwright.ops.maths import IsNaN
+from graphwright.ops.math import IsNaN
 from graphwright.ops.matmul import Gemm
-from graphwright.ops.normalization import BatchNorm, InstanceNorm, Softmax
+from graphwright.ops.normalization import BatchNorm, InstanceNorm
 from graphwright.ops.pooling import AveragePool, MaxPool
 from graphwright.ops.reductions import ReduceMean
-from graphwright.ops.windows import Window
+from graphwright.ops.softmax import Softmax
+from graphwright.ops.support.windows import Window
 from tests.support.models import floats
 from tests.support.rules import assert_becomes, assert_spared, optimised
 

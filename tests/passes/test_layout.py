@@ -3,10 +3,10 @@ import pytest
 from graphwright.graph import DType
 from graphwright.ops.activations import Relu, Tanh
 from graphwright.ops.convolution import Conv
-from graphwright.ops.normalization import Softmax
 from graphwright.ops.quantization import Dequantize, Quantize
 from graphwright.ops.reductions import ReduceMean, ReduceSum
-from graphwright.ops.windows import Window
+from graphwright.ops.softmax import Softmax
+from graphwright.ops.support.windows import Window
 from tests.support.models import floats
 from tests.support.rules import optimised
 

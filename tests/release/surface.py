@@ -8,7 +8,7 @@ import click
 from graphwright import edit
 from graphwright.cli import main, mo
 from graphwright.extension import Builder
-from graphwright.graph import NodeBuilder, Op
+from graphwright.graph import NodeBuilder
 from graphwright.pipeline.api import Conversion
 from graphwright.pipeline.surgery import Changes
 from graphwright.record import Record
@@ -40,10 +40,8 @@ def python_names():
 
 def op_classes():
     for module in (import_module(f"graphwright.ops.{family}") for family in OP_FAMILIES):
-        for name, kind in inspect.getmembers(module, inspect.isclass):
-            own = kind.__module__ == module.__name__ and issubclass(kind, Op)
-            if own and not any(k.__module__ == module.__name__ for k in kind.__subclasses__()):
-                yield f"{module.__name__}.{name}({', '.join(kind.fields)})"
+        for name in module.__all__:
+            yield f"{module.__name__}.{name}({', '.join(getattr(module, name).fields)})"
 
 
 def flags():

@@ -15,7 +15,7 @@ import onnx
 import pytest
 
 import graphwright
-from graphwright.formats.output import replacing
+from graphwright.formats.io.atomic_write import replacing
 from tests.support.models import floats, onnx_model
 
 WRITERS = {

@@ -2,7 +2,7 @@
 
 from hypothesis import strategies as st
 
-from graphwright.ops.windows import Window
+from graphwright.ops.support.windows import Window
 from tests.support.models import floats, onnx_model
 
 

@@ -4,7 +4,7 @@ from tensorflow.core.framework import types_pb2
 from tensorflow.core.protobuf import saved_model_pb2, tensor_bundle_pb2, trackable_object_graph_pb2
 from tensorflow.python.framework import op_def_registry
 
-from graphwright.formats.protobuf import SPAN_FIELD
+from graphwright.formats.io.protobuf import SPAN_FIELD
 from graphwright.formats.tensorflow.node import READERS
 from graphwright.formats.tensorflow.ports import OUTPUTS
 from graphwright.formats.tensorflow.schema import MESSAGES, SCHEMA, TYPE_CODES

@@ -5,9 +5,9 @@ import onnx
 import pytest
 
 from graphwright import GraphwrightError, convert
-from graphwright.reports.verify.converting import CheckedConversion
-from graphwright.reports.verify.halving import weights_to_keep
-from graphwright.reports.verify.measure import Gap
+from graphwright.verification.converting import CheckedConversion
+from graphwright.verification.max_error import weights_to_keep
+from graphwright.verification.measure import Gap
 from tests.support.models import floats, onnx_model
 from tests.support.runtimes import openvino_runner, run_onnxruntime
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from graphwright.reports.verify.measure import gap_between
+from graphwright.verification.measure import gap_between
 
 INF, NAN = np.inf, np.nan
 

@@ -60,7 +60,7 @@ def command(
     """Convert and optimise MODEL."""
     checked = None
     if verify or max_error is not None:
-        from graphwright.reports.verify.converting import CheckedConversion
+        from graphwright.verification.converting import CheckedConversion
 
         checked = CheckedConversion(model, Path(out), [*map(Path, samples)], max_error, options)
     elif samples:

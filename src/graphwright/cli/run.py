@@ -12,8 +12,8 @@ from graphwright.cli.main import debug_option
 from graphwright.cli.terminal import say
 from graphwright.evaluation import evaluate
 from graphwright.evaluation.archives import flattened, read_arrays, write_arrays
-from graphwright.formats.output import replacing
-from graphwright.formats.request import Request
+from graphwright.formats.importing.request import Request
+from graphwright.formats.io.atomic_write import replacing
 from graphwright.graph import Fact
 from graphwright.pipeline.api import read
 

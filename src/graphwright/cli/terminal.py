@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 if TYPE_CHECKING:
-    from graphwright.formats.output import Progress
+    from graphwright.formats.io.atomic_write import Progress
 
 _PATIENCE = 0.5  # seconds of work before a bar is worth its import
 

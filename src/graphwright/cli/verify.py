@@ -14,10 +14,10 @@ from graphwright.cli.extend import extension_option
 from graphwright.cli.main import debug_option
 from graphwright.cli.reading import tensorflow_options
 from graphwright.cli.terminal import say
+from graphwright.formats.runtime import Settings
 from graphwright.pipeline.surgery import Changes, Surgery
-from graphwright.reports.verify.comparison import Options, verify
-from graphwright.reports.verify.report import Cause, Fault, Report
-from graphwright.reports.verify.runtimes import Settings
+from graphwright.verification.comparison import VerifyOptions, verify
+from graphwright.verification.report import Cause, Fault, Report
 
 _SHOWN_NODES = 6
 _SHOWN_INPUTS = 4
@@ -73,8 +73,8 @@ def command(
     source: str, converted: str, device: str, precision: str, as_json: bool, **given: Any
 ) -> int:
     """Run SOURCE and CONVERTED on the same inputs, and find where they first differ."""
-    own = {name: given.pop(name) for name in Options.fields if name in given}
-    options = Options(settings=Settings(device, precision), **own)
+    own = {name: given.pop(name) for name in VerifyOptions.fields if name in given}
+    options = VerifyOptions(settings=Settings(device, precision), **own)
     report = verify(source, converted, Surgery.of(cast(Changes, given)).request, options)
     if as_json:
         click.echo(json.dumps(report.as_json()))

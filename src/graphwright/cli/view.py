@@ -12,7 +12,7 @@ from graphwright.cli.main import debug_option
 from graphwright.cli.reading import cutting_options, tensorflow_options
 from graphwright.cli.terminal import byte_count, say
 from graphwright.errors import UsageError
-from graphwright.formats.output import replacing
+from graphwright.formats.io.atomic_write import replacing
 from graphwright.pipeline.api import load, optimize
 from graphwright.reports.view.findings import read_findings
 from graphwright.reports.view.layout import graphviz

@@ -146,4 +146,6 @@ class Editor:
 def _is_a(node: Node, kind: str | type[Op]) -> bool:
     if isinstance(node.op, Loose):
         return False
-    return node.op.kind == kind if isinstance(kind, str) else isinstance(node.op, kind)
+    if isinstance(kind, str):
+        return kind in (node.op.kind, node.op.qualified_kind)
+    return isinstance(node.op, kind)

@@ -67,7 +67,7 @@ class _Comparison:
             cause = next(self._node_differences(ours_now, theirs_now), None)
             if cause:
                 found[ours_now] = cause
-            if ours_now.op.kind != theirs_now.op.kind:
+            if ours_now.op.qualified_kind != theirs_now.op.qualified_kind:
                 continue
             for port, (a, b) in enumerate(zip(ours_now.inputs, theirs_now.inputs, strict=False)):
                 if _are_equal_constants(a, b) or a is b is ABSENT:
@@ -79,8 +79,8 @@ class _Comparison:
         yield from (f"{_place(node)}: {found[node]}" for node in left.ordered() if node in found)
 
     def _node_differences(self, left: Node, right: Node) -> Iterator[str]:
-        if type(left.op) is not type(right.op) or left.op.kind != right.op.kind:
-            yield _contrast("op", left.op.kind, right.op.kind)
+        if type(left.op) is not type(right.op) or left.op.qualified_kind != right.op.qualified_kind:
+            yield _contrast("op", left.op.qualified_kind, right.op.qualified_kind)
         yield from self._attribute_differences(left.op, right.op)
         if len(left.inputs) != len(right.inputs):
             yield _contrast("number of inputs", len(left.inputs), len(right.inputs))

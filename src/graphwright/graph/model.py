@@ -47,7 +47,9 @@ class Model:
     def op_counts(self) -> Counter[str]:
         """How often each op that computes is used, in bodies too."""
         ops = (node.op for node in self.graph.walk())
-        return Counter(op.kind for op in ops if not isinstance(op, Constant | Parameter | Result))
+        return Counter(
+            op.qualified_kind for op in ops if not isinstance(op, Constant | Parameter | Result)
+        )
 
     def __str__(self) -> str:
         return str(self.graph)

@@ -33,6 +33,12 @@ class Op(Record):
     purity: ClassVar[Effect] = Effect.PURE
     dialect: ClassVar[str] = ""  # the framework that it belongs to; empty for a core op
 
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        match cls.__module__.split("."):
+            case ["graphwright", "ops", *packages, _]:
+                cls.dialect = "".join(packages)
+
     @property
     def kind(self) -> str:
         return type(self).__name__

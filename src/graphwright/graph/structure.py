@@ -79,7 +79,7 @@ class Tensor:
         return len(self.consumers) == 1
 
     def __repr__(self) -> str:
-        return f"<{self.names[0] if self.names else self.op.kind}: {self.fact}>"
+        return f"<{self.names[0] if self.names else self.op.qualified_kind}: {self.fact}>"
 
 
 class Node:
@@ -142,7 +142,7 @@ class Node:
             tensor.consumers.pop(self, None)
 
     def __str__(self) -> str:
-        return str(self.origin or f"a {self.op.kind} node")
+        return str(self.origin or f"a {self.op.qualified_kind} node")
 
     __repr__ = __str__
 

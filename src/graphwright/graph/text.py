@@ -22,7 +22,7 @@ def format_op(op: Op) -> str:
         for name, value in zip(op.fields, op.field_values(), strict=True)
         if not isinstance(value, Graph) and value != getattr(type(op), name, ...)
     ]
-    return f"{op.kind}<{', '.join(shown)}>" if shown else op.kind
+    return f"{op.qualified_kind}<{', '.join(shown)}>" if shown else op.qualified_kind
 
 
 def _lines(graph: Graph, title: str) -> Iterator[str]:

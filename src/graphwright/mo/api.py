@@ -12,8 +12,8 @@ import numpy as np
 
 from graphwright.errors import UsageError
 from graphwright.extras import import_extra
-from graphwright.formats import grammar
-from graphwright.formats.request import InputSpec
+from graphwright.formats.importing import option_syntax
+from graphwright.formats.importing.request import InputSpec
 from graphwright.graph import DType
 from graphwright.mo.options import Options
 
@@ -68,7 +68,7 @@ def _cut_info(item: Any) -> InputCutInfo:
 
 
 def _spec(item: InputCutInfo) -> InputSpec:
-    shape = None if item.shape is None else grammar.parse_shapes(_shape(item.shape))[0]
+    shape = None if item.shape is None else option_syntax.parse_shapes(_shape(item.shape))[0]
     dtype = None
     if item.type is not None:
         is_openvinos = hasattr(item.type, "to_dtype")

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from graphwright.errors import Unsupported, UsageError, unknown_name
-from graphwright.formats import grammar
+from graphwright.formats.importing import option_syntax
+from graphwright.formats.importing.request import InputSpec, Request
+from graphwright.formats.io.atomic_write import Progress
 from graphwright.formats.ir.mapping import MappedIrTarget
-from graphwright.formats.output import Progress
-from graphwright.formats.request import InputSpec, Request
 from graphwright.mo.flags import EXCLUSIVE, HONOURED, IGNORED, REFUSED
 from graphwright.pipeline.api import Conversion, Source, run
 from graphwright.pipeline.plugins import load_extension, load_installed
@@ -100,7 +100,9 @@ class Options:
             self._request(),
             batch=self._get("batch"),
             mean=self._get("mean_values"),
-            scale=self._get("scale_values") if scale is None else grammar.parse_number(str(scale)),
+            scale=self._get("scale_values")
+            if scale is None
+            else option_syntax.parse_number(str(scale)),
             reverse_channels=self._get("reverse_input_channels", False),
             layout=self._get("layout") or self._get("source_layout", ()),
             target_layout=self._get("target_layout", ()),
@@ -119,7 +121,7 @@ class Options:
             input_lists=(inputs,) if is_text else (),
             outputs=as_tuple(self._get("output", ())),
             frozen_lists=as_tuple(self._get("freeze_placeholder_with_value", ())),
-            shapes=tuple(grammar.parse_shapes(shapes)) if shapes else (),
+            shapes=tuple(option_syntax.parse_shapes(shapes)) if shapes else (),
             tags=tuple(tag for text in as_tuple(tags) for tag in text.split(",")),
             checkpoint=checkpoint and Path(checkpoint),
         )
@@ -151,6 +153,6 @@ class Options:
 
 def _gives_shapes(inputs: str | list[InputSpec]) -> bool:
     with suppress(UsageError):  # it may make sense once the model's names are known
-        specs = grammar.parse_inputs(inputs) if isinstance(inputs, str) else inputs
+        specs = option_syntax.parse_inputs(inputs) if isinstance(inputs, str) else inputs
         return any(spec.shape is not None and spec.value is None for spec in specs)
     return False

@@ -11,10 +11,34 @@ from graphwright import dims
 from graphwright.graph import Array, DType, Element, Fact, Inference, Tensor
 from graphwright.ops.composite import Composite
 from graphwright.ops.elementwise import Abs, Elementwise, Exp, Greater, Unary
-from graphwright.ops.precision import in_f32, widened
+from graphwright.ops.support.precision import in_f32, widened
 
 if TYPE_CHECKING:
     from graphwright.ops.builder import Builder
+
+__all__ = [
+    "Celu",
+    "Clamp",
+    "Clip",
+    "Elu",
+    "Erf",
+    "Gated",
+    "Gelu",
+    "HardSigmoid",
+    "HardSwish",
+    "LeakyRelu",
+    "Mish",
+    "PRelu",
+    "Relu",
+    "Selu",
+    "Shrink",
+    "Sigmoid",
+    "Softplus",
+    "Softsign",
+    "Swish",
+    "Tanh",
+    "ThresholdedRelu",
+]
 
 GELU_CUBIC = 0.044715
 

@@ -9,10 +9,10 @@ from graphwright.errors import InvalidModel
 from graphwright.graph import DType, Fact, Inference, Tensor
 from graphwright.ops.composite import Composite
 from graphwright.ops.elementwise import LessEqual, Sqrt
-from graphwright.ops.maths import IsNaN
+from graphwright.ops.math import IsNaN
 from graphwright.ops.matmul import MatMul
-from graphwright.ops.normalization import Softmax
-from graphwright.ops.precision import working_type
+from graphwright.ops.softmax import Softmax
+from graphwright.ops.support.precision import working_type
 
 if TYPE_CHECKING:
     from graphwright.ops.builder import Builder, Size

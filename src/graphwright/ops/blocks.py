@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, TypeVar
 from graphwright import dims
 from graphwright.errors import InvalidModel
 from graphwright.graph import Fact, Inference, Tensor
-from graphwright.ops.axes import inverse, resolve_axes, resolve_axis
-from graphwright.ops.checked import CheckedComposite
 from graphwright.ops.composite import Composite
+from graphwright.ops.support.axes import inverse, resolve_axes, resolve_axis
+from graphwright.ops.support.checked import CheckedComposite
 
 if TYPE_CHECKING:
     from graphwright.ops.builder import Builder, Size

@@ -8,11 +8,11 @@ from typing import TypeAlias
 
 from graphwright.graph import DType, NodeBuilder, Op, Tensor
 from graphwright.ops import elementwise
-from graphwright.ops.axes import resolve_axes, resolve_axis
 from graphwright.ops.matmul import MatMul
 from graphwright.ops.reductions import Reduction
 from graphwright.ops.shape import Expand, Range, Reshape, ShapeOf, Squeeze, Transpose, Unsqueeze
 from graphwright.ops.slicing import END, Concat, Gather, Pad, PadMode, Slice, Split
+from graphwright.ops.support.axes import resolve_axes, resolve_axis
 
 Operand: TypeAlias = Tensor | float  # a number takes the type of the tensors beside it
 Size: TypeAlias = Tensor | int  # as a tensor: integers, in a scalar or a vector
@@ -170,7 +170,7 @@ class Builder(NodeBuilder):
 
         A branch that cannot be taken is never built, and one that cannot run is left out.
         """
-        from graphwright.ops.bodies import build_branch
+        from graphwright.ops.support.bodies import build_branch
 
         return build_branch(self, condition, then, otherwise)
 
@@ -187,7 +187,7 @@ class Builder(NodeBuilder):
         and the values to scan. A condition of None is always true. `step` is called again whenever
         it shows that a carried shape varies.
         """
-        from graphwright.ops.bodies import build_loop
+        from graphwright.ops.support.bodies import build_loop
 
         return build_loop(self, limit, condition, carried, step)
 

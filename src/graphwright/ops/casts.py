@@ -27,10 +27,6 @@ LARGEST = {
     DType.f6e3m2: 28.0,
     DType.f4e2m1: 6.0,
 }
-_NORMAL_FLOATS = (  # quantiles of the normal distribution
-    *(-1.0, -0.6961928, -0.52507305, -0.39491749, -0.28444138, -0.18477343, -0.091050036, 0.0),
-    *(0.0795803, 0.1609302, 0.2461123, 0.33791524, 0.44070983, 0.562617, 0.72295684, 1.0),
-)
 
 
 class SaturatingConvert(Composite):
@@ -62,22 +58,6 @@ class ToPowerOfTwo(Unary):
         valid = ~np.isnan(x) if self.saturate else (x >= 2.0**-127) & (x <= 2.0**127)
         codes = np.where(valid, exponent + 126 + carry, 255).astype(np.uint8)
         return codes.view(DType.f8e8m0.numpy)
-
-
-class FromNormalFloat(Composite):
-    """The floats that nf4 codes stand for."""
-
-    to: DType
-
-    def infer(self, ctx: Inference, x: Fact) -> Fact:
-        return x.with_dtype(self.to)
-
-    def decompresses(self, x: Fact) -> bool:
-        return True
-
-    def decompose(self, b: Builder, x: Tensor) -> Tensor:
-        codes = b.cast(b(BitCast(DType.u4), x), DType.i32)
-        return b.gather(b.constant(np.array(_NORMAL_FLOATS).astype(self.to.numpy)), codes)
 
 
 class BitCast(Unary):

@@ -15,7 +15,7 @@ from graphwright.errors import InvalidModel
 from graphwright.graph import Array, DType, Effect, Fact, Graph, Inference, Op, Tensor
 from graphwright.graph.execution import Program
 from graphwright.graph.propagation import rebind
-from graphwright.ops.joins import Widening, anonymous, either, symbols_in
+from graphwright.ops.support.fact_join import Widening, anonymous, either, symbols_in
 
 ITERATION = Fact(DType.i64, ())
 LONGEST = 2**31 - 1  # a limit this high stands for none

@@ -10,9 +10,9 @@ import numpy as np
 from graphwright import dims
 from graphwright.errors import InvalidModel
 from graphwright.graph import Array, Fact, Inference, Op, Shape, Tensor
-from graphwright.ops.checked import check_inputs
-from graphwright.ops.precision import widened
-from graphwright.ops.windows import Ints, Window, as_ints, box, image_dims, pad_spatial
+from graphwright.ops.support.checked import check_inputs
+from graphwright.ops.support.precision import widened
+from graphwright.ops.support.windows import Ints, Window, as_ints, box, image_dims, pad_spatial
 
 if TYPE_CHECKING:
     from graphwright.ops.builder import Builder

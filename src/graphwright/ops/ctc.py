@@ -16,10 +16,10 @@ from graphwright.ops.composite import Composite
 from graphwright.ops.cumulative import CumSum
 from graphwright.ops.elementwise import And, Exp, Log, NotEqual, Or
 from graphwright.ops.indexing import GatherElements, ScatterElements
-from graphwright.ops.normalization import LogSoftmax
-from graphwright.ops.ordering import ArgMax, Unique
-from graphwright.ops.reductions import ReduceMax, ReduceSum
-from graphwright.ops.sparse import largest, leading
+from graphwright.ops.reductions import ReduceSum
+from graphwright.ops.softmax import LogSoftmax
+from graphwright.ops.sorting import ArgMax
+from graphwright.ops.support.vectors import largest, leading
 
 NEVER = -1e30  # the logarithm of 0. Unlike -inf, it makes no NaN
 
@@ -51,18 +51,6 @@ class CTCGreedy(Composite):
         return packed(b, best, keep, merge_repeated=self.merge_repeated)
 
 
-class CTCGreedyCost(Composite):
-    """The negated sum of each step's best score, as [N, 1]. The scores are [T, N, C]."""
-
-    def infer(self, ctx: Inference, x: Fact, lengths: Fact) -> Fact:
-        return Fact(x.dtype, [sizes_of(ctx, x, lengths)[1], 1])
-
-    def decompose(self, b: Builder, x: Tensor, lengths: Tensor) -> Tensor:
-        best = b.reduce(ReduceMax, x, [2], keep_dims=True)
-        costs = b.select(is_running(b, lengths, b.size(x, 0)), b.sub(0, best), 0)
-        return b.reduce(ReduceSum, costs, [0])
-
-
 class CTCLoss(Composite):
     """The negative log-likelihood of each row's labels, which is inf if no path gives them.
 
@@ -79,62 +67,11 @@ class CTCLoss(Composite):
         return Fact(x.dtype, [sizes_of(ctx, x, lengths, self.time_axis)[1]])
 
     def decompose(self, b: Builder, x: Tensor, *inputs: Tensor) -> Tensor:
-        likelihood = _Lattice(b, self, x, *inputs).likelihood
+        likelihood = Lattice(b, self, x, *inputs).likelihood
         return b.select(is_possible(b, likelihood), b.sub(0, likelihood), inf)
 
 
-class CTCGradient(Composite):
-    """The gradient of a loss with respect to its logits, as [T, N, C]. It has the loss's inputs."""
-
-    loss: CTCLoss
-
-    def infer(self, ctx: Inference, x: Fact, lengths: Fact, *_: Fact) -> Fact:
-        return Fact(x.dtype, sizes_of(ctx, x, lengths, self.loss.time_axis))
-
-    def decompose(self, b: Builder, x: Tensor, lengths: Tensor, *inputs: Tensor) -> Tensor:
-        lattice = _Lattice(b, self.loss, x, lengths, *inputs)
-        likelihood = b.unsqueeze(lattice.likelihood, 1)
-        through = b.add(b.add(lattice.arrivals, lattice.emissions), lattice.departures())
-        shares = b.select(is_possible(b, likelihood), b(Exp(), b.sub(through, likelihood)), 0)
-        chances = b(Exp(), lattice.scores)
-        gradient = b(ScatterElements(2, "add"), chances, lattice.classes, b.sub(0, shares))
-        running = is_running(b, lengths, b.size(gradient, 0))
-        return b.slice(b.select(running, gradient, 0), 0, 0, -1)
-
-
-class SparseAsRows(Composite):
-    """Sparse labels as a loss takes them, from logits [T, N, C], lengths, coordinates and values.
-
-    Each row has an entry, and columns only give the order. A row's labels end at the first that
-    is the last class or above.
-
-    outputs: labels [N, T], their counts, and the counts of all entries
-    """
-
-    def infer(
-        self, ctx: Inference, x: Fact, lengths: Fact, places: Fact, values: Fact
-    ) -> list[Fact]:
-        steps, batch, _ = sizes_of(ctx, x, lengths)
-        count, _ = ctx.ranked(places, 2, "the label indices")
-        (entries,) = ctx.ranked(values, 1, "the label values")
-        ctx.same(count, entries, "the first dims of the label indices and values")
-        ctx.require(count, ">=", 1, "each row needs a label")
-        return [Fact(values.dtype, [batch, steps]), *[Fact(lengths.dtype, [batch])] * 2]
-
-    def decompose(
-        self, b: Builder, x: Tensor, lengths: Tensor, places: Tensor, values: Tensor
-    ) -> Sequence[Tensor]:
-        rows, steps = b.gather(places, 0, 1), b.size(x, 0)
-        _, starts, _, given = b.node(Unique(), rows).outputs
-        given = b.cast(given, lengths.dtype)
-        is_label = b.less(values, b.cast(blank_class(b, x, -1), values.dtype))
-        surplus = b.select(is_label, b.constant(0, given.dtype), -1)
-        counts = b(ScatterElements(0, "add"), given, rows, surplus)
-        windows = b.add(b.unsqueeze(starts, 1), b.range(0, steps))
-        return b.gather(b.pad(values, [0], [steps]), windows), counts, given
-
-
-class _Lattice:
+class Lattice:
     """The paths through a row's states, which are its labels with a blank before and after each.
 
     One more step is added, at which only a blank can come. So all paths end in the last state.

@@ -9,11 +9,11 @@ import numpy as np
 
 from graphwright import dims
 from graphwright.graph import Array, Fact, Inference, Tensor
-from graphwright.ops.axes import resolve_axis
 from graphwright.ops.builder import Builder
 from graphwright.ops.composite import Composite
 from graphwright.ops.elementwise import Abs, Exp, Log, Negative, NotEqual, Or
-from graphwright.ops.precision import in_f32, widened
+from graphwright.ops.support.axes import resolve_axis
+from graphwright.ops.support.precision import in_f32, widened
 
 _UNROLLED_LIMIT = 1 << 16  # a dim that may be longer gets a loop
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from graphwright.errors import InvalidModel, RankUnknown
 from graphwright.graph import Array, Fact, Inference, Op, Shape
-from graphwright.ops.precision import widened
+from graphwright.ops.support.precision import widened
 
 _DOTS = "."  # an ellipsis, as one label
 _TERM = re.compile(r"[a-zA-Z]*(\.\.\.)?[a-zA-Z]*")

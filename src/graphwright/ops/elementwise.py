@@ -12,6 +12,38 @@ from graphwright import dims
 from graphwright.dims import Dim, Expr
 from graphwright.graph import VALUE_LIMIT, Array, DType, Element, Fact, Inference, Op, Ratio
 
+__all__ = [
+    "Abs",
+    "Add",
+    "And",
+    "Ceiling",
+    "Convert",
+    "Divide",
+    "Equal",
+    "Exp",
+    "Floor",
+    "FloorDivide",
+    "FloorMod",
+    "Greater",
+    "GreaterEqual",
+    "Less",
+    "LessEqual",
+    "Log",
+    "Maximum",
+    "Minimum",
+    "Mod",
+    "Multiply",
+    "Negative",
+    "Not",
+    "NotEqual",
+    "Or",
+    "Power",
+    "Select",
+    "Sqrt",
+    "Subtract",
+    "Xor",
+]
+
 
 class Elementwise(Op):
     """A member gives `function`, on arrays, and perhaps `exact`, on sizes.

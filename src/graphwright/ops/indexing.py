@@ -10,12 +10,12 @@ import numpy as np
 from graphwright import dims
 from graphwright.errors import InvalidModel, RankUnknown
 from graphwright.graph import Array, DType, Fact, Inference, Op, Shape, Tensor
-from graphwright.ops.axes import resolve_axis, with_dim
 from graphwright.ops.builder import Builder
 from graphwright.ops.composite import Composite
 from graphwright.ops.elementwise import FloorDivide, FloorMod
-from graphwright.ops.known import is_never_negative
 from graphwright.ops.shape import Rearrangement
+from graphwright.ops.support.axes import resolve_axes, resolve_axis, with_dim
+from graphwright.ops.support.known import is_never_negative
 
 Combine: TypeAlias = Literal["none", "add", "mul", "min", "max", "mean"]
 Places: TypeAlias = tuple[Array, ...]
@@ -260,3 +260,40 @@ def _scattered(
         counts = np.maximum(counts, 1).astype(result.dtype)
         result = result // counts if x.dtype.kind in "iu" else result / counts
     return result.astype(x.dtype, copy=False)
+
+
+class ReverseSequence(Composite):
+    """Reverses the first `lengths[i]` steps of each item `i` of the batch."""
+
+    batch_axis: int
+    time_axis: int
+
+    def infer(self, ctx: Inference, x: Fact, lengths: Fact) -> Fact:
+        batch, _ = resolve_axes((self.batch_axis, self.time_axis), x.rank)
+        (count,) = ctx.ranked(lengths, 1, "the lengths")
+        ctx.same(x.dims[batch], count, "the batch size and the number of lengths")
+        return x.with_shape(x.shape)
+
+    def decompose(self, b: Builder, x: Tensor, lengths: Tensor) -> Tensor:
+        batch, time = resolve_axes((self.batch_axis, self.time_axis), x.rank)
+        steps = b.unsqueeze(b.range(0, b.size(x, time)), *range(1, x.rank - time))
+        ends = b.unsqueeze(b.cast(lengths, DType.i64), *range(1, x.rank - batch))
+        sources = b.select(b.less(steps, ends), b.sub(b.sub(ends, 1), steps), steps)
+        return b(GatherElements(time), x, b.expand(sources, b.shape_of(x)))
+
+
+class Roll(Composite):
+    """Rotates toward the end of each of `axes`, by one shift for each or one for all."""
+
+    axes: tuple[int, ...]
+
+    def infer(self, ctx: Inference, x: Fact, shifts: Fact) -> Fact:
+        return x.with_shape(x.shape)
+
+    def decompose(self, b: Builder, x: Tensor, shifts: Tensor) -> Tensor:
+        each = b.expand(b.cast(shifts, DType.i64), [len(self.axes)])
+        for index, axis in enumerate(self.axes):
+            size = b.size(x, axis)
+            cut = b(FloorMod(), b.sub(0, b.gather(each, index)), b.maximum(size, 1))
+            x = b.concat([b.slice(x, axis, cut, None), b.slice(x, axis, 0, cut)], axis)
+        return x

@@ -1,18 +1,17 @@
-"""Determinants and inverses of the matrices in the last two axes."""
+"""Determinants, inverses, triangles and identities of the matrices in the last two axes."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from graphwright.errors import InvalidModel
-from graphwright.graph import Array, Fact, Inference, Shape, Tensor
+from graphwright.graph import Array, DType, Fact, Inference, Shape, Tensor
 from graphwright.ops.builder import Builder
 from graphwright.ops.composite import Composite
-from graphwright.ops.elementwise import Abs
+from graphwright.ops.elementwise import Abs, GreaterEqual, LessEqual
 from graphwright.ops.indexing import GatherElements
-from graphwright.ops.ordering import ArgMax
-from graphwright.ops.positional import diagonals
-from graphwright.ops.precision import in_f32
+from graphwright.ops.sorting import ArgMax
+from graphwright.ops.support.precision import in_f32
 
 
 class Det(Composite):
@@ -75,3 +74,37 @@ def _eliminated(b: Builder, x: Tensor) -> tuple[Tensor, Tensor]:
     ones = b.full([b.sizes(x, 0, -2), 1, 1], 1, x.dtype)
     matrix, det = b.loop(size, None, [x, ones], step)
     return matrix, b.squeeze(det, -2, -1)
+
+
+def diagonals(b: Builder, rows: Tensor, columns: Tensor) -> Tensor:
+    """A matrix that numbers each element's diagonal: 0 is the main one, and 1 is above it."""
+    return b.sub(b.range(0, columns), b.unsqueeze(b.range(0, rows), 1))
+
+
+class Trilu(Composite):
+    """Keeps what is on or above diagonal `k` of the last two axes, or on or below it."""
+
+    upper: bool = True
+
+    def infer(self, ctx: Inference, x: Fact, k: Fact | None = None) -> Fact:
+        if x.rank < 2:
+            raise InvalidModel(f"{x} is not a matrix")
+        return x.with_shape(x.shape)
+
+    def decompose(self, b: Builder, x: Tensor, k: Tensor | None = None) -> Tensor:
+        numbers = diagonals(b, b.size(x, -2), b.size(x, -1))
+        side = GreaterEqual() if self.upper else LessEqual()
+        return b.select(b.apply(side, numbers, b.scalar(k) if k else 0), x, 0)
+
+
+class EyeLike(Composite):
+    """A matrix of the input's shape, with ones on diagonal `k`."""
+
+    dtype: DType
+    k: int = 0
+
+    def infer(self, ctx: Inference, x: Fact) -> Fact:
+        return Fact(self.dtype, ctx.ranked(x, 2, "the input"))
+
+    def decompose(self, b: Builder, x: Tensor) -> Tensor:
+        return b.cast(b.equal(diagonals(b, b.size(x, 0), b.size(x, 1)), self.k), self.dtype)

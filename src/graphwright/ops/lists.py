@@ -16,9 +16,9 @@ from graphwright import dims
 from graphwright.dims import Dim
 from graphwright.errors import InvalidModel
 from graphwright.graph import Array, DType, Fact, Inference, Op
-from graphwright.ops.axes import resolve_axis, with_dim
-from graphwright.ops.joins import anonymous, join
 from graphwright.ops.slicing import Concat
+from graphwright.ops.support.axes import resolve_axis, with_dim
+from graphwright.ops.support.fact_join import anonymous, join
 
 ITEM_LIMIT = 1024  # a longer list has only a summary
 _UNKNOWN = Fact(DType.dynamic, None)

@@ -9,11 +9,13 @@ import numpy as np
 from graphwright.errors import InvalidModel
 from graphwright.graph import Array, DType, Fact, Inference, Op, Shape, Tensor
 from graphwright.ops.composite import Composite
-from graphwright.ops.precision import widened
 from graphwright.ops.slicing import Gather
+from graphwright.ops.support.precision import widened
 
 if TYPE_CHECKING:
     from graphwright.ops.builder import Builder
+
+__all__ = ["Gemm", "GroupedMatMul", "MatMul"]
 
 
 class MatMul(Op):

@@ -1,52 +1,29 @@
-"""Softmax, and the normalisations that models commonly hold. Channels are on axis 1."""
+"""Normalisations: layer, RMS, batch, instance, group, Lp and LRN. Channels are on axis 1."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from functools import reduce
 from math import prod
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from graphwright.errors import InvalidModel
-from graphwright.graph import Array, Fact, Inference, Op, Tensor
-from graphwright.ops.axes import resolve_axes, resolve_axis
+from graphwright.graph import Array, DType, Fact, Inference, Tensor
 from graphwright.ops.composite import Composite
 from graphwright.ops.elementwise import Power, Sqrt
-from graphwright.ops.precision import in_f32, widened
-from graphwright.ops.reductions import ReduceMean
+from graphwright.ops.reductions import (
+    ReduceL1,
+    ReduceL2,
+    ReduceMean,
+    ReduceSumSquare,
+)
+from graphwright.ops.support.axes import resolve_axes, resolve_axis
+from graphwright.ops.support.precision import in_f32, widened
 
 if TYPE_CHECKING:
     from graphwright.ops.builder import Builder
-
-
-class AlongAxis(Op):
-    """Maps each line of elements along `axis` to another."""
-
-    axis: int
-
-    def infer(self, ctx: Inference, x: Fact) -> Fact:
-        resolve_axis(self.axis, x.rank)
-        return x.without_values()
-
-    def _below_peak(self, x: Array) -> Array:
-        wide = widened(x)
-        shifted: Array = wide - wide.max(self.axis, keepdims=True, initial=-np.inf)
-        return shifted
-
-
-class Softmax(AlongAxis):
-    def evaluate(self, x: Array) -> Array:
-        weights = self._below_peak(x)
-        np.exp(weights, out=weights)
-        weights /= weights.sum(self.axis, keepdims=True)
-        return np.asarray(weights, x.dtype)
-
-
-class LogSoftmax(AlongAxis):
-    def evaluate(self, x: Array) -> Array:
-        shifted = self._below_peak(x)
-        shifted -= np.log(np.exp(shifted).sum(self.axis, keepdims=True))
-        return np.asarray(shifted, x.dtype)
 
 
 class Normalization(Composite):
@@ -122,12 +99,6 @@ class LayerNorm(TrailingNorm):
         self, b: Builder, x: Tensor, scale: Tensor | None = None, bias: Tensor | None = None
     ) -> Tensor:
         return affine(b, b(MVN(self.axes(x), self.epsilon), x), scale, bias)
-
-
-class EarlyLayerNorm(LayerNorm):
-    """From an `opset` that ONNX does not define it in. onnxruntime does, and writes it there."""
-
-    opset: int
 
 
 class RMSNorm(TrailingNorm):
@@ -241,3 +212,90 @@ def _affine_in_place(y: Array, scale: Array | None, bias: Array | None) -> Array
     if bias is not None:
         y += bias
     return y
+
+
+class LpNorm(Normalization):
+    """Divides by the L1 or L2 norm along `axis`. Where that is 0, so is the result."""
+
+    axis: int
+    p: Literal[1, 2]
+
+    def decompose(self, b: Builder, x: Tensor) -> Tensor:
+        wide = in_f32(b, x)
+        norm = b.reduce(ReduceL1 if self.p == 1 else ReduceL2, wide, [self.axis], keep_dims=True)
+        return b.cast(b.div(wide, b.select(b.equal(norm, 0), 1, norm)), x.dtype)
+
+
+class NormalizeL2(Normalization):
+    """`x / sqrt(sum(x * x) + epsilon)`, or with the larger of the two in place of their sum."""
+
+    axes: tuple[int, ...]
+    epsilon: float
+    mode: Literal["add", "max"]
+
+    def decompose(self, b: Builder, x: Tensor) -> Tensor:
+        wide = in_f32(b, x)
+        squares = b.reduce(ReduceSumSquare, wide, self.axes, keep_dims=True)
+        guarded = (b.add if self.mode == "add" else b.maximum)(squares, self.epsilon)
+        return b.cast(b.div(wide, b(Sqrt(), guarded)), x.dtype)
+
+
+class LRN(Normalization):
+    """`x / (bias + alpha * mean(x * x)) ** beta`, over a window of `size` on each of `axes`.
+
+    The window is padded with zeros. One of an even size reaches further forward than back.
+    """
+
+    size: int
+    alpha: float
+    beta: float
+    bias: float
+    axes: tuple[int, ...] = (1,)
+
+    def infer(self, ctx: Inference, x: Fact, *parameters: Fact | None) -> Fact:
+        if self.size < 1:
+            raise InvalidModel(f"a window cannot have the size {self.size}")
+        resolve_axes(self.axes, x.rank)
+        return x.without_values()
+
+    def decompose(self, b: Builder, x: Tensor) -> Tensor:
+        wide, size = in_f32(b, x), self.size
+        total = b.mul(wide, wide)
+        for axis in resolve_axes(self.axes, x.rank):
+            before = [(size - 1) // 2 * (other == axis) for other in range(x.rank)]
+            after = [size // 2 * (other == axis) for other in range(x.rank)]
+            padded = b.pad(total, before, after)
+            shifts = (b.slice(padded, axis, i, i + 1 - size or None) for i in range(size))
+            total = reduce(b.add, shifts)
+        base = b.add(b.mul(total, self.alpha / size ** len(self.axes)), self.bias)
+        return b.cast(b.div(wide, b.apply(Power(), base, self.beta)), x.dtype)
+
+
+class BatchNormTraining(Composite):
+    """BatchNorm by the batch's own statistics, and then the running ones moved toward those."""
+
+    epsilon: float
+    momentum: float
+
+    def output_types(self, x: Fact, *parameters: Fact) -> Sequence[DType]:
+        return x.dtype, parameters[2].dtype, parameters[3].dtype
+
+    def decompose(
+        self, b: Builder, x: Tensor, scale: Tensor, bias: Tensor, *running: Tensor
+    ) -> Sequence[Tensor]:
+        axes = (0, *range(2, x.rank))
+        mean, _, variance = moments(b, x, axes)
+        current = b.squeeze(mean, *axes), b.squeeze(variance, *axes)
+        updated = [
+            b.add(b.mul(old, self.momentum), b.mul(b.cast(new, old.dtype), 1 - self.momentum))
+            for old, new in zip(running, current, strict=True)
+        ]
+        return b(BatchNorm(self.epsilon), x, scale, bias, *current), *updated
+
+
+def moments(b: Builder, x: Tensor, axes: tuple[int, ...]) -> tuple[Tensor, Tensor, Tensor]:
+    """The mean, `x` less the mean, and the variance."""
+    wide = in_f32(b, x)
+    mean = b.reduce(ReduceMean, wide, axes, keep_dims=True)
+    centred = b.sub(wide, mean)
+    return mean, centred, mean_square(b, centred, axes)

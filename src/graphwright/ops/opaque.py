@@ -34,6 +34,13 @@ class Opaque(Op):
         return self.type
 
     @property
+    def qualified_kind(self) -> str:
+        """An op that was not read is told from ours by its opset, domain or format."""
+        if self.reason:
+            return f"{self.version or self.format}.{self.type}".lstrip(".")
+        return f"{self.version}.{self.type}" if "." in self.version else self.type
+
+    @property
     def effect(self) -> Effect:
         return Effect.STATEFUL if self.stateful else Effect.RANDOM
 

@@ -11,13 +11,13 @@ from graphwright import dims
 from graphwright.errors import InvalidModel
 from graphwright.graph import DType, Fact, Inference, Tensor
 from graphwright.ops.activations import Clamp
-from graphwright.ops.axes import resolve_axis
 from graphwright.ops.casts import LARGEST, saturating_cast
 from graphwright.ops.composite import Composite
 from graphwright.ops.elementwise import Greater, LessEqual, Negative, Power
-from graphwright.ops.known import is_zero
-from graphwright.ops.maths import Round
+from graphwright.ops.math import Round
 from graphwright.ops.reductions import ReduceMax, ReduceMin
+from graphwright.ops.support.axes import resolve_axis
+from graphwright.ops.support.known import is_zero
 
 if TYPE_CHECKING:
     from graphwright.ops.builder import Builder

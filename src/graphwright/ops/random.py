@@ -15,7 +15,7 @@ from graphwright.ops.builder import Builder
 from graphwright.ops.composite import Composite
 from graphwright.ops.cumulative import CumSum
 from graphwright.ops.elementwise import Exp, LessEqual, Log, Sqrt
-from graphwright.ops.maths import Cos
+from graphwright.ops.math import Cos
 from graphwright.ops.reductions import ReduceMax, ReduceSum
 
 

@@ -208,6 +208,14 @@ class LSTM(Recurrent):
         return [b.mul(gate(1, c), squash(b, c)), c]
 
 
+def reordered_gates(b: Builder, x: Tensor, axis: int, source: str, target: str) -> Tensor:
+    """Weights with their equal blocks in another order. Each gate is a letter."""
+    if source == target:
+        return x
+    blocks = dict(zip(source, b.split(x, axis, len(source)), strict=True))
+    return b.concat([blocks[gate] for gate in target], axis)
+
+
 class BatchFirst(Composite):
     """A recurrent layer in IR's layouts: x [N, T, I], states [N, D, H], every state [N, D, T, H].
 
@@ -262,11 +270,3 @@ class BatchFirst(Composite):
             lasts = [b.select(b.less(0, ends), last, 0) for last in lasts]
         every = b.slice(every, 0, None, None, -1) if backward else every
         return [b.transpose(every, (1, 0, 2)), *lasts]
-
-
-def reordered_gates(b: Builder, x: Tensor, axis: int, source: str, target: str) -> Tensor:
-    """Weights with their equal blocks in another order. Each gate is a letter."""
-    if source == target:
-        return x
-    blocks = dict(zip(source, b.split(x, axis, len(source)), strict=True))
-    return b.concat([blocks[gate] for gate in target], axis)

@@ -12,13 +12,27 @@ import numpy as np
 from graphwright import dims
 from graphwright.errors import InvalidModel, RankUnknown
 from graphwright.graph import Array, DType, Fact, Inference, Op, Tensor
-from graphwright.ops.axes import resolve_axes, resolve_axis
 from graphwright.ops.composite import Composite
 from graphwright.ops.elementwise import Abs, And, Exp, Log, Sqrt
-from graphwright.ops.precision import in_f32, largest, value_range, widened
+from graphwright.ops.support.axes import resolve_axes, resolve_axis
+from graphwright.ops.support.precision import in_f32, largest, value_range, widened
 
 if TYPE_CHECKING:
     from graphwright.ops.builder import Builder
+
+__all__ = [
+    "ReduceL1",
+    "ReduceL2",
+    "ReduceLogSum",
+    "ReduceLogSumExp",
+    "ReduceMax",
+    "ReduceMean",
+    "ReduceMin",
+    "ReduceOver",
+    "ReduceProd",
+    "ReduceSum",
+    "ReduceSumSquare",
+]
 
 
 class Reduction(Op):

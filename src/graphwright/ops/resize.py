@@ -10,12 +10,12 @@ from graphwright import dims
 from graphwright.dims import Dim
 from graphwright.errors import InvalidModel
 from graphwright.graph import DType, Fact, Inference, Tensor
-from graphwright.ops.axes import resolve_axes
-from graphwright.ops.checked import CheckedComposite
 from graphwright.ops.elementwise import Ceiling, Floor
-from graphwright.ops.interpolation import RADIUS, Mode, clamp, weigh
-from graphwright.ops.precision import working_type
 from graphwright.ops.reductions import ReduceMax, ReduceMin, ReduceSum
+from graphwright.ops.support.axes import resolve_axes
+from graphwright.ops.support.checked import CheckedComposite
+from graphwright.ops.support.interpolation import RADIUS, Mode, clamp, weigh
+from graphwright.ops.support.precision import working_type
 from graphwright.record import Record
 
 if TYPE_CHECKING:

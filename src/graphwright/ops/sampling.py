@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING, Literal
 from graphwright.errors import InvalidModel, RankUnknown
 from graphwright.graph import DType, Fact, Inference, Tensor
 from graphwright.graph.facts import element_count
-from graphwright.ops.axes import with_dim
-from graphwright.ops.checked import CheckedComposite
 from graphwright.ops.composite import Composite
 from graphwright.ops.convolution import Conv, Convolution
 from graphwright.ops.elementwise import Abs, And, Floor, LessEqual
-from graphwright.ops.interpolation import RADIUS, Mode, clamp, weigh
-from graphwright.ops.maths import Round
-from graphwright.ops.precision import working_type
+from graphwright.ops.math import Round
 from graphwright.ops.reductions import ReduceSum
 from graphwright.ops.slicing import Gather
-from graphwright.ops.windows import coordinates, flat_channels, product
+from graphwright.ops.support.axes import with_dim
+from graphwright.ops.support.checked import CheckedComposite
+from graphwright.ops.support.interpolation import RADIUS, Mode, clamp, weigh
+from graphwright.ops.support.precision import working_type
+from graphwright.ops.support.windows import coordinates, flat_channels, product
 
 if TYPE_CHECKING:
     from graphwright.ops.builder import Builder

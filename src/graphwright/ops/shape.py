@@ -13,12 +13,25 @@ from graphwright.dims import Dim
 from graphwright.errors import InvalidModel
 from graphwright.graph import VALUE_LIMIT, Array, DType, Fact, Inference, Op, Shape, Tensor
 from graphwright.graph.facts import element_count, format_shape
-from graphwright.ops.axes import resolve_axes
 from graphwright.ops.composite import Composite
 from graphwright.ops.reductions import ReduceProd
+from graphwright.ops.support.axes import resolve_axes
 
 if TYPE_CHECKING:
     from graphwright.ops.builder import Builder
+
+__all__ = [
+    "Expand",
+    "Flatten",
+    "Range",
+    "Reshape",
+    "ShapeOf",
+    "Size",
+    "Squeeze",
+    "Tile",
+    "Transpose",
+    "Unsqueeze",
+]
 
 
 class Rearrangement(Op):

@@ -11,15 +11,17 @@ from graphwright import dims
 from graphwright.dims import Dim
 from graphwright.errors import InvalidModel
 from graphwright.graph import Array, DType, Fact, Inference, Tensor
-from graphwright.ops.axes import resolve_axes, resolve_axis, with_dim
 from graphwright.ops.composite import Composite
 from graphwright.ops.elementwise import FloorMod
-from graphwright.ops.known import is_never_negative
 from graphwright.ops.reductions import ReduceSum
 from graphwright.ops.shape import Rearrangement
+from graphwright.ops.support.axes import resolve_axes, resolve_axis, with_dim
+from graphwright.ops.support.known import is_never_negative
 
 if TYPE_CHECKING:
     from graphwright.ops.builder import Builder
+
+__all__ = ["Chunks", "Concat", "Gather", "Pad", "Slice", "Split"]
 
 END = 2**31 - 1
 """A slice bound this far out, in either direction, is past the end of any dim."""

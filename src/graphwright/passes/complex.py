@@ -14,13 +14,12 @@ from graphwright.ops import elementwise as ops
 from graphwright.ops.builder import Builder
 from graphwright.ops.complex import PART_TYPES, Complex, Part
 from graphwright.ops.cumulative import CumSum
+from graphwright.ops.dynamic_axes import SliceDynamic, TransposeDynamic, UnsqueezeDynamic
 from graphwright.ops.einsum import Einsum
-from graphwright.ops.indexing import Compress, ScatterND
-from graphwright.ops.late_axes import SliceAt, TransposeAt, UnsqueezeAt
-from graphwright.ops.maths import Cos, Sin
+from graphwright.ops.indexing import Compress, ReverseSequence, Roll, ScatterND
+from graphwright.ops.math import Cos, Sin
 from graphwright.ops.matmul import MatMul
 from graphwright.ops.opaque import Opaque
-from graphwright.ops.positional import ReverseSequence, Roll
 from graphwright.ops.reductions import ReduceMean, ReduceSum
 from graphwright.ops.shape import Rearrangement, ShapeOf, Size
 from graphwright.rewrite import Replacement, Rewriter, Rule, rewrite, rule
@@ -123,7 +122,9 @@ def convert(b: Builder, op: ops.Convert, z: Pair) -> Tensor:
     return b.cast(z[0], op.to)
 
 
-@_on_pairs(Rearrangement, Roll, ReverseSequence, Compress, SliceAt, TransposeAt, UnsqueezeAt)
+@_on_pairs(
+    Rearrangement, Roll, ReverseSequence, Compress, SliceDynamic, TransposeDynamic, UnsqueezeDynamic
+)
 @_on_pairs(ops.Add, ops.Subtract, ops.Negative, ops.Select)
 @_on_pairs(ReduceSum, ReduceMean, CumSum, ScatterND)
 def linear(b: Builder, op: Op, *inputs: Pair) -> Replacement:

@@ -8,7 +8,7 @@ from math import inf
 from graphwright import dims
 from graphwright.graph import Constant, DType, Node, Tensor
 from graphwright.ops.elementwise import Add, Ceiling, Convert, Elementwise, Floor
-from graphwright.ops.maths import Round, RoundAway
+from graphwright.ops.math import Round, RoundAway
 from graphwright.ops.shape import Expand, Range, Reshaping, Tile, Transpose
 
 _REACH = 8  # how many nodes back a question looks

@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Protocol, TypeAlias, Unpack
 
 from graphwright.errors import GraphwrightError, UsageError
-from graphwright.formats.detect import read_model
-from graphwright.formats.output import Progress
-from graphwright.formats.request import Request
-from graphwright.formats.target import Target
+from graphwright.formats.detection import read_model
+from graphwright.formats.exporting.target import Target
+from graphwright.formats.importing.request import Request
+from graphwright.formats.io.atomic_write import Progress
 from graphwright.graph import Fact, Model
 from graphwright.graph.checks import check_names, check_wiring
 from graphwright.pipeline import stages

@@ -7,7 +7,7 @@ from math import inf
 
 from graphwright.dims import Expr
 from graphwright.errors import GraphwrightError, UsageError
-from graphwright.formats.request import DimSpec, Span
+from graphwright.formats.importing.request import DimSpec, DynamicDim
 from graphwright.graph import Model
 from graphwright.passes.rebatch import Repair
 
@@ -37,7 +37,7 @@ def with_batch(
     repair = Repair(source, axes, baked.pop())
     if read_static:
         try:
-            if repair.agrees_with(read_with(Span("batch"))):
+            if repair.agrees_with(read_with(DynamicDim("batch"))):
                 return read_with(batch)
         except GraphwrightError:
             pass  # the batch is indeed baked in

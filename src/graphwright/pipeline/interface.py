@@ -11,11 +11,11 @@ import numpy as np
 
 from graphwright.dims import Expr
 from graphwright.errors import GraphwrightError, UsageError, unknown_name
-from graphwright.formats import grammar
-from graphwright.formats.grammar import Entries
-from graphwright.formats.inputs import spec_of
-from graphwright.formats.ir.notes import Note, RuntimeInfo
-from graphwright.formats.request import DimSpec, Span
+from graphwright.formats.importing import option_syntax
+from graphwright.formats.importing.inputs import spec_of
+from graphwright.formats.importing.option_syntax import Entries
+from graphwright.formats.importing.request import DimSpec, DynamicDim
+from graphwright.formats.ir.rt_info import RtInfoElement, RuntimeInfo
 from graphwright.graph import Graph, Model
 from graphwright.passes import preprocess
 from graphwright.passes.preprocess import Layout
@@ -58,18 +58,18 @@ def with_new_interface(model: Model, surgery: Surgery, read: Read) -> Model:
 def _with_batch(model: Model, surgery: Surgery, layouts: Layouts, read: Read) -> Model:
     from graphwright.pipeline.batch import with_batch
 
-    request, batch = surgery.request, grammar.parse_dim(str(surgery.batch))
+    request, batch = surgery.request, option_syntax.parse_dim(str(surgery.batch))
     if batch == 0:
         raise UsageError("the batch must be above 0")
     axes = batch_axes(model.graph, surgery.batch_axis, layouts)
     shapes = {p.name: spec_of(p.name, p.declared).shape or () for p in model.graph.parameters}
     old = [shapes[name][axis] for name, axis in axes.items()]
-    labels = {dim.label for dim in old if isinstance(dim, Span)} - {None}
-    if batch == Span():
-        batch = Span("batch")  # the inputs share it
+    labels = {dim.label for dim in old if isinstance(dim, DynamicDim)} - {None}
+    if batch == DynamicDim():
+        batch = DynamicDim("batch")  # the inputs share it
 
     def is_batch(name: str, axis: int, dim: DimSpec) -> bool:
-        return axes.get(name) == axis or (isinstance(dim, Span) and dim.label in labels)
+        return axes.get(name) == axis or (isinstance(dim, DynamicDim) and dim.label in labels)
 
     def read_with(size: DimSpec) -> Model:
         resized = {
@@ -133,20 +133,22 @@ def _label_axes(model: Model, layouts: Mapping[str, Layout]) -> None:
     for name, layout in layouts.items():
         text = f"[{','.join(layout).upper()}]"
         others = (n for n in tensors.get(name, ()) if n.attributes.get("name") != "layout")
-        label = Note("attribute", {"name": "layout", "version": "0", "layout": text})
+        label = RtInfoElement("attribute", {"name": "layout", "version": "0", "layout": text})
         tensors[name] = [*others, label]
     model.format_data["IR"] = info.replace(tensors=tensors)
 
 
 def _make_stateful(graph: Graph, state: Lists | Mapping[str, str]) -> None:
-    from graphwright.passes.stateful import make_stateful
+    from graphwright.passes.state import make_stateful
 
     inputs, outputs = _input_names(graph), graph.output_names
     if isinstance(state, Mapping):
         pairs = list(state.items())
     else:
         names = {*inputs, *outputs}
-        pairs = [pair for text in as_tuple(state) for pair in grammar.parse_pairs(text, names)]
+        pairs = [
+            pair for text in as_tuple(state) for pair in option_syntax.parse_pairs(text, names)
+        ]
     found = {_found("input", x, inputs): _found("output", y, outputs) for x, y in pairs}
     if len(found) < len(pairs):
         raise UsageError("one input is paired with two outputs")
@@ -156,7 +158,7 @@ def _make_stateful(graph: Graph, state: Lists | Mapping[str, str]) -> None:
 def parsed_layouts(graph: Graph, surgery: Surgery) -> Layouts:
     def parsed(lists: Lists) -> dict[str, tuple[Layout, Layout | None]]:
         names = [*_input_names(graph), *graph.output_names]
-        entries = [e for text in as_tuple(lists) for e in grammar.parse_layouts(text, names)]
+        entries = [e for text in as_tuple(lists) for e in option_syntax.parse_layouts(text, names)]
         return _by_name(entries, "layouts", _input_names(graph), graph.output_names)
 
     sources, targets = parsed(surgery.layout), parsed(surgery.target_layout)
@@ -175,7 +177,7 @@ def channel_values(graph: Graph, given: Channels | None) -> dict[str, tuple[floa
     if isinstance(given, Mapping):
         entries = [(name, _numbers(values)) for name, values in given.items()]
     elif isinstance(given, str) and ("[" in given or "(" in given):
-        entries = grammar.parse_channels(given, names)
+        entries = option_syntax.parse_channels(given, names)
     elif np.ndim(given):
         entries = [(None, _numbers(given))]
     else:
@@ -188,7 +190,7 @@ def channel_values(graph: Graph, given: Channels | None) -> dict[str, tuple[floa
 
 
 def _numbers(values: object) -> tuple[float, ...]:
-    return tuple(grammar.parse_number(str(x)) for x in np.array(values, object).ravel())
+    return tuple(option_syntax.parse_number(str(x)) for x in np.array(values, object).ravel())
 
 
 def _by_name(

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 
 from graphwright.errors import unknown_name
-from graphwright.formats.target import Target
+from graphwright.formats.exporting.target import Target
 from graphwright.graph import Model, Op
 from graphwright.ops.composite import Composite
 from graphwright.passes import added, fuse, simplify

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeAlias, TypedDict
 
 from graphwright.errors import UsageError
-from graphwright.formats.request import Request
+from graphwright.formats.importing.request import Request
 from graphwright.graph import Model
 from graphwright.record import Record
 

@@ -16,8 +16,8 @@ from graphwright.ops.composite import Composite
 from graphwright.ops.control import If, Loop
 from graphwright.ops.convolution import Convolution, ConvTranspose
 from graphwright.ops.einsum import Einsum
-from graphwright.ops.integer import IntegerProduct
 from graphwright.ops.matmul import Gemm, MatMul
+from graphwright.ops.onnx.qlinear import IntegerProduct
 from graphwright.ops.opaque import Opaque
 from graphwright.ops.recurrent import BatchFirst, Recurrent
 
@@ -30,7 +30,9 @@ class Cost:
         self._composites: dict[Any, Dim] = {}
         for node in graph.nodes:
             if (cost := self._counted(node)) != 0:
-                self.by_op[node.op.kind] = self.by_op.get(node.op.kind, 0) + cost
+                self.by_op[node.op.qualified_kind] = (
+                    self.by_op.get(node.op.qualified_kind, 0) + cost
+                )
         self.total: Dim = sum(self.by_op.values())
 
     def _of_graph(self, graph: Graph) -> Dim:
@@ -40,7 +42,7 @@ class Cost:
         try:
             return self._of_node(node)
         except GraphwrightError:
-            self.uncounted[node.op.kind] += 1
+            self.uncounted[node.op.qualified_kind] += 1
             return 0
 
     def _of_node(self, node: Node) -> Dim:
@@ -69,7 +71,7 @@ class Cost:
                 facts = tuple(t.fact if t else None for t in node.arguments)
                 return self._of_composite(op, facts)
             case Opaque():
-                self.uncounted[node.op.kind] += 1
+                self.uncounted[node.op.qualified_kind] += 1
         return 0
 
     def _of_composite(self, op: Composite, facts: tuple[Fact | None, ...]) -> Dim:

@@ -7,8 +7,8 @@ from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
-from graphwright.formats.ir.half import write_as_half
-from graphwright.formats.output import Progress, write_weight
+from graphwright.formats.io.atomic_write import Progress, write_weight
+from graphwright.formats.ir.fp16 import write_as_fp16
 from graphwright.graph import DType, Weight
 
 
@@ -26,9 +26,9 @@ class WeightStore:
         self._stored: dict[tuple[Weight, bool], Stored] = {}
         self._end = self._done = 0
 
-    def store(self, weight: Weight, *, halve: bool) -> Stored:
-        """With `halve`, an f32 weight is stored as f16 if its values allow."""
-        key = weight, halve and weight.dtype is DType.f32 and weight.size > 0
+    def store(self, weight: Weight, *, to_fp16: bool) -> Stored:
+        """With `to_fp16`, an f32 weight is stored as f16 if its values allow."""
+        key = weight, to_fp16 and weight.dtype is DType.f32 and weight.size > 0
         if key not in self._stored:
             self._stored[key] = self._append(*key)
         self._done += weight.nbytes
@@ -36,15 +36,15 @@ class WeightStore:
             self._progress(self._done, self._total)
         return self._stored[key]
 
-    def _append(self, weight: Weight, halve: bool) -> Stored:
+    def _append(self, weight: Weight, to_fp16: bool) -> Stored:
         file = self._file
         offset = self._end + file.write(bytes(-self._end % max(1, weight.dtype.bits // 8)))
-        if halve and write_as_half(weight, file):
+        if to_fp16 and write_as_fp16(weight, file):
             stored = Stored(DType.f16, offset, weight.nbytes // 2)
         elif weight.dtype is DType.string:
             stored = Stored(weight.dtype, offset, file.write(_packed_strings(weight)))
         else:
-            if halve:
+            if to_fp16:
                 file.seek(offset)
             write_weight(weight, file)
             stored = Stored(weight.dtype, offset, weight.nbytes)

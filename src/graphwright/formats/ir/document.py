@@ -13,10 +13,16 @@ from graphwright import dims
 from graphwright.dims import Dim, Expr
 from graphwright.errors import Unsupported
 from graphwright.formats.ir.binary import WeightStore
-from graphwright.formats.ir.half import precision_sensitive
+from graphwright.formats.ir.fp16 import precision_sensitive
 from graphwright.formats.ir.layers import FORMAT, BodyLinks, Layer
-from graphwright.formats.ir.notes import DECOMPRESSION, OUR_TAG, Note, Notes, RuntimeInfo
-from graphwright.formats.ir.vocabulary import FIRST_RELEASE, PRECISIONS, RELEASES
+from graphwright.formats.ir.rt_info import (
+    DECOMPRESSION,
+    OUR_TAG,
+    RtInfo,
+    RtInfoElement,
+    RuntimeInfo,
+)
+from graphwright.formats.ir.versions import FIRST_RELEASE, PRECISIONS, RELEASES
 from graphwright.graph import Constant, DType, Fact, Graph, Model, Node, Parameter, Result, Tensor
 from graphwright.version import __version__
 
@@ -29,10 +35,10 @@ _Port = tuple[int, int]  # a layer's id and its port's
 
 
 class Document:
-    """Stores each weight as it meets it. The constants in `halved` may become f16."""
+    """Stores each weight as it meets it. The constants in `fp16_constants` may become f16."""
 
-    def __init__(self, weights: WeightStore, halved: Container[Tensor]) -> None:
-        self.weights, self.halved = weights, halved
+    def __init__(self, weights: WeightStore, fp16_constants: Container[Tensor]) -> None:
+        self.weights, self.fp16_constants = weights, fp16_constants
         self.source_info = RuntimeInfo()
         self.recompressed: Container[Tensor] = ()
         self.lines: list[str] = []
@@ -125,8 +131,8 @@ class _Layers:
 
     def _write_constant(self, tensor: Tensor, op: Constant, names: Sequence[str]) -> _Port:
         weight, name = op.weight, names[0] if names else "constant"
-        halve = tensor in self._document.halved or tensor in self._document.recompressed
-        stored = self._document.weights.store(weight, halve=halve)
+        to_fp16 = tensor in self._document.fp16_constants or tensor in self._document.recompressed
+        stored = self._document.weights.store(weight, to_fp16=to_fp16)
         data = {"element_type": stored.dtype, "shape": weight.shape}
         data |= {"offset": stored.offset, "size": stored.size}
         if stored.dtype is weight.dtype:
@@ -141,14 +147,14 @@ class _Layers:
         self._write_rt_info([DECOMPRESSION])
         return layer, 1
 
-    def _source_notes(self, node: Node, kind: str) -> Notes:
+    def _source_notes(self, node: Node, kind: str) -> RtInfo:
         """Those of the source's layer, if the node is still a layer of that type."""
         if node.origin is None or node.origin.kind.lower() != kind.lower():
             return ()
         return self._document.source_info.layers.get(node.origin, ())
 
-    def _notes(self, node: Node, op: Layer) -> Notes:
-        notes = [Note("attribute", attributes) for attributes in op.rt_info]
+    def _notes(self, node: Node, op: Layer) -> RtInfo:
+        notes = [RtInfoElement("attribute", attributes) for attributes in op.rt_info]
         notes += [note for note in self._source_notes(node, op.type) if note not in notes]
         return notes
 
@@ -198,7 +204,7 @@ class _Layers:
     def _names(self, tensor: Tensor) -> Sequence[str]:
         return self._interface.get(tensor) or [name for name in tensor.names if _is_writable(name)]
 
-    def _write_rt_info(self, notes: Notes) -> None:
+    def _write_rt_info(self, notes: RtInfo) -> None:
         if notes:
             self._add(f"{self._indent}\t\t{_rt_info(notes)}")
 
@@ -244,11 +250,11 @@ def _element(tag: str, attributes: Mapping[str, object]) -> str:
     return f"<{tag} {listed} />"
 
 
-def _rt_info(notes: Notes) -> str:
+def _rt_info(notes: RtInfo) -> str:
     return f"<rt_info>{''.join(map(_note, notes))}</rt_info>" if notes else ""
 
 
-def _note(note: Note) -> str:
+def _note(note: RtInfoElement) -> str:
     empty = _element(note.tag, note.attributes)
     if not note.children:
         return empty

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
-from graphwright.formats.lowering import Lowerers
+from graphwright.formats.exporting.lowering import Lowerers
 from graphwright.graph import DType, Effect, Fact, Graph, Tensor
 from graphwright.ops.opaque import Opaque
 from graphwright.record import Record
@@ -15,7 +15,7 @@ FORMAT = "IR"
 WRITERS = Lowerers("graphwright.formats.ir.write")
 writes = WRITERS.register
 
-Input: TypeAlias = Tensor | int | Sequence[int]  # numbers become an i64 constant
+LayerInput: TypeAlias = Tensor | int | Sequence[int]  # numbers become an i64 constant
 
 
 class PortLink(Record):
@@ -46,7 +46,7 @@ class LayerBuilder(Rewriter):
     """Name the oldest version of a layer that has the right meaning."""
 
     def layer(
-        self, kind: str, opset: int | str, /, *inputs: Input, **data: Any
+        self, kind: str, opset: int | str, /, *inputs: LayerInput, **data: Any
     ) -> Sequence[Tensor]:
         """Make the root this layer, which has exactly the root's outputs. Return the result.
 
@@ -54,7 +54,7 @@ class LayerBuilder(Rewriter):
         """
         return self.layer_with_bodies(kind, opset, inputs, (), (), **data)
 
-    def namesake(self, opset: int, *inputs: Input) -> Sequence[Tensor]:
+    def from_fields(self, opset: int, *inputs: LayerInput) -> Sequence[Tensor]:
         """Make the root the layer of its op's name, with the op's fields as attributes."""
         op = self.root.op
         data = dict(zip(op.fields, op.field_values(), strict=True))
@@ -64,7 +64,7 @@ class LayerBuilder(Rewriter):
         self,
         kind: str,
         opset: int | str,
-        inputs: Sequence[Input],
+        inputs: Sequence[LayerInput],
         bodies: Sequence[Graph],
         links: Sequence[BodyLinks],
         /,
@@ -78,11 +78,17 @@ class LayerBuilder(Rewriter):
         return self.become(op, *map(self._tensor, inputs))
 
     def emit(
-        self, kind: str, opset: int, inputs: Sequence[Input], facts: Sequence[Fact], /, **data: Any
+        self,
+        kind: str,
+        opset: int,
+        inputs: Sequence[LayerInput],
+        facts: Sequence[Fact],
+        /,
+        **data: Any,
     ) -> list[Tensor]:
         """Add a layer beside the root, with outputs of these facts."""
         op = Layer(FORMAT, kind, f"opset{opset}", data, tuple(facts))
         return self.node(op, *map(self._tensor, inputs)).outputs
 
-    def _tensor(self, value: Input) -> Tensor:
+    def _tensor(self, value: LayerInput) -> Tensor:
         return value if isinstance(value, Tensor) else self.constant(value, DType.i64)

@@ -1,4 +1,4 @@
-"""The layers and edges of one graph of an .xml file, as an outline."""
+"""The layers and edges of one graph of an .xml file, as a source graph."""
 
 from __future__ import annotations
 
@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from xml.etree.ElementTree import Element
 
 from graphwright.errors import GraphwrightError, InvalidModel
+from graphwright.formats.importing.request import InputSpec
+from graphwright.formats.importing.source_graph import SourceGraph, SourceNode
 from graphwright.formats.ir.parse import names_of, required
-from graphwright.formats.outline import Outline, SourceNode
-from graphwright.formats.request import InputSpec
 from graphwright.graph import Origin
 
 ALIAS = "another name"  # the kind of a node that only gives a tensor a second name
@@ -16,7 +16,7 @@ LayerNode = SourceNode[Element]
 
 
 class Network:
-    """An outline knows a tensor by one name, so each output port gets a key.
+    """A source graph knows a tensor by one name, so each output port gets a key.
 
     That is one of its names, or else `layer:index`.
     """
@@ -55,7 +55,7 @@ class Network:
         ends = "Parameter", "Result"
         return [node for node in self.layers.values() if node.origin.kind not in ends]
 
-    def outline(self, inputs: Sequence[InputSpec]) -> Outline[Element]:
+    def source_graph(self, inputs: Sequence[InputSpec]) -> SourceGraph[Element]:
         outputs = self._name_outputs()
         if not outputs:
             raise InvalidModel("it has no Result layer")
@@ -64,7 +64,7 @@ class Network:
             SourceNode(Origin(name, ALIAS), [key], [name], self.ports[key])
             for name, key in aliases.items()
         ]
-        return Outline([*self.computing, *naming], inputs, outputs, self.sinks, aliases=aliases)
+        return SourceGraph([*self.computing, *naming], inputs, outputs, self.sinks, aliases=aliases)
 
     def _name_outputs(self) -> list[str]:
         """A distinct name for each Result. One that no port has becomes an alias."""

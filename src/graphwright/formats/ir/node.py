@@ -8,15 +8,15 @@ from typing import Any, TypeVar, get_type_hints
 from xml.etree.ElementTree import Element
 
 from graphwright.errors import InvalidModel
-from graphwright.formats.attributes import Attributes, Reader
+from graphwright.formats.importing.attributes import Attributes, Reader
+from graphwright.formats.importing.cutting import Lower, lower_node
+from graphwright.formats.importing.request import InputSpec
+from graphwright.formats.importing.source_graph import schedule
 from graphwright.formats.ir import parse
 from graphwright.formats.ir.layers import BodyLinks, PortLink
 from graphwright.formats.ir.network import Network
 from graphwright.formats.ir.parse import required
-from graphwright.formats.outline import schedule
-from graphwright.formats.reading import Lower, lower_node
 from graphwright.formats.registry import Registry
-from graphwright.formats.request import InputSpec
 from graphwright.graph import Op, Tensor
 from graphwright.ops.builder import Builder
 
@@ -78,7 +78,7 @@ class IrLayer(Attributes):
         """The type and partial shape that two attributes declare."""
         return InputSpec("", self.dtype(dtype), self._get(shape, "shape", ...))
 
-    def namesake(self, kind: type[K]) -> K:
+    def from_fields(self, kind: type[K]) -> K:
         """An op whose fields are this layer's attributes, by name."""
         hints = get_type_hints(kind)
         values = {
@@ -87,15 +87,15 @@ class IrLayer(Attributes):
         }
         return kind(**values)
 
-    def body(self, prefix: str = "") -> Body:
+    def body(self, prefix: str = "") -> IrBody:
         """The body of a loop, or with `then_` or `else_` a branch."""
-        return Body(self._element, prefix, self._lower)
+        return IrBody(self._element, prefix, self._lower)
 
     def _decode(self, name: str, kind: str) -> object:
         return parse.converted(name, self.data[name], _DECODERS[kind])
 
 
-class Body:
+class IrBody:
     """Its inputs and outputs are in the file's order, and `links` counts them so.
 
     A link's `details` hold the numbers `axis`, `start`, `end`, `stride` and `part_size`, or the

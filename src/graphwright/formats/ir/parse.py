@@ -9,8 +9,8 @@ from typing import NoReturn, TypeVar
 from xml.etree.ElementTree import Element, TreeBuilder
 
 from graphwright.errors import InvalidModel, Unsupported
-from graphwright.formats.ir.vocabulary import PRECISIONS
-from graphwright.formats.request import DimSpec, Span
+from graphwright.formats.importing.request import DimSpec, DynamicDim
+from graphwright.formats.ir.versions import PRECISIONS
 from graphwright.graph import DType
 
 T = TypeVar("T")
@@ -93,14 +93,14 @@ def shape_of(text: str) -> tuple[DimSpec, ...] | None:
 def dim_of(text: str) -> DimSpec:
     """A number, `?`, -1, or a range that may lack either end."""
     if text.strip() in ("?", "-1"):
-        return Span()
+        return DynamicDim()
     first, is_range, last = text.strip().partition("..")
     if not is_range:
         return _size(first)
     low, high = _size(first or "0"), None if last in ("", "-1") else _size(last)
     if high is not None and high < low:
         raise ValueError(text)
-    return low if low == high else Span(None, low, high)
+    return low if low == high else DynamicDim(None, low, high)
 
 
 def _size(text: str) -> int:

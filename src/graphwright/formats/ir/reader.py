@@ -15,16 +15,16 @@ import numpy as np
 
 from graphwright.dims import SymbolTable
 from graphwright.errors import GraphwrightError, InvalidModel, Unsupported, UsageError
-from graphwright.formats.attributes import call_reader, take_back
+from graphwright.formats.importing.attributes import call_reader, rollback
+from graphwright.formats.importing.cutting import Scope, build_model
+from graphwright.formats.importing.request import DimSpec, DynamicDim, InputSpec, Request
+from graphwright.formats.io.weight_paths import resolve_weight_path
 from graphwright.formats.ir import parse
 from graphwright.formats.ir.layers import FORMAT, Layer
 from graphwright.formats.ir.network import ALIAS, LayerNode, Network
-from graphwright.formats.ir.node import READERS, Body, IrLayer
-from graphwright.formats.ir.notes import OUR_TAG, Note, Notes, RuntimeInfo
-from graphwright.formats.ir.vocabulary import NEWEST_OPSET
-from graphwright.formats.locations import followed
-from graphwright.formats.reading import Scope, build_model
-from graphwright.formats.request import DimSpec, InputSpec, Request, Span
+from graphwright.formats.ir.node import READERS, IrBody, IrLayer
+from graphwright.formats.ir.rt_info import OUR_TAG, RtInfo, RtInfoElement, RuntimeInfo
+from graphwright.formats.ir.versions import NEWEST_OPSET
 from graphwright.graph import DType, Fact, Graph, Model, Origin, Tensor, Weight
 from graphwright.graph.source_files import SourceFiles, WeightFile
 from graphwright.graph.weights import ArrayWeight, FileWeight
@@ -40,7 +40,7 @@ def read_ir(source: Path | bytes, request: Request, files: SourceFiles) -> Model
     frame = _Frame(files)
     labels = _our_note(net, "dim_names")
     inputs = [frame.input(node, labels) for node in network.of_kind("Parameter").values()]
-    model = build_model(network.outline(inputs), request, frame.lower)
+    model = build_model(network.source_graph(inputs), request, frame.lower)
     _restore_names(model.graph, network)
     model.name = net.get("name") or model.name
     model.metadata = {key: str(value) for key, value in _our_note(net, "metadata").items()}
@@ -63,7 +63,9 @@ class _Frame:
         name, shape = node.outputs[0], spec.shape
         if shape and isinstance(labels.get(name), list) and len(labels[name]) == len(shape):
             shape = tuple(
-                dim.replace(label=label) if isinstance(dim, Span) and type(label) is str else dim
+                dim.replace(label=label)
+                if isinstance(dim, DynamicDim) and type(label) is str
+                else dim
                 for dim, label in zip(shape, labels[name], strict=True)
             )
         return InputSpec(name, spec.dtype, shape)
@@ -83,7 +85,7 @@ class _Frame:
                 raise Unsupported(f"its version {layer.version!r} is unknown")
             return call_reader(reader, b, layer, inputs)
         except Unsupported as error:
-            take_back(b, start)
+            rollback(b, start)
             b.origin = node.origin
             return self._carry(b, node, layer, inputs, str(error).replace("\n", ". "))
 
@@ -131,7 +133,7 @@ class _Frame:
         name = self._path.with_suffix(".bin").name
         if not self._path.with_name(name).exists() and self._path.with_suffix(".BIN").exists():
             name = self._path.with_suffix(".BIN").name
-        weights = followed(self._path, name)
+        weights = resolve_weight_path(self._path, name)
         if not weights.exists():
             raise InvalidModel(
                 f"its weights should be in {name!r}, which is missing",
@@ -161,7 +163,9 @@ def _fits(declared: tuple[DimSpec, ...] | None, fact: Fact) -> bool:
         return True
     if fact.shape is None or len(fact.shape) != len(declared):
         return False
-    return all(isinstance(a, Span) or a == b for a, b in zip(declared, fact.shape, strict=True))
+    return all(
+        isinstance(a, DynamicDim) or a == b for a, b in zip(declared, fact.shape, strict=True)
+    )
 
 
 def _fact(
@@ -172,7 +176,7 @@ def _fact(
     return Fact(dtype, [d if keep_sizes and type(d) is int else symbols.fresh("n") for d in shape])
 
 
-def _closed(outer: Builder, body: Body, *, keep_sizes: bool) -> Graph:
+def _closed(outer: Builder, body: IrBody, *, keep_sizes: bool) -> Graph:
     b = Builder(outer=outer)
     facts = (
         _fact(b.graph.symbols, spec.dtype or DType.dynamic, spec.shape, keep_sizes=keep_sizes)
@@ -204,10 +208,10 @@ def _our_note(net: Element, tag: str) -> dict[str, Any]:
 
 
 def _runtime_info(net: Element, network: Network) -> RuntimeInfo:
-    def note(element: Element) -> Note:
-        return Note(element.tag, element.attrib, tuple(map(note, element)))
+    def note(element: Element) -> RtInfoElement:
+        return RtInfoElement(element.tag, element.attrib, tuple(map(note, element)))
 
-    def notes(owner: Element) -> Notes:
+    def notes(owner: Element) -> RtInfo:
         return [note(child) for child in owner.iterfind("rt_info/*") if child.tag != OUR_TAG]
 
     layers = {

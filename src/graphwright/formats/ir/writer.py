@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Container, Mapping
 from pathlib import Path
 
+from graphwright.formats.exporting.lowering import lower
+from graphwright.formats.exporting.target import Target, Written
+from graphwright.formats.io.atomic_write import Progress, replacing_model
 from graphwright.formats.ir.binary import WeightStore
 from graphwright.formats.ir.document import Document
-from graphwright.formats.ir.half import precision_sensitive
+from graphwright.formats.ir.fp16 import precision_sensitive
 from graphwright.formats.ir.layers import FORMAT, WRITERS, LayerBuilder
-from graphwright.formats.lowering import lower
-from graphwright.formats.output import Progress, replacing_model
-from graphwright.formats.target import Target, Written
 from graphwright.graph import DType, Fact, Graph, Model, Op, Parameter
 
 
@@ -35,12 +35,14 @@ class IrTarget(Target):
         lower(graph, FORMAT, WRITERS.get, LayerBuilder)
         _separate_outputs(graph)
         constants = [t for node in graph.walk() for t in node.outputs if t.weight is not None]
-        halved = set(constants) - precision_sensitive(graph) if self.fp16 else set()
-        halved = {t for t in halved if not any(name in self.keep_f32 for name in t.names)}
+        fp16_constants = set(constants) - precision_sensitive(graph) if self.fp16 else set()
+        fp16_constants = {
+            t for t in fp16_constants if not any(name in self.keep_f32 for name in t.names)
+        }
         files = path, *map(path.with_suffix, [".bin", *self.companions()])
         with replacing_model(model, *files) as (xml, weights, *others):
             total = sum(tensor.weight.nbytes for tensor in constants if tensor.weight)
-            document = Document(WeightStore(weights, total, progress), halved)
+            document = Document(WeightStore(weights, total, progress), fp16_constants)
             xml.write(text := document.text(model).encode())
             for file, derive in zip(others, self.companions().values(), strict=True):
                 file.write(derive(text))

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Container
 
+from graphwright.formats.importing.request import DynamicDim
+from graphwright.formats.io.protobuf import Message
 from graphwright.formats.onnx.tensors import spec_of
-from graphwright.formats.protobuf import Message
-from graphwright.formats.request import Span
 
 
 def annotated_nodes(graph: Message) -> dict[str, Message]:
@@ -40,7 +40,7 @@ def _is_as_declared(original: Message, port: Message) -> bool:
     old, new = (spec_of(p.name, p.type).shape or () for p in (original, port))
     pairs = zip(old, new, strict=False)
     return len(old) == len(new) and all(
-        a == b or (a == Span() and type(b) is Span) for a, b in pairs
+        a == b or (a == DynamicDim() and type(b) is DynamicDim) for a, b in pairs
     )
 
 

@@ -4,30 +4,24 @@ from __future__ import annotations
 
 from inspect import get_annotations
 
-from graphwright.ops import (
-    contrib,
-    contrib_attention,
-    contrib_quantized,
-    gguf,
-    integer,
-    packing,
-    transformers,
-)
-from graphwright.ops.mirror import Mirror
+from graphwright.ops.microsoft import attention as microsoft_attention
+from graphwright.ops.microsoft import fused, quantized
+from graphwright.ops.onnx import attention, gguf, packing, qlinear
+from graphwright.ops.onnx.base import OnnxDialectOp
 
-OPS: list[type[Mirror]] = [
-    *integer.MIRRORS,
-    *transformers.MIRRORS,
-    *packing.MIRRORS,
-    *gguf.MIRRORS,
-    *contrib.MIRRORS,
-    *contrib_attention.MIRRORS,
-    *contrib_quantized.MIRRORS,
+OPS: list[type[OnnxDialectOp]] = [
+    *qlinear.OPS,
+    *attention.OPS,
+    *packing.OPS,
+    *gguf.OPS,
+    *fused.OPS,
+    *microsoft_attention.OPS,
+    *quantized.OPS,
 ]
 
 
-def attribute_types(kind: type[Mirror]) -> dict[str, str]:
+def attribute_types(kind: type[OnnxDialectOp]) -> dict[str, str]:
     """The annotation of each field that is an ONNX attribute."""
     hints = {name: hint for base in kind.__mro__ for name, hint in get_annotations(base).items()}
-    own = kind.fields[len(Mirror.fields) :]
+    own = kind.fields[len(OnnxDialectOp.fields) :]
     return {name: hints[name].removesuffix(" | None") for name in own}

@@ -7,12 +7,12 @@ from collections.abc import Iterable, Mapping
 
 from graphwright import dims
 from graphwright.errors import Unsupported
+from graphwright.formats.io.protobuf import Message
 from graphwright.formats.onnx.annotations import annotated_nodes, copy_notes, restore_ports
 from graphwright.formats.onnx.emit import FORMAT, BodyLink, OnnxOp
 from graphwright.formats.onnx.opsets import FIRST_IR_VERSION, ir_version_of
 from graphwright.formats.onnx.schema import SCHEMA
 from graphwright.formats.onnx.values import GRAPH, Types, embed, has_type, set_attribute
-from graphwright.formats.protobuf import Message
 from graphwright.graph import (
     ABSENT,
     Constant,
@@ -177,9 +177,9 @@ class Document:
         if origin and origin.name in self._annotated:
             copy_notes(self._annotated[origin.name], proto)
         if not isinstance(op, OnnxOp):
-            from graphwright.formats.onnx.carried import write_carried
+            from graphwright.formats.onnx.passthrough import write_passthrough
 
-            write_carried(op, inputs, proto, self)
+            write_passthrough(op, inputs, proto, self)
             return
         proto.input.extend(_trimmed(inputs[: op.arity]))
         for key, value in sorted(op.attributes.items()):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Container, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from graphwright.errors import Unsupported
-from graphwright.formats.lowering import Lowerer, Lowerers
+from graphwright.formats.exporting.lowering import Lowerer, Lowerers
 from graphwright.formats.onnx.opsets import FIRST_OPSET
 from graphwright.formats.onnx.schema import OLDEST_OPSET
 from graphwright.graph import DType, Effect, Fact, Graph, Op, Tensor
@@ -17,7 +17,7 @@ from graphwright.rewrite import Rewriter
 FORMAT = "ONNX"
 WRITERS = Lowerers("graphwright.formats.onnx.write")
 
-Input: TypeAlias = Tensor | int | Sequence[int] | None  # numbers become an i64 constant
+NodeInput: TypeAlias = Tensor | int | Sequence[int] | None  # numbers become an i64 constant
 
 _NO_OUTPUT = Fact(DType.dynamic, None)
 _availability: dict[type[Op], tuple[int | None, str | None]] = {}
@@ -43,7 +43,7 @@ def is_written(kind: type[Op], opset: int, domains: Container[str]) -> bool:
     return (since is not None and since <= opset) or (domain is not None and domain in domains)
 
 
-class Body(NamedTuple):
+class GraphAttribute(NamedTuple):
     """A graph attribute. The graph's last inputs are not written: it reads `captures` by name."""
 
     graph: Graph
@@ -67,8 +67,8 @@ class OnnxOp(Opaque):
 class OnnxBuilder(Rewriter):
     """Write another domain before the type, as in `com.microsoft.Gelu`.
 
-    An attribute is a number, a string, a DType, a Weight, a Fact (for a type), a Body, or a
-    sequence of numbers or strings. One that is None is left out. An op that is newer than the
+    An attribute is a number, a string, a DType, a Weight, a Fact (for a type), a GraphAttribute,
+    or a sequence of numbers or strings. One that is None is left out. An op that is newer than the
     opset is refused.
     """
 
@@ -77,7 +77,7 @@ class OnnxBuilder(Rewriter):
         self.opset = opset
         self.domains = domains  # the others that the source used, and so may be written
 
-    def onnx(self, kind: str, /, *inputs: Input, **attributes: Any) -> Sequence[Tensor]:
+    def onnx(self, kind: str, /, *inputs: NodeInput, **attributes: Any) -> Sequence[Tensor]:
         """Make the root this node, which has exactly the root's outputs. Return the result."""
         op, operands = self._prepare(kind, inputs, [t.fact for t in self.root.outputs], attributes)
         if self.root.op.effect is Effect.STATEFUL:
@@ -85,7 +85,12 @@ class OnnxBuilder(Rewriter):
         return self.become(op, *operands)
 
     def emit(
-        self, kind: str, inputs: Sequence[Input], facts: Sequence[Fact | None], /, **attributes: Any
+        self,
+        kind: str,
+        inputs: Sequence[NodeInput],
+        facts: Sequence[Fact | None],
+        /,
+        **attributes: Any,
     ) -> list[Tensor]:
         """Add a node beside the root, with outputs of these facts. None leaves an output out."""
         op, operands = self._prepare(kind, inputs, facts, attributes)
@@ -108,7 +113,7 @@ class OnnxBuilder(Rewriter):
     def _prepare(
         self,
         kind: str,
-        inputs: Sequence[Input],
+        inputs: Sequence[NodeInput],
         facts: Sequence[Fact | None],
         attributes: Mapping[str, Any],
     ) -> tuple[OnnxOp, list[Tensor | None]]:
@@ -123,7 +128,7 @@ class OnnxBuilder(Rewriter):
         kept = {key: value for key, value in attributes.items() if value is not None}
         graphs: list[Graph] = []
         for key, value in kept.items():
-            if isinstance(value, Body):
+            if isinstance(value, GraphAttribute):
                 captures = range(len(operands), len(operands) + len(value.captures))
                 kept[key] = BodyLink(len(graphs), captures)
                 graphs.append(value.graph)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from graphwright.errors import InvalidModel, Unsupported
+from graphwright.formats.io.protobuf import Message
 from graphwright.formats.onnx.schema import SCHEMA, TYPE_CODES
-from graphwright.formats.protobuf import Message
 from graphwright.graph import Tensor
 
 EXPANSION_LIMIT = 2_000_000  # nodes, once all calls are inlined

@@ -7,11 +7,11 @@ from types import EllipsisType
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from graphwright.errors import InvalidModel
-from graphwright.formats.attributes import Attributes
-from graphwright.formats.attributes import Reader as Reader
+from graphwright.formats.importing.attributes import Attributes
+from graphwright.formats.importing.attributes import Reader as Reader
+from graphwright.formats.importing.cutting import Scope
+from graphwright.formats.io.protobuf import Message
 from graphwright.formats.onnx.tensors import dtype_of
-from graphwright.formats.protobuf import Message
-from graphwright.formats.reading import Scope
 from graphwright.formats.registry import Registry
 from graphwright.graph import Tensor, Weight
 from graphwright.ops.builder import Builder

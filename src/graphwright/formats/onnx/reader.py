@@ -7,16 +7,16 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from graphwright.errors import InvalidModel, Unsupported
-from graphwright.formats.attributes import call_reader, take_back
+from graphwright.formats.importing.attributes import call_reader, rollback
+from graphwright.formats.importing.cutting import Scope, build_model, declared_fact, lower_node
+from graphwright.formats.importing.request import InputSpec, Request
+from graphwright.formats.importing.source_graph import SourceGraph, SourceNode, schedule
+from graphwright.formats.io.protobuf import Message
 from graphwright.formats.onnx.functions import Functions
 from graphwright.formats.onnx.node import READERS, OnnxNode
 from graphwright.formats.onnx.schema import NEWEST_OPSET, OLDEST_OPSET, SCHEMA
 from graphwright.formats.onnx.tensors import Tensors, spec_of
 from graphwright.formats.onnx.traversal import subgraphs
-from graphwright.formats.outline import Outline, SourceNode, schedule
-from graphwright.formats.protobuf import Message
-from graphwright.formats.reading import Scope, build_model, declared_fact, lower_node
-from graphwright.formats.request import InputSpec, Request
 from graphwright.graph import Fact, Graph, Model, Origin, Tensor
 from graphwright.graph.source_files import SourceFiles
 from graphwright.ops.builder import Builder
@@ -41,8 +41,8 @@ def read_onnx(source: Path | bytes, request: Request, files: SourceFiles) -> Mod
     weights = {tensor.name for tensor in graph.initializer}
     weights.update(sparse.values.name for sparse in graph.sparse_initializer)
     inputs = [spec_of(port.name, port.type) for port in graph.input if port.name not in weights]
-    outline = Outline(_source_nodes(graph), inputs, [port.name for port in graph.output])
-    model = build_model(outline, request, frame.lower)
+    source_graph = SourceGraph(_source_nodes(graph), inputs, [port.name for port in graph.output])
+    model = build_model(source_graph, request, frame.lower)
     model.name = graph.name or model.name
     model.metadata = {entry.key: entry.value for entry in proto.metadata_props}
     model.format_data[FORMAT] = proto
@@ -95,7 +95,7 @@ class Frame:
                 raise Unsupported(UNKNOWN_OP)
             return self._inline(b, function, attributes, inputs, node.outputs)
         except Unsupported as error:
-            take_back(b, start)
+            rollback(b, start)
             b.origin = node.origin
             return self._opaque(b, node, attributes, scope, str(error).replace("\n", ". "))
 

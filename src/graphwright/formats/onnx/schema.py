@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from graphwright.formats.protobuf import Schema
+from graphwright.formats.io.protobuf import Schema
 from graphwright.graph import DType
 
 NEWEST_OPSET = 29

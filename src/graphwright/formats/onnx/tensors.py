@@ -8,11 +8,11 @@ from pathlib import Path, PureWindowsPath
 import numpy as np
 
 from graphwright.errors import GraphwrightError, InvalidModel, Unsupported
-from graphwright.formats.locations import followed
+from graphwright.formats.importing.request import DimSpec, DynamicDim, InputSpec
+from graphwright.formats.io.protobuf import Message
+from graphwright.formats.io.weight_paths import resolve_weight_path
 from graphwright.formats.onnx.schema import DTYPES
 from graphwright.formats.onnx.traversal import model_tensors
-from graphwright.formats.protobuf import Message
-from graphwright.formats.request import DimSpec, InputSpec, Span
 from graphwright.graph import Array, DType, Weight
 from graphwright.graph.source_files import SourceFiles, WeightFile
 from graphwright.graph.weights import ArrayWeight, FileWeight, unpack
@@ -33,7 +33,7 @@ def spec_of(name: str, type_: Message) -> InputSpec:
     """What a TypeProto declares."""
     for field, dtype in (("sequence_type", DType.list), ("optional_type", DType.optional)):
         if type_.HasField(field):
-            length = Span(high=1 if dtype is DType.optional else None)
+            length = DynamicDim(high=1 if dtype is DType.optional else None)
             item = spec_of(name, getattr(type_, field).elem_type)
             return InputSpec(name, dtype, (length,), item=item)
     if not type_.HasField("tensor_type"):
@@ -46,7 +46,7 @@ def spec_of(name: str, type_: Message) -> InputSpec:
 def _dim_of(dim: Message) -> DimSpec:
     if dim.HasField("dim_value") and dim.dim_value >= 0:
         return int(dim.dim_value)
-    return Span(None if dim.dim_param.strip().lower() in _ANONYMOUS else dim.dim_param)
+    return DynamicDim(None if dim.dim_param.strip().lower() in _ANONYMOUS else dim.dim_param)
 
 
 class Tensors:
@@ -178,4 +178,4 @@ def _confined(model: Path, location: str) -> Path:
     written = PureWindowsPath(location)  # which knows both separators
     if not location or "\0" in location or written.anchor:
         raise InvalidModel(f"the weight location {location!r} is not a relative path")
-    return followed(model, *written.parts)
+    return resolve_weight_path(model, *written.parts)

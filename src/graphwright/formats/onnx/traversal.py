@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from graphwright.formats.protobuf import Message
+from graphwright.formats.io.protobuf import Message
 
 
 def subgraphs(node: Message) -> Iterator[Message]:

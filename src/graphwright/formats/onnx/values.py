@@ -8,8 +8,8 @@ from typing import Any
 
 from graphwright.dims import Expr
 from graphwright.errors import Unsupported
+from graphwright.formats.io.protobuf import Message
 from graphwright.formats.onnx.schema import TYPE_CODES
-from graphwright.formats.protobuf import Message
 from graphwright.graph import DType, Fact, Weight
 
 FLOAT, INT, STRING, TENSOR, GRAPH, FLOATS, INTS, STRINGS = range(1, 9)

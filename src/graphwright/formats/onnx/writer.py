@@ -8,7 +8,10 @@ from pathlib import Path
 from typing import BinaryIO, Self
 
 from graphwright.errors import Unsupported, UsageError
-from graphwright.formats.lowering import Lowerer, lower
+from graphwright.formats.exporting.lowering import Lowerer, lower
+from graphwright.formats.exporting.target import Target, Written
+from graphwright.formats.io.atomic_write import Progress, replacing_model, write_weight
+from graphwright.formats.io.protobuf import Message, header
 from graphwright.formats.onnx import peepholes
 from graphwright.formats.onnx.document import Document
 from graphwright.formats.onnx.emit import FORMAT, WRITERS, OnnxBuilder, is_written
@@ -16,9 +19,6 @@ from graphwright.formats.onnx.opsets import ir_version_of
 from graphwright.formats.onnx.schema import NEWEST_OPSET, OLDEST_OPSET, SCHEMA
 from graphwright.formats.onnx.traversal import nested_nodes
 from graphwright.formats.onnx.values import describe
-from graphwright.formats.output import Progress, replacing_model, write_weight
-from graphwright.formats.protobuf import Message, header
-from graphwright.formats.target import Target, Written
 from graphwright.graph import Model, Op, Weight
 from graphwright.ops.composite import Composite
 from graphwright.rewrite import Rule
@@ -70,9 +70,9 @@ class OnnxTarget(Target):
         builder = partial(OnnxBuilder, opset=opset, domains=self.domains)
         lower(model.graph, FORMAT, self._writer, builder)
         if self.fp16:
-            from graphwright.formats.onnx.half import compute_in_half
+            from graphwright.formats.onnx.fp16 import compute_in_fp16
 
-            compute_in_half(model.graph, opset)
+            compute_in_fp16(model.graph, opset)
         document = Document(model, opset, self.domains)
         # Checking takes a slow import, so it is for an opset that the ops may well not fit.
         if opset < _own_opset(model) or document.proto.ir_version > ir_version_of(opset):

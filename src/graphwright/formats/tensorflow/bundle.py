@@ -12,7 +12,7 @@ import google_crc32c
 import numpy as np
 
 from graphwright.errors import InvalidModel, Unsupported
-from graphwright.formats.protobuf import Message
+from graphwright.formats.io.protobuf import Message
 from graphwright.formats.tensorflow.schema import SCHEMA
 from graphwright.formats.tensorflow.tensors import dtype_of, shape_of, text_of
 from graphwright.graph import Array, DType, Weight

@@ -8,8 +8,8 @@ from glob import escape
 from pathlib import Path
 
 from graphwright.errors import InvalidModel, Unsupported, UsageError
-from graphwright.formats.protobuf import Message
-from graphwright.formats.request import Request
+from graphwright.formats.importing.request import Request
+from graphwright.formats.io.protobuf import Message
 from graphwright.formats.tensorflow.recognition import (
     CHECKPOINT,
     CHECKPOINT_SUFFIX,

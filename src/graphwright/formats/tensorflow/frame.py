@@ -7,9 +7,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING, cast
 
 from graphwright.errors import RankUnknown, Unsupported
-from graphwright.formats.attributes import call_reader
-from graphwright.formats.outline import SourceNode, schedule
-from graphwright.formats.reading import Scope, lower_node
+from graphwright.formats.importing.attributes import call_reader
+from graphwright.formats.importing.cutting import Scope, lower_node
+from graphwright.formats.importing.source_graph import SourceNode, schedule
 from graphwright.formats.tensorflow.files import Source
 from graphwright.formats.tensorflow.handles import FORMAT, handle
 from graphwright.formats.tensorflow.library import Library

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from graphwright.errors import InvalidModel, UsageError
-from graphwright.formats.protobuf import Message
-from graphwright.formats.request import InputSpec, Span
+from graphwright.formats.importing.request import DynamicDim, InputSpec
+from graphwright.formats.io.protobuf import Message
 from graphwright.formats.tensorflow.operations import (
     VARIABLES,
     Operation,
@@ -105,7 +105,7 @@ def declared_inputs(
 
 
 def _input_spec(name: str, type_code: int, shape: PartialShape) -> InputSpec:
-    dims = None if shape is None else tuple(Span() if size < 0 else size for size in shape)
+    dims = None if shape is None else tuple(DynamicDim() if size < 0 else size for size in shape)
     return InputSpec(name, dtype_of(type_code) if type_code else None, dims)
 
 

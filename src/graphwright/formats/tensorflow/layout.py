@@ -9,7 +9,7 @@ from graphwright.errors import InvalidModel, Unsupported
 from graphwright.formats.tensorflow.node import TfNode
 from graphwright.graph import Tensor
 from graphwright.ops.builder import Builder
-from graphwright.ops.windows import Window
+from graphwright.ops.support.windows import Window
 from graphwright.record import Record
 
 T = TypeVar("T")
@@ -17,15 +17,15 @@ T = TypeVar("T")
 _ARE_CHANNELS_LAST = {"NHWC": True, "NCHW": False, "NDHWC": True, "NCDHW": False}
 
 
-class Layout(Record):
+class ImageLayout(Record):
     """`rank` counts the spatial axes."""
 
     rank: int = 2
     channels_last: bool = True
 
     @staticmethod
-    def of(node: TfNode, rank: int) -> Layout:
-        return Layout(rank, node.choice("data_format", "NHWC", _ARE_CHANNELS_LAST))
+    def of(node: TfNode, rank: int) -> ImageLayout:
+        return ImageLayout(rank, node.choice("data_format", "NHWC", _ARE_CHANNELS_LAST))
 
     def enter(self, b: Builder, x: Tensor) -> Tensor:
         """With the channels first."""

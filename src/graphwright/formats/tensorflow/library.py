@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from graphwright.errors import GraphwrightError, InvalidModel, Unsupported
-from graphwright.formats.protobuf import Message
+from graphwright.formats.io.protobuf import Message
 from graphwright.formats.tensorflow.operations import (
     LOOPS,
     STACKED,

@@ -11,10 +11,10 @@ from functools import reduce
 
 from graphwright import dims
 from graphwright.errors import InvalidModel
-from graphwright.formats.tensorflow.carrying import Again, Carrier, tensors_in
 from graphwright.formats.tensorflow.handles import content_of, handle, opened
 from graphwright.formats.tensorflow.library import Library
 from graphwright.formats.tensorflow.lists import Items, NeverWritten
+from graphwright.formats.tensorflow.loop_state import Carrier, RetryInference, tensors_in
 from graphwright.formats.tensorflow.node import TfNode
 from graphwright.formats.tensorflow.operations import LOOPS, STACKED, Body, constant_of, is_random
 from graphwright.graph import DType, Tensor
@@ -70,7 +70,7 @@ class WhileLoop:
         while True:
             try:
                 return self._attempt(b)
-            except Again:
+            except RetryInference:
                 continue
             except NeverWritten:  # so no iteration runs, until an outer loop has written the list
                 return list(self._initial)
@@ -186,7 +186,7 @@ class WhileLoop:
             if not (is_steady or is_promised or position in self._stacked):
                 del self._scanned[position]
                 self._carrier = Carrier(self._initial)
-                raise Again
+                raise RetryInference
 
 
 def _is_kept(library: Library, body: Body, position: int) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from graphwright.errors import InvalidModel, Unsupported
-from graphwright.formats.attributes import Attributes, Reader
+from graphwright.formats.importing.attributes import Attributes, Reader
 from graphwright.formats.registry import Registry
 from graphwright.formats.tensorflow.operations import Operation
 from graphwright.formats.tensorflow.tensors import (

@@ -1,4 +1,4 @@
-"""TensorFlow's nodes as an outline of names, and the closed graphs that control flow runs."""
+"""TensorFlow's nodes as a source graph of names, and the closed graphs that control flow runs."""
 
 from __future__ import annotations
 
@@ -7,8 +7,8 @@ from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import TypeAlias
 
-from graphwright.formats.outline import SourceNode, producers, schedule
-from graphwright.formats.protobuf import Message
+from graphwright.formats.importing.source_graph import SourceNode, producers, schedule
+from graphwright.formats.io.protobuf import Message
 from graphwright.formats.tensorflow.tensors import weight_of
 from graphwright.graph import Origin
 

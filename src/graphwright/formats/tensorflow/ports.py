@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from graphwright.errors import InvalidModel, Unsupported
-from graphwright.formats.protobuf import Message
+from graphwright.formats.io.protobuf import Message
 
 _COUNT_LIMIT = 1 << 16
 _SPARSE = "output_indices output_values output_shape"

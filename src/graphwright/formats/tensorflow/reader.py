@@ -1,4 +1,4 @@
-"""Reading a TensorFlow model: from its file to the outline that is cut and lowered."""
+"""Reading a TensorFlow model: from its file to the source graph that is cut and lowered."""
 
 from __future__ import annotations
 
@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from graphwright.errors import InvalidModel, UsageError
-from graphwright.formats.outline import Outline
-from graphwright.formats.reading import build_model
-from graphwright.formats.request import Request
+from graphwright.formats.importing.cutting import build_model
+from graphwright.formats.importing.request import Request
+from graphwright.formats.importing.source_graph import SourceGraph
 from graphwright.formats.tensorflow import interface
 from graphwright.formats.tensorflow.files import Source, open_source
 from graphwright.formats.tensorflow.frame import Frame
@@ -42,7 +42,7 @@ def read_tensorflow(path: Path | bytes, request: Request, files: SourceFiles) ->
     graph = _Graph(source)
     cut, outputs = graph.places(request) if request.names_places else ((), ())
     frame = Frame(source, graph.library, graph.parsed)
-    model = build_model(graph.outline(cut, outputs), request, frame.lower)
+    model = build_model(graph.source_graph(cut, outputs), request, frame.lower)
     drop_handles(model.graph, from_outputs=not outputs and source.signature is None)
     if any(x.dtype in (DType.c64, DType.c128) for n in model.graph.walk() for x in n.outputs):
         from graphwright.passes.complex import split_complex
@@ -60,19 +60,21 @@ class _Graph:
 
     def places(self, request: Request) -> tuple[Sequence[str], Sequence[str]]:
         """The tensors that a request cuts at: as inputs, and as outputs."""
-        from graphwright.formats.places import resolve
+        from graphwright.formats.importing.name_resolution import resolve
 
         structure = self._structure(())
         operations = structure.operations if structure else self.parsed
         hidden = structure.inside_loops if structure else []
         flat = [*self.library.flatten([*operations, *self._signature.namers]), *hidden]
-        outline, request = resolve(self._outline(flat, ()), request.replace(shapes=()))
-        cut = [outline.edges.get(spec.name, spec.name) for spec in request.inputs]
+        source_graph, request = resolve(self._source_graph(flat, ()), request.replace(shapes=()))
+        cut = [source_graph.edges.get(spec.name, spec.name) for spec in request.inputs]
         outputs = list(request.outputs)
         for name in {*cut, *outputs} & makers(hidden).keys():
             raise UsageError(f"{name!r} is inside a loop, where a model cannot be cut")
         readers = {
-            node.origin: node for node in outline.nodes if outline.edges.keys() & node.inputs
+            node.origin: node
+            for node in source_graph.nodes
+            if source_graph.edges.keys() & node.inputs
         }
         for op in operations:
             if op.origin in readers:
@@ -81,7 +83,7 @@ class _Graph:
                 cut += op.outputs
         return cut, outputs
 
-    def outline(self, cut: Sequence[str], outputs: Sequence[str]) -> Outline[AttrValues]:
+    def source_graph(self, cut: Sequence[str], outputs: Sequence[str]) -> SourceGraph[AttrValues]:
         """What leads to the named tensors. With no outputs named, also to the model's own."""
         structure, signature = self._structure(set(cut)), self._signature
         operations = structure.operations if structure else self.parsed
@@ -97,7 +99,7 @@ class _Graph:
 
             thread_variables(needed, self.library.writes)
         hide_unused_outputs(needed, set(names))
-        return self._outline(needed, outputs)
+        return self._source_graph(needed, outputs)
 
     def _structure(self, cut: Collection[str]) -> Structure | None:
         if not has_dataflow_control(self.parsed):
@@ -117,12 +119,14 @@ class _Graph:
         kept = ancestors(makers(flat), names)
         return [op for op in flat if op in kept]
 
-    def _outline(self, operations: list[Operation], outputs: Sequence[str]) -> Outline[AttrValues]:
+    def _source_graph(
+        self, operations: list[Operation], outputs: Sequence[str]
+    ) -> SourceGraph[AttrValues]:
         made_by = makers(operations)
         feeds = {op: interface.declared_inputs(op, made_by, self._version) for op in operations}
         specs = {spec.name: spec for own in feeds.values() for spec in own}
         nodes = [op for op in operations if not feeds[op]]
         if self._signature.inputs:
             inputs, aliases = self._signature.keyed(specs, made_by)
-            return Outline([*aliases, *nodes], inputs, outputs)
-        return Outline(nodes, list(specs.values()), outputs)
+            return SourceGraph([*aliases, *nodes], inputs, outputs)
+        return SourceGraph(nodes, list(specs.values()), outputs)

@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from graphwright.errors import InvalidModel, Unsupported
-from graphwright.formats.protobuf import Message
+from graphwright.formats.io.protobuf import Message
 from graphwright.formats.tensorflow.schema import DTYPES, REFERENCE, SCHEMA
 from graphwright.graph import Array, DType, Weight
 from graphwright.graph.source_files import WeightFile

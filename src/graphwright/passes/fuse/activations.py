@@ -7,8 +7,8 @@ from math import inf, pi, sqrt
 from graphwright.graph import Op, Tensor
 from graphwright.ops import activations as act
 from graphwright.ops import elementwise as ops
-from graphwright.ops.normalization import Softmax
 from graphwright.ops.reductions import ReduceMax, ReduceSum
+from graphwright.ops.softmax import Softmax
 from graphwright.passes.fuse.polynomial import Polynomial, sources, variables
 from graphwright.passes.matching import either_order, is_close, is_private, same_shape, scalar_of
 from graphwright.rewrite import Replacement, Rewriter, rule

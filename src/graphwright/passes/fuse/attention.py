@@ -10,10 +10,10 @@ import numpy as np
 from graphwright.graph import DType, Op, Tensor
 from graphwright.ops import elementwise as ops
 from graphwright.ops.attention import ScaledDotProductAttention
-from graphwright.ops.maths import IsNaN
+from graphwright.ops.math import IsNaN
 from graphwright.ops.matmul import MatMul
-from graphwright.ops.normalization import Softmax
 from graphwright.ops.shape import Rearrangement
+from graphwright.ops.softmax import Softmax
 from graphwright.passes.fuse.constants import scaling
 from graphwright.passes.matching import either_order, same_shape, scalar_of
 from graphwright.record import Record

@@ -13,7 +13,7 @@ from graphwright.ops.elementwise import Add, Multiply
 from graphwright.ops.matmul import Gemm, MatMul
 from graphwright.ops.recurrent import GRU, LSTM, Recurrent
 from graphwright.ops.slicing import Concat, Slice, Split
-from graphwright.passes.branches.plans import Carried, needed_by
+from graphwright.passes.control_flow.plans import Carried, needed_by
 from graphwright.passes.fuse.polynomial import Polynomial
 from graphwright.record import Record
 

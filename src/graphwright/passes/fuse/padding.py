@@ -10,7 +10,7 @@ from graphwright.ops.activations import Clamp, Relu
 from graphwright.ops.convolution import Conv
 from graphwright.ops.pooling import AveragePool, MaxPool, Pool
 from graphwright.ops.slicing import Pad
-from graphwright.ops.windows import Window
+from graphwright.ops.support.windows import Window
 from graphwright.rewrite import Replacement, Rewriter, rule
 
 

@@ -8,7 +8,7 @@ from typing import TypeAlias
 from graphwright.graph import DType, Op, Tensor
 from graphwright.ops import elementwise as ops
 from graphwright.ops.builder import Builder
-from graphwright.ops.maths import Reciprocal
+from graphwright.ops.math import Reciprocal
 from graphwright.passes.matching import is_close, scalar_of
 
 Monomial: TypeAlias = frozenset[tuple[Tensor, float]]  # tensors, with their exponents

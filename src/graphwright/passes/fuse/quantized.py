@@ -6,7 +6,7 @@ import numpy as np
 
 from graphwright.graph import DType, Tensor
 from graphwright.ops.elementwise import Convert, Multiply
-from graphwright.ops.integer import IntegerProduct, MatMulInteger, QLinear
+from graphwright.ops.onnx.qlinear import IntegerProduct, MatMulInteger, QLinear
 from graphwright.ops.quantization import (
     Dequantize,
     DynamicFakeQuantize,

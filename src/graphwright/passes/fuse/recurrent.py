@@ -14,14 +14,14 @@ from graphwright.ops.builder import Builder
 from graphwright.ops.control import runs_at_least_once
 from graphwright.ops.shape import Unsqueeze
 from graphwright.ops.slicing import Gather
-from graphwright.passes.branches.counting import offset_from_iteration
-from graphwright.passes.branches.plans import Carried, LoopPlan, plan_rule
+from graphwright.passes.control_flow.counting import offset_from_iteration
+from graphwright.passes.control_flow.plans import Carried, LoopPlan, plan_rule
 from graphwright.passes.matching import uniform
 from graphwright.rewrite import Replacement, Rewriter, rule
 
 if TYPE_CHECKING:
-    from graphwright.ops.lstm_trace import LSTMTrace
     from graphwright.ops.recurrent import Recurrent
+    from graphwright.ops.tensorflow.block_lstm import LSTMTrace
     from graphwright.passes.fuse.cells import Cell
 
 
@@ -35,7 +35,7 @@ def omit_zero_states(b: Rewriter, op: Recurrent, *inputs: Tensor | None) -> Repl
 @rule("LSTMTrace")
 def omit_unread_trace(b: Rewriter, op: LSTMTrace, x: Tensor, *inputs: Tensor) -> Replacement:
     """A plain layer will do where only the hidden states and the last cell state are read."""
-    from graphwright.ops.lstm_trace import Trace, plain_layer
+    from graphwright.ops.tensorflow.block_lstm import Trace, plain_layer
 
     trace = Trace(*b.root.outputs)
     readers = [node for steps in trace if steps is not trace.hidden for node in steps.consumers]
@@ -97,7 +97,7 @@ def _bare(tensor: Tensor) -> Tensor:
 def _layer(
     b: Builder, plan: LoopPlan, step: Tensor, states: list[Carried], cell: Cell
 ) -> Sequence[Tensor] | None:
-    from graphwright.ops.bodies import no_rows
+    from graphwright.ops.support.bodies import no_rows
 
     weights, trips, sequence = cell.parameters[0], plan.trips, plan.outside[step.operands[0]]
     if not trips or not isinstance(step.op, Gather) or np.count_nonzero(weights) <= len(weights):

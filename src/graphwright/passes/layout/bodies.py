@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from graphwright.graph import Graph, Parameter, Tensor
-from graphwright.ops.axes import inverse
 from graphwright.ops.builder import Builder
 from graphwright.ops.control import If, Loop
 from graphwright.ops.shape import ShapeOf, Transpose
+from graphwright.ops.support.axes import inverse
 from graphwright.passes.layout.moves import Perm
 from graphwright.rewrite import Replacement, Rewriter, rule
 

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from typing import TypeAlias
 
 from graphwright.graph import Node, Tensor
-from graphwright.ops.axes import inverse
 from graphwright.ops.builder import Builder
 from graphwright.ops.elementwise import Elementwise
-from graphwright.ops.normalization import LogSoftmax, Softmax
 from graphwright.ops.quantization import Scaled
 from graphwright.ops.reductions import Reduction
 from graphwright.ops.shape import Expand, Tile
 from graphwright.ops.slicing import Concat, Gather, Pad, Slice, Split
+from graphwright.ops.softmax import LogSoftmax, Softmax
+from graphwright.ops.support.axes import inverse
 
 Perm: TypeAlias = tuple[int, ...]
 

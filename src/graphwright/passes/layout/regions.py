@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 
 from graphwright.graph import Graph, Node, Parameter, Result, Tensor
-from graphwright.ops.axes import inverse
 from graphwright.ops.builder import Builder
 from graphwright.ops.convolution import Convolution
 from graphwright.ops.pooling import Pool
 from graphwright.ops.shape import ShapeOf, Transpose
+from graphwright.ops.support.axes import inverse
 from graphwright.passes.layout.moves import Perm, data_inputs, drops_axes, moved, remaining
 from graphwright.passes.simplify.reshapes import keeps_order
 

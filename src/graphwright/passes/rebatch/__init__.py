@@ -10,8 +10,8 @@ from graphwright.errors import GraphwrightError, Unsupported
 from graphwright.graph import Fact, Graph, Model, Parameter
 from graphwright.graph.inference import completed
 from graphwright.graph.propagation import propagate
-from graphwright.ops.axes import with_dim
 from graphwright.ops.builder import Builder
+from graphwright.ops.support.axes import with_dim
 from graphwright.passes import simplify
 from graphwright.passes.rebatch.check import Trial
 from graphwright.passes.rebatch.follow import Follower

@@ -8,7 +8,7 @@ import numpy as np
 
 from graphwright import dims
 from graphwright.errors import Unsupported
-from graphwright.evaluation.samples import accepted_samples, sample_inputs
+from graphwright.evaluation.inputgen.values import accepted_samples, sample_inputs
 from graphwright.graph import Array, Graph, Model, Tensor
 from graphwright.graph.execution import Program
 from graphwright.passes.rebatch.placement import Batched, Place

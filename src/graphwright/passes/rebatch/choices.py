@@ -14,9 +14,9 @@ from graphwright.dims import Dim, SymbolTable
 from graphwright.errors import GraphwrightError
 from graphwright.graph import Fact, Inference, Node, Op
 from graphwright.graph.inference import infer
-from graphwright.ops.axes import with_dim
 from graphwright.ops.indexing import GatherElements, GatherND, ScatterElements, ScatterND
 from graphwright.ops.normalization import TrailingNorm
+from graphwright.ops.support.axes import with_dim
 from graphwright.passes.rebatch.placement import Batched, Place, place_on, places_at
 
 Places = Sequence[Place | None]

@@ -7,7 +7,7 @@ from graphwright.dims import Dim
 from graphwright.errors import Unsupported
 from graphwright.graph import Shape, Tensor
 from graphwright.graph.facts import element_count, format_shape
-from graphwright.ops.axes import with_dim
+from graphwright.ops.support.axes import with_dim
 from graphwright.passes.sizes import Sizes
 from graphwright.record import Record
 

@@ -1,6 +1,6 @@
 """The rules that make a graph smaller for every target."""
 
-from graphwright.passes import branches
+from graphwright.passes import control_flow
 from graphwright.passes.folding import fold_constants
 from graphwright.passes.simplify import arithmetic, broadcasts, reshapes, slices
 
@@ -10,5 +10,5 @@ RULES = [
     *slices.RULES,
     *arithmetic.RULES,
     *broadcasts.RULES,
-    *branches.RULES,
+    *control_flow.RULES,
 ]

@@ -7,9 +7,9 @@ from itertools import accumulate
 from graphwright import dims
 from graphwright.dims import Dim
 from graphwright.graph import Tensor
-from graphwright.ops.axes import resolve_axis
 from graphwright.ops.shape import Expand, Range, Reshaping
 from graphwright.ops.slicing import END, Concat, Gather, Pad, Slice, Split
+from graphwright.ops.support.axes import resolve_axis
 from graphwright.passes.matching import same_shape, uniform
 from graphwright.passes.simplify.reshapes import reshaped
 from graphwright.rewrite import Replacement, Rewriter, rule

@@ -48,7 +48,9 @@ class Drawing:
     def _add_group(self, group: Group) -> int:
         held = (inner for node in group.nodes for body in node.op.bodies for inner in body.walk())
         every = (node.op for node in (*group.nodes, *held))
-        ops = Counter(op.kind for op in every if not isinstance(op, Constant | Parameter | Result))
+        ops = Counter(
+            op.qualified_kind for op in every if not isinstance(op, Constant | Parameter | Result)
+        )
         leaving = list(_leaving(group.nodes))
         # The end of a long path says more than its start.
         title = _cut(group.title[::-1], _LONGEST_LABEL)[::-1]
@@ -67,9 +69,11 @@ class Drawing:
             details: Box = {"kind": kind, "name": op.name, "attributes": []}
         else:
             family = _FAMILY_OF.get(type(op).__module__.rpartition(".")[2], "plain")
-            number = self._add(family, op.kind, constants, [t for t in node.outputs if t.consumers])
+            number = self._add(
+                family, op.qualified_kind, constants, [t for t in node.outputs if t.consumers]
+            )
             name, source = node.origin or ("", "")
-            details = {"kind": op.kind, "name": name, "source": source}
+            details = {"kind": op.qualified_kind, "name": name, "source": source}
             details["attributes"] = list(_attributes(op))
         box = self.boxes[number]
         box |= details

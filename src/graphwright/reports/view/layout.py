@@ -26,7 +26,7 @@ class Wire(NamedTuple):
     heads: list[int]
 
 
-class Layout(NamedTuple):
+class Placement(NamedTuple):
     rows: list[int]  # of each box
     centres: list[int]  # of each box
     lanes: list[int]  # of each wire
@@ -36,7 +36,7 @@ def graphviz() -> Any:
     return import_extra("pygraphviz", "drawing a graph")
 
 
-def lay_out(widths: Sequence[int], wires: Sequence[Wire]) -> Layout:
+def lay_out(widths: Sequence[int], wires: Sequence[Wire]) -> Placement:
     lines = [f"{box} [width={width / _POINTS:.3f}];" for box, width in enumerate(widths)]
     edges = _essential_edges(len(widths), wires)
     leaving, arriving = Counter(tail for tail, _ in edges), Counter(head for _, head in edges)
@@ -50,7 +50,7 @@ def lay_out(widths: Sequence[int], wires: Sequence[Wire]) -> Layout:
     heights = sorted({float(y) for _, y in points}, reverse=True)
     rows = [heights.index(float(y)) for _, y in points]
     centres = [round(float(x)) for x, _ in points]
-    return Layout(rows, centres, _lanes(rows, centres, widths, wires))
+    return Placement(rows, centres, _lanes(rows, centres, widths, wires))
 
 
 def _essential_edges(count: int, wires: Sequence[Wire]) -> list[tuple[int, int]]:

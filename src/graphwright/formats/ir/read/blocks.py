@@ -6,7 +6,7 @@ from graphwright.formats.ir.node import IrLayer, reads
 from graphwright.graph import Tensor
 from graphwright.ops import blocks as ops
 from graphwright.ops.builder import Builder
-from graphwright.ops.known import known_ints
+from graphwright.ops.support.known import known_ints
 
 
 @reads("DepthToSpace", "SpaceToDepth")

@@ -8,7 +8,7 @@ from functools import partial, reduce
 from graphwright import dims
 from graphwright.errors import InvalidModel, Unsupported
 from graphwright.formats.ir.layers import PortLink
-from graphwright.formats.ir.node import Body, IrLayer, reads
+from graphwright.formats.ir.node import IrBody, IrLayer, reads
 from graphwright.graph import DType, Fact, Tensor
 from graphwright.ops.builder import Builder
 from graphwright.ops.shape import merged_axes
@@ -93,7 +93,7 @@ def _walk(link: PortLink) -> _Walk | None:
 class _Iteration:
     """What Loop and TensorIterator have in common. Body inputs and results go by their indices."""
 
-    def __init__(self, body: Body, inputs: Sequence[Tensor]) -> None:
+    def __init__(self, body: IrBody, inputs: Sequence[Tensor]) -> None:
         self._body, links = body, body.links
         self._given = {link.inner: inputs[link.outer] for link in links.inputs if link.outer >= 0}
         self.sliced = {link.inner: walk for link in links.inputs if (walk := _walk(link))}
@@ -150,7 +150,7 @@ class _Iteration:
         return going, [results[index] for index in kept], rows
 
 
-def _in_order(body: Body, given: dict[int, Tensor]) -> list[Tensor]:
+def _in_order(body: IrBody, given: dict[int, Tensor]) -> list[Tensor]:
     if len(given) != len(body.inputs):
         raise InvalidModel("its port map gives no value to one of the body's inputs")
     return [given[index] for index in range(len(given))]

@@ -7,7 +7,7 @@ from graphwright.formats.ir.node import IrLayer, reads
 from graphwright.graph import Tensor
 from graphwright.ops.builder import Builder
 from graphwright.ops.convolution import Conv, ConvTranspose
-from graphwright.ops.windows import AutoPad, Window, per_axis
+from graphwright.ops.support.windows import AutoPad, Window, per_axis
 
 _AUTO_PADS: dict[str, AutoPad] = {
     "explicit": "explicit",

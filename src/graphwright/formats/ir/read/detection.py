@@ -7,34 +7,35 @@ from typing import Literal
 
 from graphwright.formats.ir.node import IrLayer, reads
 from graphwright.graph import DType, Op, Tensor
-from graphwright.ops import detection, yolo
 from graphwright.ops.builder import Builder
-from graphwright.ops.proposals import Shaped
-from graphwright.ops.regions import RoiAlign, RoiPool
-from graphwright.ops.suppression import NonMaxSuppression
+from graphwright.ops.nms import NonMaxSuppression
+from graphwright.ops.openvino import detection, yolo
+from graphwright.ops.openvino.proposals import ShapeOnlyOp
+from graphwright.ops.patches import ExtractImagePatches
+from graphwright.ops.roi import RoiAlign, RoiPool
 
-_NAMESAKES: dict[str, type[Op]] = {
+_FROM_FIELDS: dict[str, type[Op]] = {
     kind.__name__: kind
     for kind in (
         *(detection.DetectionOutput, detection.PriorBox, detection.PriorBoxClustered),
-        *(yolo.RegionYolo, yolo.ReorgYolo, yolo.ExtractImagePatches),
+        *(yolo.RegionYolo, yolo.ReorgYolo, ExtractImagePatches),
     )
 }
-_SHAPED = {kind.__name__: kind for kind in Shaped.__subclasses__()}
+_SHAPE_ONLY = {kind.__name__: kind for kind in ShapeOnlyOp.__subclasses__()}
 
 
-@reads(*_NAMESAKES)
-def namesake(b: Builder, layer: IrLayer, *inputs: Tensor) -> Tensor:
+@reads(*_FROM_FIELDS)
+def from_fields(b: Builder, layer: IrLayer, *inputs: Tensor) -> Tensor:
     if layer.type == "DetectionOutput" and layer.opset >= 8:
         layer.ignore("num_classes")
-        return b(layer.namesake(detection.DetectionOutput).replace(num_classes=0), *inputs)
-    return b(layer.namesake(_NAMESAKES[layer.type]), *inputs)
+        return b(layer.from_fields(detection.DetectionOutput).replace(num_classes=0), *inputs)
+    return b(layer.from_fields(_FROM_FIELDS[layer.type]), *inputs)
 
 
-@reads(*_SHAPED)
+@reads(*_SHAPE_ONLY)
 def shaped(b: Builder, layer: IrLayer, *inputs: Tensor) -> Sequence[Tensor]:
     settings = tuple((name, layer.string(name)) for name in layer.data)
-    return b.node(_SHAPED[layer.type](layer.opset, settings), *inputs).outputs
+    return b.node(_SHAPE_ONLY[layer.type](layer.opset, settings), *inputs).outputs
 
 
 @reads("NonMaxSuppression")

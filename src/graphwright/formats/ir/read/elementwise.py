@@ -86,7 +86,7 @@ def convert_like(b: Builder, layer: IrLayer, x: Tensor, like: Tensor) -> Tensor:
 
 def _converted(b: Builder, x: Tensor, to: DType) -> Tensor:
     if x.dtype is DType.nf4 and to is not DType.nf4:
-        from graphwright.ops.casts import FromNormalFloat
+        from graphwright.ops.openvino.casts import FromNormalFloat
 
         return b(FromNormalFloat(to), x)
     return b.cast(x, to)

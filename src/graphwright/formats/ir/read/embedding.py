@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from graphwright.formats.ir.node import IrLayer, reads
 from graphwright.graph import Tensor
-from graphwright.ops import embedding as ops
 from graphwright.ops.builder import Builder
-from graphwright.ops.ordering import SearchSorted
+from graphwright.ops.openvino import embedding as ops
 from graphwright.ops.reductions import ReduceMean, ReduceSum
+from graphwright.ops.sorting import SearchSorted
 
 
 def _is_mean(layer: IrLayer) -> bool:

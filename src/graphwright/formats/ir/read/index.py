@@ -5,9 +5,6 @@ OPS = {
         clamp elu erf gelu hardsigmoid hsigmoid hswish mish prelu relu selu sigmoid softplus
         softsign swish tanh
     """,
-    "adaptive": """
-        adaptiveavgpool adaptivemaxpool
-    """,
     "attention": """
         scaleddotproductattention
     """,
@@ -49,7 +46,7 @@ OPS = {
     "linalg": """
         inverse
     """,
-    "maths": """
+    "math": """
         acos acosh asin asinh atan atanh bitwiseand bitwiseleftshift bitwisenot bitwiseor
         bitwiserightshift bitwisexor cos cosh isfinite isinf isnan round sign sin sinh tan
     """,
@@ -57,10 +54,10 @@ OPS = {
         matmul
     """,
     "normalization": """
-        batchnorminference groupnormalization logsoftmax mvn softmax
+        batchnorminference grn groupnormalization logsoftmax lrn mvn normalizel2 softmax
     """,
     "pooling": """
-        avgpool maxpool
+        adaptiveavgpool adaptivemaxpool avgpool maxpool
     """,
     "quantization": """
         fakeconvert fakequantize
@@ -92,9 +89,6 @@ OPS = {
     """,
     "state": """
         assign readvalue
-    """,
-    "statistics": """
-        grn lrn normalizel2
     """,
     "unpooling": """
         col2im

@@ -9,14 +9,16 @@ from graphwright.errors import Unsupported
 from graphwright.formats.ir.node import IrLayer, reads
 from graphwright.formats.ir.read.slicing import along, known_axis, slice_
 from graphwright.graph import DType, Tensor
-from graphwright.ops import indexing, ordering, positional
+from graphwright.ops import indexing, sorting
 from graphwright.ops.builder import Builder, axis_of
 from graphwright.ops.cumulative import CumSum
+from graphwright.ops.dynamic_axes import CumulativeDynamic
 from graphwright.ops.elementwise import Negative
-from graphwright.ops.known import known_ints
-from graphwright.ops.late_axes import CumulateAt
+from graphwright.ops.indexing import ReverseSequence, Roll
+from graphwright.ops.linalg import diagonals
 from graphwright.ops.reductions import ReduceProd
 from graphwright.ops.shape import Size
+from graphwright.ops.support.known import known_ints
 
 _REDUCTIONS: dict[str, indexing.Combine] = {"none": "none", "copy": "none", "mean": "mean"}
 _REDUCTIONS |= {"sum": "add", "prod": "mul", "min": "min", "max": "max"}
@@ -99,16 +101,16 @@ def top_k(b: Builder, layer: IrLayer, x: Tensor, k: Tensor) -> Sequence[Tensor]:
     k = b.vector(k)
     if not (x.shape and k.fact.entries and dims.at_most(k.fact.entries[0], x.shape[axis])):
         k = b.minimum(k, b.size(x, axis))
-    values, indices = b.node(ordering.TopK(axis, largest), x, k).outputs
+    values, indices = b.node(sorting.TopK(axis, largest), x, k).outputs
     if order == "index" and k.fact.ints != (1,):
-        indices = b(ordering.TopK(axis, largest=False), indices, k)
+        indices = b(sorting.TopK(axis, largest=False), indices, k)
         values = b(indexing.GatherElements(axis), x, indices)
     return values, b.cast(indices, layer.dtype("index_element_type", DType.i32))
 
 
 @reads("Unique")
 def unique(b: Builder, layer: IrLayer, x: Tensor, axis: Tensor | None = None) -> Sequence[Tensor]:
-    op = ordering.Unique(known_axis(axis) if axis else None, layer.flag("sorted", True))
+    op = sorting.Unique(known_axis(axis) if axis else None, layer.flag("sorted", True))
     values, first, which, counts = b.node(op, x).outputs
     index, count = (layer.dtype(f"{name}_element_type", DType.i64) for name in ("index", "count"))
     return values, b.cast(first, index), b.cast(which, index), b.cast(counts, count)
@@ -118,13 +120,13 @@ def unique(b: Builder, layer: IrLayer, x: Tensor, axis: Tensor | None = None) ->
 def bucketize(b: Builder, layer: IrLayer, x: Tensor, bounds: Tensor) -> Tensor:
     if x.dtype is not bounds.dtype:
         x, bounds = b.cast(x, DType.f64), b.cast(bounds, DType.f64)
-    found = b(ordering.SearchSorted(right=not layer.flag("with_right_bound", True)), bounds, x)
+    found = b(sorting.SearchSorted(right=not layer.flag("with_right_bound", True)), bounds, x)
     return b.cast(found, layer.dtype("output_type", DType.i64))
 
 
 @reads("SearchSorted")
 def search_sorted(b: Builder, layer: IrLayer, rows: Tensor, values: Tensor) -> Tensor:
-    found = b(ordering.SearchSorted(layer.flag("right_mode")), rows, values)
+    found = b(sorting.SearchSorted(layer.flag("right_mode")), rows, values)
     return b.cast(found, layer.dtype("output_type", DType.i64))
 
 
@@ -132,19 +134,19 @@ def search_sorted(b: Builder, layer: IrLayer, rows: Tensor, values: Tensor) -> T
 def cum_sum(b: Builder, layer: IrLayer, x: Tensor, axis: Tensor | None = None) -> Tensor:
     total = CumSum(0, layer.flag("exclusive"), layer.flag("reverse"))
     if axis is not None and axis.fact.ints is None:
-        return b(CumulateAt(total), x, axis)
+        return b(CumulativeDynamic(total), x, axis)
     return along(b, total, axis, x) if axis else b(total, x)
 
 
 @reads("ReverseSequence")
 def reverse_sequence(b: Builder, layer: IrLayer, x: Tensor, lengths: Tensor) -> Tensor:
     batch, time = axis_of(x, layer.int("batch_axis", 0)), axis_of(x, layer.int("seq_axis", 1))
-    return b(positional.ReverseSequence(batch, time), x, b.cast(lengths, DType.i64))
+    return b(ReverseSequence(batch, time), x, b.cast(lengths, DType.i64))
 
 
 @reads("Roll")
 def roll(b: Builder, layer: IrLayer, x: Tensor, shifts: Tensor, axes: Tensor) -> Tensor:
-    return b(positional.Roll(known_ints(axes, "axes")), x, shifts)
+    return b(Roll(known_ints(axes, "axes")), x, shifts)
 
 
 @reads("Eye")
@@ -157,5 +159,5 @@ def eye(
     batch: Tensor | None = None,
 ) -> Tensor:
     rows, columns, k = (b.scalar(b.cast(number, DType.i64)) for number in (rows, columns, k))
-    matrix = b.cast(b.equal(positional.diagonals(b, rows, columns), k), layer.dtype("output_type"))
+    matrix = b.cast(b.equal(diagonals(b, rows, columns), k), layer.dtype("output_type"))
     return b.expand(matrix, [batch, 1, 1]) if batch else matrix

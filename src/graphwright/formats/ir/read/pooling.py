@@ -10,7 +10,8 @@ from graphwright.graph import DType, Tensor
 from graphwright.ops import pooling as ops
 from graphwright.ops.builder import Builder
 from graphwright.ops.elementwise import FloorMod
-from graphwright.ops.windows import Ints, Window, product
+from graphwright.ops.pooling import AdaptiveAveragePool, AdaptiveMaxPool
+from graphwright.ops.support.windows import Ints, Window, product
 
 _ROUNDINGS: dict[str, ops.Rounding] = {"floor": "floor", "ceil": "ceil_all", "ceil_torch": "ceil"}
 
@@ -42,3 +43,14 @@ def average_pool(b: Builder, layer: IrLayer, x: Tensor) -> Tensor:
     if op.count_pads and op.window.is_padded:  # then OpenVINO counts the overhang too
         op = op.replace(window=op.floor_window, rounding="floor")
     return b(op, x)
+
+
+@reads("AdaptiveAvgPool")
+def adaptive_average_pool(b: Builder, layer: IrLayer, x: Tensor, sizes: Tensor) -> Tensor:
+    return b(AdaptiveAveragePool(), x, b.vector(sizes))
+
+
+@reads("AdaptiveMaxPool")
+def adaptive_max_pool(b: Builder, layer: IrLayer, x: Tensor, sizes: Tensor) -> Sequence[Tensor]:
+    y, indices = b.node(AdaptiveMaxPool(), x, b.vector(sizes)).outputs
+    return y, b.cast(indices, layer.dtype("index_element_type", DType.i64))

@@ -6,10 +6,10 @@ from graphwright.errors import Unsupported
 from graphwright.formats.ir.node import IrLayer, reads
 from graphwright.graph import DType, Tensor
 from graphwright.ops.builder import Builder, axes_of
-from graphwright.ops.interpolation import PILLOW_CUBIC_A, Mode, clamp
-from graphwright.ops.known import known_ints
-from graphwright.ops.maths import Round
+from graphwright.ops.math import Round
 from graphwright.ops.resize import Coordinates, Nearest, Resize, Target
+from graphwright.ops.support.interpolation import PILLOW_CUBIC_A, Mode, clamp
+from graphwright.ops.support.known import known_ints
 
 _MODES: dict[str, Mode] = {
     "nearest": "nearest",

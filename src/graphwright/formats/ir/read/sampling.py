@@ -8,7 +8,7 @@ from graphwright.formats.ir.read.convolution import read_window
 from graphwright.graph import Tensor
 from graphwright.ops import sampling as ops
 from graphwright.ops.builder import Builder
-from graphwright.ops.interpolation import Mode
+from graphwright.ops.support.interpolation import Mode
 
 _MODES: dict[str, Mode] = {"nearest": "nearest", "bilinear": "linear", "bicubic": "cubic"}
 

@@ -6,10 +6,10 @@ from graphwright import dims
 from graphwright.errors import InvalidModel, Unsupported
 from graphwright.formats.ir.node import IrLayer, reads
 from graphwright.graph import DType, Tensor
-from graphwright.ops.axes import resolve_axis
 from graphwright.ops.builder import Builder
 from graphwright.ops.reductions import ReduceProd
 from graphwright.ops.shape import Range, Tile
+from graphwright.ops.support.axes import resolve_axis
 
 _BROADCAST_MODES = {mode: mode for mode in ("numpy", "bidirectional", "explicit", "pdpd")}
 _BROADCAST_MODES["none"] = "explicit"
@@ -60,27 +60,27 @@ def squeeze(b: Builder, layer: IrLayer, x: Tensor, axes: Tensor | None = None) -
             return b.squeeze(x, *(axis for axis in named if is_one[axis] is not False))
     if may_skip and listed != ():
         raise Unsupported("whether it removes an axis depends on a size that is not known")
-    from graphwright.ops.late_axes import SqueezeAt
+    from graphwright.ops.dynamic_axes import SqueezeDynamic
 
-    return b(SqueezeAt(), x, axes if listed is None else None)
+    return b(SqueezeDynamic(), x, axes if listed is None else None)
 
 
 @reads("Unsqueeze")
 def unsqueeze(b: Builder, layer: IrLayer, x: Tensor, axes: Tensor) -> Tensor:
     if axes.fact.ints is not None:
         return b.unsqueeze(x, *set(axes.fact.ints))
-    from graphwright.ops.late_axes import UnsqueezeAt
+    from graphwright.ops.dynamic_axes import UnsqueezeDynamic
 
-    return b(UnsqueezeAt(), x, axes)
+    return b(UnsqueezeDynamic(), x, axes)
 
 
 @reads("Transpose")
 def transpose(b: Builder, layer: IrLayer, x: Tensor, perm: Tensor) -> Tensor:
     if perm.fact.ints is not None:
         return b.transpose(x, perm.fact.ints or reversed(range(x.rank)))
-    from graphwright.ops.late_axes import TransposeAt
+    from graphwright.ops.dynamic_axes import TransposeDynamic
 
-    return b(TransposeAt(), x, perm)
+    return b(TransposeDynamic(), x, perm)
 
 
 @reads("Broadcast")

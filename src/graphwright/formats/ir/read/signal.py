@@ -5,9 +5,9 @@ from __future__ import annotations
 from graphwright.formats.ir.node import IrLayer, reads
 from graphwright.graph import Tensor
 from graphwright.ops import signal as ops
-from graphwright.ops.axes import resolve_axes
 from graphwright.ops.builder import Builder
-from graphwright.ops.known import known_ints
+from graphwright.ops.support.axes import resolve_axes
+from graphwright.ops.support.known import known_ints
 
 
 @reads("DFT", "IDFT", "RDFT", "IRDFT")

@@ -10,9 +10,9 @@ from graphwright.errors import InvalidModel
 from graphwright.formats.ir.node import IrLayer, reads
 from graphwright.graph import Op, Tensor
 from graphwright.ops.builder import Builder, axes_of, axis_of
-from graphwright.ops.known import known_ints
 from graphwright.ops.slicing import Gather, PadMode, Split, without_rest
-from graphwright.ops.strided import Masks, sliced, strided_slice
+from graphwright.ops.support.known import known_ints
+from graphwright.ops.support.strided import Masks, sliced, strided_slice
 
 _PAD_MODES: dict[str, PadMode] = {mode: mode for mode in get_args(PadMode) if mode != "wrap"}
 
@@ -28,9 +28,9 @@ def along(b: Builder, op: Op, axis: Tensor, x: Tensor, *others: Tensor) -> Tenso
     """An op with an `axis`, which the layer takes as an input."""
     if axis.fact.ints:
         return b(op.replace(axis=axis_of(x, axis.fact.ints[0])), x, *others)
-    from graphwright.ops.late_axes import AtAxis
+    from graphwright.ops.dynamic_axes import AxisDynamic
 
-    return b(AtAxis(op), axis, x, *others)
+    return b(AxisDynamic(op), axis, x, *others)
 
 
 @reads("Concat")

@@ -6,7 +6,7 @@ from graphwright.formats.ir.node import IrLayer, reads
 from graphwright.formats.ir.read.convolution import read_window
 from graphwright.graph import Tensor
 from graphwright.ops.builder import Builder
-from graphwright.ops.unpooling import Col2Im
+from graphwright.ops.patches import Col2Im
 
 
 @reads("Col2Im")

@@ -5,7 +5,8 @@ from __future__ import annotations
 from graphwright.errors import Unsupported
 from graphwright.formats.ir.layers import LayerBuilder, writes
 from graphwright.graph import DType, Tensor
-from graphwright.ops.casts import BitCast, FromNormalFloat
+from graphwright.ops.casts import BitCast
+from graphwright.ops.openvino.casts import FromNormalFloat
 from graphwright.rewrite import Replacement
 
 

@@ -11,10 +11,10 @@ from itertools import count
 from graphwright import dims
 from graphwright.formats.ir.layers import FORMAT, BodyLinks, Layer, LayerBuilder, PortLink, writes
 from graphwright.graph import DType, Effect, Fact, Graph, Parameter, Result, Tensor
-from graphwright.ops.bodies import no_rows, row_sizes
 from graphwright.ops.builder import Builder
 from graphwright.ops.control import LONGEST, If, Loop, runs_at_least_once
 from graphwright.ops.elementwise import And
+from graphwright.ops.support.bodies import no_rows, row_sizes
 from graphwright.rewrite import Replacement
 
 _STACKED = {"axis": 0, "start": 0, "end": -1, "stride": 1, "part_size": 1}

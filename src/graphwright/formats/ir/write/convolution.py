@@ -8,7 +8,7 @@ from graphwright.errors import Unsupported
 from graphwright.formats.ir.layers import LayerBuilder, writes
 from graphwright.graph import Tensor
 from graphwright.ops import convolution as ops
-from graphwright.ops.windows import Window
+from graphwright.ops.support.windows import Window
 from graphwright.rewrite import Replacement
 
 

@@ -6,8 +6,8 @@ from graphwright.formats.ir.layers import LayerBuilder, writes
 from graphwright.graph import DType, Tensor
 from graphwright.ops.ctc import CTCGreedy, CTCLoss, blank_class
 from graphwright.ops.cumulative import CumSum
-from graphwright.ops.normalization import LogSoftmax
 from graphwright.ops.slicing import Gather
+from graphwright.ops.softmax import LogSoftmax
 from graphwright.rewrite import Replacement
 
 

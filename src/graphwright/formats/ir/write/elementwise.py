@@ -10,8 +10,8 @@ from graphwright.formats.ir.layers import LayerBuilder, writes
 from graphwright.formats.ir.write import integers
 from graphwright.graph import DType, Op, Parameter, Tensor
 from graphwright.ops import elementwise as ops
-from graphwright.ops.maths import Sign
-from graphwright.ops.precision import is_short
+from graphwright.ops.math import Sign
+from graphwright.ops.support.precision import is_short
 from graphwright.passes.matching import is_rounded
 from graphwright.rewrite import Replacement
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from graphwright.formats.ir.layers import LayerBuilder, writes
 from graphwright.graph import Tensor
-from graphwright.ops import embedding as ops
+from graphwright.ops.openvino import embedding as ops
 from graphwright.rewrite import Replacement
 
 

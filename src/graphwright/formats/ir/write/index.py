@@ -5,17 +5,17 @@ OPS = {
         Clamp Elu Erf Gelu HardSigmoid HardSwish LeakyRelu Mish PRelu Relu Selu Sigmoid Softplus
         Softsign Swish Tanh
     """,
-    "adaptive": """
-        AdaptiveAveragePool AdaptiveMaxPool
-    """,
     "attention": """
         ScaledDotProductAttention
+    """,
+    "block_lstm": """
+        tensorflow.CellLoop
     """,
     "blocks": """
         BatchToSpace DepthToSpace ShuffleChannels SpaceToBatch SpaceToDepth
     """,
     "casts": """
-        BitCast FromNormalFloat
+        BitCast openvino.FromNormalFloat
     """,
     "control": """
         If Loop
@@ -23,8 +23,8 @@ OPS = {
     "convolution": """
         Conv ConvTranspose
     """,
-    "crops": """
-        CropAndResize
+    "crop_and_resize": """
+        tensorflow.CropAndResize
     """,
     "ctc": """
         CTCGreedy CTCLoss
@@ -33,7 +33,10 @@ OPS = {
         CumSum
     """,
     "detection": """
-        DetectionOutput PriorBox PriorBoxClustered
+        openvino.DetectionOutput openvino.PriorBox openvino.PriorBoxClustered
+    """,
+    "dynamic_axes": """
+        AxisDynamic CumulativeDynamic SliceDynamic SqueezeDynamic TransposeDynamic UnsqueezeDynamic
     """,
     "einsum": """
         Einsum
@@ -44,13 +47,10 @@ OPS = {
         Subtract Xor
     """,
     "embedding": """
-        EmbeddingSums GatherTree
+        openvino.EmbeddingSums openvino.GatherTree
     """,
     "indexing": """
         GatherElements GatherND NonZero OneHot ScatterElements ScatterND ScatterSlices
-    """,
-    "late_axes": """
-        AtAxis CumulateAt SliceAt SqueezeAt TransposeAt UnsqueezeAt
     """,
     "linalg": """
         Inverse
@@ -59,35 +59,34 @@ OPS = {
         ConcatList HasValue ListErase ListInsert ListItem ListLength MakeList MakeOptional
         OptionalValue SplitToList
     """,
-    "lstm_trace": """
-        CellLoop
-    """,
-    "maths": """
+    "math": """
         Acos Acosh Asin Asinh Atan Atanh BitwiseAnd BitwiseNot BitwiseOr BitwiseXor Cos Cosh
         IsFinite IsInf IsNaN Round RoundAway ShiftLeft ShiftRight Sign Sin Sinh Tan
     """,
     "matmul": """
         GroupedMatMul MatMul
     """,
-    "normalization": """
-        BatchNorm GroupNorm LogSoftmax MVN RMSNorm Softmax
+    "nms": """
+        NonMaxSuppression
     """,
-    "ordering": """
-        SearchSorted TopK Unique
+    "normalization": """
+        BatchNorm GroupNorm LRN LogSoftmax LpNorm MVN NormalizeL2 RMSNorm Softmax
     """,
     "packing": """
         onnx.Pack onnx.Unpack
     """,
     "pooling": """
-        AveragePool MaxPool
+        AdaptiveAveragePool AdaptiveMaxPool AveragePool MaxPool
     """,
     "positional": """
         ReverseSequence Roll
     """,
     "proposals": """
-        ExperimentalDetectronDetectionOutput ExperimentalDetectronGenerateProposalsSingleImage
-        ExperimentalDetectronPriorGridGenerator ExperimentalDetectronROIFeatureExtractor
-        ExperimentalDetectronTopKROIs Proposal
+        openvino.ExperimentalDetectronDetectionOutput
+        openvino.ExperimentalDetectronGenerateProposalsSingleImage
+        openvino.ExperimentalDetectronPriorGridGenerator
+        openvino.ExperimentalDetectronROIFeatureExtractor openvino.ExperimentalDetectronTopKROIs
+        openvino.Proposal
     """,
     "quantization": """
         DynamicFakeQuantize FakeConvert FakeQuantize
@@ -101,11 +100,11 @@ OPS = {
     "reductions": """
         ReduceL1 ReduceL2 ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum
     """,
-    "regions": """
-        RoiAlign RoiPool
-    """,
     "resize": """
         Resize
+    """,
+    "roi": """
+        RoiAlign RoiPool
     """,
     "sampling": """
         DeformConv GridSample
@@ -119,16 +118,13 @@ OPS = {
     "slicing": """
         Concat Gather Pad Slice Split
     """,
+    "sorting": """
+        SearchSorted TopK Unique
+    """,
     "state": """
         Assign ReadValue
     """,
-    "statistics": """
-        LRN LpNorm NormalizeL2
-    """,
-    "suppression": """
-        NonMaxSuppression
-    """,
     "yolo": """
-        ExtractImagePatches RegionYolo ReorgYolo
+        ExtractImagePatches openvino.RegionYolo openvino.ReorgYolo
     """,
 }

@@ -6,8 +6,8 @@ from graphwright import dims
 from graphwright.formats.ir.layers import LayerBuilder, writes
 from graphwright.graph import DType, Tensor
 from graphwright.ops import indexing as ops
-from graphwright.ops.axes import resolve_axis
-from graphwright.ops.known import is_never_negative
+from graphwright.ops.support.axes import resolve_axis
+from graphwright.ops.support.known import is_never_negative
 from graphwright.rewrite import Replacement
 
 _REDUCTIONS = {"add": "sum", "mul": "prod"}

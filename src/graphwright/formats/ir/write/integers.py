@@ -9,8 +9,8 @@ from __future__ import annotations
 from graphwright.formats.ir.layers import LayerBuilder
 from graphwright.graph import DType, Op, Tensor
 from graphwright.ops.elementwise import is_exact_in
-from graphwright.ops.maths import BitwiseAnd, ShiftRight, Sign
-from graphwright.ops.precision import is_short
+from graphwright.ops.math import BitwiseAnd, ShiftRight, Sign
+from graphwright.ops.support.precision import is_short
 
 _YIELD_POSITIONS = {"NonZero", "NonMaxSuppression", "ShapeOf"}
 _KEEP_MAGNITUDES = {

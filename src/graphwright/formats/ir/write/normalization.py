@@ -2,23 +2,29 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from graphwright.formats.ir.layers import LayerBuilder, writes
-from graphwright.graph import Tensor
+from graphwright.graph import DType, Tensor
 from graphwright.ops import normalization as ops
 from graphwright.ops.builder import axes_of, axis_of
 from graphwright.ops.elementwise import Power
-from graphwright.ops.precision import in_f32
+from graphwright.ops.normalization import LRN, LpNorm, NormalizeL2
+from graphwright.ops.softmax import LogSoftmax, Softmax
+from graphwright.ops.support.precision import in_f32
 from graphwright.rewrite import Replacement
 
+_SMALLEST_NORMAL = float(np.finfo(np.float32).tiny)
 
-@writes(ops.Softmax)
-def softmax(b: LayerBuilder, op: ops.Softmax, x: Tensor) -> Replacement:
+
+@writes(Softmax)
+def softmax(b: LayerBuilder, op: Softmax, x: Tensor) -> Replacement:
     axis = axis_of(x, op.axis)
     return b.layer("SoftMax", 8 if axis < 0 else 1, x, axis=axis)
 
 
-@writes(ops.LogSoftmax)
-def log_softmax(b: LayerBuilder, op: ops.LogSoftmax, x: Tensor) -> Replacement:
+@writes(LogSoftmax)
+def log_softmax(b: LayerBuilder, op: LogSoftmax, x: Tensor) -> Replacement:
     return b.layer("LogSoftmax", 5, x, axis=op.axis)
 
 
@@ -53,3 +59,25 @@ def batch_norm(b: LayerBuilder, op: ops.BatchNorm, x: Tensor, *parameters: Tenso
     if not all(p.dtype is x.dtype and p.fact.static_shape for p in parameters):
         return None
     return b.layer("BatchNormInference", 5, x, *parameters, epsilon=op.epsilon)
+
+
+@writes(LpNorm)
+def lp_norm(b: LayerBuilder, op: LpNorm, x: Tensor) -> Replacement:
+    if op.p == 1 or x.dtype is not DType.f32:
+        return None
+    return b(NormalizeL2((op.axis,), _SMALLEST_NORMAL, "max"), x)
+
+
+@writes(NormalizeL2)
+def normalize_l2(b: LayerBuilder, op: NormalizeL2, x: Tensor) -> Replacement:
+    if not op.axes:
+        return None
+    return b.layer("NormalizeL2", 1, x, axes_of(x, op.axes), eps=op.epsilon, eps_mode=op.mode)
+
+
+@writes(LRN)
+def lrn(b: LayerBuilder, op: LRN, x: Tensor) -> Replacement:
+    """The CPU plugin is right only for an odd window across the channels of an image."""
+    if op.size % 2 == 0 or x.rank != 4 or axes_of(x, op.axes) != (1,):
+        return None
+    return b.layer("LRN", 1, x, [1], alpha=op.alpha, beta=op.beta, bias=op.bias, size=op.size)

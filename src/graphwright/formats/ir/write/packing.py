@@ -5,7 +5,7 @@ from __future__ import annotations
 from graphwright.errors import Unsupported
 from graphwright.formats.ir.layers import LayerBuilder, writes
 from graphwright.graph import Tensor
-from graphwright.ops.packing import Pack, Packing, Unpack
+from graphwright.ops.onnx.packing import Pack, Packing, Unpack
 from graphwright.rewrite import Replacement
 
 _EXACT_BITS = 24  # the CPU plugin sums integers as f32

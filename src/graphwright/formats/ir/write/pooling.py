@@ -8,6 +8,7 @@ from graphwright.formats.ir.layers import LayerBuilder, writes
 from graphwright.formats.ir.write.convolution import window_data
 from graphwright.graph import DType, Tensor
 from graphwright.ops import pooling as ops
+from graphwright.ops.pooling import AdaptiveAveragePool, AdaptiveMaxPool
 from graphwright.rewrite import Replacement
 
 
@@ -39,3 +40,20 @@ def average_pool(b: LayerBuilder, op: ops.AveragePool, x: Tensor) -> Replacement
         return b(ops.AveragePool(op.kernel, op.overhang), op.window.padded(b, x, op.kernel))
     data = _data(op, dilations=dilated) | {"exclude-pad": not counts_pads}
     return b.layer("AvgPool", 16 if dilated else 1, x, **data)
+
+
+@writes(AdaptiveAveragePool)
+def adaptive_average_pool(
+    b: LayerBuilder, op: AdaptiveAveragePool, x: Tensor, sizes: Tensor
+) -> Replacement:
+    return b.layer("AdaptiveAvgPool", 8, x, sizes)
+
+
+@writes(AdaptiveMaxPool)
+def adaptive_max_pool(
+    b: LayerBuilder, op: AdaptiveMaxPool, x: Tensor, sizes: Tensor
+) -> Replacement:
+    pooled = b.root.outputs[0].fact
+    facts = pooled, pooled.with_dtype(DType.i32)  # the CPU plugin refuses i64
+    y, indices = b.emit("AdaptiveMaxPool", 8, [x, sizes], facts, index_element_type=DType.i32)
+    return y, b.cast(indices, DType.i64)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from graphwright.formats.ir.layers import LayerBuilder, writes
 from graphwright.graph import Tensor
-from graphwright.ops import positional as ops
+from graphwright.ops.indexing import ReverseSequence, Roll
 from graphwright.rewrite import Replacement
 
 
-@writes(ops.ReverseSequence)
+@writes(ReverseSequence)
 def reverse_sequence(
-    b: LayerBuilder, op: ops.ReverseSequence, x: Tensor, lengths: Tensor
+    b: LayerBuilder, op: ReverseSequence, x: Tensor, lengths: Tensor
 ) -> Replacement:
     if not x.dtype.is_float:  # the CPU plugin would pass it through f32
         return None
@@ -18,6 +18,6 @@ def reverse_sequence(
     return b.layer("ReverseSequence", 1, x, lengths, **axes)
 
 
-@writes(ops.Roll)
-def roll(b: LayerBuilder, op: ops.Roll, x: Tensor, shifts: Tensor) -> Replacement:
+@writes(Roll)
+def roll(b: LayerBuilder, op: Roll, x: Tensor, shifts: Tensor) -> Replacement:
     return b.layer("Roll", 7, x, shifts, op.axes)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from graphwright.formats.ir.layers import LayerBuilder, writes
 from graphwright.graph import Tensor
-from graphwright.ops.proposals import Shaped
+from graphwright.ops.openvino.proposals import ShapeOnlyOp
 from graphwright.rewrite import Replacement
 
 
-@writes(*Shaped.__subclasses__())
-def shaped(b: LayerBuilder, op: Shaped, *inputs: Tensor) -> Replacement:
+@writes(*ShapeOnlyOp.__subclasses__())
+def shaped(b: LayerBuilder, op: ShapeOnlyOp, *inputs: Tensor) -> Replacement:
     return b.layer(op.kind, op.version, *inputs, **dict(op.settings))

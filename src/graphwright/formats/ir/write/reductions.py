@@ -12,7 +12,7 @@ from graphwright.graph import DType, Tensor
 from graphwright.ops import reductions as ops
 from graphwright.ops.builder import axes_of
 from graphwright.ops.elementwise import Log, NotEqual
-from graphwright.ops.precision import is_short
+from graphwright.ops.support.precision import is_short
 from graphwright.rewrite import Replacement
 
 _ON_BOOLEANS = {"ReduceMax": "ReduceLogicalOr", "ReduceMin": "ReduceLogicalAnd"}

@@ -6,11 +6,11 @@ from graphwright import dims
 from graphwright.dims import Dim
 from graphwright.formats.ir.layers import LayerBuilder, writes
 from graphwright.graph import DType, Tensor
-from graphwright.ops.axes import inverse, resolve_axes, with_dim
 from graphwright.ops.builder import Builder
 from graphwright.ops.elementwise import Floor
-from graphwright.ops.interpolation import PILLOW_CUBIC_A
 from graphwright.ops.resize import EXACT_DENOMINATOR, Resize
+from graphwright.ops.support.axes import inverse, resolve_axes, with_dim
+from graphwright.ops.support.interpolation import PILLOW_CUBIC_A
 from graphwright.rewrite import Replacement
 
 _MODES = {"nearest": "nearest", "linear": "linear_onnx", "cubic": "cubic"}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from graphwright.formats.ir.layers import LayerBuilder, writes
 from graphwright.graph import Tensor
 from graphwright.ops import signal as ops
-from graphwright.ops.axes import resolve_axis
+from graphwright.ops.support.axes import resolve_axis
 from graphwright.rewrite import Replacement
 
 

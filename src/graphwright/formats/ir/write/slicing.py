@@ -6,7 +6,7 @@ from graphwright import dims
 from graphwright.formats.ir.layers import LayerBuilder, writes
 from graphwright.graph import Tensor
 from graphwright.ops import slicing as ops
-from graphwright.ops.known import is_never_negative
+from graphwright.ops.support.known import is_never_negative
 from graphwright.rewrite import Replacement
 
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from graphwright.formats.ir.layers import LayerBuilder, writes
 from graphwright.graph import Op, Tensor
-from graphwright.ops.yolo import ExtractImagePatches, RegionYolo, ReorgYolo
+from graphwright.ops.openvino.yolo import RegionYolo, ReorgYolo
+from graphwright.ops.patches import ExtractImagePatches
 from graphwright.rewrite import Replacement
 
 _OPSETS: dict[type[Op], int] = {RegionYolo: 1, ReorgYolo: 2, ExtractImagePatches: 3}
 
 
 @writes(*_OPSETS)
-def namesake(b: LayerBuilder, op: Op, x: Tensor) -> Replacement:
-    return b.namesake(_OPSETS[type(op)], x)
+def from_fields(b: LayerBuilder, op: Op, x: Tensor) -> Replacement:
+    return b.from_fields(_OPSETS[type(op)], x)

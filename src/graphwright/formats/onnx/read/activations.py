@@ -9,7 +9,7 @@ from graphwright.formats.onnx.node import OnnxNode, reads
 from graphwright.graph import DType, Tensor
 from graphwright.ops import activations as ops
 from graphwright.ops.builder import Builder
-from graphwright.ops.precision import largest
+from graphwright.ops.support.precision import largest
 
 _SELU_ALPHA, _SELU_GAMMA = 1.67326319217681884765625, 1.05070102214813232421875
 

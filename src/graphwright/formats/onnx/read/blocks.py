@@ -6,7 +6,7 @@ from graphwright.formats.onnx.node import OnnxNode, reads
 from graphwright.graph import Tensor
 from graphwright.ops import blocks as ops
 from graphwright.ops.builder import Builder, axes_of
-from graphwright.ops.windows import per_axis
+from graphwright.ops.support.windows import per_axis
 
 
 @reads("DepthToSpace", "SpaceToDepth")

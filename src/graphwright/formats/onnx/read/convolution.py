@@ -8,7 +8,7 @@ from graphwright.formats.onnx.node import OnnxNode, reads
 from graphwright.graph import Tensor
 from graphwright.ops.builder import Builder
 from graphwright.ops.convolution import Conv, ConvTranspose
-from graphwright.ops.windows import Window, as_ints, onnx_window, per_axis
+from graphwright.ops.support.windows import Window, as_ints, onnx_window, per_axis
 
 
 def read_window(node: OnnxNode, rank: int) -> Window:

@@ -7,8 +7,8 @@ from typing import Literal
 from graphwright.formats.onnx.node import OnnxNode, reads
 from graphwright.graph import DType, Tensor
 from graphwright.ops.builder import Builder
-from graphwright.ops.regions import RoiAlign, RoiPool
-from graphwright.ops.suppression import NonMaxSuppression
+from graphwright.ops.nms import NonMaxSuppression
+from graphwright.ops.roi import RoiAlign, RoiPool
 
 _MODES: dict[str, Literal["avg", "max_term"]] = {"avg": "avg", "max": "max_term"}
 _ALIGNMENTS: dict[str, Literal["asymmetric", "half_pixel_for_nn"]] = {

@@ -11,7 +11,7 @@ from graphwright.formats.onnx.dialects import OPS, attribute_types
 from graphwright.formats.onnx.node import OnnxNode, reads
 from graphwright.graph import Tensor
 from graphwright.ops.builder import Builder
-from graphwright.ops.mirror import Mirror
+from graphwright.ops.onnx.base import OnnxDialectOp
 
 _GETTERS = {
     "int": OnnxNode.int,
@@ -22,7 +22,7 @@ _GETTERS = {
 }
 
 
-def _register(kind: type[Mirror]) -> None:
+def _register(kind: type[OnnxDialectOp]) -> None:
     @reads(kind.__name__, domain=kind.domain)
     def read(b: Builder, node: OnnxNode, *inputs: Tensor | None) -> Sequence[Tensor]:
         _check_inputs(kind, inputs)
@@ -39,7 +39,7 @@ def _register(kind: type[Mirror]) -> None:
         return b.node(kind(outputs, version, **attributes), *inputs).outputs
 
 
-def _check_inputs(kind: type[Mirror], inputs: Sequence[Tensor | None]) -> None:
+def _check_inputs(kind: type[OnnxDialectOp], inputs: Sequence[Tensor | None]) -> None:
     _, _, *parameters = signature(kind.build).parameters.values()
     if len(inputs) > len(parameters) and parameters[-1].kind != parameters[-1].VAR_POSITIONAL:
         raise Unsupported(f"it has {len(inputs)} inputs; {len(parameters)} are supported")

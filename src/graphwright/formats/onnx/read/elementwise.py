@@ -49,9 +49,9 @@ def variadic(b: Builder, node: OnnxNode, first: Tensor, *rest: Tensor) -> Tensor
     step = VARIADIC[node.op_type]()
     if len(rest) < 2:
         return b(step, first, *rest) if rest else first
-    from graphwright.ops.maths import Chain
+    from graphwright.ops.onnx.arithmetic import Variadic
 
-    return b(Chain(step), first, *rest)
+    return b(Variadic(step), first, *rest)
 
 
 @reads("Mod")
@@ -66,7 +66,7 @@ def power(b: Builder, node: OnnxNode, base: Tensor, exponent: Tensor) -> Tensor:
         exponent = b.cast(exponent, base.dtype)
     if exponent.dtype is base.dtype:
         return b(ops.Power(), base, exponent)
-    from graphwright.ops.maths import MixedPower
+    from graphwright.ops.onnx.arithmetic import MixedPower
 
     return b(MixedPower(), base, exponent)
 

@@ -6,8 +6,8 @@ from graphwright.formats.onnx.node import OnnxNode, reads
 from graphwright.graph import Tensor
 from graphwright.ops import attention as parts
 from graphwright.ops.builder import Builder
-from graphwright.ops.normalization import Softmax
-from graphwright.ops.precision import working_type
+from graphwright.ops.softmax import Softmax
+from graphwright.ops.support.precision import working_type
 
 
 @reads("FlexAttention", domain="ai.onnx.preview")

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from graphwright.formats.onnx.node import OnnxNode, reads
 from graphwright.graph import Tensor
-from graphwright.ops import images as ops
 from graphwright.ops.builder import Builder
+from graphwright.ops.onnx import images as ops
 
 
 @reads("ImageDecoder")

@@ -12,7 +12,7 @@ OPS = {
     "casts": """
         BitCast Cast CastLike
     """,
-    "causal": """
+    "causal_conv": """
         CausalConvWithState
     """,
     "control": """
@@ -68,7 +68,7 @@ OPS = {
     "losses": """
         NegativeLogLikelihoodLoss SoftmaxCrossEntropyLoss
     """,
-    "maths": """
+    "math": """
         Acos Acosh Asin Asinh Atan Atanh BitShift BitwiseAnd BitwiseNot BitwiseOr BitwiseXor Cos
         Cosh Expm1 IsInf IsNaN Log1p Mean Reciprocal Round Sign Sin Sinh Tan
     """,
@@ -76,8 +76,8 @@ OPS = {
         Gemm GroupedMatMul MatMul
     """,
     "normalization": """
-        BatchNormalization GroupNormalization InstanceNormalization LayerNormalization LogSoftmax
-        MeanVarianceNormalization RMSNormalization Softmax
+        BatchNormalization GroupNormalization Hardmax InstanceNormalization LRN LayerNormalization
+        LogSoftmax LpNormalization MeanVarianceNormalization RMSNormalization Softmax
     """,
     "pooling": """
         AveragePool GlobalAveragePool GlobalLpPool GlobalMaxPool LpPool MaxPool
@@ -110,9 +110,6 @@ OPS = {
     """,
     "slicing": """
         Concat Gather Pad Slice Split
-    """,
-    "statistics": """
-        Hardmax LRN LpNormalization
     """,
     "strings": """
         RegexFullMatch StringConcat StringNormalizer StringSplit TfIdfVectorizer

@@ -6,9 +6,11 @@ from collections.abc import Sequence
 
 from graphwright.formats.onnx.node import OnnxNode, reads
 from graphwright.graph import Tensor
-from graphwright.ops import cumulative, indexing, ordering, positional
+from graphwright.ops import cumulative, indexing, sorting
 from graphwright.ops.builder import Builder, axis_of
-from graphwright.ops.late_axes import CumulateAt
+from graphwright.ops.dynamic_axes import CumulativeDynamic
+from graphwright.ops.indexing import ReverseSequence
+from graphwright.ops.linalg import EyeLike, Trilu
 
 
 def _optional_axis(node: OnnxNode, x: Tensor) -> int | None:
@@ -67,20 +69,20 @@ def one_hot(b: Builder, node: OnnxNode, indices: Tensor, depth: Tensor, values: 
 @reads("TopK")
 def top_k(b: Builder, node: OnnxNode, x: Tensor, k: Tensor | None = None) -> Sequence[Tensor]:
     axis = axis_of(x, node.int("axis", -1))
-    op = ordering.TopK(axis, node.flag("largest", True), node.flag("sorted", True))
+    op = sorting.TopK(axis, node.flag("largest", True), node.flag("sorted", True))
     return b.node(op, x, k or b.vector([node.int("k")])).outputs
 
 
 @reads("ArgMax", "ArgMin")
 def arg_extreme(b: Builder, node: OnnxNode, x: Tensor) -> Tensor:
-    kind = ordering.ArgMax if node.op_type == "ArgMax" else ordering.ArgMin
+    kind = sorting.ArgMax if node.op_type == "ArgMax" else sorting.ArgMin
     axis = axis_of(x, node.int("axis", 0))
     return b(kind(axis, node.flag("keepdims", True), node.flag("select_last_index")), x)
 
 
 @reads("Unique")
 def unique(b: Builder, node: OnnxNode, x: Tensor) -> Sequence[Tensor]:
-    return b.node(ordering.Unique(_optional_axis(node, x), node.flag("sorted", True)), x).outputs
+    return b.node(sorting.Unique(_optional_axis(node, x), node.flag("sorted", True)), x).outputs
 
 
 @reads("CumSum", "CumProd")
@@ -89,7 +91,7 @@ def cumulate(b: Builder, node: OnnxNode, x: Tensor, axis: Tensor) -> Tensor:
     total = kind(exclusive=node.flag("exclusive"), reverse=node.flag("reverse"))
     if axis.fact.ints:
         return b(total.replace(axis=axis_of(x, axis.fact.ints[0])), x)
-    return b(CumulateAt(total), x, axis)
+    return b(CumulativeDynamic(total), x, axis)
 
 
 @reads("LogCumSumExp")
@@ -100,15 +102,15 @@ def log_cum_sum_exp(b: Builder, node: OnnxNode, x: Tensor) -> Tensor:
 @reads("Trilu")
 @reads("Trilu", domain="com.microsoft")
 def trilu(b: Builder, node: OnnxNode, x: Tensor, k: Tensor | None = None) -> Tensor:
-    return b(positional.Trilu(node.flag("upper", True)), x, k)
+    return b(Trilu(node.flag("upper", True)), x, k)
 
 
 @reads("EyeLike")
 def eye_like(b: Builder, node: OnnxNode, x: Tensor) -> Tensor:
-    return b(positional.EyeLike(node.dtype("dtype", x.dtype), node.int("k", 0)), x)
+    return b(EyeLike(node.dtype("dtype", x.dtype), node.int("k", 0)), x)
 
 
 @reads("ReverseSequence")
 def reverse_sequence(b: Builder, node: OnnxNode, x: Tensor, lengths: Tensor) -> Tensor:
-    op = positional.ReverseSequence(node.int("batch_axis", 1), node.int("time_axis", 0))
+    op = ReverseSequence(node.int("batch_axis", 1), node.int("time_axis", 0))
     return b(op, x, lengths)

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from graphwright.errors import InvalidModel
+from graphwright.formats.importing.cutting import declared_fact
 from graphwright.formats.onnx.node import OnnxNode, reads
 from graphwright.formats.onnx.read.control import Step
 from graphwright.formats.onnx.tensors import spec_of
-from graphwright.formats.reading import declared_fact
 from graphwright.graph import DType, Tensor
 from graphwright.ops import lists as ops
 from graphwright.ops.builder import Builder, axis_of
-from graphwright.ops.joins import anonymous
+from graphwright.ops.support.fact_join import anonymous
 
 
 @reads("SequenceEmpty")

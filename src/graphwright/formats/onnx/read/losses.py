@@ -8,7 +8,7 @@ from typing import Literal
 from graphwright.formats.onnx.node import OnnxNode, reads
 from graphwright.graph import Tensor
 from graphwright.ops.builder import Builder
-from graphwright.ops.losses import NegativeLogLikelihood, SoftmaxCrossEntropy
+from graphwright.ops.onnx.losses import NegativeLogLikelihood, SoftmaxCrossEntropy
 
 
 @reads("NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss")

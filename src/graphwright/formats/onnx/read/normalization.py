@@ -9,17 +9,20 @@ from graphwright.formats.onnx.node import OnnxNode, reads
 from graphwright.graph import DType, Tensor
 from graphwright.ops import normalization as ops
 from graphwright.ops.builder import Builder, axes_of, axis_of
+from graphwright.ops.normalization import LRN, LpNorm
+from graphwright.ops.onnx.normalization import LegacyLayerNorm
 from graphwright.ops.shape import Tile
+from graphwright.ops.softmax import AlongAxis, Hardmax, LogSoftmax, Softmax
 
 EPSILON = 9.999999747378752e-06  # 1e-5, as an attribute holds it
 
 
 @reads("Softmax", "LogSoftmax")
 def softmax(b: Builder, node: OnnxNode, x: Tensor) -> Tensor:
-    return along_axis(b, node, ops.Softmax if node.op_type == "Softmax" else ops.LogSoftmax, x)
+    return along_axis(b, node, Softmax if node.op_type == "Softmax" else LogSoftmax, x)
 
 
-def along_axis(b: Builder, node: OnnxNode, kind: type[ops.AlongAxis], x: Tensor) -> Tensor:
+def along_axis(b: Builder, node: OnnxNode, kind: type[AlongAxis], x: Tensor) -> Tensor:
     """Before opset 13, these ops take all axes from `axis` on as one."""
     axis = axis_of(x, node.int("axis", 1 if node.opset < 13 else -1))
     if node.opset >= 13 or axis == -1:
@@ -28,9 +31,9 @@ def along_axis(b: Builder, node: OnnxNode, kind: type[ops.AlongAxis], x: Tensor)
         long = [other for other in range(axis, x.rank) if x.shape[other] != 1]
         if len(long) <= 1:
             return b(kind(max(long, default=axis)), x)
-    from graphwright.ops.statistics import Flattened
+    from graphwright.ops.onnx.normalization import LegacySoftmax
 
-    return b(Flattened(kind(axis)), x)
+    return b(LegacySoftmax(kind(axis)), x)
 
 
 @reads("LayerNormalization")
@@ -40,9 +43,9 @@ def layer_norm(
     norm = ops.LayerNorm(axis_of(x, node.int("axis", -1)), node.float("epsilon", EPSILON))
     stash_type = node.dtype("stash_type", DType.f32)  # we never compute in less than f32
     if not (node.wants(1) or node.wants(2)):
-        early = ops.EarlyLayerNorm(norm.axis, norm.epsilon, node.opset)
+        early = LegacyLayerNorm(norm.axis, norm.epsilon, node.opset)
         return b(early if node.opset < 17 else norm, x, scale, bias)
-    from graphwright.ops.statistics import LayerNormStatistics
+    from graphwright.ops.onnx.normalization import LayerNormStatistics
 
     return b.node(LayerNormStatistics(norm, stash_type), x, scale, bias).outputs
 
@@ -86,7 +89,7 @@ def batch_norm(
     if node.wants(3) or node.wants(4):
         raise Unsupported("its saved mean and variance, which only training needs, are undefined")
     if node.flag("training_mode") or (node.opset < 14 and (node.wants(1) or node.wants(2))):
-        from graphwright.ops.statistics import BatchNormTraining
+        from graphwright.ops.normalization import BatchNormTraining
 
         return b.node(BatchNormTraining(norm.epsilon, momentum), x, *parameters).outputs
     if not node.flag("spatial", True):  # each position has parameters of its own
@@ -104,3 +107,22 @@ def mean_variance_norm(b: Builder, node: OnnxNode, x: Tensor) -> Tensor:
         return b(ops.MVN(tuple(axes), 1e-9, node.flag("normalize_variance", True), False), x)
     listed = sorted(axes_of(x, node.ints("axes", (0, 2, 3)) or range(x.rank)))
     return b(ops.MVN(tuple(listed), node.float("epsilon", 1e-9), epsilon_inside=False), x)
+
+
+@reads("Hardmax")
+def hardmax(b: Builder, node: OnnxNode, x: Tensor) -> Tensor:
+    return along_axis(b, node, Hardmax, x)
+
+
+@reads("LpNormalization")
+def lp_norm(b: Builder, node: OnnxNode, x: Tensor) -> Tensor:
+    p = node.int("p", 2)
+    if p not in (1, 2):
+        raise InvalidModel(f"p must be 1 or 2, but is {p}")
+    return b(LpNorm(axis_of(x, node.int("axis", -1)), 1 if p == 1 else 2), x)
+
+
+@reads("LRN")
+def lrn(b: Builder, node: OnnxNode, x: Tensor) -> Tensor:
+    alpha, beta, bias = node.float("alpha", 1e-4), node.float("beta", 0.75), node.float("bias", 1.0)
+    return b(LRN(node.int("size"), alpha, beta, bias), x)

@@ -11,7 +11,7 @@ from graphwright.graph import Tensor
 from graphwright.ops import pooling as ops
 from graphwright.ops.builder import Builder
 from graphwright.ops.reductions import ReduceMax, ReduceMean
-from graphwright.ops.windows import Ints, Window
+from graphwright.ops.support.windows import Ints, Window
 
 
 def _geometry(node: OnnxNode) -> tuple[Ints, Window, ops.Rounding]:

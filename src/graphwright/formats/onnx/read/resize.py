@@ -8,9 +8,9 @@ from graphwright.errors import InvalidModel
 from graphwright.formats.onnx.node import OnnxNode, reads
 from graphwright.graph import DType, Tensor
 from graphwright.ops.builder import Builder, axes_of
-from graphwright.ops.interpolation import Mode
 from graphwright.ops.resize import Coordinates, Nearest, Resize, Target
 from graphwright.ops.slicing import Concat
+from graphwright.ops.support.interpolation import Mode
 
 MODES: dict[str, Mode] = {name: name for name in get_args(Mode)}
 MODES |= {"bilinear": "linear", "bicubic": "cubic"}

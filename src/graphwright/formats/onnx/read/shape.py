@@ -71,9 +71,9 @@ def squeeze(b: Builder, node: OnnxNode, x: Tensor, axes: Tensor | None = None) -
         ones = [dims.equal(dim, 1) for dim in x.shape]
         if None not in ones:
             return b.squeeze(x, *(axis for axis, is_one in enumerate(ones) if is_one))
-    from graphwright.ops.late_axes import SqueezeAt
+    from graphwright.ops.dynamic_axes import SqueezeDynamic
 
-    return b(SqueezeAt(), x, axes if listed is None else None)
+    return b(SqueezeDynamic(), x, axes if listed is None else None)
 
 
 @reads("Unsqueeze")
@@ -81,9 +81,9 @@ def unsqueeze(b: Builder, node: OnnxNode, x: Tensor, axes: Tensor | None = None)
     listed = axes.fact.ints if axes else node.ints("axes")
     if listed is not None:
         return b.unsqueeze(x, *listed)
-    from graphwright.ops.late_axes import UnsqueezeAt
+    from graphwright.ops.dynamic_axes import UnsqueezeDynamic
 
-    return b(UnsqueezeAt(), x, axes)
+    return b(UnsqueezeDynamic(), x, axes)
 
 
 @reads("Transpose")

@@ -6,6 +6,7 @@ from graphwright.formats.onnx.node import OnnxNode, reads
 from graphwright.graph import DType, Tensor
 from graphwright.ops import signal as ops
 from graphwright.ops.builder import Builder
+from graphwright.ops.onnx.signal import WINDOWS, CosineWindow, DFTDynamic, MelWeightMatrix
 
 
 @reads("DFT")
@@ -18,7 +19,7 @@ def dft(
         return b(op, x, length)
     if axis.fact.ints:
         return b(op.replace(axis=axis.fact.ints[0]), x, length)
-    return b(ops.DFTAt(op), x, length, axis)
+    return b(DFTDynamic(op), x, length, axis)
 
 
 @reads("STFT")
@@ -37,11 +38,11 @@ def stft(
 
 @reads("HannWindow", "HammingWindow", "BlackmanWindow")
 def cosine_window(b: Builder, node: OnnxNode, size: Tensor) -> Tensor:
-    weights = ops.WINDOWS[node.op_type]
+    weights = WINDOWS[node.op_type]
     if node.op_type == "HammingWindow" and node.opset >= 29:
         weights = node.float("alpha", 0.54), -node.float("beta", 0.46)
     dtype = node.dtype("output_datatype", DType.f32)
-    return b(ops.CosineWindow(weights, node.flag("periodic", True), dtype), size)
+    return b(CosineWindow(weights, node.flag("periodic", True), dtype), size)
 
 
 @reads("MelWeightMatrix")
@@ -54,5 +55,5 @@ def mel_weight_matrix(
     low: Tensor,
     high: Tensor,
 ) -> Tensor:
-    op = ops.MelWeightMatrix(node.dtype("output_datatype", DType.f32))
+    op = MelWeightMatrix(node.dtype("output_datatype", DType.f32))
     return b(op, bands, length, rate, low, high)

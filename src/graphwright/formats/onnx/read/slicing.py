@@ -10,7 +10,7 @@ from graphwright.formats.onnx.node import OnnxNode, reads
 from graphwright.graph import DType, Tensor
 from graphwright.ops.builder import Builder, axis_of
 from graphwright.ops.slicing import END, Chunks, PadMode, Split
-from graphwright.ops.strided import sliced
+from graphwright.ops.support.strided import sliced
 
 # Going backward, the standard takes nothing up to these. Exporters and onnxruntime mean "all".
 _NO_STOP = 2**31 - 1, 2**63 - 1
@@ -90,8 +90,8 @@ def pad(
     if axes is None:
         before, after = b.split(pads, 0, 2)
         return b.pad(x, before, after, fill, mode)
-    from graphwright.ops.late_axes import PadAt
+    from graphwright.ops.dynamic_axes import PadDynamic
 
     if pads.fact.is_concrete and axes.fact.is_concrete and x.shape is not None:
-        return PadAt(mode).decompose(b, x, pads, fill, axes)
-    return b(PadAt(mode), x, pads, fill, axes)
+        return PadDynamic(mode).decompose(b, x, pads, fill, axes)
+    return b(PadDynamic(mode), x, pads, fill, axes)

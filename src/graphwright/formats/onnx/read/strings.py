@@ -8,6 +8,7 @@ from graphwright.formats.onnx.node import OnnxNode, reads
 from graphwright.graph import Tensor
 from graphwright.ops import strings as ops
 from graphwright.ops.builder import Builder
+from graphwright.ops.onnx.text import TfIdfVectorizer, Weighting
 
 
 @reads("StringConcat")
@@ -36,8 +37,8 @@ def regex_full_match(b: Builder, node: OnnxNode, x: Tensor) -> Tensor:
 
 @reads("TfIdfVectorizer")
 def tf_idf_vectorizer(b: Builder, node: OnnxNode, x: Tensor) -> Tensor:
-    op = ops.TfIdfVectorizer(
-        node.word("mode", "", ops.Weighting),
+    op = TfIdfVectorizer(
+        node.word("mode", "", Weighting),
         node.int("min_gram_length"),
         node.int("max_gram_length"),
         node.int("max_skip_count"),

@@ -7,7 +7,8 @@ from graphwright.formats.onnx.node import OnnxNode, reads
 from graphwright.formats.onnx.read.convolution import read_window
 from graphwright.graph import Tensor
 from graphwright.ops.builder import Builder
-from graphwright.ops.unpooling import Col2Im, MaxUnpool
+from graphwright.ops.patches import Col2Im
+from graphwright.ops.pooling import MaxUnpool
 
 
 @reads("MaxUnpool")

@@ -8,7 +8,7 @@ from graphwright.formats.onnx.emit import OnnxBuilder, writes
 from graphwright.formats.onnx.write.elementwise import through
 from graphwright.graph import DType, Op, Tensor
 from graphwright.ops import activations as ops
-from graphwright.ops.precision import largest
+from graphwright.ops.support.precision import largest
 from graphwright.rewrite import Replacement
 
 _MICROSOFT = "com.microsoft"

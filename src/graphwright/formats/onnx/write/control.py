@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from graphwright.formats.onnx.emit import Body, OnnxBuilder, writes
+from graphwright.formats.onnx.emit import GraphAttribute, OnnxBuilder, writes
 from graphwright.graph import DType, Fact, Tensor
 from graphwright.ops.control import If, Loop
 from graphwright.rewrite import Replacement
@@ -13,7 +13,7 @@ def if_(b: OnnxBuilder, op: If, condition: Tensor, *captures: Tensor) -> Replace
     pairs = zip(op.then.outputs, op.otherwise.outputs, strict=True)
     if any(a.fact.static_shape != z.fact.static_shape for a, z in pairs if a.fact.static_shape):
         b.needs(11, "an If whose branches give different shapes")
-    then, otherwise = (Body(body, captures) for body in op.bodies)
+    then, otherwise = (GraphAttribute(body, captures) for body in op.bodies)
     return b.onnx("If", condition, then_branch=then, else_branch=otherwise)
 
 
@@ -26,9 +26,11 @@ def loop(
     inner.input("", flag)  # the condition so far, which is true
     body.inputs.insert(1, body.inputs.pop())
     if op.carried or b.opset >= 11:
-        return b.onnx("Loop", limit, going, *rest[: op.carried], body=Body(body, captures))
+        return b.onnx(
+            "Loop", limit, going, *rest[: op.carried], body=GraphAttribute(body, captures)
+        )
     inner.output("", inner.input("", flag))  # an old Loop must carry something
     body.inputs.insert(2, body.inputs.pop())
     body.results.insert(1, body.results.pop())
     facts = [flag, *(tensor.fact for tensor in b.root.outputs)]
-    return b.emit("Loop", [limit, going, going], facts, body=Body(body, captures))[1:]
+    return b.emit("Loop", [limit, going, going], facts, body=GraphAttribute(body, captures))[1:]

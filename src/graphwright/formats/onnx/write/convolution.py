@@ -8,7 +8,7 @@ from graphwright import dims
 from graphwright.formats.onnx.emit import OnnxBuilder, writes
 from graphwright.graph import Shape, Tensor
 from graphwright.ops import convolution as ops
-from graphwright.ops.windows import Window, as_ints
+from graphwright.ops.support.windows import Window, as_ints
 from graphwright.rewrite import Replacement
 
 

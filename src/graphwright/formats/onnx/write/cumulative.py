@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from graphwright.formats.onnx.emit import Input, OnnxBuilder, writes
+from graphwright.formats.onnx.emit import NodeInput, OnnxBuilder, writes
 from graphwright.graph import Tensor
 from graphwright.ops import cumulative as ops
 from graphwright.rewrite import Replacement
@@ -11,7 +11,7 @@ from graphwright.rewrite import Replacement
 @writes(ops.CumSum)
 @writes(ops.CumProd, since=26)
 def cumulate(
-    b: OnnxBuilder, op: ops.Cumulative, x: Tensor, axis: Input | None = None
+    b: OnnxBuilder, op: ops.Cumulative, x: Tensor, axis: NodeInput | None = None
 ) -> Replacement:
     if x.dtype.bits < 32 and not (x.dtype.is_float and b.opset >= 14):
         return None

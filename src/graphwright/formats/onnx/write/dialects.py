@@ -5,11 +5,11 @@ from __future__ import annotations
 from graphwright.formats.onnx.dialects import OPS, attribute_types
 from graphwright.formats.onnx.emit import OnnxBuilder, writes
 from graphwright.graph import Tensor
-from graphwright.ops.mirror import Mirror
+from graphwright.ops.onnx.base import OnnxDialectOp
 from graphwright.rewrite import Replacement
 
 
-def dialect_op(b: OnnxBuilder, op: Mirror, *inputs: Tensor | None) -> Replacement:
+def dialect_op(b: OnnxBuilder, op: OnnxDialectOp, *inputs: Tensor | None) -> Replacement:
     if not op.valid_in(b.opset, *inputs):
         return None
     kind = type(op)

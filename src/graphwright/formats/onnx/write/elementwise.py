@@ -7,9 +7,9 @@ from graphwright.formats.onnx.read.elementwise import BINARY, UNARY
 from graphwright.graph import DType, Op, Tensor
 from graphwright.ops import elementwise as ops
 from graphwright.ops.activations import Clamp
-from graphwright.ops.known import is_never_negative
-from graphwright.ops.maths import IsNaN
-from graphwright.ops.precision import is_short
+from graphwright.ops.math import IsNaN
+from graphwright.ops.support.known import is_never_negative
+from graphwright.ops.support.precision import is_short
 from graphwright.rewrite import Replacement
 
 NAMES: dict[type[Op], str] = {

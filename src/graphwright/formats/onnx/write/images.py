@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from graphwright.formats.onnx.emit import OnnxBuilder, writes
 from graphwright.graph import Tensor
-from graphwright.ops import images as ops
+from graphwright.ops.onnx import images as ops
 from graphwright.rewrite import Replacement
 
 

@@ -11,8 +11,8 @@ OPS = {
     "casts": """
         BitCast FormatNumber ParseNumber SaturatingConvert ToPowerOfTwo
     """,
-    "causal": """
-        CausalConvWithState
+    "causal_conv": """
+        onnx.CausalConvWithState
     """,
     "control": """
         If Loop
@@ -32,13 +32,16 @@ OPS = {
         microsoft.QLinearAdd microsoft.QLinearAveragePool microsoft.QLinearConcat
         microsoft.QLinearGlobalAveragePool microsoft.QLinearLeakyRelu microsoft.QLinearMul
         microsoft.QLinearSigmoid microsoft.QLinearSoftmax microsoft.QuantizeLinear
-        microsoft.QuickGelu microsoft.RotaryEmbedding microsoft.SkipLayerNormalization
-        microsoft.SkipSimplifiedLayerNormalization onnx.Attention onnx.ConvInteger
-        onnx.DequantizePacked onnx.LinearAttention onnx.MatMulInteger onnx.Pack onnx.QLinearConv
-        onnx.QLinearMatMul onnx.RotaryEmbedding onnx.SimplifiedLayerNormalization onnx.Unpack
+        microsoft.QuickGelu microsoft.RotaryEmbedding microsoft.SimplifiedLayerNormalization
+        microsoft.SkipLayerNormalization microsoft.SkipSimplifiedLayerNormalization onnx.Attention
+        onnx.ConvInteger onnx.DequantizePacked onnx.LinearAttention onnx.MatMulInteger onnx.Pack
+        onnx.QLinearConv onnx.QLinearMatMul onnx.RotaryEmbedding onnx.Unpack
     """,
     "dropout": """
         Dropout
+    """,
+    "dynamic_axes": """
+        CumulativeDynamic PadDynamic SliceDynamic SqueezeDynamic UnsqueezeDynamic
     """,
     "einsum": """
         Einsum
@@ -49,13 +52,10 @@ OPS = {
         Subtract Xor
     """,
     "images": """
-        ImageDecoder
+        onnx.ImageDecoder
     """,
     "indexing": """
         Compress GatherElements GatherND NonZero OneHot ScatterElements ScatterND TensorScatter
-    """,
-    "late_axes": """
-        CumulateAt PadAt SliceAt SqueezeAt UnsqueezeAt
     """,
     "linalg": """
         Det Inverse
@@ -65,21 +65,22 @@ OPS = {
         OptionalValue SplitToList
     """,
     "losses": """
-        NegativeLogLikelihood SoftmaxCrossEntropy
+        onnx.NegativeLogLikelihood onnx.SoftmaxCrossEntropy
     """,
-    "maths": """
-        Acos Acosh Asin Asinh Atan Atanh Average BitwiseAnd BitwiseNot BitwiseOr BitwiseXor Chain
-        Cos Cosh Expm1 IsInf IsNaN Log1p MixedPower Reciprocal Round ShiftLeft ShiftRight Sign Sin
-        Sinh Tan
+    "math": """
+        Acos Acosh Asin Asinh Atan Atanh BitwiseAnd BitwiseNot BitwiseOr BitwiseXor Cos Cosh Expm1
+        IsInf IsNaN Log1p Reciprocal Round ShiftLeft ShiftRight Sign Sin Sinh Tan onnx.Mean
+        onnx.MixedPower onnx.Variadic
     """,
     "matmul": """
         Gemm GroupedMatMul MatMul
     """,
-    "normalization": """
-        BatchNorm EarlyLayerNorm GroupNorm InstanceNorm LayerNorm LogSoftmax MVN RMSNorm Softmax
+    "nms": """
+        NonMaxSuppression
     """,
-    "ordering": """
-        ArgMax ArgMin TopK Unique
+    "normalization": """
+        BatchNorm BatchNormTraining GroupNorm Hardmax InstanceNorm LRN LayerNorm LogSoftmax LpNorm
+        MVN RMSNorm Softmax onnx.LayerNormStatistics onnx.LegacyLayerNorm onnx.LegacySoftmax
     """,
     "pooling": """
         AveragePool GlobalLpPool LpPool MaxPool
@@ -100,11 +101,11 @@ OPS = {
         ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceOver
         ReduceProd ReduceSum ReduceSumSquare
     """,
-    "regions": """
-        RoiAlign RoiPool
-    """,
     "resize": """
         Resize
+    """,
+    "roi": """
+        RoiAlign RoiPool
     """,
     "sampling": """
         AffineGrid DeformConv GridSample
@@ -113,19 +114,16 @@ OPS = {
         Expand Flatten Range Reshape ShapeOf Size Squeeze Tile Transpose Unsqueeze
     """,
     "signal": """
-        CosineWindow DFT DFTAt MelWeightMatrix STFT
+        DFT STFT onnx.CosineWindow onnx.DFTDynamic onnx.MelWeightMatrix
     """,
     "slicing": """
         Chunks Concat Gather Pad Slice Split
     """,
-    "statistics": """
-        BatchNormTraining Flattened Hardmax LRN LayerNormStatistics LpNorm
+    "sorting": """
+        ArgMax ArgMin TopK Unique
     """,
     "strings": """
-        RegexFullMatch StringConcat StringNormalizer StringSplit TfIdfVectorizer
-    """,
-    "suppression": """
-        NonMaxSuppression
+        RegexFullMatch StringConcat StringNormalizer StringSplit onnx.TfIdfVectorizer
     """,
     "unpooling": """
         Col2Im MaxUnpool

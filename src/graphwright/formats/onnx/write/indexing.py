@@ -6,7 +6,7 @@ from graphwright.formats.onnx.emit import OnnxBuilder, writes
 from graphwright.formats.onnx.write.slicing import index_typed
 from graphwright.graph import DType, Tensor
 from graphwright.ops import indexing as ops
-from graphwright.ops.known import is_never_negative
+from graphwright.ops.support.known import is_never_negative
 from graphwright.rewrite import Replacement
 
 _REDUCTION_SINCE = {"none": 9, "add": 16, "mul": 16, "min": 18, "max": 18, "mean": 29}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from graphwright.formats.onnx.emit import OnnxBuilder, writes
 from graphwright.graph import Tensor
-from graphwright.ops.losses import NegativeLogLikelihood, SoftmaxCrossEntropy
+from graphwright.ops.onnx.losses import NegativeLogLikelihood, SoftmaxCrossEntropy
 from graphwright.rewrite import Replacement
 
 

@@ -6,7 +6,7 @@ from graphwright.formats.onnx.emit import OnnxBuilder, writes
 from graphwright.formats.onnx.write.elementwise import through
 from graphwright.graph import DType, Tensor
 from graphwright.ops.matmul import Gemm, GroupedMatMul, MatMul
-from graphwright.ops.precision import is_short
+from graphwright.ops.support.precision import is_short
 from graphwright.rewrite import Replacement
 
 

@@ -8,11 +8,14 @@ from graphwright.formats.onnx.emit import FORMAT, OnnxBuilder, OnnxOp, writes
 from graphwright.graph import Tensor
 from graphwright.ops import normalization as ops
 from graphwright.ops.builder import axes_of, axis_of
+from graphwright.ops.normalization import LRN, BatchNormTraining, LpNorm
+from graphwright.ops.onnx.normalization import LayerNormStatistics, LegacyLayerNorm, LegacySoftmax
+from graphwright.ops.softmax import AlongAxis, Hardmax, LogSoftmax, Softmax
 from graphwright.rewrite import Replacement
 
 
-@writes(ops.Softmax, ops.LogSoftmax)
-def along_axis(b: OnnxBuilder, op: ops.AlongAxis, x: Tensor) -> Replacement:
+@writes(Softmax, LogSoftmax, Hardmax)
+def along_axis(b: OnnxBuilder, op: AlongAxis, x: Tensor) -> Replacement:
     """Before opset 13, these ops take all axes from `axis` on as one."""
     axis = axis_of(x, op.axis)
     if b.opset >= 13 or axis == -1 or all(dim == 1 for dim in x.fact.dims[axis + 1 :]):
@@ -49,8 +52,8 @@ def trailing_norm(
     return b.onnx(kind, x, scale, bias, axis=op.axis, epsilon=float(op.epsilon))
 
 
-@writes(ops.EarlyLayerNorm)
-def early_layer_norm(b: OnnxBuilder, op: ops.EarlyLayerNorm, *inputs: Tensor) -> Replacement:
+@writes(LegacyLayerNorm)
+def legacy_layer_norm(b: OnnxBuilder, op: LegacyLayerNorm, *inputs: Tensor) -> Replacement:
     """It stays as the source had it. Any other opset gets the standard's ops."""
     if b.opset != op.opset:
         return b(ops.LayerNorm(op.axis, op.epsilon), *inputs)
@@ -74,3 +77,36 @@ def batch_norm(b: OnnxBuilder, op: ops.BatchNorm, *inputs: Tensor) -> Replacemen
     if len({x.dtype for x in inputs}) > 1:  # onnxruntime has no kernel for mixed types
         return None
     return b.onnx("BatchNormalization", *inputs, epsilon=float(op.epsilon))
+
+
+@writes(LegacySoftmax)
+def legacy_softmax(b: OnnxBuilder, op: LegacySoftmax, x: Tensor) -> Replacement:
+    return b.onnx(op.inner.kind, x, axis=op.inner.axis) if b.opset < 13 else None
+
+
+@writes(LpNorm)
+def lp_norm(b: OnnxBuilder, op: LpNorm, x: Tensor) -> Replacement:
+    return b.onnx("LpNormalization", x, axis=op.axis, p=op.p)
+
+
+@writes(LRN)
+def lrn(b: OnnxBuilder, op: LRN, x: Tensor) -> Replacement:
+    """onnxruntime runs only an odd window across the channels of an image."""
+    if op.size % 2 == 0 or axes_of(x, op.axes) != (1,) or (x.shape is not None and x.rank != 4):
+        return None
+    alpha, beta, bias = map(float, (op.alpha, op.beta, op.bias))
+    return b.onnx("LRN", x, size=op.size, alpha=alpha, beta=beta, bias=bias)
+
+
+@writes(LayerNormStatistics, since=17)
+def layer_norm_statistics(b: OnnxBuilder, op: LayerNormStatistics, *inputs: Tensor) -> Replacement:
+    axis, epsilon = op.norm.axis, float(op.norm.epsilon)
+    return b.onnx("LayerNormalization", *inputs, axis=axis, epsilon=epsilon, stash_type=op.dtype)
+
+
+@writes(BatchNormTraining, since=14)
+def batch_norm_training(b: OnnxBuilder, op: BatchNormTraining, *inputs: Tensor) -> Replacement:
+    epsilon, momentum = float(op.epsilon), float(op.momentum)
+    return b.onnx(
+        "BatchNormalization", *inputs, epsilon=epsilon, momentum=momentum, training_mode=1
+    )

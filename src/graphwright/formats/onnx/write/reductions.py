@@ -8,7 +8,7 @@ from graphwright.formats.onnx.write.elementwise import through
 from graphwright.graph import DType, Tensor
 from graphwright.ops import reductions as ops
 from graphwright.ops.composite import Composite
-from graphwright.ops.precision import is_short
+from graphwright.ops.support.precision import is_short
 from graphwright.rewrite import Replacement
 
 

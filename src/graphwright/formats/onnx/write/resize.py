@@ -6,8 +6,8 @@ from typing import Any
 
 from graphwright.formats.onnx.emit import OnnxBuilder, writes
 from graphwright.graph import DType, Tensor
-from graphwright.ops.axes import resolve_axes
 from graphwright.ops.resize import Nearest, Resize
+from graphwright.ops.support.axes import resolve_axes
 from graphwright.rewrite import Replacement
 
 _PLAIN = Resize(())

@@ -5,6 +5,7 @@ from __future__ import annotations
 from graphwright.formats.onnx.emit import OnnxBuilder, writes
 from graphwright.graph import Tensor
 from graphwright.ops import signal as ops
+from graphwright.ops.onnx.signal import WINDOWS, CosineWindow, DFTDynamic, MelWeightMatrix
 from graphwright.rewrite import Replacement
 
 
@@ -16,8 +17,8 @@ def dft(b: OnnxBuilder, op: ops.DFT, x: Tensor, length: Tensor | None = None) ->
     return b.onnx("DFT", x, length, axis=op.axis, **_direction(op))
 
 
-@writes(ops.DFTAt, since=20)
-def dft_at(b: OnnxBuilder, op: ops.DFTAt, *inputs: Tensor | None) -> Replacement:
+@writes(DFTDynamic, since=20)
+def dft_at(b: OnnxBuilder, op: DFTDynamic, *inputs: Tensor | None) -> Replacement:
     return b.onnx("DFT", *inputs, **_direction(op.transform))
 
 
@@ -30,17 +31,17 @@ def stft(b: OnnxBuilder, op: ops.STFT, *inputs: Tensor | None) -> Replacement:
     return b.onnx("STFT", *inputs, onesided=int(op.onesided))
 
 
-@writes(ops.CosineWindow, since=17)
-def cosine_window(b: OnnxBuilder, op: ops.CosineWindow, size: Tensor) -> Replacement:
+@writes(CosineWindow, since=17)
+def cosine_window(b: OnnxBuilder, op: CosineWindow, size: Tensor) -> Replacement:
     form = {"periodic": int(op.periodic), "output_datatype": op.dtype}
     if b.opset >= 29 and len(op.weights) == 2:
         return b.onnx("HammingWindow", size, alpha=op.weights[0], beta=-op.weights[1], **form)
-    for kind, weights in ops.WINDOWS.items():
+    for kind, weights in WINDOWS.items():
         if weights == op.weights:
             return b.onnx(kind, size, **form)
     return None
 
 
-@writes(ops.MelWeightMatrix, since=17)
-def mel_weight_matrix(b: OnnxBuilder, op: ops.MelWeightMatrix, *inputs: Tensor) -> Replacement:
+@writes(MelWeightMatrix, since=17)
+def mel_weight_matrix(b: OnnxBuilder, op: MelWeightMatrix, *inputs: Tensor) -> Replacement:
     return b.onnx("MelWeightMatrix", *inputs, output_datatype=op.dtype)

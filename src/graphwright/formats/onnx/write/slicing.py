@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from itertools import accumulate, pairwise
 
-from graphwright.formats.onnx.emit import Input, OnnxBuilder, OnnxOp, writes
+from graphwright.formats.onnx.emit import NodeInput, OnnxBuilder, OnnxOp, writes
 from graphwright.graph import DType, Tensor
 from graphwright.ops import slicing as ops
-from graphwright.ops.axes import resolve_axis
+from graphwright.ops.support.axes import resolve_axis
 from graphwright.rewrite import Replacement
 
 
@@ -113,12 +113,12 @@ def pad(
 
 
 def write_pad(
-    b: OnnxBuilder, mode: str, x: Tensor, pads: Tensor, value: Tensor | None, axes: Input = None
+    b: OnnxBuilder, mode: str, x: Tensor, pads: Tensor, value: Tensor | None, axes: NodeInput = None
 ) -> Replacement:
     if x.dtype is DType.boolean:
         b.needs(13, "a Pad of booleans")
     fill = value if value and mode == "constant" and value.fact.scalar != 0 else None
-    inputs: list[Input] = [x, pads, fill and b.scalar(fill), axes]
+    inputs: list[NodeInput] = [x, pads, fill and b.scalar(fill), axes]
     while inputs[-1] is None:
         inputs.pop()
     return b.onnx("Pad", *inputs, mode=mode)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from graphwright.formats.onnx.emit import OnnxBuilder, writes
 from graphwright.graph import DType, Tensor
 from graphwright.ops import strings as ops
+from graphwright.ops.onnx.text import TfIdfVectorizer
 from graphwright.rewrite import Replacement
 
 
@@ -29,8 +30,8 @@ def regex_full_match(b: OnnxBuilder, op: ops.RegexFullMatch, x: Tensor) -> Repla
     return b.onnx("RegexFullMatch", x, pattern=op.pattern)
 
 
-@writes(ops.TfIdfVectorizer)
-def tf_idf_vectorizer(b: OnnxBuilder, op: ops.TfIdfVectorizer, x: Tensor) -> Replacement:
+@writes(TfIdfVectorizer)
+def tf_idf_vectorizer(b: OnnxBuilder, op: TfIdfVectorizer, x: Tensor) -> Replacement:
     attributes = {name: getattr(op, name) for name in op.fields if getattr(op, name) != ()}
     attributes["pool_strings" if x.dtype is DType.string else "pool_int64s"] = attributes.pop(
         "pool"

@@ -5,7 +5,8 @@ from __future__ import annotations
 from graphwright.formats.onnx.emit import OnnxBuilder, writes
 from graphwright.formats.onnx.write.convolution import window_attributes
 from graphwright.graph import Tensor
-from graphwright.ops.unpooling import Col2Im, MaxUnpool
+from graphwright.ops.patches import Col2Im
+from graphwright.ops.pooling import MaxUnpool
 from graphwright.rewrite import Replacement
 
 

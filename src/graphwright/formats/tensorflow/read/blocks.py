@@ -4,22 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from graphwright.formats.tensorflow.layout import Layout
+from graphwright.formats.tensorflow.layout import ImageLayout
 from graphwright.formats.tensorflow.node import TfNode, known_ints, reads
 from graphwright.graph import Node, Tensor
 from graphwright.ops.blocks import BatchToSpace, DepthToSpace, SpaceToBatch, SpaceToDepth
 from graphwright.ops.builder import Builder, axis_of
 from graphwright.ops.convolution import Conv
-from graphwright.ops.positional import Roll
+from graphwright.ops.indexing import Roll
 from graphwright.ops.shape import Squeeze, Transpose, Unsqueeze
-from graphwright.ops.windows import Window
+from graphwright.ops.support.windows import Window
 
 _Axes = list[int | None]  # which axis of an earlier tensor each one is; None for a new one
 
 
 @reads("DepthToSpace", "SpaceToDepth")
 def depth_blocks(b: Builder, node: TfNode, x: Tensor) -> Tensor:
-    layout, kind = Layout.of(node, 2), DepthToSpace if node.op_type[0] == "D" else SpaceToDepth
+    layout, kind = ImageLayout.of(node, 2), DepthToSpace if node.op_type[0] == "D" else SpaceToDepth
     return layout.leave(b, b(kind(node.int("block_size")), layout.enter(b, x)))
 
 

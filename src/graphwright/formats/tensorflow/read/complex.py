@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from graphwright.formats.tensorflow.node import TfNode, reads
-from graphwright.formats.tensorflow.read.maths import atan2
+from graphwright.formats.tensorflow.read.math import atan2
 from graphwright.formats.tensorflow.read.shape import transpose
 from graphwright.graph import Tensor
 from graphwright.ops.builder import Builder

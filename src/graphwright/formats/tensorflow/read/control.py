@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import partial
 
 from graphwright.errors import InvalidModel, Unsupported
-from graphwright.formats.tensorflow.carrying import Again, Carrier
+from graphwright.formats.tensorflow.loop_state import Carrier, RetryInference
 from graphwright.formats.tensorflow.loops import WhileLoop, truth
 from graphwright.formats.tensorflow.node import TfNode, reads
 from graphwright.formats.tensorflow.operations import Body
@@ -57,7 +57,7 @@ def _first_true(
         return inner.branch(conditions[first], taken, partial(choose, first + 1))
 
     while True:
-        with suppress(Again):
+        with suppress(RetryInference):
             results = dict(zip(wanted, carrier.unpack(b, choose(0, b)), strict=True))
             return [results.get(i) for i in range(len(bodies[0].outputs))]
 

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from graphwright import dims
 from graphwright.errors import Unsupported
-from graphwright.formats.tensorflow.layout import Layout
+from graphwright.formats.tensorflow.layout import ImageLayout
 from graphwright.formats.tensorflow.node import TfNode, reads
 from graphwright.graph import Tensor
 from graphwright.ops.builder import Builder
 from graphwright.ops.convolution import Conv, ConvTranspose
 
 
-def _layout(node: TfNode) -> Layout:
+def _layout(node: TfNode) -> ImageLayout:
     node.ignore("use_cudnn_on_gpu")
-    return Layout.of(node, 3 if "3D" in node.op_type else 2)
+    return ImageLayout.of(node, 3 if "3D" in node.op_type else 2)
 
 
 def _outputs_first(b: Builder, filter_: Tensor, rank: int) -> Tensor:

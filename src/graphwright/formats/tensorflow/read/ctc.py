@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from graphwright.formats.tensorflow.node import TfNode, reads
 from graphwright.graph import Tensor
 from graphwright.ops.builder import Builder
-from graphwright.ops.ctc import CTCGradient, CTCGreedy, CTCGreedyCost, CTCLoss, SparseAsRows
-from graphwright.ops.sparse import RowsAsSparse
+from graphwright.ops.ctc import CTCGreedy, CTCLoss
+from graphwright.ops.tensorflow.ctc import CTCGradient, CTCGreedyCost, SparseAsRows
+from graphwright.ops.tensorflow.sparse import RowsAsSparse
 
 
 @reads("CTCGreedyDecoder")
@@ -20,7 +21,7 @@ def greedy(b: Builder, node: TfNode, x: Tensor, lengths: Tensor) -> Sequence[Ten
 
 @reads("CTCBeamSearchDecoder")
 def beam_search(b: Builder, node: TfNode, x: Tensor, lengths: Tensor) -> Sequence[Tensor]:
-    from graphwright.ops.beam_search import CTCBeamSearch
+    from graphwright.ops.tensorflow.beam_search import CTCBeamSearch
 
     merges = node.flag("merge_repeated", True)
     op = CTCBeamSearch(node.int("beam_width"), node.int("top_paths"), merges)

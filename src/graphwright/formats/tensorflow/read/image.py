@@ -6,13 +6,13 @@ import numpy as np
 
 from graphwright import dims
 from graphwright.dims import Dim
-from graphwright.formats.tensorflow.layout import Layout
+from graphwright.formats.tensorflow.layout import ImageLayout
 from graphwright.formats.tensorflow.node import TfNode, reads
 from graphwright.graph import DType, Tensor
 from graphwright.ops.builder import Builder
 from graphwright.ops.resize import Coordinates, Nearest, Resize
 
-_IMAGE = Layout()
+_IMAGE = ImageLayout()
 _TYPICAL_SIZE, _CHECKED_SIZE = 1 << 13, 1 << 20  # a whole factor rounds alike for all sizes
 
 
@@ -77,7 +77,7 @@ def _is_robust(coordinates: Coordinates, old: Dim, new: Dim) -> bool:
 def crop_and_resize(
     b: Builder, node: TfNode, x: Tensor, boxes: Tensor, images: Tensor, size: Tensor
 ) -> Tensor:
-    from graphwright.ops.crops import CropAndResize
+    from graphwright.ops.tensorflow.crop_and_resize import CropAndResize
 
     is_nearest = node.choice("method", "bilinear", {"bilinear": False, "nearest": True})
     op = CropAndResize(

@@ -48,7 +48,7 @@ OPS = {
     "losses": """
         SoftmaxCrossEntropyWithLogits SparseSoftmaxCrossEntropyWithLogits
     """,
-    "maths": """
+    "math": """
         Acos Acosh ApproximateEqual Asin Asinh Atan Atan2 Atanh BitwiseAnd BitwiseOr BitwiseXor Cos
         Cosh Cross DivNoNan Expm1 Inv Invert IsFinite IsInf IsNan IsVariableInitialized L2Loss
         LeftShift LinSpace Log1p MulNoNan Reciprocal RightShift Rint Round Selu Sign Sin Sinh
@@ -62,12 +62,12 @@ OPS = {
         MatrixDiagPartV2 MatrixDiagPartV3 MatrixDiagV2 MatrixDiagV3 MatrixInverse MatrixSetDiag
         MatrixSetDiagV2 MatrixSetDiagV3
     """,
+    "nms": """
+        CombinedNonMaxSuppression NonMaxSuppression NonMaxSuppressionV2 NonMaxSuppressionV3
+        NonMaxSuppressionV4 NonMaxSuppressionV5 NonMaxSuppressionWithOverlaps
+    """,
     "normalization": """
         FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3 LogSoftmax Softmax
-    """,
-    "ordering": """
-        ArgMax ArgMin Bucketize InTopK InTopKV2 InvertPermutation ListDiff LowerBound NthElement
-        TopK TopKV2 UpperBound
     """,
     "pooling": """
         AvgPool AvgPool3D MaxPool MaxPool3D MaxPoolV2
@@ -107,13 +107,13 @@ OPS = {
         Concat ConcatV2 Gather GatherV2 MirrorPad Pack Pad PadV2 ResourceGather ReverseV2 Slice
         Split SplitV StridedSlice Unpack
     """,
+    "sorting": """
+        ArgMax ArgMin Bucketize InTopK InTopKV2 InvertPermutation ListDiff LowerBound NthElement
+        TopK TopKV2 UpperBound
+    """,
     "sparse": """
         SparseFillEmptyRows SparseReorder SparseReshape SparseTensorDenseAdd SparseTensorDenseMatMul
         SparseToDense
-    """,
-    "suppression": """
-        CombinedNonMaxSuppression NonMaxSuppression NonMaxSuppressionV2 NonMaxSuppressionV3
-        NonMaxSuppressionV4 NonMaxSuppressionV5 NonMaxSuppressionWithOverlaps
     """,
     "tables": """
         HashTable HashTableV2 LookupTableFind LookupTableFindV2 LookupTableSize LookupTableSizeV2

@@ -32,6 +32,6 @@ def where(b: Builder, node: TfNode, x: Tensor) -> Tensor:
 
 @reads("ReverseSequence")
 def reverse_sequence(b: Builder, node: TfNode, x: Tensor, lengths: Tensor) -> Tensor:
-    from graphwright.ops.positional import ReverseSequence
+    from graphwright.ops.indexing import ReverseSequence
 
     return b(ReverseSequence(node.int("batch_dim", 0), node.int("seq_dim")), x, lengths)

@@ -8,8 +8,8 @@ from graphwright.formats.tensorflow.node import TfNode, reads
 from graphwright.graph import DType, Tensor
 from graphwright.ops.builder import Builder
 from graphwright.ops.elementwise import Negative
-from graphwright.ops.normalization import LogSoftmax, Softmax
 from graphwright.ops.reductions import ReduceSum
+from graphwright.ops.softmax import LogSoftmax, Softmax
 
 
 @reads("SoftmaxCrossEntropyWithLogits", "SparseSoftmaxCrossEntropyWithLogits")

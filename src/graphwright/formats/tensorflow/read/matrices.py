@@ -7,8 +7,7 @@ from graphwright.formats.tensorflow.node import TfNode, known_ints, reads
 from graphwright.graph import DType, Tensor
 from graphwright.ops.builder import Builder
 from graphwright.ops.elementwise import And, LessEqual
-from graphwright.ops.linalg import Det, Inverse
-from graphwright.ops.positional import diagonals
+from graphwright.ops.linalg import Det, Inverse, diagonals
 from graphwright.ops.reductions import ReduceProd
 from graphwright.record import Record
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from graphwright.formats.tensorflow.layout import Layout
+from graphwright.formats.tensorflow.layout import ImageLayout
 from graphwright.formats.tensorflow.node import TfNode, reads
 from graphwright.graph import Tensor
 from graphwright.ops.builder import Builder, axis_of
-from graphwright.ops.normalization import BatchNorm, LogSoftmax, Softmax
+from graphwright.ops.normalization import BatchNorm
 from graphwright.ops.reductions import ReduceMean, ReduceProd
+from graphwright.ops.softmax import LogSoftmax, Softmax
 
 
 @reads("Softmax", "LogSoftmax")
@@ -28,7 +29,7 @@ def batch_norm(
     variance: Tensor,
 ) -> Sequence[Tensor]:
     """Its other outputs are the running mean and variance."""
-    layout = Layout.of(node, len(node.string("data_format", "NHWC")) - 2)
+    layout = ImageLayout.of(node, len(node.string("data_format", "NHWC")) - 2)
     x, op = layout.enter(b, x), BatchNorm(node.float("epsilon", 1e-4))
     share = node.float("exponential_avg_factor", 1.0)
     if not node.flag("is_training", True):

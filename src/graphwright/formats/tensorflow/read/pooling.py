@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from graphwright.formats.tensorflow.layout import Layout
+from graphwright.formats.tensorflow.layout import ImageLayout
 from graphwright.formats.tensorflow.node import TfNode, known_ints, reads
 from graphwright.graph import Tensor
 from graphwright.ops.builder import Builder
@@ -13,7 +13,7 @@ from graphwright.ops.pooling import AveragePool, MaxPool
 def pool(
     b: Builder, node: TfNode, x: Tensor, size: Tensor | None = None, strides: Tensor | None = None
 ) -> Tensor:
-    layout = Layout.of(node, 3 if node.op_type.endswith("3D") else 2)
+    layout = ImageLayout.of(node, 3 if node.op_type.endswith("3D") else 2)
     sizes = known_ints(size, "kernel") if size else node.ints("ksize")
     window = layout.window(node, known_ints(strides, "strides") if strides else None)
     kind = MaxPool if node.op_type.startswith("Max") else AveragePool

@@ -6,7 +6,7 @@ from graphwright.errors import InvalidModel
 from graphwright.formats.tensorflow.node import TfNode, reads
 from graphwright.graph import DType, Tensor
 from graphwright.ops.builder import Builder
-from graphwright.ops.maths import RoundAway
+from graphwright.ops.math import RoundAway
 from graphwright.ops.quantization import FakeQuantize
 
 

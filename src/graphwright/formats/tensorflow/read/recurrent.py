@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from graphwright.formats.tensorflow.node import TfNode, reads
 from graphwright.graph import Tensor
 from graphwright.ops.builder import Builder
-from graphwright.ops.lstm_trace import LSTMTrace
 from graphwright.ops.recurrent import LSTM, SIGMOID, TANH, reordered_gates
+from graphwright.ops.tensorflow.block_lstm import LSTMTrace
 
 
 def _lstm(

@@ -5,8 +5,8 @@ from __future__ import annotations
 from graphwright.formats.tensorflow.node import TfNode, reads
 from graphwright.graph import Tensor
 from graphwright.ops import reductions as ops
-from graphwright.ops.axes import resolve_axis
 from graphwright.ops.builder import Builder
+from graphwright.ops.support.axes import resolve_axis
 
 _KINDS: dict[str, type[ops.Reduction]] = {
     "Sum": ops.ReduceSum,

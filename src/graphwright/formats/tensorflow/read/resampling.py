@@ -11,9 +11,9 @@ from graphwright.formats.tensorflow.node import TfNode, reads
 from graphwright.graph import DType, Tensor
 from graphwright.ops.builder import Builder
 from graphwright.ops.elementwise import Abs, Exp, Floor
-from graphwright.ops.interpolation import clamp, weigh
-from graphwright.ops.maths import Round, Sign, Sin
+from graphwright.ops.math import Round, Sign, Sin
 from graphwright.ops.reductions import ReduceSum
+from graphwright.ops.support.interpolation import clamp, weigh
 
 _Kernel: TypeAlias = Callable[[Builder, Tensor], Tensor]  # from a distance to a weight
 

@@ -11,10 +11,10 @@ from graphwright.graph import DType, Tensor
 from graphwright.ops.builder import Builder, axis_of
 from graphwright.ops.elementwise import Convert, Sqrt
 from graphwright.ops.indexing import Combine, ScatterElements
-from graphwright.ops.known import is_never_negative
-from graphwright.ops.ordering import Unique
 from graphwright.ops.slicing import Gather
-from graphwright.ops.sparse import largest
+from graphwright.ops.sorting import Unique
+from graphwright.ops.support.known import is_never_negative
+from graphwright.ops.support.vectors import largest
 
 _COMBINERS: dict[str, Combine] = {"Sum": "add", "Prod": "mul", "Min": "min", "Max": "max"}
 _SPARSE = [f"SparseSegment{kind}" for kind in ("Sum", "Mean", "SqrtN")]

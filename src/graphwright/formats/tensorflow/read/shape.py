@@ -37,9 +37,9 @@ def reshape(b: Builder, node: TfNode, x: Tensor, target: Tensor) -> Tensor:
 def expand_dims(b: Builder, node: TfNode, x: Tensor, axis: Tensor) -> Tensor:
     if axis.fact.ints:
         return b.unsqueeze(x, *axis.fact.ints)
-    from graphwright.ops.late_axes import UnsqueezeAt
+    from graphwright.ops.dynamic_axes import UnsqueezeDynamic
 
-    return b(UnsqueezeAt(), x, b.vector(axis))
+    return b(UnsqueezeDynamic(), x, b.vector(axis))
 
 
 @reads("Squeeze")
@@ -59,9 +59,9 @@ def squeeze(b: Builder, node: TfNode, x: Tensor) -> Tensor:
 def transpose(b: Builder, node: TfNode, x: Tensor, perm: Tensor) -> Tensor:
     if (axes := perm.fact.ints) is not None:
         return b.transpose(x, [axis + len(axes) if axis < 0 else axis for axis in axes])
-    from graphwright.ops.late_axes import TransposeAt
+    from graphwright.ops.dynamic_axes import TransposeDynamic
 
-    return b(TransposeAt(), x, b.vector(perm))
+    return b(TransposeDynamic(), x, b.vector(perm))
 
 
 @reads("Fill")

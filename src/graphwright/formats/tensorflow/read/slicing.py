@@ -9,7 +9,7 @@ from graphwright.formats.tensorflow.node import TfNode, known_int, known_ints, r
 from graphwright.graph import Tensor
 from graphwright.ops.builder import Builder, axis_of
 from graphwright.ops.slicing import END, Gather, PadMode, Slice, Split
-from graphwright.ops.strided import Masks, set_bits, strided_slice
+from graphwright.ops.support.strided import Masks, set_bits, strided_slice
 
 _MIRRORS: dict[str, PadMode] = {"REFLECT": "reflect", "SYMMETRIC": "symmetric"}
 

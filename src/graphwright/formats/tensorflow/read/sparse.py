@@ -10,9 +10,10 @@ from graphwright.formats.tensorflow.read.segments import reduced_by_segment
 from graphwright.graph import DType, Tensor
 from graphwright.ops.builder import Builder
 from graphwright.ops.indexing import ScatterND
-from graphwright.ops.known import is_never_negative
 from graphwright.ops.reductions import ReduceProd
-from graphwright.ops.sparse import FillEmptyRows, RowsAsSparse, ascending_order
+from graphwright.ops.support.known import is_never_negative
+from graphwright.ops.support.vectors import ascending_order
+from graphwright.ops.tensorflow.sparse import FillEmptyRows, RowsAsSparse
 
 
 def _rank(shape: Tensor) -> int:

@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from graphwright.errors import Unsupported
-from graphwright.formats.tensorflow.layout import Layout
+from graphwright.formats.tensorflow.layout import ImageLayout
 from graphwright.formats.tensorflow.node import TfNode, reads
 from graphwright.graph import DType, Tensor
 from graphwright.ops.builder import Builder
 from graphwright.ops.convolution import ConvTranspose
 from graphwright.ops.elementwise import Mod
+from graphwright.ops.normalization import LRN
 from graphwright.ops.pooling import MaxPool
-from graphwright.ops.statistics import LRN
 
-_IMAGE = Layout()
+_IMAGE = ImageLayout()
 
 
 @reads("LRN")
@@ -43,7 +43,7 @@ def max_pool_with_argmax(b: Builder, node: TfNode, x: Tensor) -> Sequence[Tensor
 
 @reads("ExtractImagePatches")
 def image_patches(b: Builder, node: TfNode, x: Tensor) -> Tensor:
-    from graphwright.ops.yolo import ExtractImagePatches
+    from graphwright.ops.patches import ExtractImagePatches
 
     sizes, strides, rates = (
         tuple(_IMAGE.spatial(name, node.ints(name), 1)) for name in ("ksizes", "strides", "rates")
@@ -57,7 +57,7 @@ def image_patches(b: Builder, node: TfNode, x: Tensor) -> Tensor:
 def depthwise_transpose(
     b: Builder, node: TfNode, shape: Tensor, filter_: Tensor, x: Tensor
 ) -> Tensor:
-    layout, channels = Layout.of(node, 2), filter_.dims[2]
+    layout, channels = ImageLayout.of(node, 2), filter_.dims[2]
     if not isinstance(channels, int):
         raise Unsupported("the number of its channels must be known")
     weights = b.transpose(b.reshape(filter_, [b.sizes(filter_, 0, 2), 1, -1]), [3, 2, 0, 1])

@@ -1,0 +1,188 @@
+"""The part of reading that all formats share: cut, freeze, then lower node by node."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, MutableMapping, Sequence
+from functools import partial
+from typing import Generic, TypeAlias, TypeVar
+
+from graphwright import dims
+from graphwright.errors import GraphwrightError, InvalidModel, Unsupported, UsageError
+from graphwright.formats.importing.inputs import (
+    add_input,
+    declared_fact,
+    in_order,
+    settle_inputs,
+    spec_of,
+)
+from graphwright.formats.importing.request import InputSpec, Request
+from graphwright.formats.importing.source_graph import SourceGraph, SourceNode, schedule
+from graphwright.graph import DType, Fact, Model, Node, Origin, Tensor
+from graphwright.graph.constraints import ConstraintSolver
+from graphwright.ops.builder import Builder
+from graphwright.ops.opaque import Opaque
+
+__all__ = ["Lower", "Scope", "build_model", "declared_fact", "lower_node"]
+
+P = TypeVar("P")
+Scope: TypeAlias = MutableMapping[str, Tensor]
+Lower: TypeAlias = Callable[[Builder, SourceNode[P], Scope], Sequence[Tensor | None]]
+"""Builds one source node from the tensors in scope, and returns its outputs."""
+
+_Axis: TypeAlias = tuple[str, int]  # of an input
+
+
+def build_model(source_graph: SourceGraph[P], request: Request, lower: Lower[P]) -> Model:
+    if request.names_places:
+        from graphwright.formats.importing.name_resolution import resolve
+
+        source_graph, request = resolve(source_graph, request)
+    cut = _Cut(source_graph, request, lower)
+    model = cut.build()
+    return cut.loosened(model) if request.reshapeable else model
+
+
+class _Cut(Generic[P]):
+    """The part of a source that a request needs."""
+
+    def __init__(self, source_graph: SourceGraph[P], request: Request, lower: Lower[P]) -> None:
+        self._lower = lower
+        self._outputs = list(dict.fromkeys(request.outputs or source_graph.outputs))
+        if "" in self._outputs:
+            raise InvalidModel("an output has no name")
+        inputs = settle_inputs(source_graph, request, partial(_inner_spec, source_graph, lower))
+        roots = (
+            source_graph.nodes
+            if request.everything
+            else ()
+            if request.outputs
+            else source_graph.roots
+        )
+        self._nodes = schedule(source_graph.nodes, self._outputs, inputs, roots)
+        listed = [spec.name for spec in request.inputs]
+        if request.outputs or len(inputs) > len(source_graph.inputs):
+            read = {name for node in self._nodes for name in (*node.inputs, *node.implicit)}
+            read.update(self._outputs)
+            if unused := inputs.keys() - read - {spec.name for spec in source_graph.inputs}:
+                raise UsageError(f"no output depends on {min(unused)!r}, so it cannot be an input")
+            inputs = {k: x for k, x in inputs.items() if k in read or x.spec.name in listed}
+        self._inputs = in_order(inputs, listed)
+
+    def build(self, loose: Collection[_Axis] = (), lower: Lower[P] | None = None) -> Model:
+        b = Builder()
+        model = Model(b.graph)
+        scope: Scope = {key: add_input(b, entry, loose) for key, entry in self._inputs.items()}
+        given = dict(zip((p.name for p in b.graph.parameters), b.graph.inputs, strict=True))
+        solver = ConstraintSolver(model)
+        for node in self._nodes:
+            b.created.clear()
+            for name, tensor in lower_node(b, node, scope, lower or self._lower).items():
+                if name not in self._inputs:  # else it is cut, and needed for another output
+                    scope[name] = tensor
+                    if name not in given:
+                        tensor.names.append(name)
+            solver.absorb(b.created)
+        b.origin = None
+        for name in self._outputs:
+            b.output(name, given.get(name) or scope[name])
+        solver.settle()
+        return model
+
+    def loosened(self, static: Model) -> Model:
+        """The model again, relying on a static dim only where a node cannot be read without it."""
+        loose = {
+            (parameter.name, axis)
+            for parameter in static.graph.parameters
+            for axis, dim in enumerate(parameter.declared.shape or ())
+            if isinstance(dim, int) and not parameter.declared.items
+        }
+        unread = {node.origin for node in static.graph.walk() if _is_vague(node)}
+        needed: set[_Axis] = set()
+
+        def attempt(axes: set[_Axis]) -> Model | None:
+            try:
+                return self.build(axes, partial(self._lower_strictly, unread, needed))
+            except GraphwrightError:
+                return None
+
+        model, pinned = None, set[_Axis]()
+        while pinned != loose and not (model := attempt(loose - pinned)):
+            pinned |= (loose - pinned) & needed or loose
+        for axis in sorted(pinned):  # a node may need fewer dims than it is given
+            if looser := attempt(loose - pinned | {axis}):
+                model = looser
+                pinned.remove(axis)
+        model = model or static
+        if pinned:
+            listed = ", ".join(f"axis {axis} of {name!r}" for name, axis in sorted(pinned))
+            model.notes.append(f"these cannot be reshaped, as a node needs their size: {listed}")
+        return model
+
+    def _lower_strictly(
+        self,
+        unread: Collection[Origin | None],
+        needed: set[_Axis],
+        b: Builder,
+        node: SourceNode[P],
+        scope: Scope,
+    ) -> Sequence[Tensor | None]:
+        """Fail where less is understood than with static dims, and note the dims that it takes."""
+        facts = [scope[name].fact for name in (*node.inputs, *node.implicit) if name in scope]
+        sizes = [dim for fact in facts for dim in (*(fact.shape or ()), *(fact.entries or ()))]
+        serials = {symbol.serial for symbol in dims.symbols_of(*sizes)}
+        needed.clear()
+        for tensor, parameter in zip(b.graph.inputs, b.graph.parameters, strict=True):
+            for axis, dim in enumerate(tensor.shape or ()):
+                if any(symbol.serial in serials for symbol in dims.symbols_of(dim)):
+                    needed.add((parameter.name, axis))
+        outputs = self._lower(b, node, scope)
+        inner = (new for made in b.created for body in made.op.bodies for new in body.walk())
+        for new in (*b.created, *inner):
+            if _is_vague(new) and new.origin not in unread:
+                raise Unsupported("it needs static dims")
+        return outputs
+
+
+def _is_vague(node: Node) -> bool:
+    return isinstance(node.op, Opaque) or any(tensor.shape is None for tensor in node.outputs)
+
+
+def lower_node(b: Builder, node: SourceNode[P], scope: Scope, lower: Lower[P]) -> dict[str, Tensor]:
+    """Lower a node, and return its outputs by name. An error says which node it was."""
+    b.origin = node.origin
+    try:
+        outputs = lower(b, node, scope)
+    except GraphwrightError as error:
+        raise error.within(node.origin) from error.__cause__
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+        cause = f"its inputs or attributes make no sense ({type(error).__name__}: {error})"
+        hint = "If the model runs in its own framework, please report this."
+        raise InvalidModel(cause, hint).within(node.origin) from error
+    named = {}
+    for index, name in enumerate(node.outputs):
+        if name:
+            tensor = outputs[index] if index < len(outputs) else None
+            if tensor is None:
+                raise InvalidModel(f"it has no output {index}, for {name!r}").within(node.origin)
+            named[name] = tensor
+    return named
+
+
+def _inner_spec(source_graph: SourceGraph[P], lower: Lower[P], spec: InputSpec) -> InputSpec:
+    """The type and shape that an inner tensor has in the whole model, if that can be read."""
+    edges, fact, cause = source_graph.edges, Fact(DType.dynamic, None), ""
+    nodes = [
+        SourceNode(n.origin, [edges.get(x, x) for x in n.inputs], n.outputs, n.payload, n.implicit)
+        for n in source_graph.nodes
+    ]
+    request = Request(outputs=(edges.get(spec.name, spec.name),))
+    try:
+        fact = _Cut(source_graph.replace(nodes=nodes), request, lower).build().graph.outputs[0].fact
+    except GraphwrightError as error:
+        cause = f" ({error.cause})"
+    if (spec.dtype or fact.dtype) is DType.dynamic and spec.value is None:
+        raise UsageError(
+            f"the type of {spec.name!r} is not known{cause}",
+            f"Give its shape and type, as in {spec.name}[1,3]{{f32}}.",
+        )
+    return spec_of(spec.name, fact)

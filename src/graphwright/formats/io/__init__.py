@@ -1,0 +1,1 @@
+"""Files: protobuf, weight locations, the Hugging Face Hub, and atomic writes."""

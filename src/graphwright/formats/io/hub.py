@@ -1,0 +1,50 @@
+"""Models on the Hugging Face Hub: `hf://OWNER/REPO[@REVISION]/FILE`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from glob import escape
+from pathlib import Path
+from urllib.parse import unquote
+
+from graphwright.errors import GraphwrightError, UsageError
+from graphwright.extras import import_extra
+from graphwright.formats.io.weight_paths import FETCH
+
+
+@contextmanager
+def fetched(address: Sequence[str]) -> Iterator[Path]:
+    """The file, in the hub's cache. Meanwhile its weights are fetched as a reader asks for them."""
+    if len(address) < 3 or ".." in address:
+        raise UsageError("it names no file", "Write hf://OWNER/REPO/FILE, or REPO@REVISION.")
+    hub = import_extra("huggingface_hub", "reading from hf://")
+    owner, repository, *folder, name = address
+    repository, _, revision = repository.partition("@")
+    repository, revision = f"{owner}/{repository}", unquote(revision) or "main"
+
+    def fetch(location: str) -> Path:
+        file = "/".join([*folder, location])
+        with _fetching(file):
+            return Path(hub.hf_hub_download(repository, file, revision=revision))
+
+    path = fetch(name)
+    revision = path.parents[len(folder)].name  # the commit, so that the weights are this graph's
+    if path.stem == "saved_model" and path.suffix in (".pb", ".pbtxt"):
+        variables = "/".join([*map(escape, folder), "variables/*"])
+        with _fetching(variables):
+            hub.snapshot_download(repository, revision=revision, allow_patterns=variables)
+    token = FETCH.set(fetch)
+    try:
+        yield path
+    finally:
+        FETCH.reset(token)
+
+
+@contextmanager
+def _fetching(file: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # its errors, and those of its HTTP library, share no other base
+        reason = " ".join(str(error).split()) or type(error).__name__
+        raise GraphwrightError(f"cannot fetch {file!r}: {reason}") from error

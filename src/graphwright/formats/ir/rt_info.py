@@ -1,0 +1,30 @@
+"""The `rt_info` of an IR model, kept to be written again."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TypeAlias
+
+from graphwright.graph import Origin
+from graphwright.record import Record
+
+
+class RtInfoElement(Record):
+    """An element inside an `rt_info`."""
+
+    tag: str
+    attributes: Mapping[str, str]
+    children: Sequence[RtInfoElement] = ()
+
+
+RtInfo: TypeAlias = Sequence[RtInfoElement]
+DECOMPRESSION = RtInfoElement("attribute", {"name": "decompression", "version": "0"})
+OUR_TAG = "graphwright"
+
+
+class RuntimeInfo(Record):
+    """A note stays with its layer or its tensor for as long as that exists."""
+
+    model: RtInfo = ()
+    layers: Mapping[Origin, RtInfo] = {}
+    tensors: Mapping[str, RtInfo] = {}

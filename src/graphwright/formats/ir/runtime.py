@@ -1,0 +1,83 @@
+"""Running IR in OpenVINO."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Mapping, Sequence
+from functools import cached_property, lru_cache, partial
+from pathlib import Path
+from typing import Any
+
+from graphwright.errors import UsageError
+from graphwright.formats.runtime import Native, Settings, no_device
+from graphwright.graph import Model
+
+
+class OpenVino(Native):
+    package = "openvino"
+
+    @classmethod
+    def imported(cls) -> Any:
+        """Importing its converter sends a usage event, and it does without one that is missing."""
+        converter = "openvino.tools.ovc"
+        if converter in sys.modules:
+            return super().imported()
+        sys.modules[converter] = None  # type: ignore[assignment]
+        try:
+            return super().imported()
+        finally:
+            del sys.modules[converter]
+
+    def __init__(self, model: Model, path: Path, settings: Settings) -> None:
+        super().__init__(model)
+        ov = self.imported()
+        self.label = f"OpenVINO {ov.__version__.partition('-')[0]} on {settings.device}"
+        core, options = ov.Core(), {"INFERENCE_PRECISION_HINT": settings.precision}
+        if settings.precision == "f32":  # or it may quantise activations unasked
+            options["EXECUTION_MODE_HINT"] = "ACCURACY"
+        is_virtual = settings.device.partition(":")[0] in ("AUTO", "BATCH", "HETERO", "MULTI")
+        if settings.device != "CPU" and not is_virtual:
+            devices = core.available_devices
+            if settings.device not in {*devices, *(name.partition(".")[0] for name in devices)}:
+                raise no_device(self.package, settings.device, devices)
+        self._compile = partial(core.compile_model, device_name=settings.device, config=options)
+        with self.refusing():
+            self._network = core.read_model(path)
+            self._whole = self._compile(self._network)
+        self._probe = lru_cache(1)(self._exposing)
+        if not is_virtual:
+            actual = self._whole.get_property("INFERENCE_PRECISION_HINT").get_type_name()
+            if actual != settings.precision:
+                raise UsageError(f"{self.label} cannot compute in {settings.precision} here")
+
+    @cached_property
+    def _names(self) -> set[str]:
+        ports = (port for op in self._network.get_ops() for port in op.outputs())
+        return {name for port in ports for name in port.get_names()}
+
+    def _exposing(self, inner: tuple[str, ...]) -> Any:
+        network = self._network.clone()
+        network.add_outputs(list(inner))
+        return self._compile(network)
+
+    def exposes(self, name: str) -> bool:
+        return name in self._names or name in self.model.graph.output_names
+
+    def _run(self, inputs: Mapping[str, Any], names: tuple[str, ...]) -> Sequence[Any]:
+        graph = self.model.graph
+        inner = tuple(name for name in names if name not in graph.output_names)
+        compiled = self._probe(inner) if inner else self._whole
+        own = [parameter.name for parameter in graph.parameters]
+        feeds = {_port(compiled.inputs, name, own): _typed(x) for name, x in inputs.items()}
+        results = compiled.create_infer_request().infer(feeds)
+        return [results[_port(compiled.outputs, name, graph.output_names)] for name in names]
+
+
+def _port(ports: Sequence[Any], name: str, order: list[str]) -> int:
+    """A port without names is known by its place."""
+    named = [index for index, port in enumerate(ports) if name in port.get_names()]
+    return named[0] if named else order.index(name)
+
+
+def _typed(value: Any) -> Any:
+    return value.astype(str) if value.dtype.kind == "O" else value

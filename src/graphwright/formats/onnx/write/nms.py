@@ -1,0 +1,45 @@
+"""Choosing among boxes."""
+
+from __future__ import annotations
+
+from graphwright.formats.onnx.emit import OnnxBuilder, writes
+from graphwright.graph import ABSENT, DType, Tensor
+from graphwright.ops.indexing import GatherND
+from graphwright.ops.nms import NonMaxSuppression, threshold_for
+from graphwright.ops.support.soft_nms import suppress_in_loop
+from graphwright.rewrite import Replacement
+
+
+@writes(NonMaxSuppression)
+def non_max_suppression(
+    b: OnnxBuilder,
+    op: NonMaxSuppression,
+    boxes: Tensor,
+    scores: Tensor,
+    limit: Tensor,
+    overlap: Tensor,
+    threshold: Tensor | None = None,
+    sigma: Tensor | None = None,
+) -> Replacement:
+    chosen, scored = b.root.outputs
+    boxes, scores, limit = (
+        b.cast(boxes, DType.f32),
+        b.cast(scores, DType.f32),
+        b.cast(limit, DType.i64),
+    )
+    overlap = threshold_for(b, op, overlap, inclusive=False)
+    inputs = boxes, scores, limit, overlap, threshold and b.cast(threshold, DType.f32)
+    if sigma and sigma.fact.scalar != 0:
+        rows, values = suppress_in_loop(b, op, *inputs, b.cast(sigma, DType.f32))
+    else:
+        encoding = int(op.centered)
+        (rows,) = b.emit("NonMaxSuppression", inputs, [chosen.fact], center_point_box=encoding)
+        if not op.by_score and not scored.consumers:
+            return [rows, ABSENT]
+        values = b(GatherND(), scores, rows)
+    if op.by_score:
+        facts = [values.fact, values.fact.with_dtype(DType.i64)]
+        values, order = b.emit("TopK", [values, b.shape_of(values)], facts)
+        rows = b.gather(rows, order)
+    owners = b.cast(b.slice(rows, 1, 0, 2), DType.f32)
+    return [rows, b.cast(b.concat([owners, b.unsqueeze(values, 1)], 1), scored.dtype)]

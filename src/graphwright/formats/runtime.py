@@ -1,0 +1,98 @@
+"""What runs a model. A runtime is imported only when it is opened, and with its telemetry off."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from importlib.util import find_spec
+from typing import Any, ClassVar, TypeAlias
+
+import numpy as np
+
+from graphwright.errors import GraphwrightError, UsageError
+from graphwright.extras import import_extra
+from graphwright.graph import Model
+from graphwright.record import Record
+
+Values: TypeAlias = dict[str, Any]  # arrays, or lists of them
+
+
+class Settings(Record):
+    device: str = "CPU"
+    precision: str = "f32"
+
+
+DEFAULT_SETTINGS = Settings()
+
+
+class Refusal(UsageError):
+    """A runtime would not load a model, or run it on some inputs."""
+
+
+class Runtime:
+    """One model, ready to run. Tensors go by the names that they have in `model`."""
+
+    label: str
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+
+    def run(self, inputs: Mapping[str, Any], names: Sequence[str] | None = None) -> Values:
+        """The outputs, or else the tensors in `names`. No run leaves any state."""
+        raise NotImplementedError
+
+    def exposes(self, name: str) -> bool:
+        return True
+
+
+class Native(Runtime):
+    """A format's own runtime. `package` also names the extra that installs it."""
+
+    package: ClassVar[str]
+
+    @classmethod
+    def is_installed(cls) -> bool:
+        return find_spec(cls.package) is not None
+
+    @classmethod
+    def imported(cls) -> Any:
+        return import_extra(cls.package, "running this model")
+
+    @classmethod
+    def install_hint(cls) -> str:
+        return f'Install it with: pip install "graphwright[{cls.package}]"'
+
+    def run(self, inputs: Mapping[str, Any], names: Sequence[str] | None = None) -> Values:
+        wanted = self.model.graph.output_names if names is None else names
+        with self.refusing():
+            values = self._run(inputs, tuple(wanted))
+        return dict(zip(wanted, map(_plain, values), strict=True))
+
+    def _run(self, inputs: Mapping[str, Any], names: tuple[str, ...]) -> Sequence[Any]:
+        raise NotImplementedError
+
+    @contextmanager
+    def refusing(self) -> Iterator[None]:
+        try:
+            yield
+        except (GraphwrightError, MemoryError):
+            raise
+        except Exception as error:  # the runtimes' errors share no narrower class
+            text = " ".join(str(getattr(error, "message", error)).split())
+            raise Refusal(f"{self.label} says: {text[:500]}") from error
+
+
+def _plain(value: Any) -> Any:
+    """A value in the form that the evaluator gives it."""
+    if value is None or isinstance(value, list):
+        return [_plain(item) for item in value or ()]
+    array = np.asarray(value)
+    if array.dtype.kind not in "OSU":
+        return array
+    items = array.ravel().tolist()
+    texts = [x.decode(errors="surrogateescape") if isinstance(x, bytes) else x for x in items]
+    return np.array(texts, object).reshape(array.shape)
+
+
+def no_device(package: str, device: str, known: Iterable[str]) -> UsageError:
+    return UsageError(f"{package} has no device {device!r}", f"It has: {', '.join(known)}.")

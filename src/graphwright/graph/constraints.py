@@ -1,0 +1,77 @@
+"""Using what the source's nodes require to sharpen the facts of the model's inputs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from graphwright import dims
+from graphwright.dims import Dim, Symbol
+from graphwright.graph.facts import Fact
+from graphwright.graph.model import Model
+from graphwright.graph.propagation import propagate
+from graphwright.graph.structure import Node
+
+_SPARE_WORK = 500
+_ROUND_LIMIT = 8
+
+
+class ConstraintSolver:
+    """Every top-level node of the source runs, so what one requires is true of all valid inputs.
+
+    A MatMul may show that two input sizes are equal, and a Reshape that one is never 0.
+    """
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._pending: dict[Symbol, Dim] = {}  # and not yet applied
+        self._found_positive = False  # likewise
+        self._work = 0
+
+    def absorb(self, nodes: Iterable[Node]) -> None:
+        """Take in new nodes. Applying a substitution walks the graph, so it may wait for more."""
+        self._note(nodes)
+        while self._is_pending and self._work <= _SPARE_WORK + 2 * len(self._model.graph.nodes):
+            self._apply()
+
+    def settle(self) -> None:
+        for _ in range(_ROUND_LIMIT):
+            if self._is_pending:
+                self._apply()
+
+    @property
+    def _is_pending(self) -> bool:
+        return bool(self._pending) or self._found_positive
+
+    def _note(self, nodes: Iterable[Node]) -> None:
+        for node in nodes:
+            for requirement in node.requirements:
+                self._model.requirements.setdefault(requirement, node.origin)
+                try:
+                    substitutions = requirement.given(self._pending).consequences()
+                except ZeroDivisionError:
+                    continue
+                if not substitutions and (requirement.relation, requirement.right) == (">=", 1):
+                    self._note_positive(requirement.left)
+                for symbol, dim in substitutions.items():
+                    substitution = {symbol: dim}
+                    known = {s: dims.substitute(d, substitution) for s, d in self._pending.items()}
+                    self._pending = known | substitution
+
+    def _note_positive(self, dim: Dim) -> None:
+        symbols, used = self._model.graph.symbols, dims.symbols_of(dim)
+        if len(used) > 1 and not any(s.derived for s in used) and not symbols.is_positive(dim):
+            symbols.positive.add(dim)
+            self._found_positive = True
+
+    def _apply(self) -> None:
+        graph, pending, self._pending = self._model.graph, self._pending, {}
+        stale = list(graph.nodes) if self._found_positive else []
+        self._found_positive = False
+        for tensor in graph.inputs:
+            fact = tensor.fact
+            shape = fact.shape and tuple(dims.substitute(dim, pending) for dim in fact.shape)
+            if shape != fact.shape:
+                tensor.fact = Fact(fact.dtype, shape, None, fact.items)
+                stale += tensor.consumers
+        self._work += len(graph.nodes)
+        self._note(propagate(graph, stale, keep_known=True))

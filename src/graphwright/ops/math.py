@@ -1,0 +1,185 @@
+"""The less common elementwise functions: trigonometry, rounding, tests of floats, and bits."""
+
+from __future__ import annotations
+
+from math import inf
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from graphwright import dims
+from graphwright.dims import Dim
+from graphwright.graph import Array, Tensor
+from graphwright.ops.activations import Tanh
+from graphwright.ops.composite import Composite
+from graphwright.ops.elementwise import (
+    Abs,
+    Elementwise,
+    Exp,
+    Floor,
+    Log,
+    Predicate,
+    Unary,
+)
+from graphwright.ops.support.precision import in_f32
+
+if TYPE_CHECKING:
+    from graphwright.ops.builder import Builder
+
+
+class Sin(Unary):
+    function = np.sin
+
+
+class Cos(Unary):
+    function = np.cos
+
+
+class Tan(Unary):
+    function = np.tan
+
+
+class Asin(Unary):
+    function = np.arcsin
+
+
+class Acos(Unary):
+    function = np.arccos
+
+
+class Atan(Unary):
+    function = np.arctan
+
+
+class Sinh(Unary):
+    function = np.sinh
+
+
+class Cosh(Unary):
+    function = np.cosh
+
+
+class Asinh(Unary):
+    function = np.arcsinh
+
+
+class Acosh(Unary):
+    function = np.arccosh
+
+
+class Atanh(Unary):
+    function = np.arctanh
+
+
+TRIGONOMETRY = Sin, Cos, Tan, Asin, Acos, Atan, Sinh, Cosh, Asinh, Acosh, Atanh
+
+
+class Expm1(Unary, Composite):
+    function = np.expm1
+
+    def decompose(self, b: Builder, x: Tensor) -> Tensor:
+        """`tanh(x / 2) * (exp(x) + 1)`, in which nothing cancels near 0."""
+        wide = in_f32(b, x)
+        return b.cast(b.mul(b(Tanh(), b.mul(wide, 0.5)), b.add(b(Exp(), wide), 1)), x.dtype)
+
+
+class Log1p(Unary, Composite):
+    function = np.log1p
+
+    def decompose(self, b: Builder, x: Tensor) -> Tensor:
+        """Near 0, where `1 + x` would round `x` away, it is `2 * atanh(x / (x + 2))`."""
+        wide = in_f32(b, x)
+        near = b.mul(b(Atanh(), b.div(wide, b.add(wide, 2))), 2)
+        far = b(Log(), b.add(wide, 1))
+        return b.cast(b.select(b.less(b(Abs(), wide), 0.5), near, far), x.dtype)
+
+
+class Reciprocal(Unary, Composite):
+    function = np.reciprocal
+
+    def decompose(self, b: Builder, x: Tensor) -> Tensor:
+        return b.div(1, x)
+
+
+class Round(Unary):
+    """Halves go to the even neighbour."""
+
+    @staticmethod
+    def function(x: Array) -> Any:
+        return x if x.dtype.kind in "iu" else np.rint(x)
+
+    @staticmethod
+    def exact(x: Dim) -> Dim:
+        return x
+
+
+class RoundAway(Unary, Composite):
+    """Halves go away from zero."""
+
+    @staticmethod
+    def function(x: Array) -> Any:
+        return x if x.dtype.kind in "iu" else np.trunc(x) + np.trunc(2 * (x - np.trunc(x)))
+
+    def decompose(self, b: Builder, x: Tensor) -> Tensor:
+        if not x.dtype.is_float:
+            return x
+        size = b(Abs(), x)
+        whole = b(Floor(), size)
+        return b.mul(
+            b.select(b.less(b.sub(size, whole), 0.5), whole, b.add(whole, 1)), b(Sign(), x)
+        )
+
+
+class Sign(Unary):
+    function = np.sign
+
+    @staticmethod
+    def exact(x: Dim) -> Dim:
+        return dims.minimum(dims.maximum(x, -1), 1)
+
+
+class IsNaN(Unary, Predicate):
+    function = np.isnan
+
+
+class IsFinite(Unary, Predicate, Composite):
+    function = np.isfinite
+
+    def decompose(self, b: Builder, x: Tensor) -> Tensor:
+        return b.less(b(Abs(), x), inf)
+
+
+class IsInf(Unary, Predicate):
+    negative: bool = True
+    positive: bool = True
+
+    def evaluate(self, x: Array) -> Array:  # type: ignore[override]
+        return np.asarray(np.isinf(x) & np.where(x < 0, self.negative, self.positive))
+
+
+class BitwiseAnd(Elementwise):
+    function, commutative = np.bitwise_and, True
+
+
+class BitwiseOr(Elementwise):
+    function, commutative = np.bitwise_or, True
+
+
+class BitwiseXor(Elementwise):
+    function, commutative = np.bitwise_xor, True
+
+
+class BitwiseNot(Unary):
+    function = np.invert
+
+
+class ShiftLeft(Elementwise):
+    """A count that is negative, or not below the type's width, shifts every bit out."""
+
+    function = np.left_shift
+
+
+class ShiftRight(Elementwise):
+    """It keeps the sign. Counts are as for ShiftLeft."""
+
+    function = np.right_shift

@@ -1,0 +1,1 @@
+"""The com.microsoft dialect: onnxruntime's own ops, as its CPU kernels compute them."""

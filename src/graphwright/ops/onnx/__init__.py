@@ -1,0 +1,1 @@
+"""The ONNX dialect: ops whose exact meaning only the ONNX standard has."""

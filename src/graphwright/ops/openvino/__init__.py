@@ -1,0 +1,1 @@
+"""The OpenVINO dialect: ops whose exact meaning only IR has."""

@@ -1,0 +1,1 @@
+"""Helpers that ops, readers and rules share. No op is defined here."""

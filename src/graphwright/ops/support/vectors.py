@@ -1,0 +1,23 @@
+"""Small helpers for vectors whose length depends on data."""
+
+from __future__ import annotations
+
+from graphwright.graph import Tensor
+from graphwright.ops.builder import Builder
+from graphwright.ops.reductions import ReduceMax
+from graphwright.ops.sorting import TopK
+
+
+def leading(b: Builder, counts: Tensor, width: Tensor) -> Tensor:
+    """A mask with a new last axis, which is true for the first `counts` places of each row."""
+    return b.less(b.range(0, b.cast(width, counts.dtype)), b.unsqueeze(counts, -1))
+
+
+def largest(b: Builder, vector: Tensor, floor: int) -> Tensor:
+    """As a vector of one element. It is at least `floor`, also when there is nothing."""
+    return b.reduce(ReduceMax, b.pad(vector, [0], [1], floor), [0], keep_dims=True)
+
+
+def ascending_order(b: Builder, keys: Tensor) -> Tensor:
+    """The indices that sort a vector. Equal keys keep their order."""
+    return b.node(TopK(0, largest=False), keys, b.shape_of(keys)).outputs[1]

@@ -1,0 +1,1 @@
+"""The TensorFlow dialect: ops whose exact meaning only TensorFlow has."""

@@ -1,0 +1,73 @@
+"""Cutting boxes out of images."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Literal
+
+from graphwright.graph import DType, Fact, Inference, Tensor
+from graphwright.ops.composite import Composite
+from graphwright.ops.elementwise import And, Ceiling, Floor
+from graphwright.ops.support.interpolation import clamp
+
+if TYPE_CHECKING:
+    from graphwright.ops.builder import Builder
+
+
+class CropAndResize(Composite):
+    """TensorFlow's, with the channels first. It gives `[boxes, channels, *size]`.
+
+    A box is `(y1, x1, y2, x2)`, where 0 and 1 are the centres of the first and the last pixel.
+    `images` tells which image each is in. A sample outside the image is `extrapolation`.
+    """
+
+    mode: Literal["bilinear", "nearest"] = "bilinear"
+    extrapolation: float = 0.0
+
+    def infer(self, ctx: Inference, x: Fact, boxes: Fact, images: Fact, size: Fact) -> Fact:
+        count, corners = ctx.ranked(boxes, 2, "the boxes")
+        ctx.same(corners, 4, "the numbers in a box")
+        (indices,) = ctx.ranked(images, 1, "the image indices")
+        count = ctx.same(count, indices, "the numbers of boxes and of image indices")
+        sizes = [ctx.size_from(entry, "the size of a crop") for entry in ctx.entries(size, 2)]
+        return x.with_shape([count, ctx.ranked(x, 4, "the images")[1], *sizes])
+
+    def decompose(
+        self, b: Builder, x: Tensor, boxes: Tensor, images: Tensor, size: Tensor
+    ) -> Tensor:
+        height, width = b.size(x, 2), b.size(x, 3)
+        flat = [b.mul(b.mul(b.size(x, 0), height), width), b.size(x, 1)]
+        pixels = b.reshape(b.transpose(x, [0, 2, 3, 1]), flat)
+        first_rows = b.unsqueeze(b.mul(b.cast(images, DType.i64), height), 1, 2)
+        ys, has_row = _samples(b, boxes, size, height, 0)
+        xs, has_column = _samples(b, boxes, size, width, 1)
+
+        def along(places: Tensor, read: Callable[[Tensor], Tensor]) -> Tensor:
+            if self.mode == "nearest":
+                return read(b.cast(b(Floor(), b.add(places, 0.5)), DType.i64))
+            floor = b(Floor(), places)
+            low, high = (read(b.cast(p, DType.i64)) for p in (floor, b(Ceiling(), places)))
+            return b.add(low, b.mul(b.sub(high, low), b.unsqueeze(b.sub(places, floor), 3)))
+
+        def in_row(row: Tensor) -> Tensor:
+            start = b.mul(b.add(first_rows, row), width)
+            return along(xs, lambda column: b.gather(pixels, b.add(start, column)))
+
+        is_inside = b.unsqueeze(b(And(), has_row, has_column), 3)
+        return b.transpose(b.select(is_inside, along(ys, in_row), self.extrapolation), [0, 3, 1, 2])
+
+
+def _samples(
+    b: Builder, boxes: Tensor, size: Tensor, length: Tensor, axis: int
+) -> tuple[Tensor, Tensor]:
+    """Where each is taken, moved into the image, and whether it was inside. Both broadcast to
+    `[boxes, *size]`."""
+    start, stop = (b.gather(boxes, [corner], axis=1) for corner in (axis, axis + 2))
+    last, count = b.cast(b.sub(length, 1), boxes.dtype), b.gather(size, axis)
+    gaps = b.cast(b.sub(count, 1), boxes.dtype)
+    step = b.div(b.mul(b.sub(stop, start), last), b.maximum(gaps, 1))
+    spread = b.add(b.mul(start, last), b.mul(b.cast(b.range(0, count), boxes.dtype), step))
+    places = b.select(b.less(0, gaps), spread, b.mul(b.mul(b.add(start, stop), 0.5), last))
+    places = b.unsqueeze(places, 2 - axis)
+    inside = clamp(b, places, 0, last)
+    return inside, b.equal(places, inside)

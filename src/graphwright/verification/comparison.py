@@ -1,0 +1,168 @@
+"""A verification from start to end: outputs first, and the tensors inside if those differ."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from math import inf
+from pathlib import Path
+
+from graphwright.errors import GraphwrightError, UsageError
+from graphwright.formats.importing.request import InputSpec, Request
+from graphwright.formats.runtime import DEFAULT_SETTINGS, Refusal, Runtime, Settings
+from graphwright.formats.tensorflow.recognition import is_tensorflow
+from graphwright.graph import Model
+from graphwright.pipeline.api import read
+from graphwright.record import Record
+from graphwright.verification import reference
+from graphwright.verification.diagnosis import Diagnosis
+from graphwright.verification.measure import TOLERANCES, Gap, coarsest_precision, gap_between
+from graphwright.verification.pairing import Pairing, Renamed
+from graphwright.verification.reference import Sample
+from graphwright.verification.report import MISSING, NO_NUMBERS, NOT_RUN, RANDOM, Outcome, Report
+from graphwright.verification.runtimes.fallback import Unloaded
+from graphwright.verification.runtimes.select import (
+    WHOLE,
+    Choice,
+    graph_choice,
+    open_reference,
+    open_runtime,
+)
+
+_RANKS = {"match": 0, "unchecked": 1, "differs": 2}
+
+
+class VerifyOptions(Record):
+    inputs: Sequence[Path] = ()  # by default, `runs` are made up from `seed`
+    runs: int | None = None  # by default, more for a small model
+    seed: int = 0
+    tolerance: float | None = None  # by default, what suits the precision
+    runtime: Choice = "auto"
+    settings: Settings = DEFAULT_SETTINGS  # for the converted model
+    all_tensors: bool = False
+    reproducer: Path | None = None
+
+
+def verify(source: str, converted: str, request: Request, options: VerifyOptions) -> Report:
+    """`request` picks the source's outputs, and for TensorFlow its graph."""
+    if options.tolerance is not None and not 0 <= options.tolerance < inf:
+        raise UsageError("the tolerance must be a number from 0 up")
+    notes: list[str] = []
+    theirs = read(converted, WHOLE)
+    ours = read(source, _keeping_inputs(source, theirs, request) if request.outputs else request)
+    runtime = open_reference(ours, notes, options.runtime, request)
+    return Comparison(runtime, theirs, options, notes, request).report()
+
+
+def _keeping_inputs(source: str, converted: Model, request: Request) -> Request:
+    """A runtime wants all of a model's inputs, also those that the chosen outputs do not need."""
+    try:
+        whole = read(source, graph_choice(request))
+    except GraphwrightError:  # what is cut away may be what we cannot read
+        return request
+    names = [parameter.name for parameter in whole.graph.parameters]
+    if is_tensorflow(Path(whole.source)):  # which is content with less
+        names = [p.name for p in converted.graph.parameters if p.name in names]
+    return request.replace(inputs=tuple(map(InputSpec, names)))
+
+
+class Comparison:
+    def __init__(
+        self,
+        source: Runtime,
+        converted: Model,
+        options: VerifyOptions,
+        notes: list[str],
+        request: Request = WHOLE,
+    ) -> None:
+        self._source, self._options, self._notes, self._request = source, options, notes, request
+        self._pairing = Pairing(source.model, converted, notes, is_cut=bool(request.outputs))
+        self._converted = self._opened(converted)
+        precision = coarsest_precision(options.settings.precision, source.model, converted)
+        self._tolerance = TOLERANCES[precision] if options.tolerance is None else options.tolerance
+        self._samples = self._gathered()
+        self._random = [reference.random_outputs(self._source, sample) for sample in self._samples]
+
+    def _opened(self, converted: Model) -> Renamed:
+        options = self._options
+        try:
+            runtime = open_runtime(converted, self._notes, options.runtime, options.settings)
+        except Refusal as refusal:
+            runtime = Unloaded(converted, refusal)
+        return Renamed(runtime, self._pairing)
+
+    def _gathered(self) -> list[Sample]:
+        options = self._options
+        if options.inputs:
+            return reference.given_samples(self._source, options.inputs)
+        converted = self._converted.model
+        runs = options.runs or reference.usual_runs(self._source.model)
+        return reference.made_up_samples(self._source, converted, self._pairing, runs, options.seed)
+
+    def worst_gap(self, other: Model) -> Gap:
+        """Of another conversion with the same interface, over the outputs that can be checked."""
+        runtime = self._opened(other)
+        outcomes = [o for result in self._results(runtime) for o in result.values()]
+        gaps = [outcome.gap for outcome in outcomes if outcome.status != "unchecked"]
+        if not gaps:
+            hint = "Give inputs for which that is not so, in an .npz file."
+            raise UsageError(f"no error can be measured: the outputs are {outcomes[0].gap}", hint)
+        return max(gaps, key=lambda gap: gap.severity)
+
+    def _results(self, converted: Runtime) -> list[dict[str, Outcome]]:
+        runs = zip(self._samples, self._random, strict=True)
+        return [self._outcomes(converted, sample, random) for sample, random in runs]
+
+    def report(self) -> Report:
+        options, results = self._options, self._results(self._converted)
+        outputs = {name: self._overall(name, results) for name in results[0]}
+        report = Report(
+            runtimes=(self._source.label, self._converted.label),
+            tolerance=self._tolerance,
+            runs=tuple(sample.shapes for sample in self._samples),
+            outputs=outputs,
+            tensors={name: o.gap for name, o in outputs.items() if o.status != "unchecked"},
+        )
+        if options.all_tensors or not report.match:
+            runs = zip(self._samples, results, strict=True)
+            worst = max(runs, key=lambda run: max(map(_badness, run[1].values())))
+            found = Diagnosis(self._source, self._converted, *worst, self._tolerance)
+            tensors = {**found.gaps, **report.tensors}
+            report = report.replace(tensors=tensors, first_wrong=found.fault)
+            if folder := options.reproducer:
+                written = found.write_reproducer(folder, self._request, options.inputs)
+                report = report.replace(reproducer=written)
+            self._notes += found.notes
+        return report.replace(notes=tuple(dict.fromkeys(self._notes)))
+
+    def _outcomes(self, converted: Runtime, sample: Sample, random: set[str]) -> dict[str, Outcome]:
+        names = [name for name in sample.outputs if name in self._pairing.outputs]
+        try:
+            got = converted.run(sample.inputs, names) if names else {}
+        except Refusal as refusal:
+            self._notes.append(str(refusal))
+            return dict.fromkeys(sample.outputs, NOT_RUN)
+        outcomes = {}
+        for name, wanted in sample.outputs.items():
+            if name not in got:
+                outcomes[name] = MISSING
+            elif name in random:
+                outcomes[name] = RANDOM
+            elif (gap := gap_between(got[name], wanted)).exceeds(self._tolerance):
+                outcomes[name] = Outcome("differs", gap)
+            elif getattr(wanted, "size", 0) and not reference.is_telling(wanted):
+                outcomes[name] = NO_NUMBERS
+            else:
+                outcomes[name] = Outcome("match", gap)
+        return outcomes
+
+    def _overall(self, name: str, results: Sequence[Mapping[str, Outcome]]) -> Outcome:
+        own = [result[name] for result in results]
+        worst = max([o for o in own if o is not NO_NUMBERS] or own, key=_badness)
+        values = (sample.outputs[name] for sample in self._samples)
+        if worst.status == "match" and not any(map(reference.is_telling, values)):
+            self._notes.append(f"{name!r} was empty in every run, so only its shape was compared")
+        return worst
+
+
+def _badness(outcome: Outcome) -> tuple[int, float]:
+    return _RANKS[outcome.status], outcome.gap.severity

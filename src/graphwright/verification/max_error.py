@@ -1,0 +1,106 @@
+"""Storing as many weights as f16 as a limit on the measured error allows."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Callable, Mapping
+from functools import cache
+from itertools import accumulate, count
+from math import sqrt
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from graphwright.errors import UsageError
+from graphwright.formats.exporting.lowering import lower
+from graphwright.formats.exporting.target import Target, Written
+from graphwright.formats.io.atomic_write import Progress
+from graphwright.formats.ir.layers import FORMAT, WRITERS, LayerBuilder
+from graphwright.formats.ir.writer import IrTarget
+from graphwright.graph import DType, Graph, Model, Op
+from graphwright.verification.measure import Gap
+
+_GROUPS = 10  # each costs one measurement
+
+
+class MeasuredTarget(Target):
+    """IR whose error, as `measure` finds it for a file, is at most `limit`."""
+
+    plain: IrTarget
+    limit: float
+    measure: Callable[[Path], Gap]
+
+    format = FORMAT
+
+    def supports(self, kind: type[Op]) -> bool:
+        return self.plain.supports(kind)
+
+    def write(self, model: Model, path: Path, progress: Progress | None = None) -> Written:
+        lower(model.graph, FORMAT, WRITERS.get, LayerBuilder)  # which may make new weights
+        sizes = _named_weights(model.graph)
+        with TemporaryDirectory() as folder:
+
+            @cache
+            def gap_keeping(kept: frozenset[str]) -> Gap:
+                trial = Path(folder, "trial.xml")
+                IrTarget(fp16=True, keep_f32=kept).write(model.copy(), trial)
+                return self.measure(trial)
+
+            kept = weights_to_keep(sizes, gap_keeping, self.limit)
+            reached, plain = gap_keeping(kept), gap_keeping(frozenset())
+        share = sum(sizes[name] for name in kept) / max(1, sum(sizes.values()))
+        model.notes.append(
+            f"{reached}, with {len(kept)} of {len(sizes)} weights kept in f32 "
+            f"({share:.1%} of their bytes); plain --fp16: {plain}"
+        )
+        return self.plain.replace(fp16=True, keep_f32=kept).write(model, path, progress)
+
+
+def weights_to_keep(
+    sizes: Mapping[str, int], gap_keeping: Callable[[frozenset[str]], Gap], limit: float
+) -> frozenset[str]:
+    """Rounding errors add as squares. So first keep what has the most squared error per byte."""
+    everything = frozenset(sizes)
+    if not gap_keeping(frozenset()).exceeds(limit):
+        return frozenset()
+    if (least := gap_keeping(everything)).exceeds(limit):
+        raise UsageError(
+            f"no choice of weights meets --max-error {limit:g}. With all in f32: {least}",
+            "Allow more, or look for the cause with --verify and no --fp16.",
+        )
+
+    def worth(group: list[str]) -> float:
+        alone = gap_keeping(everything.difference(group))
+        return min(alone.severity, 1) ** 2 / sum(sizes[name] for name in group)
+
+    order = [name for group in sorted(_groups(sizes), key=worth, reverse=True) for name in group]
+
+    def is_enough(length: int) -> bool:
+        return not gap_keeping(frozenset(order[:length])).exceeds(limit)
+
+    # The error need not fall steadily, but a bisection ends on a length that it found enough.
+    return frozenset(order[: bisect_left(range(len(order)), True, lo=1, key=is_enough)])
+
+
+def _groups(sizes: Mapping[str, int]) -> list[list[str]]:
+    """Weights of like sizes, and among those, neighbours. Large ones get smaller groups."""
+    names = sorted(sizes, key=sizes.__getitem__)
+    if len(names) <= _GROUPS:
+        return [[name] for name in names]
+    *starts, total = accumulate((sqrt(sizes[name]) for name in names), initial=0.0)
+    groups: dict[int, list[str]] = {}
+    for name, start in zip(names, starts, strict=True):
+        groups.setdefault(int(start / total * _GROUPS), []).append(name)
+    return list(groups.values())
+
+
+def _named_weights(graph: Graph) -> dict[str, int]:
+    """The bytes of each f32 weight, by name. One that folding made is given a name."""
+    tensors = [tensor for node in graph.walk() for tensor in node.outputs]
+    taken = {name for tensor in tensors for name in tensor.names}
+    fresh = (name for n in count(1) if (name := f"weight_{n}") not in taken)
+    sizes = {}
+    for tensor in tensors:
+        if tensor.weight and tensor.weight.size and tensor.dtype is DType.f32:
+            tensor.names = tensor.names or [next(fresh)]
+            sizes[tensor.names[0]] = tensor.weight.nbytes
+    return sizes

@@ -1,0 +1,92 @@
+"""The converted model, under the names that the source gives its inputs and outputs."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Mapping, Sequence
+from math import inf
+from typing import Any
+
+from graphwright import dims
+from graphwright.dims import Expr
+from graphwright.errors import UsageError
+from graphwright.evaluation.inputgen.shapes import Bounds
+from graphwright.formats.runtime import Runtime, Values
+from graphwright.graph import Model
+
+
+class Pairing:
+    """`inputs` and `outputs` map the source's names to those of the converted model."""
+
+    def __init__(self, source: Model, converted: Model, notes: list[str], *, is_cut: bool) -> None:
+        """The outputs of a source that `is_cut` may lie inside the converted model."""
+        self._source, self._converted = source, converted
+        ours, theirs = source.graph, converted.graph
+        tensors = converted.tensors()
+        takes = {p.name: x.names for p, x in zip(theirs.parameters, theirs.inputs, strict=True)}
+        gives = {n: y.names for n, y in zip(theirs.output_names, theirs.outputs, strict=True)}
+        self.inputs = _paired([p.name for p in ours.parameters], takes, "input", notes)
+        taken = gives if is_cut else source.tensors()
+        self.outputs = _paired(ours.output_names, gives, "output", notes, taken)
+        if is_cut:
+            self.outputs = {n: n for n in ours.output_names if n in tensors} | self.outputs
+        self.shared = tensors.keys() | self.outputs.keys()
+        if lone := takes.keys() - self.inputs.values():
+            raise UsageError(
+                f"the converted model has the input {min(lone)!r}, which the source lacks",
+                "If it was cut from the source, check it with convert --verify.",
+            )
+
+    def bounds(self) -> Bounds:
+        """What the converted model allows of the source's sizes."""
+        declared = {p.name: p.declared.shape for p in self._converted.graph.parameters}
+        graph, found = self._source.graph, dict[str, tuple[float, float]]()
+        for parameter, tensor in zip(graph.parameters, graph.inputs, strict=True):
+            other = declared.get(self.inputs.get(parameter.name, "")) or ()
+            for ours, theirs in zip(tensor.shape or (), other, strict=False):
+                if isinstance(ours, Expr) and ours.symbol:
+                    low, high = found.get(ours.symbol.name, (0, inf))
+                    low, high = max(low, dims.lowest(theirs)), min(high, dims.highest(theirs))
+                    found[ours.symbol.name] = low, high
+        return found
+
+
+def _paired(
+    names: Sequence[str],
+    ports: Mapping[str, Sequence[str]],
+    side: str,
+    notes: list[str],
+    taken: Container[str] = (),
+) -> dict[str, str]:
+    """By name, give or take TensorFlow's `:0`. Else by order, among the ports not `taken`."""
+    owners = {name: port for port, others in ports.items() for name in others}
+    owners |= {port: port for port in ports}
+    pairs = {}
+    for name in names:
+        if found := [s for s in (name, f"{name}:0", name.removesuffix(":0")) if s in owners]:
+            pairs[name] = owners[found[0]]
+    ours = [name for name in names if name not in pairs]
+    theirs = [port for port in ports if port not in pairs.values() and port not in taken]
+    if len(ours) == len(theirs):
+        for name, port in zip(ours, theirs, strict=True):
+            notes.append(f"the {side} {name!r} is taken to be {port!r}, by its place")
+            pairs[name] = port
+    return pairs
+
+
+class Renamed(Runtime):
+    def __init__(self, inner: Runtime, pairing: Pairing) -> None:
+        super().__init__(inner.model)
+        self.label, self.inner, self.pairing = inner.label, inner, pairing
+
+    def exposes(self, name: str) -> bool:
+        own = self.pairing.outputs.get(name, name)
+        return name in self.pairing.shared and self.inner.exposes(own)
+
+    def feeds(self, inputs: Mapping[str, Any]) -> Values:
+        return {theirs: inputs[ours] for ours, theirs in self.pairing.inputs.items()}
+
+    def run(self, inputs: Mapping[str, Any], names: Sequence[str] | None = None) -> Values:
+        gives = self.pairing.outputs
+        own = {name: gives.get(name, name) for name in (gives if names is None else names)}
+        values = self.inner.run(self.feeds(inputs), list(dict.fromkeys(own.values())))
+        return {name: values[theirs] for name, theirs in own.items()}

@@ -1,0 +1,91 @@
+"""What a comparison found."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from math import inf
+from pathlib import Path
+from typing import Any, Literal, TypeAlias
+
+from graphwright.graph import Origin
+from graphwright.record import Record
+from graphwright.verification.measure import Gap
+
+Cause: TypeAlias = Literal["graph", "runtime", "rounding", "unknown"]
+Status: TypeAlias = Literal["match", "differs", "unchecked"]
+
+
+class Fault(Record):
+    """The source's nodes in `span` make `tensor` from `inputs`. The last of them is its node."""
+
+    tensor: str
+    gap: Gap
+    span: tuple[Origin, ...]
+    attributes: str
+    inputs: Mapping[str, Gap]
+    cause: Cause
+
+    def as_json(self) -> dict[str, Any]:
+        node, op = self.span[-1] if self.span else (None, None)
+        return {
+            "tensor": self.tensor,
+            **self.gap.as_json(),
+            "node": node,
+            "op": op,
+            "attributes": self.attributes,
+            "span": [{"node": name, "op": kind} for name, kind in self.span],
+            "inputs": _listed(self.inputs),
+            "cause": self.cause,
+        }
+
+
+class Outcome(Record):
+    """The worst that one output did. Where it is unchecked, the gap says why."""
+
+    status: Status
+    gap: Gap
+
+
+RANDOM = Outcome("unchecked", Gap(inf, "random by design"))
+NO_NUMBERS = Outcome("unchecked", Gap(inf, "all NaN or infinite in both models"))
+NOT_RUN = Outcome("differs", Gap(inf, "it does not run"))
+MISSING = Outcome("differs", Gap(inf, "the converted model lacks it"))
+
+
+class Report(Record):
+    runtimes: tuple[str, str]  # of the source, and of the converted model
+    tolerance: float
+    runs: tuple[Mapping[str, str], ...]  # the types and shapes of the inputs
+    outputs: Mapping[str, Outcome]
+    tensors: Mapping[str, Gap]
+    first_wrong: Fault | None = None
+    notes: tuple[str, ...] = ()
+    reproducer: tuple[Path, ...] = ()
+
+    @property
+    def match(self) -> bool | None:
+        """None where no difference was found, but not all was checked."""
+        statuses = {outcome.status for outcome in self.outputs.values()}
+        if self.first_wrong or "differs" in statuses:
+            return False
+        return True if statuses == {"match"} else None
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "match": self.match,
+            "first_wrong": self.first_wrong and self.first_wrong.as_json(),
+            "tolerance": self.tolerance,
+            "runtimes": dict(zip(("source", "converted"), self.runtimes, strict=True)),
+            "inputs": self.runs,
+            "outputs": [
+                {"name": name, **outcome.gap.as_json(), "status": outcome.status}
+                for name, outcome in self.outputs.items()
+            ],
+            "tensors": _listed(self.tensors),
+            "notes": self.notes,
+            "reproducer": list(map(str, self.reproducer)),
+        }
+
+
+def _listed(gaps: Mapping[str, Gap]) -> list[dict[str, Any]]:
+    return [{"name": name, **gap.as_json()} for name, gap in gaps.items()]

@@ -1,0 +1,1 @@
+"""Choosing and adapting what runs a model."""

@@ -1,0 +1,115 @@
+"""The source behind a changed interface: what a conversion with surgery should compute."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from graphwright import dims
+from graphwright.errors import GraphwrightError
+from graphwright.formats.runtime import Runtime, Values
+from graphwright.graph import Array, Model
+from graphwright.passes.preprocess import channel_axis, permutation
+from graphwright.pipeline.api import read
+from graphwright.pipeline.interface import channel_values, parsed_layouts
+from graphwright.pipeline.surgery import Surgery
+from graphwright.verification.runtimes.fallback import Evaluator
+from graphwright.verification.runtimes.select import graph_choice, open_reference
+
+
+def changed_source(path: str, surgery: Surgery, notes: list[str]) -> Runtime:
+    """In its own runtime, unless the change is one that only a changed graph can follow."""
+    changed, choice = surgery.perform(partial(read, path)), graph_choice(surgery.request)
+    if surgery == Surgery(choice):
+        return open_reference(changed, notes, request=choice)
+    if surgery.state:
+        notes.append("only the first call was checked, from the model's first state")
+    try:
+        whole = read(path, choice)
+    except GraphwrightError:  # the part that is cut away may be one that we cannot read
+        whole = None
+    if whole and not surgery.state:
+        runtime = open_reference(whole, notes, request=choice)
+        adapted = Adapted(runtime, changed, read(path, surgery.request), surgery)
+        if adapted.is_possible():
+            return adapted
+    notes.append("the source's own runtime cannot follow these changes, so the evaluator ran it")
+    return Evaluator(changed)
+
+
+class Adapted(Runtime):
+    """Does in NumPy, around the unchanged source, what the surgery built into `model`.
+
+    `cut` has the new inputs and outputs, but no preprocessing and no new layouts.
+    """
+
+    def __init__(self, whole: Runtime, model: Model, cut: Model, surgery: Surgery) -> None:
+        super().__init__(model)
+        self.label, self._whole, self._reverses = whole.label, whole, surgery.reverse_channels
+        self._declared = {p.name: p.declared for p in whole.model.graph.parameters}
+        self._inputs = {
+            p.name: x for p, x in zip(cut.graph.parameters, cut.graph.inputs, strict=True)
+        }
+        self._layouts = parsed_layouts(cut.graph, surgery)
+        self._means, self._scales = (
+            channel_values(cut.graph, x) for x in (surgery.mean, surgery.scale)
+        )
+        constants = {name: t.weight for name, t in cut.tensors().items() if t.weight is not None}
+        self._frozen = {n: constants[n].array() for n in self._declared if n in constants}
+
+    def is_possible(self) -> bool:
+        if self._inputs.keys() | self._frozen.keys() != self._declared.keys():
+            return False
+        for parameter in self.model.graph.parameters:
+            shape, fixed = parameter.declared.shape, self._declared[parameter.name].shape
+            if shape and fixed:
+                sizes = [shape[axis] for axis in self._to_source(parameter.name, len(shape))]
+                pairs = zip(fixed, sizes, strict=False)
+                if len(sizes) != len(fixed) or any(
+                    isinstance(a, int) and not dims.equal(a, b) for a, b in pairs
+                ):
+                    return False
+        return all(map(self.exposes, self.model.graph.output_names))
+
+    def exposes(self, name: str) -> bool:
+        return name not in self._declared and self._whole.exposes(name) and name in self._known
+
+    @cached_property
+    def _known(self) -> set[str]:
+        return {*self._whole.model.tensors(), *self._whole.model.graph.output_names}
+
+    def run(self, inputs: Mapping[str, Any], names: Sequence[str] | None = None) -> Values:
+        feeds = self._frozen | {name: self._prepared(name, x) for name, x in inputs.items()}
+        values = self._whole.run(feeds, self.model.graph.output_names if names is None else names)
+        for name in values.keys() & self._layouts.keys():
+            values[name] = values[name].transpose(
+                permutation(*self._layouts[name], values[name].ndim)
+            )
+        return values
+
+    def _to_source(self, name: str, rank: int) -> list[int]:
+        if name not in self._layouts:
+            return list(range(rank))
+        source, target = self._layouts[name]
+        return permutation(target, source, rank)
+
+    def _prepared(self, name: str, given: Array) -> Array:
+        tensor, layout = self._inputs[name], self._layouts.get(name, (None,))[0]
+        dtype = self._declared[name].dtype
+        x = given.transpose(self._to_source(name, given.ndim))
+
+        def per_channel(values: Sequence[float]) -> Array:
+            axis = channel_axis(tensor, layout, len(values))
+            return np.reshape(values, [-1 if other == axis else 1 for other in range(x.ndim)])
+
+        if self._reverses and (layout or x.ndim > 2):
+            axis = channel_axis(tensor, layout, 3)
+            x = x if axis is None else np.flip(x, axis)
+        if name in self._means:
+            x = x - per_channel(self._means[name])
+        if name in self._scales:
+            x = x / per_channel(self._scales[name])
+        return np.array(x, dtype.numpy, order="C")

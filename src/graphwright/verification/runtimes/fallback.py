@@ -1,0 +1,34 @@
+"""What stands in for a format's own runtime."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from graphwright.errors import UsageError
+from graphwright.evaluation import evaluate
+from graphwright.formats.runtime import Refusal, Runtime, Values
+from graphwright.graph import Model
+
+
+class Evaluator(Runtime):
+    label = "graphwright's evaluator"
+
+    def run(self, inputs: Mapping[str, Any], names: Sequence[str] | None = None) -> Values:
+        try:
+            return evaluate(self.model, inputs, names)
+        except UsageError as error:
+            raise Refusal(str(error)) from error
+
+
+class Unloaded(Runtime):
+    """A model that its runtime would not load."""
+
+    label = "a runtime that cannot load it"
+
+    def __init__(self, model: Model, refusal: Refusal) -> None:
+        super().__init__(model)
+        self._refusal = refusal
+
+    def run(self, inputs: Mapping[str, Any], names: Sequence[str] | None = None) -> Values:
+        raise self._refusal
