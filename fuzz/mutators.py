@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 import atheris
 
 from fuzz.tables import block_of
+from graphwright.formats.io.model_file import ModelFile
 from graphwright.formats.onnx.schema import SCHEMA as ONNX
 from graphwright.formats.tensorflow.bundle import _varint
 from graphwright.formats.tensorflow.recognition import kind_of
@@ -35,7 +36,7 @@ def structured(mutate):
 
 @structured
 def protobuf(data, rng):
-    kind = kind_of(data)
+    kind = kind_of(ModelFile(data))
     message = (TENSORFLOW[kind.message] if kind else ONNX["ModelProto"]).FromString(data)
     return mutated(message, rng)
 

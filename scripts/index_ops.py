@@ -5,16 +5,13 @@ With --check, only list the files that are out of date, and exit with 1 if there
 
 import sys
 import textwrap
+from collections.abc import Iterator
 from importlib import import_module, reload
 from pathlib import Path
 from pkgutil import iter_modules
 
-from graphwright.formats.ir import layers
-from graphwright.formats.ir import node as ir
-from graphwright.formats.onnx import emit
-from graphwright.formats.onnx import node as onnx
+from graphwright.formats import FORMATS
 from graphwright.formats.registry import Registry
-from graphwright.formats.tensorflow import node as tensorflow
 
 HEADER = '"""The module that registers each op. `make generated` writes this file."""\n\nOPS = {\n'
 
@@ -35,9 +32,16 @@ def index_of(registry: Registry) -> str:
     return text + "}\n"
 
 
+def registries() -> Iterator[Registry]:
+    for format_ in FORMATS:
+        yield format_.operators.load()
+        if format_.target:
+            yield format_.target.load().writers
+
+
 def main() -> int:
     stale = []
-    for registry in ir.READERS, layers.WRITERS, onnx.READERS, emit.WRITERS, tensorflow.READERS:
+    for registry in [registry for registry in registries() if registry.package]:
         path = Path(import_module(registry.package).__file__).with_name("index.py")
         text = index_of(registry)
         if not path.exists() or path.read_text() != text:

@@ -1,4 +1,4 @@
-"""The errors that a user can cause, and so can fix."""
+"""The errors that are reported to a user."""
 
 from __future__ import annotations
 
@@ -20,6 +20,10 @@ class GraphwrightError(Exception):
         if self.places[:1] != [str(place)]:
             self.places.insert(0, str(place))
         return self
+
+    @property
+    def one_line(self) -> str:
+        return str(self).replace("\n", ". ")
 
     def __str__(self) -> str:
         message = ": ".join([*self.places, self.cause])
@@ -46,6 +50,17 @@ class RankUnknown(Unsupported):
 
 class UsageError(GraphwrightError):
     """The request does not suit the model."""
+
+
+class InternalError(GraphwrightError):
+    """A bug in graphwright or in an extension. It says nothing about the model."""
+
+    def __init__(self, error: Exception) -> None:
+        super().__init__(
+            f"internal error ({type(error).__name__}: {error})",
+            "This is a fault in graphwright or an extension. "
+            "Please report it, with the output of --debug.",
+        )
 
 
 def unknown_name(what: str, name: str, known: Iterable[str]) -> UsageError:

@@ -6,10 +6,12 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from graphwright.errors import InvalidModel, Unsupported
+from graphwright.formats import format_named
+from graphwright.formats.extensions import REGISTERED
+from graphwright.formats.importing.operators import qualified
 from graphwright.graph import DType, Fact, Inference, Op, Tensor
 from graphwright.ops.builder import Builder
 from graphwright.ops.composite import Composite
-from graphwright.passes import added
 from graphwright.pipeline.plugins import load_extension
 from graphwright.rewrite import Rule
 
@@ -24,6 +26,7 @@ __all__ = [
     "Tensor",
     "Unsupported",
     "load_extension",
+    "reads",
     "reads_ir",
     "reads_onnx",
     "reads_tensorflow",
@@ -35,44 +38,43 @@ __all__ = [
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-def reads_onnx(op_type: str, domain: str = "") -> Callable[[F], F]:
-    """Register `function(b, node, *inputs)`, which builds an ONNX node's outputs."""
-    from graphwright.formats.onnx.node import READERS
+def reads(format: str, op_type: str, domain: str = "") -> Callable[[F], F]:
+    """Register `function(b, node, *inputs)`, which builds the outputs of a source node.
 
-    return _registrar(lambda function: READERS.override((domain, op_type), function))
+    `format` is "onnx", "tensorflow" or "ir". Only ONNX has a `domain`.
+    """
+    readers = REGISTERED.readers[format_named(format).name]
+    return _registrar(lambda function: readers.update({qualified(op_type, domain): function}))
+
+
+def reads_onnx(op_type: str, domain: str = "") -> Callable[[F], F]:
+    """The same as `reads("onnx", op_type, domain)`."""
+    return reads("onnx", op_type, domain)
 
 
 def reads_tensorflow(op_type: str) -> Callable[[F], F]:
-    """Register `function(b, node, *inputs)`, which builds a TensorFlow node's outputs."""
-    from graphwright.formats.tensorflow.node import READERS
-
-    return _registrar(lambda function: READERS.override(op_type, function))
+    """The same as `reads("tensorflow", op_type)`."""
+    return reads("tensorflow", op_type)
 
 
 def reads_ir(layer_type: str) -> Callable[[F], F]:
-    """Register `function(b, layer, *inputs)`, which builds an IR layer's outputs."""
-    from graphwright.formats.ir.node import READERS
-
-    return _registrar(lambda function: READERS.override(layer_type.lower(), (layer_type, function)))
+    """The same as `reads("ir", layer_type)`."""
+    return reads("ir", layer_type)
 
 
 def writes_ir(kind: type[Op]) -> Callable[[F], F]:
     """Register `function(b, op, *inputs)`, which returns `b.layer(...)` or simpler ops."""
-    from graphwright.formats.ir.layers import WRITERS
-
-    return _registrar(lambda function: WRITERS.override(kind, function))
+    return _registrar(lambda function: REGISTERED.writers["IR"].update({kind: function}))
 
 
 def writes_onnx(kind: type[Op]) -> Callable[[F], F]:
     """Register `function(b, op, *inputs)`, which returns `b.onnx(...)` or simpler ops."""
-    from graphwright.formats.onnx.emit import WRITERS
-
-    return _registrar(lambda function: WRITERS.override(kind, function))
+    return _registrar(lambda function: REGISTERED.writers["ONNX"].update({kind: function}))
 
 
 def rule(*roots: type[Op]) -> Callable[[F], F]:
     """Register `function(b, op, *inputs)`, which returns tensors equal to a node's, or None."""
-    return _registrar(lambda function: added.RULES.append(Rule(roots, function)))
+    return _registrar(lambda function: REGISTERED.rules.append(Rule(roots, function)))
 
 
 def _registrar(register: Callable[[Any], None]) -> Callable[[F], F]:

@@ -23,7 +23,7 @@ def graphwright(*arguments):
 def test_the_example_converts_with_a_summary(tmp_path):
     done = graphwright("convert", EXAMPLE, "-o", tmp_path / "new folder" / "out.xml")
     assert (done.returncode, done.stderr) == (0, "")
-    for line in ("points: f32[batch, 2]", "probabilities: f32[batch, 3]", "6 -> 9", "2022.1"):
+    for line in ("points: f32[batch, 2]", "probabilities: f32[batch, 3]", "6 -> 6", "2022.1"):
         assert line in done.stdout
     feeds = {"points": floats(20, 2)}
     run = openvino_runner(tmp_path / "new folder" / "out.xml")

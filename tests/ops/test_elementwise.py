@@ -14,6 +14,7 @@ from graphwright.graph import DType, Fact, Model
 from graphwright.ops import elementwise, math
 from graphwright.ops.builder import Builder
 from graphwright.ops.onnx.arithmetic import Mean, MixedPower
+from graphwright.pipeline import stages
 from tests.support.facts import check_inference
 from tests.support.ir import check_ir
 from tests.support.models import floats, ints, onnx_model
@@ -161,7 +162,7 @@ def test_size_arithmetic_can_be_written_in_old_opsets(opset, tmp_path):
         b.output(kind.__name__, b(kind(), x, y))
     model = Model(b.graph)
     wanted = graphwright.evaluate(model, feeds)
-    OnnxTarget(opset).write(model, tmp_path / "m.onnx")
+    stages.write(model, OnnxTarget(opset=opset), tmp_path / "m.onnx")
     assert_same(run_onnxruntime(tmp_path / "m.onnx", feeds), wanted)
 
 

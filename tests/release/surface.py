@@ -10,7 +10,7 @@ from graphwright.cli import main, mo
 from graphwright.extension import Builder
 from graphwright.graph import NodeBuilder
 from graphwright.pipeline.api import Conversion
-from graphwright.pipeline.surgery import Changes
+from graphwright.pipeline.options import load_keywords
 from graphwright.record import Record
 
 MODULES = ["graphwright", "graphwright.edit", "graphwright.extension", "graphwright.mo"]
@@ -29,7 +29,7 @@ def python_names():
         for name in module.__all__:
             thing = getattr(module, name)
             yield f"{module.__name__}.{name}{call(thing) if inspect.isfunction(thing) else ''}"
-    yield from (f"graphwright.load(..., {name}=)" for name in Changes.__optional_keys__)
+    yield from (f"graphwright.load(..., {name}=)" for name in load_keywords())
     yield from (f"graphwright.convert(...).{name}" for name in Conversion.fields)
     for kind in (edit.Editor, edit.Connection, edit.InPort, edit.OutPort, Builder):
         hidden = {*dir(NodeBuilder if kind is Builder else Record)} - {"constant"}

@@ -69,7 +69,7 @@ def test_an_if_costs_its_dearer_branch():
 def test_what_cannot_be_counted_is_named(tmp_path):
     model = onnx_model("(float[n] x) => (y) { t = Frobnicate(x)  y = MatMul(t, t) }")
     _, text = invoke("inspect", saved(model, tmp_path / "m.onnx"))
-    assert "not counting 1 Frobnicate, 1 MatMul" in text
+    assert "not counting 1 ONNX.Frobnicate, 1 MatMul" in text
 
 
 def test_the_tables(tmp_path):

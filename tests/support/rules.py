@@ -66,4 +66,4 @@ def _target(name):
     from graphwright.formats.ir.writer import IrTarget
     from graphwright.formats.onnx.writer import OnnxTarget
 
-    return IrTarget() if name == "ir" else OnnxTarget(name)
+    return IrTarget() if name == "ir" else OnnxTarget(opset=name)

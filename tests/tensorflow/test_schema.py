@@ -5,7 +5,7 @@ from tensorflow.core.protobuf import saved_model_pb2, tensor_bundle_pb2, trackab
 from tensorflow.python.framework import op_def_registry
 
 from graphwright.formats.io.protobuf import SPAN_FIELD
-from graphwright.formats.tensorflow.node import READERS
+from graphwright.formats.tensorflow.node import OPERATORS
 from graphwright.formats.tensorflow.ports import OUTPUTS
 from graphwright.formats.tensorflow.schema import MESSAGES, SCHEMA, TYPE_CODES
 
@@ -37,7 +37,7 @@ def test_type_codes_are_as_published():
 
 def test_outputs_are_as_published():
     wrong = {}
-    for definition in filter(None, map(op_def_registry.get, {*READERS.complete(), *OUTPUTS})):
+    for definition in filter(None, map(op_def_registry.get, {*OPERATORS.complete(), *OUTPUTS})):
         ports = [
             "*".join(filter(None, (port.name, port.number_attr, port.type_list_attr)))
             for port in definition.output_arg

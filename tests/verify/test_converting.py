@@ -5,6 +5,7 @@ import onnx
 import pytest
 
 from graphwright import GraphwrightError, convert
+from graphwright.pipeline.options import ConvertOptions
 from graphwright.verification.converting import CheckedConversion
 from graphwright.verification.max_error import weights_to_keep
 from graphwright.verification.measure import Gap
@@ -35,7 +36,9 @@ def save_network():
 )
 def test_surgery_is_taken_into_account(changes, runtime):
     save_network()
-    checked = CheckedConversion("source.onnx", Path("out.xml"), (), None, changes)
+    checked = CheckedConversion(
+        "source.onnx", Path("out.xml"), ConvertOptions.from_keywords(changes)
+    )
     checked.convert()
     report = checked.verify()
     assert report.match is True
@@ -46,7 +49,9 @@ def test_surgery_that_went_wrong_is_found():
     save_network()
     convert("source.onnx", "out.xml", mean="x[1,2,3]")
     changes = {"mean": "x[1,2,3]", "reverse_channels": True}
-    report = CheckedConversion("source.onnx", Path("out.xml"), (), None, changes).verify()
+    report = CheckedConversion(
+        "source.onnx", Path("out.xml"), ConvertOptions.from_keywords(changes)
+    ).verify()
     assert report.first_wrong.tensor == "a"
 
 
@@ -55,7 +60,9 @@ def test_a_new_batch_and_state_are_checked_on_the_changed_graph(changes):
     text = """(float[1,4] x, float[1,4] memory) => (float[1,4] y, float[1,4] kept) {
         kept = Add(x, memory)  y = Tanh(kept) }"""
     onnx.save(onnx_model(text), "source.onnx")
-    checked = CheckedConversion("source.onnx", Path("out.xml"), (), None, changes)
+    checked = CheckedConversion(
+        "source.onnx", Path("out.xml"), ConvertOptions.from_keywords(changes)
+    )
     checked.convert()
     report = checked.verify()
     assert report.match is True

@@ -11,9 +11,10 @@ from click import option
 
 from graphwright.cli.extend import extension_option
 from graphwright.cli.main import debug_option
-from graphwright.cli.reading import cutting_options, tensorflow_options
-from graphwright.cli.terminal import byte_count, progress_bar, say
-from graphwright.pipeline.api import Conversion, convert
+from graphwright.cli.reading import cutting_options, format_flags
+from graphwright.cli.terminal import byte_count, progress_bar, say, shortened
+from graphwright.pipeline.api import Conversion, convert_with
+from graphwright.pipeline.options import ConvertOptions
 
 _EXAMPLES = """\b
 Examples:
@@ -35,7 +36,7 @@ Examples:
 @option("--reverse-channels", is_flag=True, help="Take BGR where the model takes RGB.")
 @option("--layout", multiple=True, metavar="NAME(OLD->NEW),...", help="Label or move axes.")
 @option("--state", multiple=True, metavar="INPUT->OUTPUT,...", help="Keep these between runs.")
-@tensorflow_options
+@format_flags
 @option("--fp16", is_flag=True, help="IR: store weights as f16. ONNX: compute in f16.")
 @option("--max-error", type=float, metavar="E", help="With --fp16: keep in f32 what meets this.")
 @option("--verify", is_flag=True, help="Then check the result against the source.")
@@ -55,21 +56,21 @@ def command(
     verify: bool,
     max_error: float | None,
     samples: tuple[str, ...],
-    **options: Any,
+    **keywords: Any,
 ) -> int:
     """Convert and optimise MODEL."""
-    checked = None
+    options, checked = ConvertOptions.from_keywords(keywords), None
     if verify or max_error is not None:
         from graphwright.verification.converting import CheckedConversion
 
-        checked = CheckedConversion(model, Path(out), [*map(Path, samples)], max_error, options)
+        checked = CheckedConversion(model, Path(out), options, [*map(Path, samples)], max_error)
     elif samples:
         raise click.UsageError("--samples is for --verify and --max-error")
     with progress_bar("Converting") as progress:
         conversion = (
             checked.convert(progress)
             if checked
-            else convert(model, out, progress=progress, **options)
+            else convert_with(model, Path(out), options, progress)
         )
     say("\n".join([*(explanation(conversion) if explain else ()), *summary(conversion)]))
     if not (checked and verify):
@@ -81,15 +82,17 @@ def command(
 
 def explanation(conversion: Conversion) -> Iterator[str]:
     yield from (f"rule    {n:6}  {name}" for name, n in conversion.rules_fired.most_common())
-    for side, ops in (("before", conversion.ops_before), ("after ", conversion.ops_after)):
-        yield from (f"{side}  {n:6}  {kind}" for kind, n in ops.most_common())
+    stages = conversion.ops_before, conversion.ops_optimized, conversion.ops_after
+    for stage, ops in zip(("before", "after", "written"), stages, strict=True):
+        yield from (f"{stage:7} {n:6}  {kind}" for kind, n in ops.most_common())
 
 
 def summary(conversion: Conversion) -> Iterator[str]:
     for side, facts in (("input ", conversion.inputs), ("output", conversion.outputs)):
-        yield from (f"{side}  {name}: {fact}" for name, fact in facts.items())
-    yield f"ops     {conversion.ops_before.total()} -> {conversion.ops_after.total()}"
+        yield from (f"{side}  {name}: {shortened(fact)}" for name, fact in facts.items())
+    yield f"ops     {conversion.ops_before.total()} -> {conversion.ops_optimized.total()}"
     size = byte_count(sum(file.stat().st_size for file in conversion.files))
-    yield f"wrote   {', '.join(map(str, conversion.files))} ({size})"
+    files = ", ".join(map(str, conversion.files))
+    yield f"wrote   {files} ({size}, {conversion.ops_after.total()} nodes)"
     yield f"needs   {conversion.needs} or newer"
     yield from (f"note    {note}" for note in conversion.notes)

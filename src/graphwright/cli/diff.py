@@ -9,7 +9,7 @@ import click
 
 from graphwright.cli.extend import extension_option
 from graphwright.cli.main import debug_option
-from graphwright.cli.reading import cutting_options, tensorflow_options
+from graphwright.cli.reading import cutting_options, format_flags
 from graphwright.cli.tables import show_table
 from graphwright.cli.terminal import byte_count, say
 from graphwright.pipeline.api import load, optimize
@@ -24,7 +24,7 @@ _SHOWN = 10
 @click.option("--optimize", "optimized", is_flag=True, help="Simplify both models first.")
 @click.option("--json", "as_json", is_flag=True, help="Print every difference, as one JSON object.")
 @cutting_options
-@tensorflow_options
+@format_flags
 @extension_option
 @debug_option
 def command(first: str, second: str, optimized: bool, as_json: bool, **options: Any) -> int:

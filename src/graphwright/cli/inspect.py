@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import json
-from typing import Any, cast
+from typing import Any
 
 import click
 
 from graphwright.cli.extend import extension_option
 from graphwright.cli.main import debug_option
-from graphwright.cli.reading import cutting_options, tensorflow_options
+from graphwright.cli.reading import cutting_options, format_flags
 from graphwright.cli.tables import show_table
-from graphwright.cli.terminal import byte_count, say
+from graphwright.cli.terminal import byte_count, say, shortened
 from graphwright.dims import Dim, symbols_of
 from graphwright.graph import Model
 from graphwright.pipeline.api import read
-from graphwright.pipeline.surgery import Changes, Surgery
+from graphwright.pipeline.options import LoadOptions
 from graphwright.reports.cost import Cost
 from graphwright.reports.inventory import inventory, size_rules
 from graphwright.reports.weights import bytes_by_type, weights_of
@@ -29,14 +29,14 @@ _LONGEST_CELL, _LONGEST_TOTAL = 100, 800  # characters of a formula
 @click.option("--json", "as_json", is_flag=True, help="Print every tensor, as one JSON object.")
 @click.option("--graph", "as_text", is_flag=True, help="Print every node, one on a line.")
 @cutting_options
-@tensorflow_options
+@format_flags
 @extension_option
 @debug_option
 def command(model: str, as_json: bool, as_text: bool, **options: Any) -> None:
     """Show the inputs, outputs, ops, weights and shapes of MODEL, without optimising it."""
     if as_json and as_text:
         raise click.UsageError("--json and --graph cannot be combined")
-    request = Surgery.of(cast(Changes, options)).request
+    request = LoadOptions.from_keywords(options).request
     loaded = read(model, request.replace(everything=not request.names_places))
     if as_json:
         click.echo(json.dumps(inventory(loaded)))
@@ -50,7 +50,7 @@ def _show(model: Model) -> None:
     graph, cost, weights = model.graph, Cost(model.graph), weights_of(model)
     outputs = zip(graph.output_names, graph.outputs, strict=True)
     show_table(["Input", "Type"], ((p.name, p.declared) for p in graph.parameters))
-    show_table(["Output", "Type"], ((name, tensor.fact) for name, tensor in outputs))
+    show_table(["Output", "Type"], ((name, shortened(tensor.fact)) for name, tensor in outputs))
     rules = size_rules(model)
     show_table(["Input sizes must have", "Because of"], rules[:_SHOWN_RULES])
     if len(rules) > _SHOWN_RULES:

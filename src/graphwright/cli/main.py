@@ -13,7 +13,8 @@ from typing import NoReturn
 import click
 
 from graphwright.cli.terminal import say
-from graphwright.errors import GraphwrightError
+from graphwright.errors import GraphwrightError, InternalError
+from graphwright.formats import listed
 from graphwright.version import __version__
 
 _COMMANDS = ("convert", "inspect", "run", "verify", "diff", "view")
@@ -48,12 +49,15 @@ debug_option = click.option(
 
 
 @click.group(
-    cls=_Commands, epilog=_EXAMPLES, context_settings={"help_option_names": ["-h", "--help"]}
+    cls=_Commands,
+    help=f"Convert, optimise and check {listed(conjunction='and')} models.",
+    epilog=_EXAMPLES,
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="graphwright")
 @debug_option
 def graphwright() -> None:
-    """Convert, optimise and check ONNX, TensorFlow and OpenVINO IR models."""
+    pass
 
 
 def run_command(command: click.Command, name: str) -> NoReturn:
@@ -98,10 +102,7 @@ def _explanation(error: Exception) -> str:
         return "out of memory"
     if isinstance(error, OSError):
         return str(error)
-    return (
-        f"{type(error).__name__}: {error}\n"
-        "This is a fault in graphwright. Please report it, with the output of --debug."
-    )
+    return str(InternalError(error))
 
 
 def main() -> NoReturn:

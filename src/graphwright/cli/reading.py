@@ -8,6 +8,8 @@ from typing import Any, TypeAlias
 
 from click import option
 
+from graphwright.formats import format_options
+
 Command: TypeAlias = Callable[..., Any]
 
 
@@ -26,8 +28,9 @@ cutting_options = _together(
     option("--output", "outputs", multiple=True, metavar="NAME,...", help="End at these tensors."),
 )
 
-tensorflow_options = _together(
-    option("--signature", metavar="NAME", help="The signature of a SavedModel."),
-    option("--tags", multiple=True, metavar="TAG,...", help="The meta graph of a SavedModel."),
-    option("--checkpoint", metavar="PATH", help="The variables of a graph that is not frozen."),
+format_flags = _together(
+    *(
+        option(own.flag, own.name, multiple=own.multiple, metavar=own.metavar, help=own.help)
+        for own in format_options().values()
+    )
 )

@@ -12,7 +12,9 @@ import click
 
 if TYPE_CHECKING:
     from graphwright.formats.io.atomic_write import Progress
+    from graphwright.graph import Fact
 
+_LONGEST_DIM = 60  # characters
 _PATIENCE = 0.5  # seconds of work before a bar is worth its import
 
 
@@ -22,6 +24,15 @@ def printable(text: str) -> str:
 
 def say(text: str, *, err: bool = False) -> None:
     click.echo(printable(text), err=err)
+
+
+def shortened(fact: Fact) -> str:
+    """A type and shape, with each long formula cut short. `inspect --json` has them in full."""
+    text = str(fact)
+    for formula in sorted(map(str, fact.shape or ()), key=len, reverse=True):
+        if len(formula) > _LONGEST_DIM:
+            text = text.replace(formula, f"{formula[: _LONGEST_DIM - 10].rstrip()}…")
+    return text
 
 
 def byte_count(size: float) -> str:

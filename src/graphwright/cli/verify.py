@@ -5,17 +5,17 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import click
 from click import option
 
 from graphwright.cli.extend import extension_option
 from graphwright.cli.main import debug_option
-from graphwright.cli.reading import tensorflow_options
+from graphwright.cli.reading import format_flags
 from graphwright.cli.terminal import say
 from graphwright.formats.runtime import Settings
-from graphwright.pipeline.surgery import Changes, Surgery
+from graphwright.pipeline.options import LoadOptions
 from graphwright.verification.comparison import VerifyOptions, verify
 from graphwright.verification.report import Cause, Fault, Report
 
@@ -65,7 +65,7 @@ _File = click.Path(path_type=Path)
 )
 @option("--all-tensors", is_flag=True, help="Compare the tensors inside, also on a match.")
 @option("--reproducer", type=_File, metavar="DIR", help="Write the part that shows a fault.")
-@tensorflow_options
+@format_flags
 @option("--json", "as_json", is_flag=True, help="Print the report as one JSON object.")
 @extension_option
 @debug_option
@@ -75,7 +75,7 @@ def command(
     """Run SOURCE and CONVERTED on the same inputs, and find where they first differ."""
     own = {name: given.pop(name) for name in VerifyOptions.fields if name in given}
     options = VerifyOptions(settings=Settings(device, precision), **own)
-    report = verify(source, converted, Surgery.of(cast(Changes, given)).request, options)
+    report = verify(source, converted, LoadOptions.from_keywords(given).request, options)
     if as_json:
         click.echo(json.dumps(report.as_json()))
         return _VERDICTS[report.match][0]

@@ -9,7 +9,7 @@ import click
 
 from graphwright.cli.extend import extension_option
 from graphwright.cli.main import debug_option
-from graphwright.cli.reading import cutting_options, tensorflow_options
+from graphwright.cli.reading import cutting_options, format_flags
 from graphwright.cli.terminal import byte_count, say
 from graphwright.errors import UsageError
 from graphwright.formats.io.atomic_write import replacing
@@ -25,7 +25,7 @@ from graphwright.reports.view.page import page
 @click.option("--report", metavar="FILE", help="Colour nodes by this output of verify --json.")
 @click.option("--optimize", "optimized", is_flag=True, help="Simplify the model first.")
 @cutting_options
-@tensorflow_options
+@format_flags
 @extension_option
 @debug_option
 def command(

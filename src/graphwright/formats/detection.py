@@ -1,4 +1,4 @@
-"""Finding the model that a path stands for, and telling its format from its content."""
+"""Finding the model that a path stands for, detecting its format, and reading it."""
 
 from __future__ import annotations
 
@@ -7,15 +7,14 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from graphwright.errors import GraphwrightError, InvalidModel, Unsupported, UsageError
+from graphwright.formats import FORMATS, format_options, listed
+from graphwright.formats.format import Format, Match
 from graphwright.formats.importing.request import Request
-from graphwright.formats.tensorflow.recognition import is_tensorflow, main_file
+from graphwright.formats.io.model_file import ModelFile
 from graphwright.graph import Model
-from graphwright.graph.source_files import SourceFiles
 
-_HEAD_BYTES = 4096
-_ONNX = rb"\x08[\x01-\x20][\x12\x1a\x22\x28\x32\x3a\x42]"  # the IR version, then another field
-_IR = r"\s*(<\?xml[^>]*>\s*)?(<!--.*?-->\s*)*+<net[\s>]"
 _NAMES_SHOWN = 12
+_MAGIC_BYTES = 4096  # enough to name any file that we do not read
 
 
 def read_model(source: Path | bytes, request: Request) -> Model:
@@ -25,46 +24,46 @@ def read_model(source: Path | bytes, request: Request) -> Model:
         with fetched(source.parts[1:]) as path:
             return read_model(path, request)
     try:
-        source = source if isinstance(source, bytes) else main_file(_located(source))
-        files = SourceFiles(source if isinstance(source, Path) else None)
-        model = _read(source, request, files)
-        files.check_unchanged()
-        model.files = files
-        return model
+        return _read(ModelFile(source if isinstance(source, bytes) else _located(source)), request)
     except OSError as error:
         raise GraphwrightError(f"cannot read it: {error.strerror or error}") from error
     except RecursionError:
         raise Unsupported("the model is nested too deeply, or a body holds itself") from None
 
 
-def _read(source: Path | bytes, request: Request, files: SourceFiles) -> Model:
-    if is_tensorflow(source):
-        from graphwright.formats.tensorflow.reader import read_tensorflow
-
-        return read_tensorflow(source, request, files)
-    head = _head(source)
-    if not head.strip():
+def _read(file: ModelFile, request: Request) -> Model:
+    if format_ := _first(file, Match.YES):
+        return _read_as(format_, file, request)
+    if not file.head.strip():
         raise InvalidModel("the file is empty", "Download or export it again.")
-    is_onnx = re.match(_ONNX, head)
-    if not is_onnx and not _is_ir(head) and (refusal := _refusal(head)):
+    if refusal := _refusal(file):
         raise refusal
-    if request.tags or request.signature or request.checkpoint:
-        raise UsageError("--tags, --signature and --checkpoint are for TensorFlow models")
-    if not is_onnx and re.match(r"\s*<[?!\w]", _text(head)):
-        from graphwright.formats.ir.reader import read_ir
-
-        return read_ir(source, request, files)
-    from graphwright.formats.onnx.reader import read_onnx
-
+    cause = f"it does not start as a model in {listed()} format does"
+    hint = "Name the file that holds the graph, not the weights. If you did, download it again."
+    if not (format_ := _first(file, Match.MAYBE)):
+        raise InvalidModel(cause, hint)
     try:
-        return read_onnx(source, request, files)
+        return _read_as(format_, file, request)
     except InvalidModel as error:
-        if is_onnx or error.places:  # an ONNX file may start with any of its fields, but few do
+        if error.places:  # it got as far as a node, so the format is right
             raise
-        raise InvalidModel(
-            f"it does not start as an ONNX, TensorFlow or IR model does; as ONNX, {error.cause}",
-            "Name the file that holds the graph, not the weights. If you did, download it again.",
-        ) from error
+        cause += f"; as {format_.name}, {error.cause}"
+        raise InvalidModel(cause, hint) from error
+
+
+def _first(file: ModelFile, match: Match) -> Format | None:
+    return next((format_ for format_ in FORMATS if format_.sniff(file) is match), None)
+
+
+def _read_as(format_: Format, file: ModelFile, request: Request) -> Model:
+    for name in request.options.keys() - {option.name for option in format_.options}:
+        owners = [f for f in FORMATS if any(option.name == name for option in f.options)]
+        flag = format_options()[name].flag
+        raise UsageError(f"{flag} is for {listed(owners, 'and')} models, not {format_.name}")
+    model = format_.read.load()(file, request)
+    file.files.check_unchanged()
+    model.format, model.format_options, model.files = format_.name, request.options, file.files
+    return model
 
 
 def _located(path: Path) -> Path | bytes:
@@ -74,7 +73,13 @@ def _located(path: Path) -> Path | bytes:
         )
     if path.is_fifo():
         return path.read_bytes()
-    return _only_model(path) if path.is_dir() and not is_tensorflow(path) else path
+    return (_graph_file(path) or _only_model(path)) if path.is_dir() else path
+
+
+def _graph_file(folder: Path) -> Path | None:
+    """The file that stands for a folder that is itself a model, such as a SavedModel."""
+    files = (folder / name for format_ in FORMATS for name in format_.folder_files)
+    return next(filter(Path.is_file, files), None)
 
 
 def _only_model(folder: Path) -> Path:
@@ -83,14 +88,14 @@ def _only_model(folder: Path) -> Path:
     models = list(filter(_is_model, entries))
     models = models or list(filter(_is_model, _visible(folder.glob("[!.]*/*"))))
     if len(models) == 1:
-        return models[0]
+        return _graph_file(models[0]) or models[0]
     if models:
         names = [repr(str(path.relative_to(folder))) for path in models]
         shown = ", ".join(names[:_NAMES_SHOWN]) + ", ..." * (len(names) > _NAMES_SHOWN)
         raise UsageError(f"the folder holds {len(models)} models", f"Name one: {shown}")
-    error = InvalidModel("the folder holds no ONNX, TensorFlow or IR model")
+    error = InvalidModel(f"the folder holds no {listed()} model")
     largest = max(filter(Path.is_file, entries), key=lambda p: p.stat().st_size, default=None)
-    if largest and (refusal := _refusal(_head(largest))):
+    if largest and (refusal := _refusal(ModelFile(largest))):
         error.hint = str(refusal.within(largest.name))
     raise error
 
@@ -100,32 +105,17 @@ def _visible(paths: Iterable[Path]) -> list[Path]:
 
 
 def _is_model(path: Path) -> bool:
-    """A broken file counts if its name says ONNX, so that its fault is told."""
+    """A broken file counts if its suffix says that it is a model, so that its fault is reported."""
     if not path.is_file():
-        return is_tensorflow(path)
-    suffix, head = path.suffix.lower(), _head(path)
-    if suffix in (".bin", ".data", ".onnx_data") or suffix.startswith(".data-"):
+        return _graph_file(path) is not None
+    name = path.name.lower()
+    if any(f.weight_files and re.search(f"(?:{f.weight_files})$", name) for f in FORMATS):
         return False  # weights may start with any bytes
-    return bool(suffix == ".onnx" or re.match(_ONNX, head) or _is_ir(head) or is_tensorflow(path))
+    is_named_so = any(f.owns_suffix and name.endswith(f.suffix) for f in FORMATS)
+    return is_named_so or _first(ModelFile(path), Match.YES) is not None
 
 
-def _head(source: Path | bytes) -> bytes:
-    if isinstance(source, bytes):
-        return source[:_HEAD_BYTES]
-    with source.open("rb") as file:
-        return file.read(_HEAD_BYTES)
-
-
-def _text(head: bytes) -> str:
-    is_wide = head.startswith((b"\xff\xfe", b"\xfe\xff"))
-    return head.decode("utf-16" if is_wide else "utf-8-sig", "replace")
-
-
-def _is_ir(head: bytes) -> bool:
-    return re.match(_IR, _text(head), re.DOTALL) is not None
-
-
-def _refusal(head: bytes) -> GraphwrightError | None:
+def _refusal(file: ModelFile) -> GraphwrightError | None:
     from graphwright.formats.unsupported_files import refusal_of
 
-    return refusal_of(head)
+    return refusal_of(file.head[:_MAGIC_BYTES])

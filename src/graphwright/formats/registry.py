@@ -27,10 +27,6 @@ class Registry(Generic[K, V]):
             raise ValueError(f"{self.name_of(key)} is registered twice in {self.package}")
         self.entries[key] = value
 
-    def override(self, key: K, value: V) -> None:
-        self.get(key)
-        self.entries[key] = value
-
     def get(self, key: K) -> V | None:
         if key not in self.entries and (module := self.modules.get(self.name_of(key))):
             import_module(f"{self.package}.{module}")

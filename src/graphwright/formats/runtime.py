@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
@@ -49,6 +50,10 @@ class Native(Runtime):
     """A format's own runtime. `package` also names the extra that installs it."""
 
     package: ClassVar[str]
+    needs_every_input: ClassVar[bool] = True  # even those that the chosen outputs do not depend on
+
+    def __init__(self, model: Model, path: Path, settings: Settings) -> None:
+        super().__init__(model)
 
     @classmethod
     def is_installed(cls) -> bool:

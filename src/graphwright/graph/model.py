@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Mapping
 from copy import copy
-from typing import Any
+from typing import Any, TypeAlias
 
 from graphwright.dims import Requirement
 from graphwright.errors import unknown_name
 from graphwright.graph.op import Constant, Parameter, Result
 from graphwright.graph.source_files import SourceFiles
 from graphwright.graph.structure import Graph, Origin, Tensor
+
+Layout: TypeAlias = tuple[str, ...]  # a label for each axis, or "?", or "..." for any number
 
 
 class Model:
@@ -19,6 +22,9 @@ class Model:
         self.name = name
         self.source = ""  # where it was read from, for messages
         self.files = SourceFiles()
+        self.format: str | None = None  # the name of the format that it was read from
+        self.format_options: Mapping[str, Any] = {}  # those that it was read with
+        self.layouts: Mapping[str, Layout] = {}  # of the inputs and outputs that were given one
         self.requirements: dict[Requirement, Origin | None] = {}  # with who first imposed each
         self.metadata: dict[str, str] = {}
         self.notes: list[str] = []  # what was done that a user may not expect

@@ -13,11 +13,15 @@ from graphwright.errors import Unsupported, UsageError, unknown_name
 from graphwright.formats.importing import option_syntax
 from graphwright.formats.importing.request import InputSpec, Request
 from graphwright.formats.io.atomic_write import Progress
-from graphwright.formats.ir.mapping import MappedIrTarget
 from graphwright.mo.flags import EXCLUSIVE, HONOURED, IGNORED, REFUSED
-from graphwright.pipeline.api import Conversion, Source, run
+from graphwright.pipeline.api import Conversion, Source, convert_with
+from graphwright.pipeline.options import (
+    ConvertOptions,
+    LoadOptions,
+    as_tuple,
+    parsed_format_options,
+)
 from graphwright.pipeline.plugins import load_extension, load_installed
-from graphwright.pipeline.surgery import Surgery, as_tuple
 
 _HALF_TYPES = {"fp16": True, "half": True, "fp32": False, "float": False}
 _STATEFUL = re.compile(
@@ -64,16 +68,16 @@ class Options:
 
     def convert(self, folder: Path, progress: Progress | None = None) -> Conversion:
         """The result is reshapeable, unless that is declined or the model cannot be."""
-        surgery, path = self._surgery(), folder / f"{self.name}.xml"
-        target = MappedIrTarget(fp16=self._is_half())
+        static = ConvertOptions(self._load_options(), fp16=self._is_half(), mapping=True)
+        path = folder / f"{self.name}.xml"
         self._load_extensions()
         if self._get("static_shape"):
-            return run(self.source, path, surgery, target, progress)
-        loose = surgery.replace(request=surgery.request.replace(reshapeable=True))
+            return convert_with(self.source, path, static, progress)
+        loose = static.load.replace(request=static.load.request.replace(reshapeable=True))
         try:
-            return run(self.source, path, loose, target, progress)
+            return convert_with(self.source, path, static.replace(load=loose), progress)
         except Unsupported as error:
-            conversion = run(self.source, path, surgery, target, progress)
+            conversion = convert_with(self.source, path, static, progress)
             return conversion.replace(notes=(f"the result is not reshapeable: {error.cause}",))
 
     def _get(self, name: str, default: Any = None) -> Any:
@@ -91,12 +95,12 @@ class Options:
                 )
             load_extension(path)
 
-    def _surgery(self) -> Surgery:
+    def _load_options(self) -> LoadOptions:
         for name in ("source_layout", "target_layout"):
             if any("->" in text for text in as_tuple(self._get(name, ()))):
                 raise UsageError(f"--{name} takes no arrow", "Use --layout.")
         scale = self._get("scale")
-        return Surgery(
+        return LoadOptions(
             self._request(),
             batch=self._get("batch"),
             mean=self._get("mean_values"),
@@ -122,8 +126,7 @@ class Options:
             outputs=as_tuple(self._get("output", ())),
             frozen_lists=as_tuple(self._get("freeze_placeholder_with_value", ())),
             shapes=tuple(option_syntax.parse_shapes(shapes)) if shapes else (),
-            tags=tuple(tag for text in as_tuple(tags) for tag in text.split(",")),
-            checkpoint=checkpoint and Path(checkpoint),
+            options=parsed_format_options({"tags": tags, "checkpoint": checkpoint}),
         )
 
     def _is_half(self) -> bool:

@@ -13,13 +13,13 @@ import numpy as np
 from graphwright.errors import UsageError
 from graphwright.graph import Graph, Node, Parameter, Result, Shape, Tensor
 from graphwright.graph.facts import format_shape
+from graphwright.graph.model import Layout
 from graphwright.ops.builder import Builder
 from graphwright.ops.convolution import Conv
 from graphwright.ops.elementwise import Convert, Elementwise
 from graphwright.ops.shape import ShapeOf, Transpose
 from graphwright.ops.slicing import Pad
 
-Layout: TypeAlias = tuple[str, ...]  # a label for each axis, or "?", or "..." for any number
 Edit: TypeAlias = Callable[[], None]
 
 _REVERSED = (2, 1, 0)

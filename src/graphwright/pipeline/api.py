@@ -8,18 +8,20 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Protocol, TypeAlias, Unpack
+from typing import Any, Protocol, TypeAlias
 
-from graphwright.errors import GraphwrightError, UsageError
+from graphwright.errors import GraphwrightError
+from graphwright.formats import format_named
 from graphwright.formats.detection import read_model
 from graphwright.formats.exporting.target import Target
 from graphwright.formats.importing.request import Request
 from graphwright.formats.io.atomic_write import Progress
-from graphwright.graph import Fact, Model
+from graphwright.graph import DType, Fact, Model
 from graphwright.graph.checks import check_names, check_wiring
+from graphwright.passes.static_dims import may_fold_static_dims
 from graphwright.pipeline import stages
+from graphwright.pipeline.options import ConvertOptions, LoadOptions, as_tuple
 from graphwright.pipeline.plugins import load_installed
-from graphwright.pipeline.surgery import Changes, Surgery, as_tuple
 from graphwright.record import Record
 
 
@@ -30,11 +32,21 @@ class Serializable(Protocol):
 PathLike: TypeAlias = str | os.PathLike[str]
 Source: TypeAlias = PathLike | bytes | Serializable
 
+_COMPLEX = DType.c64, DType.c128
 _FOLDED = "the inputs' static dims are folded in; --reshapeable lets OpenVINO change them"
 
 
 class Conversion(Record):
-    """What `convert` did."""
+    """What `convert` did.
+
+    - `inputs`, `outputs`: the type and shape of each, by name.
+    - `ops_before`, `ops_optimized`: counts of graphwright's ops, before and after optimising.
+    - `ops_after`: counts of the IR layers or ONNX nodes that were written.
+    - `rules_fired`: how often each rule fired.
+    - `files`: the paths that were written, the graph file first.
+    - `needs`: the oldest OpenVINO release, or the ONNX opset, that can read them.
+    - `notes`: warnings, and anything else that a user may not expect.
+    """
 
     inputs: dict[str, Fact]
     outputs: dict[str, Fact]
@@ -42,22 +54,35 @@ class Conversion(Record):
     ops_after: Counter[str]
     rules_fired: Counter[str]
     files: tuple[Path, ...]
-    needs: str  # the oldest runtime, or the opset, that can read the files
-    notes: tuple[str, ...] = ()  # what the user may not expect
+    needs: str
+    notes: tuple[str, ...] = ()
+    ops_optimized: Counter[str] = Counter()  # noqa: RUF012
 
 
-def load(source: Source, **changes: Unpack[Changes]) -> Model:
-    """Read a model of any format. The keywords cut it, reshape it and add preprocessing."""
-    return _operate(source, Surgery.of(changes))
+def load(source: Source, **changes: Any) -> Model:
+    """Read a model of any format, which is detected from its content.
+
+    `source` is a path, an `hf://` address, bytes, or an object with `SerializeToString`. Weights
+    stay in their files until they are needed.
+
+    The keywords are the options of `graphwright convert` with the same meaning: `inputs`,
+    `outputs`, `batch`, `batch_axis`, `reshapeable`, `mean`, `scale`, `reverse_channels`, `layout`
+    and `state`, and those of the source's format.
+    """
+    return load_with(source, LoadOptions.from_keywords(changes))
 
 
 def optimize(model: Model, target: str | None = None, *, skip: Sequence[str] = ()) -> Model:
-    """A simpler model with the same results. With no target, only what suits every one is done."""
+    """Return a simpler model with the same results. The argument is not changed.
+
+    `target` is "ir" or "onnx", and enables the fusions into ops that this format has. With None,
+    only the rules that suit every format run. `skip` names rules to leave out.
+    """
     with _about(model.source):
         check_wiring(model.graph)
         optimised = model.copy()
-        settled = None if target is None else _target(target).for_model(model)
-        stages.optimise(optimised, settled, as_tuple(skip))
+        chosen = None if target is None else ConvertOptions().target(format_named(target))
+        stages.optimise(optimised, chosen and chosen.for_model(model), as_tuple(skip))
     return optimised
 
 
@@ -69,14 +94,19 @@ def save(
     opset: int | None = None,
     external_data: bool = False,
 ) -> None:
-    """Write a model as it is, in the format that the suffix names: .xml or .onnx."""
-    target = _target(_format_of(Path(path)), fp16, opset, external_data).for_model(model)
+    """Write a model without optimising it, as IR if `path` ends in .xml, or as ONNX for .onnx.
+
+    With `fp16`, IR stores its weights as f16, and ONNX computes in f16. `opset` and
+    `external_data` are for ONNX. The model is not changed.
+    """
+    options = ConvertOptions(fp16=fp16, opset=opset, external_data=external_data)
+    target = options.target_for(Path(path)).for_model(model)
     with _about(model.source):
         check_wiring(model.graph)
         check_names(model.graph)
         legal = model.copy()
         stages.make_legal(legal, target)
-        target.write(legal, Path(path))
+        stages.write(legal, target, Path(path))
 
 
 def convert(
@@ -90,37 +120,44 @@ def convert(
     optimize: bool = True,
     skip: Sequence[str] = (),
     progress: Progress | None = None,
-    **changes: Unpack[Changes],
+    **changes: Any,
 ) -> Conversion:
-    """Load, optimize and save."""
-    target = _target(_format_of(Path(path)), fp16, opset, external_data, mapping)
-    return run(source, Path(path), Surgery.of(changes), target, progress, optimize, as_tuple(skip))
+    """Load a model, optimise it for the format that `path` names, and save it.
+
+    It takes the keywords of `load`, `optimize` and `save`. `mapping` also writes IR's .mapping
+    file. `progress` is called with the bytes written so far, and their total.
+    """
+    loading = LoadOptions.from_keywords(changes)
+    options = ConvertOptions(loading, optimize, skip, fp16, opset, external_data, mapping)
+    return convert_with(source, Path(path), options, progress)
 
 
-def run(
+def convert_with(
     source: Source,
     path: Path,
-    surgery: Surgery,
-    target: Target,
+    options: ConvertOptions,
     progress: Progress | None = None,
-    optimize: bool = True,
-    skip: Sequence[str] = (),
+    target: Target | None = None,
 ) -> Conversion:
-    model = _operate(source, surgery)
-    target = target.for_model(model)
-    graph, before = model.graph, model.op_counts()
-    is_static = any(type(dim) is int for p in graph.parameters for dim in p.declared.shape or ())
-    if is_static and target.format == "IR" and not surgery.request.reshapeable:
-        model.notes.append(_FOLDED)
+    """`target` takes the place of the one that the path and the options name."""
+    target = target or options.target_for(path)
+    model = load_with(source, options.load)
+    target, graph, skip = target.for_model(model), model.graph, as_tuple(options.skip)
+    ops_before = model.op_counts()
     with _about(model.source):
-        fired = stages.optimise(model, target, skip) if optimize else Counter()
-        fired += stages.make_legal(model, target, skip, tidy=optimize)
-        written = target.write(model, path, progress)
+        is_static = target.is_reshapeable and not options.load.request.reshapeable
+        if is_static and may_fold_static_dims(graph):
+            model.notes.append(_FOLDED)
+        fired = stages.optimise(model, target, skip) if options.optimize else Counter()
+        ops_optimized = model.op_counts()
+        fired += stages.make_legal(model, target, skip if options.optimize else None)
+        written = stages.write(model, target, path, progress)
     outputs = zip(graph.output_names, graph.outputs, strict=True)
     return Conversion(
         inputs={parameter.name: parameter.declared for parameter in graph.parameters},
         outputs={name: tensor.fact for name, tensor in outputs},
-        ops_before=before,
+        ops_before=ops_before,
+        ops_optimized=ops_optimized,
         ops_after=model.op_counts(),
         rules_fired=fired,
         files=written.files,
@@ -129,52 +166,34 @@ def run(
     )
 
 
+def load_with(source: Source, options: LoadOptions) -> Model:
+    with _about(_name_of(source)):
+        model = stages.load(partial(read, source), options)
+    model.name = options.name or model.name
+    return model
+
+
 def read(source: Source, request: Request) -> Model:
+    """The first stage alone: the part of the file that the request names."""
     load_installed()
+    with _about(_name_of(source)):
+        model = read_model(_content_of(source), request)
+        if any(x.dtype in _COMPLEX for node in model.graph.walk() for x in node.outputs):
+            from graphwright.passes.complex import split_complex
+
+            split_complex(model)
+    model.source = _name_of(source)
+    return model
+
+
+def _name_of(source: Source) -> str:
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else ""
+
+
+def _content_of(source: Source) -> Path | bytes:
     if isinstance(source, str | os.PathLike):
-        with _about(os.fspath(source)):
-            model = read_model(Path(source), request)
-        model.source = os.fspath(source)
-        return model
-    return read_model(source if isinstance(source, bytes) else source.SerializeToString(), request)
-
-
-def _operate(source: Source, surgery: Surgery) -> Model:
-    with _about(os.fspath(source) if isinstance(source, str | os.PathLike) else ""):
-        return surgery.perform(partial(read, source))
-
-
-def _format_of(path: Path) -> str:
-    formats = {".xml": "ir", ".onnx": "onnx"}
-    if path.suffix.lower() not in formats:
-        raise UsageError(f"the output {str(path)!r} must end in .xml (for IR) or .onnx")
-    return formats[path.suffix.lower()]
-
-
-def _target(
-    name: str,
-    fp16: bool = False,
-    opset: int | None = None,
-    external_data: bool = False,
-    mapping: bool = False,
-) -> Target:
-    if name == "ir":
-        if opset is not None or external_data:
-            raise UsageError("an opset and external data are options of ONNX, but the output is IR")
-        if mapping:
-            from graphwright.formats.ir.mapping import MappedIrTarget
-
-            return MappedIrTarget(fp16=fp16)
-        from graphwright.formats.ir.writer import IrTarget
-
-        return IrTarget(fp16=fp16)
-    if name == "onnx":
-        if mapping:
-            raise UsageError("a mapping file is for IR; in ONNX, the tensors keep their names")
-        from graphwright.formats.onnx.writer import OnnxTarget
-
-        return OnnxTarget(opset, fp16, external_data)
-    raise UsageError(f"the target is {name!r}, but must be 'ir' or 'onnx'")
+        return Path(source)
+    return source if isinstance(source, bytes) else source.SerializeToString()
 
 
 @contextmanager

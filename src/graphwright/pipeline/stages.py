@@ -1,68 +1,88 @@
-"""The stages between reading and writing. Each changes the model in place.
-
-read → cut and freeze → lower → simplify → layout → fuse → legalise → write
-"""
+"""Every stage of a conversion, in order. The first four functions are the whole pipeline."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from pathlib import Path
 
 from graphwright.errors import unknown_name
-from graphwright.formats.exporting.target import Target
+from graphwright.formats.exporting.target import Target, Written
+from graphwright.formats.extensions import REGISTERED, Extensions
+from graphwright.formats.importing.request import Request
+from graphwright.formats.io.atomic_write import Progress
 from graphwright.graph import Model, Op
 from graphwright.ops.composite import Composite
-from graphwright.passes import added, fuse, simplify
+from graphwright.passes import fuse, simplify
 from graphwright.passes.folding import fold_constants
 from graphwright.passes.layout import flip_layouts
 from graphwright.passes.legalise import legalise
 from graphwright.passes.sizes import share_sizes
+from graphwright.pipeline.optional import add_preprocessing, add_state, set_batch
+from graphwright.pipeline.options import LoadOptions
 from graphwright.rewrite import Rule, Trace, rewrite
 
 SHARE_SIZES, LAYOUT = "share-sizes", "layout"  # the passes that are not rules
 
 
-def optimise(model: Model, target: Target | None, skip: Collection[str] = ()) -> Trace:
-    """Simplify, lay out and fuse. `skip` names the rules and passes to leave out."""
-    graph, trace = model.graph, Trace()
-    _check_names(skip, target)
-    simplifying = _without(skip, [*added.RULES, *simplify.RULES])
-    fusing = _without(skip, fuse.rules_for(target.supports if target else _suits_every_target))
+def load(read: Callable[[Request], Model], options: LoadOptions) -> Model:
+    model = read(options.request)  # detect, cut and freeze, import, split complex numbers
+    model = set_batch(model, options, read)
+    add_preprocessing(model, options)
+    add_state(model, options)
+    return model
 
+
+def optimise(model: Model, target: Target | None, skip: Collection[str] = ()) -> Trace:
+    graph, rules, trace = model.graph, _Rules(target, skip), Trace()
     trace[SHARE_SIZES] += SHARE_SIZES not in skip and share_sizes(graph)
-    trace += rewrite(graph, simplifying)
+    trace += rewrite(graph, rules.simplify)
     if LAYOUT not in skip:
-        trace += flip_layouts(graph, simplifying)
-    trace += rewrite(graph, [*simplifying, *fusing])
+        trace += flip_layouts(graph, rules.simplify)
+    trace += rewrite(graph, [*rules.simplify, *rules.fuse])
     trace[SHARE_SIZES] += SHARE_SIZES not in skip and share_sizes(graph)
     return +trace
 
 
-def make_legal(
-    model: Model, target: Target, skip: Collection[str] = (), *, tidy: bool = True
-) -> Trace:
-    """Decompose what the target lacks. With `tidy`, optimise what that leaves."""
-    graph = model.graph
-    if not tidy:
-        return legalise(graph, target.supports, [fold_constants])
-    tidying = _without(skip, [*simplify.RULES, *fuse.rules_for(target.supports)])
-    trace = legalise(graph, target.supports, [rule for rule in tidying if rule.makes is None])
+def make_legal(model: Model, target: Target, skip: Collection[str] | None = ()) -> Trace:
+    """Decompose what the target lacks, and optimise the parts. With `skip=None`, only fold."""
+    if skip is None:
+        return legalise(model.graph, target.supports, [fold_constants])
+    rules = _Rules(target, skip)
+    trace = legalise(model.graph, target.supports, rules.cleanup)
     if trace and SHARE_SIZES not in skip:
-        share_sizes(graph)
-    if last := _without(skip, target.rules()):
-        trace += rewrite(graph, last)
-    return trace
+        share_sizes(model.graph)
+    return trace + rewrite(model.graph, rules.peepholes) if rules.peepholes else trace
+
+
+def write(model: Model, target: Target, path: Path, progress: Progress | None = None) -> Written:
+    target.lower(model)
+    if target.fp16:
+        target.reduce_precision(model)
+    return target.write(model, path, progress)
+
+
+class _Rules:
+    """The rules of each stage, less those that `skip` names."""
+
+    def __init__(self, target: Target | None, skip: Collection[str]) -> None:
+        extensions: Extensions = target.extensions if target else REGISTERED
+        peepholes = target.rules() if target else ()
+        _check_names(skip, [*extensions.rules, *simplify.RULES, *fuse.RULES, *peepholes])
+
+        def kept(rules: Sequence[Rule]) -> list[Rule]:
+            return [rule for rule in rules if rule.name not in skip and rule.group not in skip]
+
+        self.simplify = kept([*extensions.rules, *simplify.RULES])
+        self.fuse = kept(fuse.rules_for(target.supports if target else _suits_every_target))
+        self.cleanup = [rule for rule in (*kept(simplify.RULES), *self.fuse) if not rule.makes]
+        self.peepholes = kept(peepholes)
 
 
 def _suits_every_target(kind: type[Op]) -> bool:
     return not issubclass(kind, Composite)
 
 
-def _without(skip: Collection[str], rules: Sequence[Rule]) -> list[Rule]:
-    return [rule for rule in rules if rule.name not in skip and rule.group not in skip]
-
-
-def _check_names(skip: Collection[str], target: Target | None) -> None:
-    rules = [*added.RULES, *simplify.RULES, *fuse.RULES, *(target.rules() if target else ())]
+def _check_names(skip: Collection[str], rules: Sequence[Rule]) -> None:
     known = [SHARE_SIZES, LAYOUT, *(name for rule in rules for name in (rule.name, rule.group))]
     for name in skip:
         if name not in known:

@@ -16,7 +16,7 @@ from graphwright.reports.weights import NamedWeight, bytes_by_type, largest_diff
 def diff(first: Model, second: Model) -> dict[str, Any]:
     places = differences(first, second)
     ops = (node.op for model in (first, second) for node in model.graph.walk())
-    unknown = sorted({op.qualified_kind for op in ops if isinstance(op, Opaque)})
+    unknown = sorted({op.kind for op in ops if isinstance(op, Opaque)})
     if not places:  # then the rest can differ only in how often a constant is repeated
         second = first
     ours, theirs = weights_of(first), weights_of(second)

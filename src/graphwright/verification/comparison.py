@@ -9,7 +9,6 @@ from pathlib import Path
 from graphwright.errors import GraphwrightError, UsageError
 from graphwright.formats.importing.request import InputSpec, Request
 from graphwright.formats.runtime import DEFAULT_SETTINGS, Refusal, Runtime, Settings
-from graphwright.formats.tensorflow.recognition import is_tensorflow
 from graphwright.graph import Model
 from graphwright.pipeline.api import read
 from graphwright.record import Record
@@ -21,9 +20,8 @@ from graphwright.verification.reference import Sample
 from graphwright.verification.report import MISSING, NO_NUMBERS, NOT_RUN, RANDOM, Outcome, Report
 from graphwright.verification.runtimes.fallback import Unloaded
 from graphwright.verification.runtimes.select import (
-    WHOLE,
     Choice,
-    graph_choice,
+    native_runtime,
     open_reference,
     open_runtime,
 )
@@ -43,24 +41,24 @@ class VerifyOptions(Record):
 
 
 def verify(source: str, converted: str, request: Request, options: VerifyOptions) -> Report:
-    """`request` picks the source's outputs, and for TensorFlow its graph."""
+    """`request` picks the source's outputs, and the model within its file."""
     if options.tolerance is not None and not 0 <= options.tolerance < inf:
         raise UsageError("the tolerance must be a number from 0 up")
     notes: list[str] = []
-    theirs = read(converted, WHOLE)
+    theirs = read(converted, Request())
     ours = read(source, _keeping_inputs(source, theirs, request) if request.outputs else request)
-    runtime = open_reference(ours, notes, options.runtime, request)
-    return Comparison(runtime, theirs, options, notes, request).report()
+    runtime = open_reference(ours, notes, options.runtime)
+    return Comparison(runtime, theirs, options, notes, is_cut=bool(request.outputs)).report()
 
 
 def _keeping_inputs(source: str, converted: Model, request: Request) -> Request:
     """A runtime wants all of a model's inputs, also those that the chosen outputs do not need."""
     try:
-        whole = read(source, graph_choice(request))
+        whole = read(source, request.uncut)
     except GraphwrightError:  # what is cut away may be what we cannot read
         return request
     names = [parameter.name for parameter in whole.graph.parameters]
-    if is_tensorflow(Path(whole.source)):  # which is content with less
+    if (runtime := native_runtime(whole)) and not runtime.needs_every_input:
         names = [p.name for p in converted.graph.parameters if p.name in names]
     return request.replace(inputs=tuple(map(InputSpec, names)))
 
@@ -72,10 +70,11 @@ class Comparison:
         converted: Model,
         options: VerifyOptions,
         notes: list[str],
-        request: Request = WHOLE,
+        *,
+        is_cut: bool = False,
     ) -> None:
-        self._source, self._options, self._notes, self._request = source, options, notes, request
-        self._pairing = Pairing(source.model, converted, notes, is_cut=bool(request.outputs))
+        self._source, self._options, self._notes = source, options, notes
+        self._pairing = Pairing(source.model, converted, notes, is_cut=is_cut)
         self._converted = self._opened(converted)
         precision = coarsest_precision(options.settings.precision, source.model, converted)
         self._tolerance = TOLERANCES[precision] if options.tolerance is None else options.tolerance
@@ -129,7 +128,7 @@ class Comparison:
             tensors = {**found.gaps, **report.tensors}
             report = report.replace(tensors=tensors, first_wrong=found.fault)
             if folder := options.reproducer:
-                written = found.write_reproducer(folder, self._request, options.inputs)
+                written = found.write_reproducer(folder, options.inputs)
                 report = report.replace(reproducer=written)
             self._notes += found.notes
         return report.replace(notes=tuple(dict.fromkeys(self._notes)))

@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 from math import inf
 from pathlib import Path
-from typing import Any, cast
 
 from graphwright.errors import UsageError
 from graphwright.formats.importing.request import Request
 from graphwright.formats.io.atomic_write import Progress
-from graphwright.formats.ir.mapping import MappedIrTarget
 from graphwright.formats.ir.writer import IrTarget
 from graphwright.formats.runtime import Runtime
 from graphwright.pipeline import api
-from graphwright.pipeline.surgery import Changes, Surgery
+from graphwright.pipeline.options import ConvertOptions
 from graphwright.verification.comparison import Comparison, VerifyOptions
 from graphwright.verification.max_error import MeasuredTarget
 from graphwright.verification.measure import Gap
@@ -25,19 +23,17 @@ from graphwright.verification.runtimes.adapter import changed_source
 
 
 class CheckedConversion:
-    """`options` are the keywords of `convert`. `samples` are inputs for the converted model."""
+    """`samples` are inputs for the converted model."""
 
     def __init__(
         self,
         source: str,
         path: Path,
-        samples: Sequence[Path],
-        max_error: float | None,
-        options: Mapping[str, Any],
+        options: ConvertOptions,
+        samples: Sequence[Path] = (),
+        max_error: float | None = None,
     ) -> None:
         self._source, self._path, self._max_error, self._options = source, path, max_error, options
-        changes = {key: value for key, value in options.items() if key in Changes.__annotations__}
-        self._surgery = Surgery.of(cast(Changes, changes))
         self._checks = VerifyOptions(inputs=samples, tolerance=max_error)
         self._notes: list[str] = []
         self._trials: Comparison | None = None
@@ -48,16 +44,14 @@ class CheckedConversion:
             if self._path.samefile(self._source):
                 raise UsageError("the output would replace the source that it is checked against")
         if limit is None:
-            return api.convert(self._source, self._path, progress=progress, **options)
+            return api.convert_with(self._source, self._path, options, progress)
         if not 0 < limit < inf:
             raise UsageError("--max-error must be a number above 0")
-        is_onnx = options.get("opset") is not None or options.get("external_data")
-        if not options.get("fp16") or is_onnx or self._path.suffix.lower() != ".xml":
+        plain = options.target_for(self._path)
+        if not options.fp16 or not isinstance(plain, IrTarget):
             raise UsageError("--max-error needs --fp16, and is for IR")
-        plain = MappedIrTarget() if options.get("mapping") else IrTarget()
-        target = MeasuredTarget(plain, limit, self._error_of)
-        stages = options.get("optimize", True), options.get("skip", ())
-        conversion = api.run(self._source, self._path, self._surgery, target, progress, *stages)
+        target = MeasuredTarget.of(plain, limit, self._error_of)
+        conversion = api.convert_with(self._source, self._path, options, progress, target)
         return conversion.replace(notes=(*conversion.notes, *dict.fromkeys(self._notes)))
 
     def verify(self) -> Report:
@@ -66,7 +60,7 @@ class CheckedConversion:
 
     @cached_property
     def _reference(self) -> Runtime:
-        return changed_source(self._source, self._surgery, self._notes)
+        return changed_source(self._source, self._options.load, self._notes)
 
     def _error_of(self, path: Path) -> Gap:
         converted = api.read(path, Request())

@@ -7,7 +7,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from graphwright.errors import GraphwrightError
-from graphwright.formats.importing.request import Request
 from graphwright.formats.runtime import Runtime
 from graphwright.graph import Tensor
 from graphwright.graph.source_files import SourceFiles
@@ -41,9 +40,7 @@ class Diagnosis:
         if not self.fault and RANDOM in outcomes.values():
             self.notes.append(f"{len(self.gaps)} tensors that are not random show no fault")
 
-    def write_reproducer(
-        self, folder: Path, request: Request, samples: Sequence[Path]
-    ) -> tuple[Path, ...]:
+    def write_reproducer(self, folder: Path, samples: Sequence[Path]) -> tuple[Path, ...]:
         if not self.fault:
             return ()
         if not self._located:
@@ -58,7 +55,7 @@ class Diagnosis:
         source = self._source.model
         spared = source.files, self._converted.model.files, *map(SourceFiles, samples)
         try:
-            return write_reproducer(folder, source, request, inputs, output, spared)
+            return write_reproducer(folder, source, inputs, output, spared)
         except GraphwrightError as error:
             self.notes.append(f"the reproducer could not be written: {error}")
             return ()

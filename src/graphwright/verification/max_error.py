@@ -9,41 +9,40 @@ from itertools import accumulate, count
 from math import sqrt
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Self
 
 from graphwright.errors import UsageError
-from graphwright.formats.exporting.lowering import lower
-from graphwright.formats.exporting.target import Target, Written
-from graphwright.formats.io.atomic_write import Progress
-from graphwright.formats.ir.layers import FORMAT, WRITERS, LayerBuilder
 from graphwright.formats.ir.writer import IrTarget
-from graphwright.graph import DType, Graph, Model, Op
+from graphwright.graph import DType, Graph, Model
 from graphwright.verification.measure import Gap
 
 _GROUPS = 10  # each costs one measurement
 
 
-class MeasuredTarget(Target):
+class MeasuredTarget(IrTarget):
     """IR whose error, as `measure` finds it for a file, is at most `limit`."""
 
-    plain: IrTarget
-    limit: float
-    measure: Callable[[Path], Gap]
+    limit: float = 0.0
+    measure: Callable[[Path], Gap] = lambda path: Gap()
 
-    format = FORMAT
+    @classmethod
+    def of(cls, plain: IrTarget, limit: float, measure: Callable[[Path], Gap]) -> Self:
+        return cls(**vars(plain), limit=limit, measure=measure)
 
-    def supports(self, kind: type[Op]) -> bool:
-        return self.plain.supports(kind)
-
-    def write(self, model: Model, path: Path, progress: Progress | None = None) -> Written:
-        lower(model.graph, FORMAT, WRITERS.get, LayerBuilder)  # which may make new weights
+    def reduce_precision(self, model: Model) -> None:
         sizes = _named_weights(model.graph)
         with TemporaryDirectory() as folder:
 
             @cache
             def gap_keeping(kept: frozenset[str]) -> Gap:
-                trial = Path(folder, "trial.xml")
-                IrTarget(fp16=True, keep_f32=kept).write(model.copy(), trial)
-                return self.measure(trial)
+                target, trial, path = (
+                    IrTarget(keep_f32=kept),
+                    model.copy(),
+                    Path(folder, "trial.xml"),
+                )
+                target.reduce_precision(trial)
+                target.write(trial, path)
+                return self.measure(path)
 
             kept = weights_to_keep(sizes, gap_keeping, self.limit)
             reached, plain = gap_keeping(kept), gap_keeping(frozenset())
@@ -52,7 +51,7 @@ class MeasuredTarget(Target):
             f"{reached}, with {len(kept)} of {len(sizes)} weights kept in f32 "
             f"({share:.1%} of their bytes); plain --fp16: {plain}"
         )
-        return self.plain.replace(fp16=True, keep_f32=kept).write(model, path, progress)
+        IrTarget(keep_f32=kept).reduce_precision(model)
 
 
 def weights_to_keep(

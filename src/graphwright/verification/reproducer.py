@@ -13,13 +13,11 @@ from graphwright.formats.io.atomic_write import replacing
 from graphwright.graph import Model, Tensor
 from graphwright.graph.source_files import SourceFiles
 from graphwright.pipeline.api import read, save
-from graphwright.verification.runtimes.select import graph_choice
 
 
 def write_reproducer(
     folder: Path,
     source: Model,
-    request: Request,
     inputs: Mapping[str, Any],
     output: Mapping[str, Any],
     spared: Iterable[SourceFiles],
@@ -39,16 +37,16 @@ def write_reproducer(
             if spec.shape is None
             else spec
         )
-    cut = graph_choice(request).replace(inputs=tuple(specs), outputs=tuple(output))
+    cut = Request(tuple(specs), tuple(output), options=source.format_options)
     part = read(source.source, cut)
-    is_onnx = "ONNX" in source.format_data
-    path = folder / ("model.xml" if "IR" in source.format_data else "model.onnx")
+    is_onnx = source.format == "ONNX"
+    path = folder / ("model.xml" if source.format == "IR" else "model.onnx")
     weights = path.with_suffix(".bin" if path.suffix == ".xml" else ".onnx.data")
     archives = folder / "inputs.npz", folder / "expected.npz"
     for files in spared:
         files.check_spared([path, weights, *archives])
     if is_onnx and not any(node.op.bodies for node in part.graph.nodes):
-        _extract(source.source, part, path)
+        _extract(str(source.files.graph), part, path)
     else:
         save(part, path)
     for archive, values in zip(archives, (inputs, output), strict=True):

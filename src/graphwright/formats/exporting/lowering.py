@@ -56,7 +56,7 @@ def lower(
             if outputs is None and isinstance(op, Composite):
                 outputs = op.decompose(b, *inputs)
         except Unsupported as error:
-            refused[b.root] = str(error).replace("\n", ". ")
+            refused[b.root] = error.one_line
             return None
         return outputs
 

@@ -1,31 +1,33 @@
-"""What the reader functions of all formats share: typed attributes, and how they are called."""
+"""A source node as its reader function sees it, whatever the format."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cache
-from inspect import CO_VARARGS
+from collections.abc import Iterable, Mapping, Sequence
 from types import EllipsisType
 from typing import Any, TypeVar, get_args
 
 from graphwright.errors import InvalidModel, Unsupported
-from graphwright.graph import DType, Parameter, Tensor
-from graphwright.ops.builder import Builder
+from graphwright.graph import DType
 
 D = TypeVar("D")
-Int = int  # Attributes has methods of these two names
+Int = int  # NodeView has methods of these two names
 Float = float
 
-Reader = Callable[..., "Tensor | Sequence[Tensor | None]"]
-"""`(b, node, *inputs)`. Give an optional input the default None. Raise Unsupported to refuse."""
 
+class NodeView:
+    """An attribute without a default is required. One that no reader asks for is refused.
 
-class Attributes:
-    """An attribute without a default is required. One that no reader asks for is refused."""
+    A format's subclass implements `_decode`.
+    """
 
-    def __init__(self, names: Iterable[str]) -> None:
-        self._present = frozenset(names)
+    def __init__(self, op_type: str, attributes: Iterable[str], outputs: Sequence[str]) -> None:
+        self.op_type, self.output_count, self._outputs = op_type, len(outputs), outputs
+        self._present = frozenset(attributes)
         self.unread = set(self._present)
+
+    def wants(self, output: Int) -> bool:
+        """Is this optional output asked for?"""
+        return output < self.output_count and bool(self._outputs[output])
 
     def has(self, name: str) -> bool:
         return name in self._present
@@ -80,34 +82,3 @@ class Attributes:
     def _decode(self, name: str, kind: str) -> object:
         """The value of an attribute that is present. `kind` is the name of the method asking."""
         raise NotImplementedError
-
-
-def call_reader(
-    reader: Reader, b: Builder, node: Attributes, inputs: Sequence[Tensor | None]
-) -> Sequence[Tensor | None]:
-    while inputs and inputs[-1] is None:
-        inputs = inputs[:-1]
-    required, most = _arity(reader)
-    if len(inputs) < required or None in inputs[:required]:
-        raise InvalidModel(f"it needs {required} inputs")
-    if most is not None and len(inputs) > most:
-        raise Unsupported(f"it has {len(inputs)} inputs, and only {most} are supported")
-    outputs = reader(b, node, *inputs)
-    if node.unread:
-        raise Unsupported(f"the attribute {min(node.unread)!r} is not supported")
-    return [outputs] if isinstance(outputs, Tensor) else outputs
-
-
-def rollback(b: Builder, start: int) -> None:
-    """Remove what a reader built before it refused. Its inputs stay, though nothing reads them."""
-    for node in reversed(b.created[start:]):
-        if node.graph is b.graph and not isinstance(node.op, Parameter):  # a capture may be shared
-            b.graph.remove(node)
-    del b.created[start:]
-
-
-@cache
-def _arity(reader: Reader) -> tuple[int, int | None]:
-    code = reader.__code__
-    most = code.co_argcount - 2
-    return most - len(reader.__defaults__ or ()), None if code.co_flags & CO_VARARGS else most

@@ -1,4 +1,4 @@
-"""The part of reading that all formats share: cut, freeze, then lower node by node."""
+"""The part of reading that all formats share: cut, freeze, then import node by node."""
 
 from __future__ import annotations
 
@@ -7,10 +7,15 @@ from functools import partial
 from typing import Generic, TypeAlias, TypeVar
 
 from graphwright import dims
-from graphwright.errors import GraphwrightError, InvalidModel, Unsupported, UsageError
+from graphwright.errors import (
+    GraphwrightError,
+    InternalError,
+    InvalidModel,
+    Unsupported,
+    UsageError,
+)
 from graphwright.formats.importing.inputs import (
     add_input,
-    declared_fact,
     in_order,
     settle_inputs,
     spec_of,
@@ -22,22 +27,20 @@ from graphwright.graph.constraints import ConstraintSolver
 from graphwright.ops.builder import Builder
 from graphwright.ops.opaque import Opaque
 
-__all__ = ["Lower", "Scope", "build_model", "declared_fact", "lower_node"]
-
 P = TypeVar("P")
 Scope: TypeAlias = MutableMapping[str, Tensor]
-Lower: TypeAlias = Callable[[Builder, SourceNode[P], Scope], Sequence[Tensor | None]]
+Convert: TypeAlias = Callable[[Builder, SourceNode[P], Scope], Sequence[Tensor | None]]
 """Builds one source node from the tensors in scope, and returns its outputs."""
 
 _Axis: TypeAlias = tuple[str, int]  # of an input
 
 
-def build_model(source_graph: SourceGraph[P], request: Request, lower: Lower[P]) -> Model:
+def build_model(source_graph: SourceGraph[P], request: Request, convert: Convert[P]) -> Model:
     if request.names_places:
         from graphwright.formats.importing.name_resolution import resolve
 
         source_graph, request = resolve(source_graph, request)
-    cut = _Cut(source_graph, request, lower)
+    cut = _Cut(source_graph, request, convert)
     model = cut.build()
     return cut.loosened(model) if request.reshapeable else model
 
@@ -45,12 +48,12 @@ def build_model(source_graph: SourceGraph[P], request: Request, lower: Lower[P])
 class _Cut(Generic[P]):
     """The part of a source that a request needs."""
 
-    def __init__(self, source_graph: SourceGraph[P], request: Request, lower: Lower[P]) -> None:
-        self._lower = lower
+    def __init__(self, source_graph: SourceGraph[P], request: Request, convert: Convert[P]) -> None:
+        self._convert = convert
         self._outputs = list(dict.fromkeys(request.outputs or source_graph.outputs))
         if "" in self._outputs:
             raise InvalidModel("an output has no name")
-        inputs = settle_inputs(source_graph, request, partial(_inner_spec, source_graph, lower))
+        inputs = settle_inputs(source_graph, request, partial(_inner_spec, source_graph, convert))
         roots = (
             source_graph.nodes
             if request.everything
@@ -68,7 +71,7 @@ class _Cut(Generic[P]):
             inputs = {k: x for k, x in inputs.items() if k in read or x.spec.name in listed}
         self._inputs = in_order(inputs, listed)
 
-    def build(self, loose: Collection[_Axis] = (), lower: Lower[P] | None = None) -> Model:
+    def build(self, loose: Collection[_Axis] = (), convert: Convert[P] | None = None) -> Model:
         b = Builder()
         model = Model(b.graph)
         scope: Scope = {key: add_input(b, entry, loose) for key, entry in self._inputs.items()}
@@ -76,7 +79,7 @@ class _Cut(Generic[P]):
         solver = ConstraintSolver(model)
         for node in self._nodes:
             b.created.clear()
-            for name, tensor in lower_node(b, node, scope, lower or self._lower).items():
+            for name, tensor in import_node(b, node, scope, convert or self._convert).items():
                 if name not in self._inputs:  # else it is cut, and needed for another output
                     scope[name] = tensor
                     if name not in given:
@@ -101,7 +104,7 @@ class _Cut(Generic[P]):
 
         def attempt(axes: set[_Axis]) -> Model | None:
             try:
-                return self.build(axes, partial(self._lower_strictly, unread, needed))
+                return self.build(axes, partial(self._convert_strictly, unread, needed))
             except GraphwrightError:
                 return None
 
@@ -118,7 +121,7 @@ class _Cut(Generic[P]):
             model.notes.append(f"these cannot be reshaped, as a node needs their size: {listed}")
         return model
 
-    def _lower_strictly(
+    def _convert_strictly(
         self,
         unread: Collection[Origin | None],
         needed: set[_Axis],
@@ -135,7 +138,7 @@ class _Cut(Generic[P]):
             for axis, dim in enumerate(tensor.shape or ()):
                 if any(symbol.serial in serials for symbol in dims.symbols_of(dim)):
                     needed.add((parameter.name, axis))
-        outputs = self._lower(b, node, scope)
+        outputs = self._convert(b, node, scope)
         inner = (new for made in b.created for body in made.op.bodies for new in body.walk())
         for new in (*b.created, *inner):
             if _is_vague(new) and new.origin not in unread:
@@ -147,14 +150,18 @@ def _is_vague(node: Node) -> bool:
     return isinstance(node.op, Opaque) or any(tensor.shape is None for tensor in node.outputs)
 
 
-def lower_node(b: Builder, node: SourceNode[P], scope: Scope, lower: Lower[P]) -> dict[str, Tensor]:
-    """Lower a node, and return its outputs by name. An error says which node it was."""
+def import_node(
+    b: Builder, node: SourceNode[P], scope: Scope, convert: Convert[P]
+) -> dict[str, Tensor]:
+    """Import a node, and return its outputs by name. An error says which node it was."""
     b.origin = node.origin
     try:
-        outputs = lower(b, node, scope)
+        outputs = convert(b, node, scope)
     except GraphwrightError as error:
         raise error.within(node.origin) from error.__cause__
-    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+    except (AttributeError, TypeError) as error:
+        raise InternalError(error).within(node.origin) from error
+    except (ArithmeticError, LookupError, ValueError) as error:
         cause = f"its inputs or attributes make no sense ({type(error).__name__}: {error})"
         hint = "If the model runs in its own framework, please report this."
         raise InvalidModel(cause, hint).within(node.origin) from error
@@ -168,7 +175,7 @@ def lower_node(b: Builder, node: SourceNode[P], scope: Scope, lower: Lower[P]) -
     return named
 
 
-def _inner_spec(source_graph: SourceGraph[P], lower: Lower[P], spec: InputSpec) -> InputSpec:
+def _inner_spec(source_graph: SourceGraph[P], convert: Convert[P], spec: InputSpec) -> InputSpec:
     """The type and shape that an inner tensor has in the whole model, if that can be read."""
     edges, fact, cause = source_graph.edges, Fact(DType.dynamic, None), ""
     nodes = [
@@ -177,7 +184,9 @@ def _inner_spec(source_graph: SourceGraph[P], lower: Lower[P], spec: InputSpec) 
     ]
     request = Request(outputs=(edges.get(spec.name, spec.name),))
     try:
-        fact = _Cut(source_graph.replace(nodes=nodes), request, lower).build().graph.outputs[0].fact
+        fact = (
+            _Cut(source_graph.replace(nodes=nodes), request, convert).build().graph.outputs[0].fact
+        )
     except GraphwrightError as error:
         cause = f" ({error.cause})"
     if (spec.dtype or fact.dtype) is DType.dynamic and spec.value is None:

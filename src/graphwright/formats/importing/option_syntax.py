@@ -18,9 +18,9 @@ from typing import TypeAlias, TypeVar
 from graphwright.errors import UsageError
 from graphwright.formats.importing.request import DimSpec, DynamicDim, InputSpec
 from graphwright.graph import DType
+from graphwright.graph.model import Layout
 
 T = TypeVar("T")
-Layout: TypeAlias = tuple[str, ...]  # a letter or word for each axis, or "?", or "..."
 Entries: TypeAlias = list[tuple[str | None, T]]  # each with its name, if it has one
 
 SIZE_LIMIT = 2**31 - 1

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, TypeAlias
 
+from graphwright.formats.extensions import REGISTERED, Extensions
 from graphwright.graph import DType
 from graphwright.record import Record
 
@@ -39,17 +39,19 @@ class Request(Record):
 
     inputs: tuple[InputSpec, ...] = ()  # a tensor inside the graph is cut from its producer
     outputs: tuple[str, ...] = ()  # names or lists of them; by default, the model's own
-    everything: bool = False  # also lower the nodes that no output needs
+    everything: bool = False  # also import the nodes that no output needs
     input_lists: tuple[str, ...] = ()  # more inputs
     frozen_lists: tuple[str, ...] = ()  # more inputs with values, which `shapes` does not count
     shapes: tuple[tuple[DimSpec, ...], ...] = ()  # one for each input that is named, or that exists
     resized: Mapping[str, tuple[DimSpec, ...]] = {}  # the last word on the inputs' shapes
     reshapeable: bool = False  # rely on no static dim of an input
+    options: Mapping[str, Any] = {}  # the format's own
+    extensions: Extensions = REGISTERED
 
-    # For TensorFlow
-    tags: tuple[str, ...] = ()
-    signature: str | None = None
-    checkpoint: Path | None = None
+    @property
+    def uncut(self) -> Request:
+        """For the whole model that this request picks from the file."""
+        return Request(options=self.options, extensions=self.extensions)
 
     @property
     def names_places(self) -> bool:

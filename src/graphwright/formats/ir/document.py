@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import re
-from collections import Counter
 from collections.abc import Container, Mapping, Sequence
 
 import numpy as np
@@ -13,7 +12,7 @@ from graphwright import dims
 from graphwright.dims import Dim, Expr
 from graphwright.errors import Unsupported
 from graphwright.formats.ir.binary import WeightStore
-from graphwright.formats.ir.fp16 import precision_sensitive
+from graphwright.formats.ir.fp16 import Fp16Constant, precision_sensitive
 from graphwright.formats.ir.layers import FORMAT, BodyLinks, Layer
 from graphwright.formats.ir.rt_info import (
     DECOMPRESSION,
@@ -23,6 +22,7 @@ from graphwright.formats.ir.rt_info import (
     RuntimeInfo,
 )
 from graphwright.formats.ir.versions import FIRST_RELEASE, PRECISIONS, RELEASES
+from graphwright.formats.names import Names
 from graphwright.graph import Constant, DType, Fact, Graph, Model, Node, Parameter, Result, Tensor
 from graphwright.version import __version__
 
@@ -37,21 +37,22 @@ _Port = tuple[int, int]  # a layer's id and its port's
 class Document:
     """Stores each weight as it meets it. The constants in `fp16_constants` may become f16."""
 
-    def __init__(self, weights: WeightStore, fp16_constants: Container[Tensor]) -> None:
-        self.weights, self.fp16_constants = weights, fp16_constants
+    def __init__(self, weights: WeightStore) -> None:
+        self.weights = weights
         self.source_info = RuntimeInfo()
         self.recompressed: Container[Tensor] = ()
         self.lines: list[str] = []
         self.used: set[object] = set()  # opsets and types
-        self._layer_names: set[str] = set()
-        self._suffixes: Counter[str] = Counter()
+        self._layer_names = Names()
 
     @property
     def oldest_release(self) -> str:
         return max(RELEASES.get(thing, FIRST_RELEASE) for thing in (None, *self.used))
 
     def text(self, model: Model) -> str:
-        self.source_info = model.format_data.get(FORMAT, self.source_info)
+        self.source_info = model.format_data.get(FORMAT, self.source_info).with_layouts(
+            model.layouts
+        )
         if any(DECOMPRESSION in notes for notes in self.source_info.layers.values()):
             self.recompressed = _exact_halves(model.graph)
         self.lines += ['<?xml version="1.0"?>', f'<net name="{_escaped(model.name)}" version="11">']
@@ -69,12 +70,7 @@ class Document:
         return "\n".join(self.lines)
 
     def layer_name(self, wish: str) -> str:
-        name = wish = _NOT_XML.sub("_", wish)
-        while name in self._layer_names:
-            self._suffixes[wish] += 1
-            name = f"{wish}_{self._suffixes[wish]}"
-        self._layer_names.add(name)
-        return _escaped(name)
+        return _escaped(self._layer_names.claim(_NOT_XML.sub("_", wish)))
 
 
 class _Layers:
@@ -131,7 +127,7 @@ class _Layers:
 
     def _write_constant(self, tensor: Tensor, op: Constant, names: Sequence[str]) -> _Port:
         weight, name = op.weight, names[0] if names else "constant"
-        to_fp16 = tensor in self._document.fp16_constants or tensor in self._document.recompressed
+        to_fp16 = isinstance(op, Fp16Constant) or tensor in self._document.recompressed
         stored = self._document.weights.store(weight, to_fp16=to_fp16)
         data = {"element_type": stored.dtype, "shape": weight.shape}
         data |= {"offset": stored.offset, "size": stored.size}

@@ -8,7 +8,7 @@ from typing import BinaryIO
 import numpy as np
 
 from graphwright.formats.exporting.fp16 import fits_fp16
-from graphwright.graph import Graph, Node, Tensor, Weight
+from graphwright.graph import Constant, Graph, Node, Tensor, Weight
 
 # The first input, of each layer, from which on a float is a size, a range or a threshold.
 _EXACT_FROM = {
@@ -20,6 +20,10 @@ _EXACT_FROM = {
 }
 # What a learned layer yields is approximate anyway, and a shape does not depend on values.
 _BARRIERS = {"ShapeOf", "MatMul", "Convolution", "GroupConvolution"}
+
+
+class Fp16Constant(Constant):
+    """A constant to store as f16, if it is f32 and its values allow."""
 
 
 def precision_sensitive(graph: Graph) -> set[Tensor]:

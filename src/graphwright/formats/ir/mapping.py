@@ -2,21 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
 from xml.etree import ElementTree
 
 from graphwright.formats.ir.parse import names_of
-from graphwright.formats.ir.writer import IrTarget
 
 
-class MappedIrTarget(IrTarget):
-    """IR, with a .mapping file in the form that Model Optimizer 2022 wrote."""
-
-    def companions(self) -> Mapping[str, Callable[[bytes], bytes]]:
-        return {".mapping": _mapping_of}
-
-
-def _mapping_of(xml: bytes) -> bytes:
+def mapping_of(xml: bytes) -> bytes:
+    """In the form that Model Optimizer 2022 wrote."""
     root = ElementTree.Element("mapping")
     for layer in ElementTree.fromstring(xml).iterfind("layers/layer"):
         name = layer.get("name", "")

@@ -1,31 +1,32 @@
-"""What a reader function is told about the IR layer that it lowers."""
+"""What a reader function is told about the IR layer that it imports."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar, get_type_hints
+from typing import TypeVar, get_type_hints
 from xml.etree.ElementTree import Element
 
 from graphwright.errors import InvalidModel
-from graphwright.formats.importing.attributes import Attributes, Reader
-from graphwright.formats.importing.cutting import Lower, lower_node
+from graphwright.formats.importing.attributes import NodeView
+from graphwright.formats.importing.cutting import Scope
+from graphwright.formats.importing.operators import Operators
 from graphwright.formats.importing.request import InputSpec
-from graphwright.formats.importing.source_graph import schedule
 from graphwright.formats.ir import parse
 from graphwright.formats.ir.layers import BodyLinks, PortLink
-from graphwright.formats.ir.network import Network
+from graphwright.formats.ir.network import LayerNode, Network
 from graphwright.formats.ir.parse import required
-from graphwright.formats.registry import Registry
 from graphwright.graph import Op, Tensor
 from graphwright.ops.builder import Builder
 
 D = TypeVar("D")
 K = TypeVar("K", bound=Op)
-F = TypeVar("F", bound=Callable[..., Any])
+ConvertBody = Callable[
+    [Builder, Sequence[LayerNode], Sequence[str], Scope, Sequence[LayerNode]], list[Tensor]
+]
 
-READERS: Registry[str, tuple[str, Reader]] = Registry("graphwright.formats.ir.read")
-"""By the type in lower case, as OpenVINO finds them: the type's spelling, and its function."""
+OPERATORS = Operators("graphwright.formats.ir.read")
+reads = OPERATORS.reads
 
 _DECODERS: dict[str, Callable[[str], object]] = {
     "int": int,
@@ -42,31 +43,20 @@ _KINDS: dict[object, str] = {int: "int", bool: "flag", float: "float", str: "str
 _KINDS |= {tuple[int, ...]: "ints", tuple[float, ...]: "floats"}
 
 
-def reads(*types: str) -> Callable[[F], F]:
-    def register(function: F) -> F:
-        for kind in types:
-            READERS.add(kind.lower(), (kind, function))
-        return function
-
-    return register
-
-
-class IrLayer(Attributes):
+class IrLayer(NodeView):
     """Its attributes are those of the `data` element.
 
     If a reader raises Unsupported, the layer is carried through as it is.
     """
 
-    def __init__(self, element: Element, kind: str, lower: Lower[Element]) -> None:
+    def __init__(self, element: Element, op_type: str, convert_body: ConvertBody) -> None:
         data = element.find("data")
         self.data: Mapping[str, str] = {} if data is None else data.attrib
-        super().__init__(self.data)
-        self.type = kind  # as `reads` spelled it
+        super().__init__(op_type, self.data, ["port"] * len(element.findall("output/port")))
         self.version = element.get("version", "")
         number = re.fullmatch(r"opset([0-9]{1,4})", self.version)
         self.opset = int(number[1]) if number else 0
-        self.output_count = len(element.findall("output/port"))
-        self._element, self._lower = element, lower
+        self._element, self._convert_body = element, convert_body
 
     def choice(self, name: str, default: str, meanings: Mapping[str, D]) -> D:
         """What a string attribute's value stands for. Case does not matter."""
@@ -89,7 +79,7 @@ class IrLayer(Attributes):
 
     def body(self, prefix: str = "") -> IrBody:
         """The body of a loop, or with `then_` or `else_` a branch."""
-        return IrBody(self._element, prefix, self._lower)
+        return IrBody(self._element, prefix, self._convert_body)
 
     def _decode(self, name: str, kind: str) -> object:
         return parse.converted(name, self.data[name], _DECODERS[kind])
@@ -102,28 +92,25 @@ class IrBody:
     text `purpose`, as far as the file gives them.
     """
 
-    def __init__(self, layer: Element, prefix: str, lower: Lower[Element]) -> None:
+    def __init__(self, layer: Element, prefix: str, convert_body: ConvertBody) -> None:
         element, port_map = layer.find(f"{prefix}body"), layer.find(f"{prefix}port_map")
         if element is None or port_map is None:
             raise InvalidModel(f"it needs a <{prefix}body> and a <{prefix}port_map>")
-        self._network, self._lower = Network(element), lower
+        self._network, self._convert_body = Network(element), convert_body
         parameters, results = map(self._network.of_kind, ("Parameter", "Result"))
         self._inputs = [node.outputs[0] for node in parameters.values()]
         self._outputs = [node.inputs[0] for node in results.values()]
         self.inputs = [
-            IrLayer(node.payload, "Parameter", lower).spec("element_type", "shape")
+            IrLayer(node.payload, "Parameter", convert_body).spec("element_type", "shape")
             for node in parameters.values()
         ]
-        """What the file declares. Better facts come from the tensors given to `lower`."""
+        """What the file declares. Better facts come from the tensors given to `build`."""
         self.links = _links(layer, port_map, prefix, list(parameters), list(results))
 
-    def lower(self, b: Builder, inputs: Sequence[Tensor]) -> list[Tensor]:
+    def build(self, b: Builder, inputs: Sequence[Tensor]) -> list[Tensor]:
         """Build it with `b` from a tensor for each input. It may be built more than once."""
-        scope, origin = dict(zip(self._inputs, inputs, strict=True)), b.origin
-        for node in schedule(self._network.computing, self._outputs, scope, self._network.sinks):
-            scope.update(lower_node(b, node, scope, self._lower))
-        b.origin = origin
-        return [scope[key] for key in self._outputs]
+        network, scope = self._network, dict(zip(self._inputs, inputs, strict=True))
+        return self._convert_body(b, network.computing, self._outputs, scope, network.sinks)
 
 
 def _links(

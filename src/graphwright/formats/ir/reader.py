@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise
 from math import prod
-from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element
 
@@ -15,32 +14,31 @@ import numpy as np
 
 from graphwright.dims import SymbolTable
 from graphwright.errors import GraphwrightError, InvalidModel, Unsupported, UsageError
-from graphwright.formats.importing.attributes import call_reader, rollback
-from graphwright.formats.importing.cutting import Scope, build_model
+from graphwright.formats.importing.cutting import Scope
+from graphwright.formats.importing.importer import Importer, Tensors
+from graphwright.formats.importing.operators import call_reader
 from graphwright.formats.importing.request import DimSpec, DynamicDim, InputSpec, Request
+from graphwright.formats.io.model_file import ModelFile
 from graphwright.formats.io.weight_paths import resolve_weight_path
 from graphwright.formats.ir import parse
 from graphwright.formats.ir.layers import FORMAT, Layer
 from graphwright.formats.ir.network import ALIAS, LayerNode, Network
-from graphwright.formats.ir.node import READERS, IrBody, IrLayer
+from graphwright.formats.ir.node import OPERATORS, IrBody, IrLayer
 from graphwright.formats.ir.rt_info import OUR_TAG, RtInfo, RtInfoElement, RuntimeInfo
 from graphwright.formats.ir.versions import NEWEST_OPSET
 from graphwright.graph import DType, Fact, Graph, Model, Origin, Tensor, Weight
-from graphwright.graph.source_files import SourceFiles, WeightFile
+from graphwright.graph.source_files import WeightFile
 from graphwright.graph.weights import ArrayWeight, FileWeight
 from graphwright.ops.builder import Builder
 from graphwright.ops.opaque import UNKNOWN_OP
 
-_OURS = "graphwright."  # an extension's reader decides for itself which versions it knows
 
-
-def read_ir(source: Path | bytes, request: Request, files: SourceFiles) -> Model:
-    net = parse.parse_net(source.read_bytes() if isinstance(source, Path) else source)
-    network = Network(net)
-    frame = _Frame(files)
+def read_ir(source: ModelFile, request: Request) -> Model:
+    net = parse.parse_net(source.read_bytes())
+    network, importer = Network(net), IrImporter(request, source)
     labels = _our_note(net, "dim_names")
-    inputs = [frame.input(node, labels) for node in network.of_kind("Parameter").values()]
-    model = build_model(network.source_graph(inputs), request, frame.lower)
+    inputs = [importer.input(node, labels) for node in network.of_kind("Parameter").values()]
+    model = importer.build_model(network.source_graph(inputs))
     _restore_names(model.graph, network)
     model.name = net.get("name") or model.name
     model.metadata = {key: str(value) for key, value in _our_note(net, "metadata").items()}
@@ -48,16 +46,22 @@ def read_ir(source: Path | bytes, request: Request, files: SourceFiles) -> Model
     return model
 
 
-class _Frame:
-    def __init__(self, files: SourceFiles) -> None:
-        self._path, self._files = files.graph, files
+class IrImporter(Importer[Element]):
+    format, operators = FORMAT, OPERATORS
+
+    def __init__(self, request: Request, source: ModelFile) -> None:
+        super().__init__(request)
+        self._path, self._files = source.path, source.files
+        # OpenVINO ignores the case of a layer's type.
+        known = *OPERATORS.modules, *self.extension_readers
+        self._spellings = {op_type.lower(): op_type for op_type in known}
         if self._path:
-            files.add(self._path.with_suffix(".bin"))
-            files.add(self._path.with_suffix(".BIN"))
+            self._files.add(self._path.with_suffix(".bin"))
+            self._files.add(self._path.with_suffix(".BIN"))
 
     def input(self, node: LayerNode, labels: Mapping[str, Any]) -> InputSpec:
         try:
-            spec = IrLayer(node.payload, "Parameter", self.lower).spec("element_type", "shape")
+            spec = self.view(node, {}).spec("element_type", "shape")
         except GraphwrightError as error:
             raise error.within(node.origin) from None
         name, shape = node.outputs[0], spec.shape
@@ -70,32 +74,33 @@ class _Frame:
             )
         return InputSpec(name, spec.dtype, shape)
 
-    def lower(self, b: Builder, node: LayerNode, scope: Scope) -> Sequence[Tensor | None]:
-        inputs, kind = [scope[key] for key in node.inputs], node.origin.kind
-        if kind == ALIAS and node.payload.tag == "port":
-            return inputs
-        if kind in ("Const", "Constant"):
-            return [b.constant(self._weight(IrLayer(node.payload, kind, self.lower)))]
-        kind, reader = READERS.get(kind.lower()) or (kind, None)
-        layer, start = IrLayer(node.payload, kind, self.lower), len(b.created)
-        try:
-            if reader is None:
-                raise Unsupported(UNKNOWN_OP)
-            if not 1 <= layer.opset <= NEWEST_OPSET and reader.__module__.startswith(_OURS):
-                raise Unsupported(f"its version {layer.version!r} is unknown")
-            return call_reader(reader, b, layer, inputs)
-        except Unsupported as error:
-            rollback(b, start)
-            b.origin = node.origin
-            return self._carry(b, node, layer, inputs, str(error).replace("\n", ". "))
+    def view(self, node: LayerNode, scope: Scope) -> IrLayer:
+        kind = node.origin.kind
+        return IrLayer(node.payload, self._spellings.get(kind.lower(), kind), self.convert_body)
 
-    def _carry(
-        self, b: Builder, node: LayerNode, layer: IrLayer, inputs: list[Tensor], reason: str
-    ) -> list[Tensor]:
+    def constant(self, node: LayerNode) -> Weight | None:
+        is_constant = node.origin.kind in ("Const", "Constant")
+        return self._weight(self.view(node, {})) if is_constant else None
+
+    def read(self, b: Builder, node: LayerNode, inputs: Tensors, scope: Scope) -> Tensors:
+        if node.origin.kind == ALIAS and node.payload.tag == "port":
+            return inputs
+        layer = self.view(node, scope)
+        reader = self.reader(layer.op_type)
+        if reader is None:
+            raise Unsupported(UNKNOWN_OP)
+        # An extension's reader decides for itself which versions it knows.
+        if not 1 <= layer.opset <= NEWEST_OPSET and layer.op_type not in self.extension_readers:
+            raise Unsupported(f"its version {layer.version!r} is unknown")
+        return call_reader(reader, b, layer, inputs)
+
+    def opaque(
+        self, b: Builder, node: LayerNode, inputs: Tensors, scope: Scope, error: Unsupported
+    ) -> Sequence[Tensor]:
         """Keep a layer as it is. Its declared sizes hold only while those of its inputs do."""
-        element, symbols = node.payload, b.graph.symbols
-        declared = zip(element.iterfind("input/port"), inputs, strict=True)
-        unchanged = all(_fits(_port_shape(port), tensor.fact) for port, tensor in declared)
+        element, layer, symbols = node.payload, self.view(node, scope), b.graph.symbols
+        declared = zip(element.iterfind("input/port"), node.inputs, strict=True)
+        unchanged = all(_fits(_port_shape(port), scope[key].fact) for port, key in declared)
         facts = []
         for port in element.iterfind("output/port"):
             dtype = parse.dtype_of(port.get("precision", "unspecified"))
@@ -103,9 +108,10 @@ class _Frame:
         tags = (child.tag for child in element if child.tag.endswith("body"))
         bodies = [layer.body(tag.removesuffix("body")) for tag in tags]
         graphs = tuple(_closed(b, body, keep_sizes=unchanged) for body in bodies)
-        is_sink = layer.type == "Assign" or not facts
+        is_sink = layer.op_type == "Assign" or not facts
         op = Layer(
-            *(FORMAT, node.origin.kind, layer.version, layer.data, tuple(facts), graphs, reason),
+            *(FORMAT, node.origin.kind, layer.version, layer.data, tuple(facts), graphs),
+            reason=error.one_line,
             stateful=is_sink,
             links=tuple(body.links for body in bodies),
         )
@@ -182,7 +188,7 @@ def _closed(outer: Builder, body: IrBody, *, keep_sizes: bool) -> Graph:
         _fact(b.graph.symbols, spec.dtype or DType.dynamic, spec.shape, keep_sizes=keep_sizes)
         for spec in body.inputs
     )
-    for tensor in body.lower(b, [b.input("", fact) for fact in facts]):
+    for tensor in body.build(b, [b.input("", fact) for fact in facts]):
         b.output("", tensor)
     return b.graph
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
 from graphwright.graph import Origin
+from graphwright.graph.model import Layout
 from graphwright.record import Record
 
 
@@ -28,3 +29,13 @@ class RuntimeInfo(Record):
     model: RtInfo = ()
     layers: Mapping[Origin, RtInfo] = {}
     tensors: Mapping[str, RtInfo] = {}
+
+    def with_layouts(self, layouts: Mapping[str, Layout]) -> RuntimeInfo:
+        """OpenVINO's `set_batch` and preprocessing go by a port's layout."""
+        tensors = dict(self.tensors)
+        for name, layout in layouts.items():
+            text = f"[{','.join(layout).upper()}]"
+            others = (n for n in tensors.get(name, ()) if n.attributes.get("name") != "layout")
+            label = RtInfoElement("attribute", {"name": "layout", "version": "0", "layout": text})
+            tensors[name] = [*others, label]
+        return self.replace(tensors=tensors)

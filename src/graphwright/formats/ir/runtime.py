@@ -29,7 +29,7 @@ class OpenVino(Native):
             del sys.modules[converter]
 
     def __init__(self, model: Model, path: Path, settings: Settings) -> None:
-        super().__init__(model)
+        super().__init__(model, path, settings)
         ov = self.imported()
         self.label = f"OpenVINO {ov.__version__.partition('-')[0]} on {settings.device}"
         core, options = ov.Core(), {"INFERENCE_PRECISION_HINT": settings.precision}

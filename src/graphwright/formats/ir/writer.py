@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Container
 from pathlib import Path
 
 from graphwright.formats.exporting.lowering import lower
@@ -10,42 +10,47 @@ from graphwright.formats.exporting.target import Target, Written
 from graphwright.formats.io.atomic_write import Progress, replacing_model
 from graphwright.formats.ir.binary import WeightStore
 from graphwright.formats.ir.document import Document
-from graphwright.formats.ir.fp16 import precision_sensitive
+from graphwright.formats.ir.fp16 import Fp16Constant, precision_sensitive
 from graphwright.formats.ir.layers import FORMAT, WRITERS, LayerBuilder
-from graphwright.graph import DType, Fact, Graph, Model, Op, Parameter
+from graphwright.graph import Constant, DType, Fact, Graph, Model, Op, Parameter
 
 
 class IrTarget(Target):
     """With `fp16`, f32 weights are stored as f16, but for the constants named in `keep_f32`."""
 
-    fp16: bool = False
+    mapping: bool = False
     keep_f32: Container[str] = ()
 
-    format = FORMAT
+    format, writers = FORMAT, WRITERS
+    is_reshapeable = True
 
     def supports(self, kind: type[Op]) -> bool:
-        return WRITERS.get(kind) is not None
+        return self.writer_of(kind) is not None
 
-    def companions(self) -> Mapping[str, Callable[[bytes], bytes]]:
-        """More files, by suffix. Each is made from the XML, and replaced together with it."""
-        return {}
+    def lower(self, model: Model) -> None:
+        lower(model.graph, FORMAT, self.writer_of, LayerBuilder)
+        _separate_outputs(model.graph)
+
+    def reduce_precision(self, model: Model) -> None:
+        sensitive = precision_sensitive(model.graph)
+        for node in model.graph.walk():
+            if (
+                isinstance(node.op, Constant)
+                and node.output not in sensitive
+                and not any(name in self.keep_f32 for name in node.output.names)
+            ):
+                node.op = Fp16Constant(node.op.weight)
 
     def write(self, model: Model, path: Path, progress: Progress | None = None) -> Written:
-        graph = model.graph
-        lower(graph, FORMAT, WRITERS.get, LayerBuilder)
-        _separate_outputs(graph)
-        constants = [t for node in graph.walk() for t in node.outputs if t.weight is not None]
-        fp16_constants = set(constants) - precision_sensitive(graph) if self.fp16 else set()
-        fp16_constants = {
-            t for t in fp16_constants if not any(name in self.keep_f32 for name in t.names)
-        }
-        files = path, *map(path.with_suffix, [".bin", *self.companions()])
-        with replacing_model(model, *files) as (xml, weights, *others):
-            total = sum(tensor.weight.nbytes for tensor in constants if tensor.weight)
-            document = Document(WeightStore(weights, total, progress), fp16_constants)
+        files = path, *map(path.with_suffix, [".bin", ".mapping"] if self.mapping else [".bin"])
+        total = sum(n.op.weight.nbytes for n in model.graph.walk() if isinstance(n.op, Constant))
+        with replacing_model(model, *files) as (xml, weights, *mapping):
+            document = Document(WeightStore(weights, total, progress))
             xml.write(text := document.text(model).encode())
-            for file, derive in zip(others, self.companions().values(), strict=True):
-                file.write(derive(text))
+            for file in mapping:
+                from graphwright.formats.ir.mapping import mapping_of
+
+                file.write(mapping_of(text))
         return Written(files, f"OpenVINO {document.oldest_release}")
 
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 from graphwright import dims
 from graphwright.errors import Unsupported
 from graphwright.formats.io.protobuf import Message
+from graphwright.formats.names import Names
 from graphwright.formats.onnx.annotations import annotated_nodes, copy_notes, restore_ports
 from graphwright.formats.onnx.emit import FORMAT, BodyLink, OnnxOp
 from graphwright.formats.onnx.opsets import FIRST_IR_VERSION, ir_version_of
@@ -29,29 +29,6 @@ from graphwright.ops.opaque import Opaque
 from graphwright.version import __version__
 
 _LARGE = 1024  # bytes
-
-
-class Names:
-    """Hands out each name once. A made-up name is never one of the `reserved`."""
-
-    def __init__(self, reserved: Iterable[str]) -> None:
-        self._reserved = set(reserved)
-        self._taken = {""}
-        self._suffixes: Counter[str] = Counter()
-
-    def claim(self, name: str) -> str:
-        if name in self._taken:
-            return self.fresh(name)
-        self._taken.add(name)
-        return name
-
-    def fresh(self, stem: str) -> str:
-        name = stem
-        while name in self._taken or name in self._reserved:
-            self._suffixes[stem] += 1
-            name = f"{stem}_{self._suffixes[stem]}"
-        self._taken.add(name)
-        return name
 
 
 class Document:

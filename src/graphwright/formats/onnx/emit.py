@@ -15,32 +15,37 @@ from graphwright.record import Record
 from graphwright.rewrite import Rewriter
 
 FORMAT = "ONNX"
-WRITERS = Lowerers("graphwright.formats.onnx.write")
 
 NodeInput: TypeAlias = Tensor | int | Sequence[int] | None  # numbers become an i64 constant
 
 _NO_OUTPUT = Fact(DType.dynamic, None)
-_availability: dict[type[Op], tuple[int | None, str | None]] = {}
 
 
-def writes(
-    *kinds: type[Op], since: int | None = None, domain: str | None = None
-) -> Callable[[Lowerer], Lowerer]:
-    """Register a writer. A composite is decomposed, and never fused, where its writer is not used.
+class OnnxLowerers(Lowerers):
+    def __init__(self, package: str) -> None:
+        super().__init__(package)
+        self._availability: dict[type[Op], tuple[int | None, str | None]] = {}
 
-    It is used from the opset `since` on, and wherever the source used `domain`. With neither, it
-    is always used.
-    """
-    first = OLDEST_OPSET if since is None and domain is None else since
-    _availability.update(dict.fromkeys(kinds, (first, domain)))
-    return WRITERS.register(*kinds)
+    def register(
+        self, *kinds: type[Op], since: int | None = None, domain: str | None = None
+    ) -> Callable[[Lowerer], Lowerer]:
+        """A composite is decomposed, and never fused, where its writer is not available.
+
+        It is from the opset `since` on, and wherever the source used `domain`. With neither, it
+        always is.
+        """
+        first = OLDEST_OPSET if since is None and domain is None else since
+        self._availability.update(dict.fromkeys(kinds, (first, domain)))
+        return super().register(*kinds)
+
+    def is_available(self, kind: type[Op], opset: int, domains: Container[str]) -> bool:
+        self.get(kind)  # which imports its module
+        since, domain = self._availability.get(kind, (OLDEST_OPSET, None))
+        return (since is not None and since <= opset) or (domain is not None and domain in domains)
 
 
-def is_written(kind: type[Op], opset: int, domains: Container[str]) -> bool:
-    if WRITERS.get(kind) is None:
-        return False
-    since, domain = _availability.get(kind, (OLDEST_OPSET, None))
-    return (since is not None and since <= opset) or (domain is not None and domain in domains)
+WRITERS = OnnxLowerers("graphwright.formats.onnx.write")
+writes = WRITERS.register
 
 
 class GraphAttribute(NamedTuple):

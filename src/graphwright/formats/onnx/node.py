@@ -1,73 +1,57 @@
-"""What a reader function is told about the ONNX node that it lowers."""
+"""What a reader function is told about the ONNX node that it imports."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from types import EllipsisType
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from graphwright.errors import InvalidModel
-from graphwright.formats.importing.attributes import Attributes
-from graphwright.formats.importing.attributes import Reader as Reader
-from graphwright.formats.importing.cutting import Scope
+from graphwright.formats.importing.attributes import NodeView
+from graphwright.formats.importing.operators import Operators
 from graphwright.formats.io.protobuf import Message
-from graphwright.formats.onnx.tensors import dtype_of
-from graphwright.formats.registry import Registry
+from graphwright.formats.onnx.tensors import TensorDecoder, dtype_of
 from graphwright.graph import Tensor, Weight
 from graphwright.ops.builder import Builder
 
-if TYPE_CHECKING:
-    from graphwright.formats.onnx.reader import Frame
-
 D = TypeVar("D")
-F = TypeVar("F", bound=Callable[..., Any])
+ConvertGraph = Callable[[Builder, Message, Sequence[Tensor]], list[Tensor]]
 
-READERS: Registry[tuple[str, str], Reader] = Registry(
-    "graphwright.formats.onnx.read", lambda key: ".".join(filter(None, key))
-)
+OPERATORS = Operators("graphwright.formats.onnx.read")
+reads = OPERATORS.reads
 
 _FIELDS = {1: "f", 2: "i", 3: "s", 4: "t", 5: "g", 6: "floats", 7: "ints", 8: "strings"}
 _FIELDS |= {11: "sparse_tensor", 13: "tp"}
 
 
-def reads(*op_types: str, domain: str = "") -> Callable[[F], F]:
-    def register(function: F) -> F:
-        for op_type in op_types:
-            READERS.add((domain, op_type), function)
-        return function
-
-    return register
-
-
-class OnnxNode(Attributes):
+class OnnxNode(NodeView):
     def __init__(
-        self, proto: Message, attributes: Mapping[str, Message], frame: Frame, scope: Scope
+        self,
+        proto: Message,
+        attributes: Mapping[str, Message],
+        opset: int,
+        tensors: TensorDecoder,
+        convert_graph: ConvertGraph,
     ) -> None:
-        super().__init__(attributes)
-        self.op_type: str = proto.op_type
-        self.outputs: Sequence[str] = proto.output
-        self.opset = frame.opset(proto.domain)
-        self._attributes, self._frame, self._scope = attributes, frame, scope
-
-    def wants(self, output: int) -> bool:
-        """Does the node list this optional output?"""
-        return output < len(self.outputs) and bool(self.outputs[output])
+        super().__init__(proto.op_type, attributes, proto.output)
+        self.opset = opset
+        self._attributes, self._tensors, self._convert_graph = attributes, tensors, convert_graph
 
     def tensor(self, name: str, default: D | EllipsisType = ...) -> Weight | D:
         if not self.has(name) and default is not ...:
             return default
-        return self._frame.tensors.weight(self.message(name, "t"))
+        return self._tensors.weight(self.message(name, "t"))
 
     def sparse_tensor(self, name: str) -> Weight:
-        return self._frame.tensors.densified(self.message(name, "sparse_tensor"))
+        return self._tensors.densified(self.message(name, "sparse_tensor"))
 
     def message(self, name: str, field: str) -> Message:
         """A graph (`g`) or a type (`tp`), as it is in the file."""
         return self._get(name, field, ...)
 
     def body(self, name: str, b: Builder, inputs: Sequence[Tensor] = ()) -> list[Tensor]:
-        """Lower a graph attribute with `b`, and return its outputs."""
-        return self._frame.lower_graph(b, self.message(name, "g"), inputs, self._scope)
+        """Import a graph attribute with `b`, and return its outputs."""
+        return self._convert_graph(b, self.message(name, "g"), inputs)
 
     def _decode(self, name: str, kind: str) -> object:
         attribute = self._attributes[name]

@@ -4,20 +4,30 @@ from __future__ import annotations
 
 from collections import ChainMap
 from collections.abc import Mapping, MutableMapping, Sequence
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from graphwright.errors import Unsupported
 from graphwright.formats.io.protobuf import Message
-from graphwright.formats.onnx.tensors import Tensors
+from graphwright.formats.names import Names
+from graphwright.formats.onnx.tensors import TensorDecoder
 from graphwright.formats.onnx.traversal import attribute_tensors, nested_nodes, subgraphs
 from graphwright.formats.onnx.values import embed
 from graphwright.ops.opaque import Opaque
 
-if TYPE_CHECKING:
-    from graphwright.formats.onnx.document import Document, Names
+
+class Destination(Protocol):
+    """The model that is being written."""
+
+    proto: Message
+    source: Message
+    opset: int
+    domains: dict[str, int]
+    names: Names
 
 
-def write_passthrough(op: Opaque, inputs: Sequence[str], node: Message, document: Document) -> None:
+def write_passthrough(
+    op: Opaque, inputs: Sequence[str], node: Message, document: Destination
+) -> None:
     """Give `node` its inputs and attributes, and the model whatever these refer to."""
     details = op.attributes
     own = len(inputs) - len(details["captures"])
@@ -38,7 +48,9 @@ def write_passthrough(op: Opaque, inputs: Sequence[str], node: Message, document
     _gather(node, details["tensors"], document, details["opset"] if not op.version else None)
 
 
-def _gather(root: Message, tensors: Tensors, document: Document, opset: int | None) -> None:
+def _gather(
+    root: Message, tensors: TensorDecoder, document: Destination, opset: int | None
+) -> None:
     """Bring in the weights, domains and functions that a node needs."""
     source = document.source
     functions = {(f.domain, f.name, f.overload): f for f in source.functions}
@@ -96,7 +108,7 @@ def _rename(graph: Message, outer: Mapping[str, str], names: Names) -> None:
             _rename(inner, scope, names)
 
 
-def _load(tensor: Message, tensors: Tensors) -> None:
+def _load(tensor: Message, tensors: TensorDecoder) -> None:
     """Put the data of a tensor into its message, if it was left in a file."""
     if tensor.span or tensor.data_location:
         name, weight = tensor.name, tensors.weight(tensor)

@@ -4,65 +4,66 @@ from __future__ import annotations
 
 from collections import ChainMap
 from collections.abc import Mapping, Sequence
-from pathlib import Path
+from functools import partial
 
 from graphwright.errors import InvalidModel, Unsupported
-from graphwright.formats.importing.attributes import call_reader, rollback
-from graphwright.formats.importing.cutting import Scope, build_model, declared_fact, lower_node
+from graphwright.formats.importing.cutting import Scope
+from graphwright.formats.importing.importer import Importer, Tensors
+from graphwright.formats.importing.inputs import declared_fact
+from graphwright.formats.importing.operators import call_reader, qualified
 from graphwright.formats.importing.request import InputSpec, Request
-from graphwright.formats.importing.source_graph import SourceGraph, SourceNode, schedule
+from graphwright.formats.importing.source_graph import SourceGraph, SourceNode
+from graphwright.formats.io.model_file import ModelFile
 from graphwright.formats.io.protobuf import Message
+from graphwright.formats.onnx import FORMAT
 from graphwright.formats.onnx.functions import Functions
-from graphwright.formats.onnx.node import READERS, OnnxNode
+from graphwright.formats.onnx.node import OPERATORS, OnnxNode
 from graphwright.formats.onnx.schema import NEWEST_OPSET, OLDEST_OPSET, SCHEMA
-from graphwright.formats.onnx.tensors import Tensors, spec_of
+from graphwright.formats.onnx.tensors import TensorDecoder, spec_of
 from graphwright.formats.onnx.traversal import subgraphs
-from graphwright.graph import Fact, Graph, Model, Origin, Tensor
-from graphwright.graph.source_files import SourceFiles
+from graphwright.graph import Fact, Graph, Model, Origin, Tensor, Weight
 from graphwright.ops.builder import Builder
 from graphwright.ops.opaque import UNKNOWN_OP, Opaque
 
-FORMAT = "ONNX"
 _INITIALIZER, _SPARSE_INITIALIZER = "initializer", "sparse initializer"
 
 
-def read_onnx(source: Path | bytes, request: Request, files: SourceFiles) -> Model:
-    file = files.open(source) if isinstance(source, Path) else None
-    proto = SCHEMA.parse("ModelProto", file if file else bytes(source))
+def read_onnx(source: ModelFile, request: Request) -> Model:
+    file = source.open()
+    proto = SCHEMA.parse("ModelProto", file or source.read_bytes())
     if not proto.HasField("graph") or not proto.opset_import:
         raise InvalidModel("the file is incomplete: an ONNX model needs a graph and an opset")
     graph, opsets = proto.graph, _opsets(proto)
-    # The sizes that a file declares for inner tensors hold for its declared inputs alone.
-    shaping = request.inputs, request.input_lists, request.shapes, request.resized
-    trusts_sizes = not any(shaping) and not request.reshapeable
-    tensors = Tensors(proto, file, files)
-    frame = Frame(tensors, Functions(proto.functions, graph), opsets, {}, trusts_sizes)
-    frame.declare(graph)
+    tensors = TensorDecoder(proto, file, source.files)
+    importer = OnnxImporter(request, tensors, Functions(proto.functions, graph), opsets)
+    importer.declare(graph)
     weights = {tensor.name for tensor in graph.initializer}
     weights.update(sparse.values.name for sparse in graph.sparse_initializer)
     inputs = [spec_of(port.name, port.type) for port in graph.input if port.name not in weights]
     source_graph = SourceGraph(_source_nodes(graph), inputs, [port.name for port in graph.output])
-    model = build_model(source_graph, request, frame.lower)
+    model = importer.build_model(source_graph)
     model.name = graph.name or model.name
     model.metadata = {entry.key: entry.value for entry in proto.metadata_props}
-    model.format_data[FORMAT] = proto
+    model.format_data[FORMAT.name] = proto
     return model
 
 
-class Frame:
-    """What nodes are read with: their opsets, and the attributes of the function they are in."""
+class OnnxImporter(Importer[Message]):
+    """Each call of a function has one of its own, with the function's opsets and `arguments`."""
+
+    format, operators = FORMAT.name, OPERATORS
 
     def __init__(
         self,
-        tensors: Tensors,
+        request: Request,
+        tensors: TensorDecoder,
         functions: Functions,
         opsets: Mapping[str, int],
-        arguments: Mapping[str, Message],
-        trusts_sizes: bool = False,
+        arguments: Mapping[str, Message] = {},
     ) -> None:
-        self.tensors = tensors
-        self._trusts_sizes = trusts_sizes
-        self._functions, self._opsets, self._arguments = functions, opsets, arguments
+        super().__init__(request)
+        self._tensors, self._functions = tensors, functions
+        self._opsets, self._arguments = opsets, arguments
         self._unindexed: list[Message] = []
         self._types: dict[str, Message] = {}
 
@@ -73,34 +74,31 @@ class Frame:
         """Note the types that a graph declares. They are trusted only for unknown ops."""
         self._unindexed.append(graph)
 
-    def lower(self, b: Builder, node: SourceNode[Message], scope: Scope) -> Sequence[Tensor | None]:
-        proto = node.payload
+    def constant(self, node: SourceNode[Message]) -> Weight | None:
         if node.origin.kind == _INITIALIZER:
-            return [b.constant(self.tensors.weight(proto))]
+            return self._tensors.weight(node.payload)
         if node.origin.kind == _SPARSE_INITIALIZER:
-            return [b.constant(self.tensors.densified(proto))]
-        inputs = [scope[name] if name else None for name in node.inputs]
-        attributes = self._attributes(proto)
-        domain = _canonical(proto.domain)
-        function = self._functions.local(domain, proto)
-        reader = None if function else READERS.get((domain, proto.op_type))
-        start = len(b.created)
-        try:
-            if reader:
-                return call_reader(reader, b, OnnxNode(proto, attributes, self, scope), inputs)
-            function = function or self._functions.standard(
-                domain, proto, self.opset(domain), inputs
-            )
-            if function is None:
-                raise Unsupported(UNKNOWN_OP)
-            return self._inline(b, function, attributes, inputs, node.outputs)
-        except Unsupported as error:
-            rollback(b, start)
-            b.origin = node.origin
-            return self._opaque(b, node, attributes, scope, str(error).replace("\n", ". "))
+            return self._tensors.densified(node.payload)
+        return None
 
-    def lower_graph(
-        self, b: Builder, graph: Message, inputs: Sequence[Tensor], outer: Scope
+    def view(self, node: SourceNode[Message], scope: Scope) -> OnnxNode:
+        proto, convert_graph = node.payload, partial(self._convert_graph, scope)
+        attributes, opset = self._attributes(proto), self.opset(proto.domain)
+        return OnnxNode(proto, attributes, opset, self._tensors, convert_graph)
+
+    def read(self, b: Builder, node: SourceNode[Message], inputs: Tensors, scope: Scope) -> Tensors:
+        """The model's own function comes first, then a reader, then the standard's function."""
+        proto, domain = node.payload, _canonical(node.payload.domain)
+        function = self._functions.local(domain, proto)
+        if not function and (reader := self.reader(qualified(proto.op_type, domain))):
+            return call_reader(reader, b, self.view(node, scope), inputs)
+        function = function or self._functions.standard(domain, proto, self.opset(domain), inputs)
+        if function is None:
+            raise Unsupported(UNKNOWN_OP)
+        return self._inline(b, function, self._attributes(proto), inputs, node.outputs)
+
+    def _convert_graph(
+        self, outer: Scope, b: Builder, graph: Message, inputs: Sequence[Tensor]
     ) -> list[Tensor]:
         if len(graph.input) != len(inputs):
             raise InvalidModel(f"a body takes {len(graph.input)} inputs, but gets {len(inputs)}")
@@ -111,16 +109,7 @@ class Frame:
             name: outer[name] for name in _captures(graph) if name in outer and name not in own
         }
         scope |= {port.name: tensor for port, tensor in zip(graph.input, inputs, strict=True)}
-        return self._lower_all(b, nodes, [port.name for port in graph.output], scope)
-
-    def _lower_all(
-        self, b: Builder, nodes: Sequence[SourceNode[Message]], outputs: Sequence[str], scope: Scope
-    ) -> list[Tensor]:
-        origin = b.origin
-        for node in schedule(nodes, outputs, scope):
-            scope.update(lower_node(b, node, scope, self.lower))
-        b.origin = origin
-        return [scope[name] for name in outputs]
+        return self.convert_body(b, nodes, [port.name for port in graph.output], scope)
 
     def _inline(
         self,
@@ -132,7 +121,8 @@ class Frame:
     ) -> list[Tensor | None]:
         defaults = {attribute.name: attribute for attribute in function.attribute_proto}
         opsets = {**self._opsets, **_opsets(function)}
-        frame = Frame(self.tensors, self._functions, opsets, ChainMap(dict(attributes), defaults))
+        arguments = ChainMap(dict(attributes), defaults)
+        callee = OnnxImporter(self.request, self._tensors, self._functions, opsets, arguments)
         scope = {name: x for name, x in zip(function.input, inputs, strict=False) if x is not None}
         absent = set(function.input) - scope.keys()
         nodes = [_source_node(proto) for proto in function.node]
@@ -140,7 +130,7 @@ class Frame:
             node.inputs = ["" if name in absent else name for name in node.inputs]
             node.origin = Origin(b.origin.name if b.origin else "", node.origin.kind)
         wanted = [own if name else "" for own, name in zip(function.output, outputs, strict=False)]
-        frame._lower_all(b, nodes, [name for name in wanted if name], scope)
+        callee.convert_body(b, nodes, [name for name in wanted if name], scope)
         return [scope.get(name) for name in wanted]
 
     def _attributes(self, proto: Message) -> dict[str, Message]:
@@ -152,28 +142,28 @@ class Frame:
                 attributes[attribute.name] = value
         return attributes
 
-    def _opaque(
+    def opaque(
         self,
         b: Builder,
         node: SourceNode[Message],
-        attributes: Mapping[str, Message],
+        inputs: Tensors,
         scope: Scope,
-        reason: str,
-    ) -> list[Tensor]:
+        error: Unsupported,
+    ) -> Sequence[Tensor]:
         """Its inputs are the node's own, then what its graph attributes capture, by name."""
         proto = node.payload
         facts = tuple(self._declared(b.graph, name) for name in node.outputs)
         details = {
-            "attributes": attributes,
+            "attributes": self._attributes(proto),
             "opset": self.opset(proto.domain),
             "captures": node.implicit,
             "outputs": node.outputs,
             "overload": proto.overload,
-            "tensors": self.tensors,
+            "tensors": self._tensors,
         }
-        op = Opaque(FORMAT, proto.op_type, _canonical(proto.domain), details, facts, reason=reason)
-        names = (*node.inputs, *node.implicit)
-        return b.node(op, *(scope[name] if name else None for name in names)).outputs
+        domain = _canonical(proto.domain)
+        op = Opaque(self.format, proto.op_type, domain, details, facts, reason=error.one_line)
+        return b.node(op, *inputs, *(scope[name] for name in node.implicit)).outputs
 
     def _declared(self, graph: Graph, name: str) -> Fact:
         for annotated in self._unindexed:
@@ -182,9 +172,13 @@ class Frame:
         spec = spec_of(name, self._types[name]) if name in self._types else InputSpec(name)
         if spec.shape is None:
             return declared_fact(graph.symbols, spec)
+        # The sizes that a file declares for inner tensors hold for its declared inputs alone.
+        request = self.request
+        shaping = request.inputs, request.input_lists, request.shapes, request.resized
+        trusts_sizes = not any(shaping) and not request.reshapeable
         # A name that an exporter gave a dim here is no proof that it equals any other.
         shape = [
-            dim if isinstance(dim, int) and self._trusts_sizes else graph.symbols.fresh("n")
+            dim if isinstance(dim, int) and trusts_sizes else graph.symbols.fresh("n")
             for dim in spec.shape
         ]
         fact = declared_fact(graph.symbols, spec.replace(shape=None))

@@ -19,7 +19,7 @@ class OnnxRuntime(Native):
     package = "onnxruntime"
 
     def __init__(self, model: Model, path: Path, settings: Settings) -> None:
-        super().__init__(model)
+        super().__init__(model, path, settings)
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"
         self._ort, self._path = self.imported(), path
         self._ort.disable_telemetry_events()

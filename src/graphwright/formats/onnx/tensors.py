@@ -49,7 +49,7 @@ def _dim_of(dim: Message) -> DimSpec:
     return DynamicDim(None if dim.dim_param.strip().lower() in _ANONYMOUS else dim.dim_param)
 
 
-class Tensors:
+class TensorDecoder:
     """Makes weights of one model's TensorProtos. `file` is None for a model that came as bytes."""
 
     def __init__(self, model: Message, file: WeightFile | None, files: SourceFiles) -> None:

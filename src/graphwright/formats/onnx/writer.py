@@ -14,7 +14,7 @@ from graphwright.formats.io.atomic_write import Progress, replacing_model, write
 from graphwright.formats.io.protobuf import Message, header
 from graphwright.formats.onnx import peepholes
 from graphwright.formats.onnx.document import Document
-from graphwright.formats.onnx.emit import FORMAT, WRITERS, OnnxBuilder, is_written
+from graphwright.formats.onnx.emit import FORMAT, WRITERS, OnnxBuilder
 from graphwright.formats.onnx.opsets import ir_version_of
 from graphwright.formats.onnx.schema import NEWEST_OPSET, OLDEST_OPSET, SCHEMA
 from graphwright.formats.onnx.traversal import nested_nodes
@@ -39,11 +39,10 @@ class OnnxTarget(Target):
     """With no `opset`, an ONNX source keeps its own. With `fp16`, the graph computes in f16."""
 
     opset: int | None = None
-    fp16: bool = False
     external_data: bool = False
     domains: Mapping[str, int] = {}  # the others that the source uses, with their versions
 
-    format = FORMAT
+    format, writers = FORMAT, WRITERS
 
     def for_model(self, model: Model) -> Self:
         if self.opset is not None and not OLDEST_CHOICE <= self.opset <= NEWEST_OPSET:
@@ -63,16 +62,20 @@ class OnnxTarget(Target):
         return peepholes.RULES
 
     def supports(self, kind: type[Op]) -> bool:
-        return is_written(kind, self.opset or DEFAULT_OPSET, self.domains)
+        opset = self.opset or DEFAULT_OPSET
+        return bool(self.writer_of(kind)) and WRITERS.is_available(kind, opset, self.domains)
+
+    def lower(self, model: Model) -> None:
+        builder = partial(OnnxBuilder, opset=self.opset or DEFAULT_OPSET, domains=self.domains)
+        lower(model.graph, FORMAT, self._writer, builder)
+
+    def reduce_precision(self, model: Model) -> None:
+        from graphwright.formats.onnx.fp16 import compute_in_fp16
+
+        compute_in_fp16(model.graph, self.opset or DEFAULT_OPSET)
 
     def write(self, model: Model, path: Path, progress: Progress | None = None) -> Written:
         opset = self.opset or DEFAULT_OPSET
-        builder = partial(OnnxBuilder, opset=opset, domains=self.domains)
-        lower(model.graph, FORMAT, self._writer, builder)
-        if self.fp16:
-            from graphwright.formats.onnx.fp16 import compute_in_fp16
-
-            compute_in_fp16(model.graph, opset)
         document = Document(model, opset, self.domains)
         # Checking takes a slow import, so it is for an opset that the ops may well not fit.
         if opset < _own_opset(model) or document.proto.ir_version > ir_version_of(opset):
@@ -90,7 +93,9 @@ class OnnxTarget(Target):
 
     def _writer(self, kind: type[Op]) -> Lowerer | None:
         """One that is too new says what it needs, unless the op can be decomposed."""
-        return WRITERS.get(kind) if self.supports(kind) or not issubclass(kind, Composite) else None
+        return (
+            self.writer_of(kind) if self.supports(kind) or not issubclass(kind, Composite) else None
+        )
 
 
 def _own_opset(model: Model) -> int:

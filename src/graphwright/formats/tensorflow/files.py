@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from glob import escape
 from pathlib import Path
+from typing import Any
 
 from graphwright.errors import InvalidModel, Unsupported, UsageError
-from graphwright.formats.importing.request import Request
+from graphwright.formats.io.model_file import ModelFile
 from graphwright.formats.io.protobuf import Message
 from graphwright.formats.tensorflow.recognition import (
     CHECKPOINT,
     CHECKPOINT_SUFFIX,
     KERAS,
     kind_of,
-    main_file,
 )
 from graphwright.formats.tensorflow.schema import SCHEMA
 from graphwright.graph.source_files import WeightFile
@@ -39,8 +39,8 @@ class Source(Record):
         return [path for path in beside if re.search(CHECKPOINT_SUFFIX, path.name)]
 
 
-def open_source(source: Path | bytes, request: Request) -> Source:
-    source = main_file(source)
+def open_source(source: ModelFile, options: Mapping[str, Any], *, is_cut: bool = False) -> Source:
+    """A model that `is_cut` at named outputs needs no signature."""
     kind = kind_of(source)
     if kind is None:
         raise InvalidModel("it is not a TensorFlow model")
@@ -54,28 +54,26 @@ def open_source(source: Path | bytes, request: Request) -> Source:
             "it is part of a checkpoint, which holds variables and no graph",
             "Name the .meta file beside it, or name a graph and add --checkpoint.",
         )
-    file = None
+    file = None if kind.is_text else source.open()
     if kind.is_text:
-        data = source.read_bytes() if isinstance(source, Path) else source
-        proto = SCHEMA.parse_text(kind.message, data)
-    elif isinstance(source, Path):
-        file = WeightFile(source)
-        is_light = kind.message != "GraphDef" and file.size < _SCAN_FROM
-        proto = SCHEMA.parse(kind.message, source.read_bytes() if is_light else file)
+        proto = SCHEMA.parse_text(kind.message, source.read_bytes())
+    elif file and (kind.message == "GraphDef" or file.size >= _SCAN_FROM):
+        proto = SCHEMA.parse(kind.message, file)
     else:
-        proto = SCHEMA.parse(kind.message, source)
+        proto = SCHEMA.parse(kind.message, source.read_bytes())
 
-    checkpoint = request.checkpoint and _checkpoint_at(request.checkpoint)
+    tags, signature_name = options.get("tags", ()), options.get("signature")
+    checkpoint = _checkpoint_at(options["checkpoint"]) if "checkpoint" in options else None
     if kind.message == "GraphDef":
-        if request.tags or request.signature:
+        if tags or signature_name:
             raise UsageError("a GraphDef has no tags and no signatures")
         return Source(proto, file, None, checkpoint, "")
     is_saved_model = kind.message == "SavedModel"
-    meta = _tagged(proto.meta_graphs if is_saved_model else [proto], request.tags)
-    if checkpoint is None and isinstance(source, Path):
-        usual = source.parent / "variables/variables" if is_saved_model else source.with_suffix("")
+    meta = _tagged(proto.meta_graphs if is_saved_model else [proto], tags)
+    if checkpoint is None and (path := source.path):
+        usual = path.parent / "variables/variables" if is_saved_model else path.with_suffix("")
         checkpoint = usual if _has_index(usual) else None
-    signature = _signature(meta, request)
+    signature = _signature(meta, signature_name, is_cut)
     return Source(meta.graph_def, file, signature, checkpoint, meta.saver_def.restore_op_name)
 
 
@@ -91,16 +89,16 @@ def _tagged(graphs: Sequence[Message], tags: Sequence[str]) -> Message:
     raise UsageError(cause, _choose("--tags", (",".join(g.meta_info_def.tags) for g in graphs)))
 
 
-def _signature(meta: Message, request: Request) -> Message | None:
+def _signature(meta: Message, wanted: str | None, is_cut: bool) -> Message | None:
     # Those that start with two underscores name the ops that initialise and train.
     signatures = {e.key: e.value for e in meta.signature_def if not e.key.startswith("__")}
-    name = request.signature or _DEFAULT_SIGNATURE
+    name = wanted or _DEFAULT_SIGNATURE
     if name in signatures:
         return signatures[name]
-    if request.signature:
+    if wanted:
         hint = _choose("--signature", signatures) if signatures else "It has none."
         raise UsageError(f"there is no signature named {name!r}", hint)
-    if len(signatures) > 1 and not request.outputs:
+    if len(signatures) > 1 and not is_cut:
         raise UsageError("it has several signatures", _choose("--signature", signatures))
     return signatures.popitem()[1] if len(signatures) == 1 else None
 

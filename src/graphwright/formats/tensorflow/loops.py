@@ -48,12 +48,12 @@ class WhileLoop:
     """Variables are known by their positions."""
 
     def __init__(self, b: Builder, node: TfNode, initial: Sequence[Tensor]) -> None:
-        self._frame, self._initial = node.frame, initial
-        self._test, self._body = node.frame.library.bodies(node.operation)
+        self._context, self._initial = node.context, initial
+        self._test, self._body = node.context.library.bodies(node.operation)
         test, body, everything = self._test, self._body, range(len(initial))
         if {len(test.inputs), len(body.inputs), len(body.outputs)} != {len(initial)}:
             raise InvalidModel("its condition and its body must take and give all its variables")
-        self._fixed = {i for i in everything if _is_kept(node.frame.library, body, i)}
+        self._fixed = {i for i in everything if _is_kept(node.context.library, body, i)}
         self._counters = {i for i in everything if self._counts(i)}
         self._wanted = {i for i in everything if node.wants(i)}
         self._stacked = node.operation.payload.get(STACKED, ())
@@ -87,7 +87,7 @@ class WhileLoop:
             values = self._known_after(body, iteration)
             values.update(zip(carried, self._carrier.unpack(body, state), strict=True))
             names = [*(self._body.outputs[i] for i in carried), *self._scanned.values()]
-            results = self._frame.lower_body(body, self._body, values, names)
+            results = self._context.convert_body(body, self._body, values, names)
             nexts, rows = results[: len(carried)], results[len(carried) :]
             self._check_rows(rows)
             trips = body.add(iteration, 1)
@@ -116,7 +116,9 @@ class WhileLoop:
         return values
 
     def _going(self, b: Builder, values: Mapping[int, Tensor]) -> Tensor | None:
-        terms = [truth(b, x) for x in self._frame.lower_body(b, self._test, values, self._terms)]
+        terms = [
+            truth(b, x) for x in self._context.convert_body(b, self._test, values, self._terms)
+        ]
         return reduce(lambda x, y: b(And(), x, y), terms) if terms else None
 
     def _counts(self, position: int) -> bool:
@@ -149,10 +151,10 @@ class WhileLoop:
         counter, bound = test.position(comparison.inputs[side]), comparison.inputs[1 - side]
         if counter not in self._counters or not test.needs([bound]) <= self._fixed:
             return None
-        library, steps = self._frame.library, test.region([bound])
+        library, steps = self._context.library, test.region([bound])
         if test.effects or any(is_random(op.kind) or library.bodies(op) for op in steps):
             return None
-        (stop,) = self._frame.lower_body(b, test, dict(enumerate(self._initial)), [bound])
+        (stop,) = self._context.convert_body(b, test, dict(enumerate(self._initial)), [bound])
         if stop.shape != ():
             return None
         span = b.sub(b.cast(stop, DType.i64), b.cast(self._initial[counter], DType.i64))

@@ -1,13 +1,14 @@
-"""What a reader function is told about the TensorFlow node that it lowers."""
+"""What a reader function is told about the TensorFlow node that it imports."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
-from graphwright.errors import InvalidModel, Unsupported
-from graphwright.formats.importing.attributes import Attributes, Reader
-from graphwright.formats.registry import Registry
+from graphwright.errors import InvalidModel
+from graphwright.formats.importing.attributes import NodeView
+from graphwright.formats.importing.operators import Operators
+from graphwright.formats.tensorflow.context import Context
 from graphwright.formats.tensorflow.operations import Operation
 from graphwright.formats.tensorflow.tensors import (
     PartialShape,
@@ -16,14 +17,14 @@ from graphwright.formats.tensorflow.tensors import (
     text_of,
     weight_of,
 )
-from graphwright.graph import Tensor, Weight
+from graphwright.graph import Weight
 
-if TYPE_CHECKING:
-    from graphwright.formats.tensorflow.frame import Frame
+OPERATORS = Operators("graphwright.formats.tensorflow.read")
+reads = OPERATORS.reads
+"""A reader may leave out the outputs that its node does not want.
 
-F = TypeVar("F", bound=Callable[..., Any])
-
-READERS: Registry[str, Reader] = Registry("graphwright.formats.tensorflow.read")
+An op with other than one output must also be listed in `ports.py`.
+"""
 
 # These, and most that start with T, tell the types and the number of the inputs, as the inputs do.
 _DESCRIPTIVE = frozenset({"N", "U", "SrcT", "Index", "shape_type"})
@@ -43,57 +44,24 @@ _DECODERS: dict[str, tuple[str, Callable[[Any], object]]] = {
 }
 
 
-def reads(*op_types: str) -> Callable[[F], F]:
-    """Register `(b, node, *inputs)`. It may leave out the outputs that the node does not want.
-
-    An op with other than one output must also be listed in `ports.py`.
-    """
-
-    def register(function: F) -> F:
-        for op_type in op_types:
-            READERS.add(op_type, function)
-        return function
-
-    return register
-
-
-def known_ints(tensor: Tensor, what: str) -> tuple[int, ...]:
-    """An input that TensorFlow may compute, but that we must know."""
-    values = tensor.fact.ints
-    if values is None:
-        raise Unsupported(f"its {what} must be constant")
-    return values
-
-
-def known_int(tensor: Tensor, what: str) -> int:
-    (value,) = known_ints(tensor, what)
-    return value
-
-
-class TfNode(Attributes):
+class TfNode(NodeView):
     """A SavedModel leaves out every attribute that has its default, so give TensorFlow's own."""
 
-    def __init__(self, operation: Operation, frame: Frame) -> None:
-        super().__init__(operation.payload)
-        self.op_type = operation.kind
-        self.operation, self.frame = operation, frame
+    def __init__(self, operation: Operation, context: Context) -> None:
+        super().__init__(operation.kind, operation.payload, operation.outputs)
+        self.operation, self.context = operation, context
         self.unread = {
             name
             for name in self.unread - _DESCRIPTIVE
             if name[:1] not in "_T" or name in _NOT_DESCRIPTIVE
         }
 
-    def wants(self, output: int) -> bool:
-        """Does anything read this output?"""
-        outputs = self.operation.outputs
-        return output < len(outputs) and bool(outputs[output])
-
     def shape(self, name: str) -> PartialShape:
         shape: PartialShape = self._get(name, "shape", None)
         return shape
 
     def tensor(self, name: str) -> Weight:
-        return weight_of(self._get(name, "tensor", ...), self.frame.file)
+        return weight_of(self._get(name, "tensor", ...), self.context.file)
 
     def _decode(self, name: str, kind: str) -> object:
         attribute, (field, decode) = self.operation.payload[name], _DECODERS[kind]

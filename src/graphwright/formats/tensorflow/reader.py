@@ -1,19 +1,18 @@
-"""Reading a TensorFlow model: from its file to the source graph that is cut and lowered."""
+"""Reading a TensorFlow model: from its file to the source graph that is cut and imported."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from graphwright.errors import InvalidModel, UsageError
-from graphwright.formats.importing.cutting import build_model
 from graphwright.formats.importing.request import Request
 from graphwright.formats.importing.source_graph import SourceGraph
+from graphwright.formats.io.model_file import ModelFile
 from graphwright.formats.tensorflow import interface
 from graphwright.formats.tensorflow.files import Source, open_source
-from graphwright.formats.tensorflow.frame import Frame
 from graphwright.formats.tensorflow.handles import drop_handles
+from graphwright.formats.tensorflow.importer import TensorFlowImporter
 from graphwright.formats.tensorflow.library import (
     Library,
     has_dataflow_control,
@@ -26,28 +25,23 @@ from graphwright.formats.tensorflow.operations import (
     is_write,
     makers,
 )
-from graphwright.graph import DType, Model
-from graphwright.graph.source_files import SourceFiles
+from graphwright.graph import Model
 
 if TYPE_CHECKING:
     from graphwright.formats.tensorflow.structuring import Structure
 
 
-def read_tensorflow(path: Path | bytes, request: Request, files: SourceFiles) -> Model:
-    source = open_source(path, request)
-    for file in source.checkpoint_files():
-        files.add(file)
+def read_tensorflow(file: ModelFile, request: Request) -> Model:
+    source = open_source(file, request.options, is_cut=bool(request.outputs))
+    for path in source.checkpoint_files():
+        file.files.add(path)
     if not source.graph.node:
         raise InvalidModel("the file is incomplete: its graph has no nodes")
     graph = _Graph(source)
     cut, outputs = graph.places(request) if request.names_places else ((), ())
-    frame = Frame(source, graph.library, graph.parsed)
-    model = build_model(graph.source_graph(cut, outputs), request, frame.lower)
+    importer = TensorFlowImporter(request, source, graph.library, graph.parsed)
+    model = importer.build_model(graph.source_graph(cut, outputs))
     drop_handles(model.graph, from_outputs=not outputs and source.signature is None)
-    if any(x.dtype in (DType.c64, DType.c128) for n in model.graph.walk() for x in n.outputs):
-        from graphwright.passes.complex import split_complex
-
-        split_complex(model)
     return model
 
 

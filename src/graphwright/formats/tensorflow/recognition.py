@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import re
-from pathlib import Path
 from typing import NamedTuple
+
+from graphwright.formats.io.model_file import ModelFile
 
 KERAS, CHECKPOINT = "Keras", "checkpoint"
 CHECKPOINT_SUFFIX = r"\.(index|data-\d+-of-\d+)$"
-_HEAD_BYTES = 1 << 16
 _LENGTH = rb"[\x80-\xff]{0,5}[\x00-\x7f]"
 _FIRST_FIELDS = {
     "GraphDef": ("node", "versions", "library"),
@@ -22,36 +22,17 @@ class FileKind(NamedTuple):
     is_text: bool = False
 
 
-def is_tensorflow(source: Path | bytes) -> bool:
-    return kind_of(main_file(source)) is not None
-
-
-def main_file(source: Path | bytes) -> Path | bytes:
-    """The file that stands for a SavedModel's folder."""
-    if isinstance(source, Path) and source.is_dir():
-        files = (source / name for name in ("saved_model.pb", "saved_model.pbtxt"))
-        return next(filter(Path.is_file, files), source)
-    return source
-
-
-def kind_of(source: Path | bytes) -> FileKind | None:
-    if isinstance(source, bytes):
-        head = source[:_HEAD_BYTES]
-    elif source.is_file():
-        if re.search(CHECKPOINT_SUFFIX, source.name):  # these have no header to go by
-            return FileKind(CHECKPOINT)
-        with source.open("rb") as file:
-            head = file.read(_HEAD_BYTES)
-    else:
-        return None
+def kind_of(file: ModelFile) -> FileKind | None:
+    if file.path and re.search(CHECKPOINT_SUFFIX, file.path.name):  # these have no header
+        return FileKind(CHECKPOINT)
+    head = file.head
     if head.startswith(b"\x89HDF") or (head.startswith(b"PK") and b"keras_version" in head):
         return FileKind(KERAS)
-    return _text_kind(head) or _binary_kind(head)
+    return _text_kind(file.head_text) or _binary_kind(head)
 
 
-def _text_kind(head: bytes) -> FileKind | None:
-    encoding = "utf-16" if head.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
-    field = re.match(r"(?:\s|#[^\r\n]*)*+(\w+)\s*[:{<]", head.decode(encoding, "replace"))
+def _text_kind(head: str) -> FileKind | None:
+    field = re.match(r"(?:\s|#[^\r\n]*)*+(\w+)\s*[:{<]", head)
     for message, first_fields in _FIRST_FIELDS.items():
         if field and field[1] in first_fields:
             return FileKind(message, is_text=True)

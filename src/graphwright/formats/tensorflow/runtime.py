@@ -9,19 +9,20 @@ from pathlib import Path
 from typing import Any
 
 from graphwright.errors import UsageError
-from graphwright.formats.importing.request import Request
+from graphwright.formats.io.model_file import ModelFile
 from graphwright.formats.runtime import DEFAULT_SETTINGS, Native, Settings
 from graphwright.formats.tensorflow.files import open_source
 from graphwright.formats.tensorflow.interface import Signature
-from graphwright.formats.tensorflow.recognition import kind_of, main_file
+from graphwright.formats.tensorflow.recognition import kind_of
 from graphwright.graph import Model
 
 
 class TensorFlow(Native):
     package = "tensorflow"
+    needs_every_input = False
 
-    def __init__(self, model: Model, path: Path, settings: Settings, request: Request) -> None:
-        super().__init__(model)
+    def __init__(self, model: Model, path: Path, settings: Settings) -> None:
+        super().__init__(model, path, settings)
         if settings != DEFAULT_SETTINGS:
             raise UsageError("--device and --precision are for IR and ONNX models")
         os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
@@ -29,18 +30,18 @@ class TensorFlow(Native):
         tensorflow = self.imported()
         tensorflow.get_logger().setLevel("ERROR")
         self.label, self._tf = f"TensorFlow {tensorflow.__version__}", tensorflow.compat.v1
-        source = open_source(path, request)
+        source = open_source(ModelFile(path), model.format_options, is_cut=True)
         signature = Signature(source.signature)
         self._keys = signature.inputs | {op.outputs[0]: op.inputs[0] for op in signature.namers}
         on_cpu = self._tf.ConfigProto(device_count={"GPU": 0}, allow_soft_placement=True)
         self._session = self._tf.Session(graph=self._tf.Graph(), config=on_cpu)
         with self.refusing(), self._session.graph.as_default():
-            self._load(Path(os.fsdecode(main_file(path))), request.tags, source.checkpoint)
+            self._load(path, model.format_options.get("tags", ()), source.checkpoint)
 
     def _load(self, file: Path, tags: Sequence[str], checkpoint: Path | None) -> None:
         from google.protobuf import text_format
 
-        kind, tf = kind_of(file), self._tf
+        kind, tf = kind_of(ModelFile(file)), self._tf
         if kind is None or kind.message == "SavedModel":
             loader = import_module("tensorflow.python.saved_model.loader_impl")
             graphs = loader.parse_saved_model(str(file.parent)).meta_graphs

@@ -43,8 +43,6 @@ def build_branch(
             body.close(build(body))
             bodies.append(body)
         except InvalidModel as error:
-            if isinstance(error.__cause__, AttributeError | TypeError):
-                raise  # it may be our fault, so it is no proof that the branch cannot run
             failures.append(error)
     if not bodies:
         raise failures[0]

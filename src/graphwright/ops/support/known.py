@@ -23,3 +23,8 @@ def is_never_negative(x: Tensor) -> bool:
 
 def is_zero(x: Tensor) -> bool:
     return x.weight is not None and not any(chunk.any() for chunk in x.weight.chunks())
+
+
+def known_int(x: Tensor, what: str) -> int:
+    (value,) = known_ints(x, what)
+    return value

@@ -1,9 +1,9 @@
-"""The source behind a changed interface: what a conversion with surgery should compute."""
+"""The source behind a changed interface: what a conversion with load options should compute."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,27 +13,27 @@ from graphwright.errors import GraphwrightError
 from graphwright.formats.runtime import Runtime, Values
 from graphwright.graph import Array, Model
 from graphwright.passes.preprocess import channel_axis, permutation
-from graphwright.pipeline.api import read
-from graphwright.pipeline.interface import channel_values, parsed_layouts
-from graphwright.pipeline.surgery import Surgery
+from graphwright.pipeline.api import load_with, read
+from graphwright.pipeline.options import LoadOptions
+from graphwright.pipeline.port_options import channel_values, parsed_layouts
 from graphwright.verification.runtimes.fallback import Evaluator
-from graphwright.verification.runtimes.select import graph_choice, open_reference
+from graphwright.verification.runtimes.select import open_reference
 
 
-def changed_source(path: str, surgery: Surgery, notes: list[str]) -> Runtime:
+def changed_source(path: str, options: LoadOptions, notes: list[str]) -> Runtime:
     """In its own runtime, unless the change is one that only a changed graph can follow."""
-    changed, choice = surgery.perform(partial(read, path)), graph_choice(surgery.request)
-    if surgery == Surgery(choice):
-        return open_reference(changed, notes, request=choice)
-    if surgery.state:
+    changed, choice = load_with(path, options), options.request.uncut
+    if options == LoadOptions(choice):
+        return open_reference(changed, notes)
+    if options.state:
         notes.append("only the first call was checked, from the model's first state")
     try:
         whole = read(path, choice)
     except GraphwrightError:  # the part that is cut away may be one that we cannot read
         whole = None
-    if whole and not surgery.state:
-        runtime = open_reference(whole, notes, request=choice)
-        adapted = Adapted(runtime, changed, read(path, surgery.request), surgery)
+    if whole and not options.state:
+        runtime = open_reference(whole, notes)
+        adapted = Adapted(runtime, changed, read(path, options.request), options)
         if adapted.is_possible():
             return adapted
     notes.append("the source's own runtime cannot follow these changes, so the evaluator ran it")
@@ -41,21 +41,21 @@ def changed_source(path: str, surgery: Surgery, notes: list[str]) -> Runtime:
 
 
 class Adapted(Runtime):
-    """Does in NumPy, around the unchanged source, what the surgery built into `model`.
+    """Does in NumPy, around the unchanged source, what the options build into `model`.
 
     `cut` has the new inputs and outputs, but no preprocessing and no new layouts.
     """
 
-    def __init__(self, whole: Runtime, model: Model, cut: Model, surgery: Surgery) -> None:
+    def __init__(self, whole: Runtime, model: Model, cut: Model, options: LoadOptions) -> None:
         super().__init__(model)
-        self.label, self._whole, self._reverses = whole.label, whole, surgery.reverse_channels
+        self.label, self._whole, self._reverses = whole.label, whole, options.reverse_channels
         self._declared = {p.name: p.declared for p in whole.model.graph.parameters}
         self._inputs = {
             p.name: x for p, x in zip(cut.graph.parameters, cut.graph.inputs, strict=True)
         }
-        self._layouts = parsed_layouts(cut.graph, surgery)
+        self._layouts = parsed_layouts(cut.graph, options)
         self._means, self._scales = (
-            channel_values(cut.graph, x) for x in (surgery.mean, surgery.scale)
+            channel_values(cut.graph, x) for x in (options.mean, options.scale)
         )
         constants = {name: t.weight for name, t in cut.tensors().items() if t.weight is not None}
         self._frozen = {n: constants[n].array() for n in self._declared if n in constants}

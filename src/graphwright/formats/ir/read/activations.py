@@ -28,18 +28,18 @@ WITH_SCALARS: dict[str, type[Op]] = {
 
 @reads(*PLAIN)
 def plain(b: Builder, layer: IrLayer, x: Tensor) -> Tensor:
-    return on_floats(b, PLAIN[layer.type], x)
+    return on_floats(b, PLAIN[layer.op_type], x)
 
 
 @reads(*WITH_SCALARS)
 def with_scalars(b: Builder, layer: IrLayer, x: Tensor, *scalars: Tensor) -> Tensor:
     values = [scalar.fact.scalar for scalar in scalars]
     if None not in values:
-        return b(WITH_SCALARS[layer.type](*values), x)
+        return b(WITH_SCALARS[layer.op_type](*values), x)
     first, *others = map(b.scalar, scalars)
-    if layer.type == "Swish":
+    if layer.op_type == "Swish":
         return b.mul(x, b(ops.Sigmoid(), b.mul(x, first)))
-    if layer.type == "Selu":
+    if layer.op_type == "Selu":
         return b.mul(b(ops.PRelu(), b(ops.Elu(), x), first), *others)
     return b(ops.Clamp(0.0, 1.0), b.add(b.mul(x, first), *others))
 

@@ -11,7 +11,7 @@ from graphwright.ops.support.known import known_ints
 
 @reads("DepthToSpace", "SpaceToDepth")
 def depth_blocks(b: Builder, layer: IrLayer, x: Tensor) -> Tensor:
-    kind = ops.DepthToSpace if layer.type == "DepthToSpace" else ops.SpaceToDepth
+    kind = ops.DepthToSpace if layer.op_type == "DepthToSpace" else ops.SpaceToDepth
     depth_first = layer.choice("mode", "blocks_first", {"blocks_first": False, "depth_first": True})
     return b(kind(layer.int("block_size", 1), depth_first), x)
 
@@ -20,7 +20,7 @@ def depth_blocks(b: Builder, layer: IrLayer, x: Tensor) -> Tensor:
 def batch_blocks(
     b: Builder, layer: IrLayer, x: Tensor, blocks: Tensor, before: Tensor, after: Tensor
 ) -> Tensor:
-    kind = ops.SpaceToBatch if layer.type == "SpaceToBatch" else ops.BatchToSpace
+    kind = ops.SpaceToBatch if layer.op_type == "SpaceToBatch" else ops.BatchToSpace
     return b(kind(known_ints(blocks, "blocks")), x, b.vector(before), b.vector(after))
 
 

@@ -24,7 +24,7 @@ def if_(b: Builder, layer: IrLayer, condition: Tensor, *rest: Tensor) -> Sequenc
     def branch(prefix: str, inner: Builder) -> list[Tensor]:
         body = layer.body(prefix)
         given = {link.inner: inputs[link.outer] for link in body.links.inputs}
-        results = body.lower(inner, _in_order(body, given))
+        results = body.build(inner, _in_order(body, given))
         return [results[link.inner] for link in sorted(body.links.outputs, key=lambda x: x.outer)]
 
     return b.branch(condition, partial(branch, "then_"), partial(branch, "else_"))
@@ -144,7 +144,7 @@ class _Iteration:
             spec = self._body.inputs[index]
             counter = b.cast(iteration, spec.dtype or DType.i64)
             given[index] = b.unsqueeze(counter, *range(len(spec.shape or ())))
-        results = self._results = self._body.lower(b, _in_order(self._body, given))
+        results = self._results = self._body.build(b, _in_order(self._body, given))
         going = results[self._conditions[0]] if self._conditions else None
         rows = [walk.row(b, results[index]) for index, walk in self._outputs if walk]
         return going, [results[index] for index in kept], rows

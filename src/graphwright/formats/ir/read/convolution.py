@@ -31,7 +31,7 @@ def read_window(layer: IrLayer) -> Window:
 
 
 def _ungrouped(b: Builder, layer: IrLayer, weights: Tensor) -> tuple[int, Tensor]:
-    if not layer.type.startswith("Group"):
+    if not layer.op_type.startswith("Group"):
         return 1, weights
     if weights.rank < 4:
         raise InvalidModel(f"{weights.fact} is not the shape of grouped weights")

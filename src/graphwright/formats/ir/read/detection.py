@@ -26,16 +26,16 @@ _SHAPE_ONLY = {kind.__name__: kind for kind in ShapeOnlyOp.__subclasses__()}
 
 @reads(*_FROM_FIELDS)
 def from_fields(b: Builder, layer: IrLayer, *inputs: Tensor) -> Tensor:
-    if layer.type == "DetectionOutput" and layer.opset >= 8:
+    if layer.op_type == "DetectionOutput" and layer.opset >= 8:
         layer.ignore("num_classes")
         return b(layer.from_fields(detection.DetectionOutput).replace(num_classes=0), *inputs)
-    return b(layer.from_fields(_FROM_FIELDS[layer.type]), *inputs)
+    return b(layer.from_fields(_FROM_FIELDS[layer.op_type]), *inputs)
 
 
 @reads(*_SHAPE_ONLY)
 def shaped(b: Builder, layer: IrLayer, *inputs: Tensor) -> Sequence[Tensor]:
     settings = tuple((name, layer.string(name)) for name in layer.data)
-    return b.node(_SHAPE_ONLY[layer.type](layer.opset, settings), *inputs).outputs
+    return b.node(_SHAPE_ONLY[layer.op_type](layer.opset, settings), *inputs).outputs
 
 
 @reads("NonMaxSuppression")

@@ -3,15 +3,11 @@
 from __future__ import annotations
 
 from graphwright.errors import Unsupported
-from graphwright.formats.ir.node import IrLayer, reads
+from graphwright.formats.ir.node import OPERATORS, IrLayer, reads
 from graphwright.graph import DType, Op, Tensor
 from graphwright.ops import elementwise as ops
 from graphwright.ops.builder import Builder
 
-UNARY: dict[str, type[Op]] = {
-    "LogicalNot": ops.Not,
-    **{kind.__name__: kind for kind in (ops.Abs, ops.Negative, ops.Floor, ops.Ceiling)},
-}
 REAL = {kind.__name__: kind for kind in (ops.Exp, ops.Log, ops.Sqrt)}
 BINARY: dict[str, type[Op]] = {
     "LogicalAnd": ops.And,
@@ -42,19 +38,22 @@ def on_floats(b: Builder, op: Op, x: Tensor) -> Tensor:
     return b(op, x)
 
 
-@reads(*UNARY)
-def unary(b: Builder, layer: IrLayer, x: Tensor) -> Tensor:
-    return b(UNARY[layer.type](), x)
+OPERATORS.simple(
+    {
+        "LogicalNot": ops.Not(),
+        **{kind.__name__: kind() for kind in (ops.Abs, ops.Negative, ops.Floor, ops.Ceiling)},
+    }
+)
 
 
 @reads(*REAL)
 def real(b: Builder, layer: IrLayer, x: Tensor) -> Tensor:
-    return on_floats(b, REAL[layer.type](), x)
+    return on_floats(b, REAL[layer.op_type](), x)
 
 
 @reads(*BINARY)
 def binary(b: Builder, layer: IrLayer, x: Tensor, y: Tensor) -> Tensor:
-    return b(BINARY[layer.type](), *aligned(b, layer, x, y))
+    return b(BINARY[layer.op_type](), *aligned(b, layer, x, y))
 
 
 @reads("Divide")

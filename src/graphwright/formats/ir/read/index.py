@@ -2,95 +2,95 @@
 
 OPS = {
     "activations": """
-        clamp elu erf gelu hardsigmoid hsigmoid hswish mish prelu relu selu sigmoid softplus
-        softsign swish tanh
+        Clamp Elu Erf Gelu HSigmoid HSwish HardSigmoid Mish PReLU ReLU Selu Sigmoid SoftPlus
+        SoftSign Swish Tanh
     """,
     "attention": """
-        scaleddotproductattention
+        ScaledDotProductAttention
     """,
     "blocks": """
-        batchtospace depthtospace shufflechannels spacetobatch spacetodepth
+        BatchToSpace DepthToSpace ShuffleChannels SpaceToBatch SpaceToDepth
     """,
     "control": """
-        if loop tensoriterator
+        If Loop TensorIterator
     """,
     "convolution": """
-        convolution convolutionbackpropdata groupconvolution groupconvolutionbackpropdata
+        Convolution ConvolutionBackpropData GroupConvolution GroupConvolutionBackpropData
     """,
     "ctc": """
-        ctcgreedydecoder ctcgreedydecoderseqlen ctcloss
+        CTCGreedyDecoder CTCGreedyDecoderSeqLen CTCLoss
     """,
     "detection": """
-        detectionoutput experimentaldetectrondetectionoutput
-        experimentaldetectrongenerateproposalssingleimage experimentaldetectronpriorgridgenerator
-        experimentaldetectronroifeatureextractor experimentaldetectrontopkrois extractimagepatches
-        nonmaxsuppression priorbox priorboxclustered proposal regionyolo reorgyolo roialign
-        roipooling
+        DetectionOutput ExperimentalDetectronDetectionOutput
+        ExperimentalDetectronGenerateProposalsSingleImage ExperimentalDetectronPriorGridGenerator
+        ExperimentalDetectronROIFeatureExtractor ExperimentalDetectronTopKROIs ExtractImagePatches
+        NonMaxSuppression PriorBox PriorBoxClustered Proposal ROIAlign ROIPooling RegionYolo
+        ReorgYolo
     """,
     "einsum": """
-        einsum
+        Einsum
     """,
     "elementwise": """
-        abs add ceiling convert convertlike divide equal exp floor floormod greater greaterequal
-        less lessequal log logicaland logicalnot logicalor logicalxor maximum minimum mod multiply
-        negative notequal power select sqrt squareddifference subtract xor
+        Abs Add Ceiling Convert ConvertLike Divide Equal Exp Floor FloorMod Greater GreaterEqual
+        Less LessEqual Log LogicalAnd LogicalNot LogicalOr LogicalXor Maximum Minimum Mod Multiply
+        Negative NotEqual Power Select Sqrt SquaredDifference Subtract Xor
     """,
     "embedding": """
-        embeddingbagoffsets embeddingbagoffsetssum embeddingbagpacked embeddingbagpackedsum
-        embeddingsegmentssum gathertree
+        EmbeddingBagOffsets EmbeddingBagOffsetsSum EmbeddingBagPacked EmbeddingBagPackedSum
+        EmbeddingSegmentsSum GatherTree
     """,
     "indexing": """
-        bucketize cumsum eye gatherelements gathernd nonzero onehot reversesequence roll
-        scatterelementsupdate scatterndupdate scatterupdate searchsorted slicescatter topk unique
+        Bucketize CumSum Eye GatherElements GatherND NonZero OneHot ReverseSequence Roll
+        ScatterElementsUpdate ScatterNDUpdate ScatterUpdate SearchSorted SliceScatter TopK Unique
     """,
     "linalg": """
-        inverse
+        Inverse
     """,
     "math": """
-        acos acosh asin asinh atan atanh bitwiseand bitwiseleftshift bitwisenot bitwiseor
-        bitwiserightshift bitwisexor cos cosh isfinite isinf isnan round sign sin sinh tan
+        Acos Acosh Asin Asinh Atan Atanh BitwiseAnd BitwiseLeftShift BitwiseNot BitwiseOr
+        BitwiseRightShift BitwiseXor Cos Cosh IsFinite IsInf IsNaN Round Sign Sin Sinh Tan
     """,
     "matmul": """
-        matmul
+        MatMul
     """,
     "normalization": """
-        batchnorminference grn groupnormalization logsoftmax lrn mvn normalizel2 softmax
+        BatchNormInference GRN GroupNormalization LRN LogSoftmax MVN NormalizeL2 SoftMax
     """,
     "pooling": """
-        adaptiveavgpool adaptivemaxpool avgpool maxpool
+        AdaptiveAvgPool AdaptiveMaxPool AvgPool MaxPool
     """,
     "quantization": """
-        fakeconvert fakequantize
+        FakeConvert FakeQuantize
     """,
     "random": """
-        randomuniform
+        RandomUniform
     """,
     "recurrent": """
-        grucell grusequence lstmcell lstmsequence rnncell rnnsequence
+        GRUCell GRUSequence LSTMCell LSTMSequence RNNCell RNNSequence
     """,
     "reductions": """
-        reducel1 reducel2 reducelogicaland reducelogicalor reducemax reducemean reducemin reduceprod
-        reducesum
+        ReduceL1 ReduceL2 ReduceLogicalAnd ReduceLogicalOr ReduceMax ReduceMean ReduceMin ReduceProd
+        ReduceSum
     """,
     "resize": """
-        interpolate
+        Interpolate
     """,
     "sampling": """
-        deformableconvolution gridsample
+        DeformableConvolution GridSample
     """,
     "shape": """
-        broadcast identity range reshape shapeof squeeze tile transpose unsqueeze
+        Broadcast Identity Range Reshape ShapeOf Squeeze Tile Transpose Unsqueeze
     """,
     "signal": """
-        dft idft irdft rdft stft
+        DFT IDFT IRDFT RDFT STFT
     """,
     "slicing": """
-        concat gather pad reverse slice split stridedslice variadicsplit
+        Concat Gather Pad Reverse Slice Split StridedSlice VariadicSplit
     """,
     "state": """
-        assign readvalue
+        Assign ReadValue
     """,
     "unpooling": """
-        col2im
+        Col2Im
     """,
 }

@@ -2,34 +2,30 @@
 
 from __future__ import annotations
 
-from graphwright.formats.ir.node import IrLayer, reads
+from graphwright.formats.ir.node import OPERATORS, IrLayer, reads
 from graphwright.formats.ir.read.elementwise import aligned, on_floats
 from graphwright.graph import Op, Tensor
 from graphwright.ops import math as ops
 from graphwright.ops.builder import Builder
 
 REAL = {kind.__name__: kind for kind in (*ops.TRIGONOMETRY, ops.IsNaN, ops.IsFinite)}
-UNARY = {kind.__name__: kind for kind in (ops.Sign, ops.BitwiseNot)}
 BINARY: dict[str, type[Op]] = {
     "BitwiseLeftShift": ops.ShiftLeft,
     "BitwiseRightShift": ops.ShiftRight,
     **{kind.__name__: kind for kind in (ops.BitwiseAnd, ops.BitwiseOr, ops.BitwiseXor)},
 }
 
+OPERATORS.simple({"BitwiseNot": ops.BitwiseNot(), "Sign": ops.Sign()})
+
 
 @reads(*REAL)
 def real(b: Builder, layer: IrLayer, x: Tensor) -> Tensor:
-    return on_floats(b, REAL[layer.type](), x)
-
-
-@reads(*UNARY)
-def unary(b: Builder, layer: IrLayer, x: Tensor) -> Tensor:
-    return b(UNARY[layer.type](), x)
+    return on_floats(b, REAL[layer.op_type](), x)
 
 
 @reads(*BINARY)
 def binary(b: Builder, layer: IrLayer, x: Tensor, y: Tensor) -> Tensor:
-    return b(BINARY[layer.type](), *aligned(b, layer, x, y))
+    return b(BINARY[layer.op_type](), *aligned(b, layer, x, y))
 
 
 @reads("Round")

@@ -18,7 +18,7 @@ def known_axes(x: Tensor, axes: Tensor) -> tuple[int, ...]:
 
 @reads("SoftMax", "LogSoftmax")
 def softmax(b: Builder, layer: IrLayer, x: Tensor) -> Tensor:
-    kind = Softmax if layer.type == "SoftMax" else LogSoftmax
+    kind = Softmax if layer.op_type == "SoftMax" else LogSoftmax
     return b(kind(axis_of(x, layer.int("axis", 1))), x)
 
 

@@ -48,8 +48,8 @@ def cell(b: Builder, layer: IrLayer, x: Tensor, *rest: Tensor) -> Sequence[Tenso
 
 
 def _op(layer: IrLayer, states_and_parameters: int) -> Recurrent:
-    op: Recurrent = LSTM() if layer.type.startswith("LSTM") else RNN()
-    if layer.type.startswith("GRU"):
+    op: Recurrent = LSTM() if layer.op_type.startswith("LSTM") else RNN()
+    if layer.op_type.startswith("GRU"):
         op = GRU(linear_before_reset=layer.flag("linear_before_reset"))
     if states_and_parameters - op.states not in (2, 3):
         raise Unsupported("it has other inputs than states, weights and a bias")

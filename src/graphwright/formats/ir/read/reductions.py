@@ -17,5 +17,5 @@ REDUCTIONS: dict[str, type[ops.Reduction]] = {
 
 @reads(*REDUCTIONS)
 def reduction(b: Builder, layer: IrLayer, x: Tensor, axes: Tensor) -> Tensor:
-    op = ops.ReduceOver(REDUCTIONS[layer.type], layer.flag("keep_dims"))
+    op = ops.ReduceOver(REDUCTIONS[layer.op_type], layer.flag("keep_dims"))
     return b(op, x, axes) if axes.fact.ints is None else b(op.over(axes.fact.ints, x.fact), x)

@@ -13,7 +13,7 @@ from graphwright.ops.support.known import known_ints
 @reads("DFT", "IDFT", "RDFT", "IRDFT")
 def dft(b: Builder, layer: IrLayer, x: Tensor, axes: Tensor, sizes: Tensor | None = None) -> Tensor:
     """One axis at a time. Only the last of them is one-sided, and it is next to the real signal."""
-    inverse, is_real = layer.type.startswith("I"), "R" in layer.type
+    inverse, is_real = layer.op_type.startswith("I"), "R" in layer.op_type
     if is_real and not inverse:
         x = b.unsqueeze(x, -1)
     listed = list(enumerate(resolve_axes(known_ints(axes, "axes"), x.rank - 1)))

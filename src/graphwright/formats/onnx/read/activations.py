@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from math import inf
 
-from graphwright.formats.onnx.node import OnnxNode, reads
+from graphwright.formats.onnx.node import OPERATORS, OnnxNode, reads
 from graphwright.graph import DType, Tensor
 from graphwright.ops import activations as ops
 from graphwright.ops.builder import Builder
@@ -13,13 +13,6 @@ from graphwright.ops.support.precision import largest
 
 _SELU_ALPHA, _SELU_GAMMA = 1.67326319217681884765625, 1.05070102214813232421875
 
-PLAIN = {
-    kind.__name__: kind
-    for kind in (
-        *(ops.Relu, ops.Sigmoid, ops.Tanh, ops.Erf),
-        *(ops.Softplus, ops.Softsign, ops.HardSwish, ops.Mish),
-    )
-}
 WITH_ATTRIBUTES: dict[str, Callable[[OnnxNode], ops.Activation]] = {
     "Celu": lambda node: ops.Celu(node.float("alpha", 1.0)),
     "Elu": lambda node: ops.Elu(node.float("alpha", 1.0)),
@@ -38,9 +31,15 @@ WITH_ATTRIBUTES: dict[str, Callable[[OnnxNode], ops.Activation]] = {
 GATED = {"GeGLU": "Gelu", "SwiGLU": "Swish"}
 
 
-@reads(*PLAIN)
-def plain(b: Builder, node: OnnxNode, x: Tensor) -> Tensor:
-    return b(PLAIN[node.op_type](), x)
+OPERATORS.simple(
+    {
+        kind.__name__: kind()
+        for kind in (
+            *(ops.Relu, ops.Sigmoid, ops.Tanh, ops.Erf),
+            *(ops.Softplus, ops.Softsign, ops.HardSwish, ops.Mish),
+        )
+    }
+)
 
 
 @reads(*WITH_ATTRIBUTES)

@@ -33,7 +33,7 @@ def _register(kind: type[OnnxDialectOp]) -> None:
             name: _GETTERS[hint](node, name, getattr(kind, name, ...))
             for name, hint in attribute_types(kind).items()
         }
-        last = max(filter(node.wants, range(len(node.outputs))), default=0)
+        last = max(filter(node.wants, range(node.output_count)), default=0)
         outputs = tuple(map(node.wants, range(last + 1)))
         version = max((v for v in kind.versions if v <= node.opset), default=node.opset)
         return b.node(kind(outputs, version, **attributes), *inputs).outputs

@@ -2,46 +2,36 @@
 
 from __future__ import annotations
 
-from graphwright.formats.onnx.node import OnnxNode, reads
-from graphwright.graph import Tensor
+from graphwright.formats.onnx.node import OPERATORS, OnnxNode, reads
+from graphwright.graph import Op, Tensor
 from graphwright.ops import elementwise as ops
 from graphwright.ops.builder import Builder
 
-UNARY = {
-    "Abs": ops.Abs,
-    "Ceil": ops.Ceiling,
-    "Exp": ops.Exp,
-    "Floor": ops.Floor,
-    "Log": ops.Log,
-    "Neg": ops.Negative,
-    "Not": ops.Not,
-    "Sqrt": ops.Sqrt,
-}
-BINARY = {
-    "Add": ops.Add,
-    "And": ops.And,
-    "Div": ops.Divide,
-    "Equal": ops.Equal,
-    "Greater": ops.Greater,
-    "GreaterOrEqual": ops.GreaterEqual,
-    "Less": ops.Less,
-    "LessOrEqual": ops.LessEqual,
-    "Mul": ops.Multiply,
-    "Or": ops.Or,
-    "Sub": ops.Subtract,
-    "Xor": ops.Xor,
+ONE_TO_ONE: dict[str, Op] = {
+    "Abs": ops.Abs(),
+    "Add": ops.Add(),
+    "And": ops.And(),
+    "Ceil": ops.Ceiling(),
+    "Div": ops.Divide(),
+    "Equal": ops.Equal(),
+    "Exp": ops.Exp(),
+    "Floor": ops.Floor(),
+    "Greater": ops.Greater(),
+    "GreaterOrEqual": ops.GreaterEqual(),
+    "Less": ops.Less(),
+    "LessOrEqual": ops.LessEqual(),
+    "Log": ops.Log(),
+    "Mul": ops.Multiply(),
+    "Neg": ops.Negative(),
+    "Not": ops.Not(),
+    "Or": ops.Or(),
+    "Sqrt": ops.Sqrt(),
+    "Sub": ops.Subtract(),
+    "Xor": ops.Xor(),
 }
 VARIADIC = {"Max": ops.Maximum, "Min": ops.Minimum, "Sum": ops.Add}
 
-
-@reads(*UNARY)
-def unary(b: Builder, node: OnnxNode, x: Tensor) -> Tensor:
-    return b(UNARY[node.op_type](), x)
-
-
-@reads(*BINARY)
-def binary(b: Builder, node: OnnxNode, x: Tensor, y: Tensor) -> Tensor:
-    return b(BINARY[node.op_type](), x, y)
+OPERATORS.simple(ONE_TO_ONE)
 
 
 @reads(*VARIADIC)

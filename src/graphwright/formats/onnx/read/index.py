@@ -26,18 +26,18 @@ OPS = {
     """,
     "dialects": """
         Attention ConvInteger DequantizePacked LinearAttention MatMulInteger Pack QLinearConv
-        QLinearMatMul RotaryEmbedding SimplifiedLayerNormalization Unpack com.microsoft.Attention
-        com.microsoft.BiasGelu com.microsoft.DequantizeLinear com.microsoft.DynamicQuantizeMatMul
-        com.microsoft.EmbedLayerNormalization com.microsoft.FastGelu com.microsoft.FusedConv
-        com.microsoft.FusedGemm com.microsoft.FusedMatMul com.microsoft.GatherBlockQuantized
-        com.microsoft.Gelu com.microsoft.GroupQueryAttention com.microsoft.MatMulIntegerToFloat
-        com.microsoft.MatMulNBits com.microsoft.MultiHeadAttention com.microsoft.QAttention
-        com.microsoft.QGemm com.microsoft.QLinearAdd com.microsoft.QLinearAveragePool
-        com.microsoft.QLinearConcat com.microsoft.QLinearGlobalAveragePool
-        com.microsoft.QLinearLeakyRelu com.microsoft.QLinearMul com.microsoft.QLinearSigmoid
-        com.microsoft.QLinearSoftmax com.microsoft.QuantizeLinear com.microsoft.QuickGelu
-        com.microsoft.RotaryEmbedding com.microsoft.SkipLayerNormalization
-        com.microsoft.SkipSimplifiedLayerNormalization
+        QLinearMatMul RotaryEmbedding SimplifiedLayerNormalization Unpack com.microsoft::Attention
+        com.microsoft::BiasGelu com.microsoft::DequantizeLinear com.microsoft::DynamicQuantizeMatMul
+        com.microsoft::EmbedLayerNormalization com.microsoft::FastGelu com.microsoft::FusedConv
+        com.microsoft::FusedGemm com.microsoft::FusedMatMul com.microsoft::GatherBlockQuantized
+        com.microsoft::Gelu com.microsoft::GroupQueryAttention com.microsoft::MatMulIntegerToFloat
+        com.microsoft::MatMulNBits com.microsoft::MultiHeadAttention com.microsoft::QAttention
+        com.microsoft::QGemm com.microsoft::QLinearAdd com.microsoft::QLinearAveragePool
+        com.microsoft::QLinearConcat com.microsoft::QLinearGlobalAveragePool
+        com.microsoft::QLinearLeakyRelu com.microsoft::QLinearMul com.microsoft::QLinearSigmoid
+        com.microsoft::QLinearSoftmax com.microsoft::QuantizeLinear com.microsoft::QuickGelu
+        com.microsoft::RotaryEmbedding com.microsoft::SkipLayerNormalization
+        com.microsoft::SkipSimplifiedLayerNormalization
     """,
     "einsum": """
         Einsum
@@ -47,7 +47,7 @@ OPS = {
         Mul Neg Not Or Pow Sqrt Sub Sum Where Xor
     """,
     "flex_attention": """
-        ai.onnx.preview.FlexAttention
+        ai.onnx.preview::FlexAttention
     """,
     "images": """
         ImageDecoder
@@ -55,10 +55,10 @@ OPS = {
     "indexing": """
         ArgMax ArgMin Compress CumProd CumSum EyeLike GatherElements GatherND LogCumSumExp NonZero
         OneHot ReverseSequence Scatter ScatterElements ScatterND TensorScatter TopK Trilu Unique
-        com.microsoft.Trilu
+        com.microsoft::Trilu
     """,
     "linalg": """
-        Det com.microsoft.Inverse
+        Det com.microsoft::Inverse
     """,
     "lists": """
         ConcatFromSequence Optional OptionalGetElement OptionalHasElement SequenceAt

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from graphwright.errors import InvalidModel
-from graphwright.formats.importing.cutting import declared_fact
+from graphwright.formats.importing.inputs import declared_fact
 from graphwright.formats.onnx.node import OnnxNode, reads
 from graphwright.formats.onnx.read.control import Step
 from graphwright.formats.onnx.tensors import spec_of

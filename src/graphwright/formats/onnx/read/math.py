@@ -2,30 +2,18 @@
 
 from __future__ import annotations
 
-from graphwright.formats.onnx.node import OnnxNode, reads
+from graphwright.formats.onnx.node import OPERATORS, OnnxNode, reads
 from graphwright.graph import Tensor
 from graphwright.ops import math as ops
 from graphwright.ops.builder import Builder
 from graphwright.ops.onnx.arithmetic import Mean
 
-UNARY = {
-    kind.__name__: kind
-    for kind in (
-        *ops.TRIGONOMETRY,
-        *(ops.Expm1, ops.Log1p, ops.Reciprocal, ops.Round, ops.Sign, ops.IsNaN, ops.BitwiseNot),
-    )
-}
-BINARY = {kind.__name__: kind for kind in (ops.BitwiseAnd, ops.BitwiseOr, ops.BitwiseXor)}
-
-
-@reads(*UNARY)
-def unary(b: Builder, node: OnnxNode, x: Tensor) -> Tensor:
-    return b(UNARY[node.op_type](), x)
-
-
-@reads(*BINARY)
-def binary(b: Builder, node: OnnxNode, x: Tensor, y: Tensor) -> Tensor:
-    return b(BINARY[node.op_type](), x, y)
+_SAME_NAME = (
+    *ops.TRIGONOMETRY,
+    *(ops.Expm1, ops.Log1p, ops.Reciprocal, ops.Round, ops.Sign, ops.IsNaN),
+    *(ops.BitwiseNot, ops.BitwiseAnd, ops.BitwiseOr, ops.BitwiseXor),
+)
+OPERATORS.simple({kind.__name__: kind() for kind in _SAME_NAME})
 
 
 @reads("IsInf")

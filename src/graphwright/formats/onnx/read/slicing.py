@@ -40,9 +40,9 @@ def gather(b: Builder, node: OnnxNode, x: Tensor, indices: Tensor) -> Tensor:
 
 @reads("Split")
 def split(b: Builder, node: OnnxNode, x: Tensor, sizes: Tensor | None = None) -> Sequence[Tensor]:
-    axis, count = axis_of(x, node.int("axis", 0)), node.int("num_outputs", len(node.outputs))
-    if count != len(node.outputs):
-        raise InvalidModel(f"num_outputs is {count}, but it has {len(node.outputs)} outputs")
+    axis, count = axis_of(x, node.int("axis", 0)), node.int("num_outputs", node.output_count)
+    if count != node.output_count:
+        raise InvalidModel(f"num_outputs is {count}, but it has {node.output_count} outputs")
     if sizes is not None and sizes.shape != (0,):
         return b.node(Split(axis, count), x, sizes).outputs
     if node.has("split"):

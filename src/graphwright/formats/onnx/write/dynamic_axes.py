@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from graphwright.formats.onnx.emit import OnnxBuilder, is_written, writes
+from graphwright.formats.onnx.emit import WRITERS, OnnxBuilder, writes
 from graphwright.formats.onnx.write.cumulative import cumulate
 from graphwright.formats.onnx.write.slicing import write_pad
 from graphwright.graph import Tensor
@@ -39,4 +39,5 @@ def pad(
 
 @writes(ops.CumulativeDynamic)
 def cumulate_at(b: OnnxBuilder, op: ops.CumulativeDynamic, x: Tensor, axis: Tensor) -> Replacement:
-    return cumulate(b, op.total, x, axis) if is_written(type(op.total), b.opset, ()) else None
+    is_available = WRITERS.is_available(type(op.total), b.opset, ())
+    return cumulate(b, op.total, x, axis) if is_available else None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from graphwright.formats.onnx.emit import OnnxBuilder, writes
-from graphwright.formats.onnx.read.elementwise import BINARY, UNARY
+from graphwright.formats.onnx.read.elementwise import ONE_TO_ONE
 from graphwright.graph import DType, Op, Tensor
 from graphwright.ops import elementwise as ops
 from graphwright.ops.activations import Clamp
@@ -13,7 +13,7 @@ from graphwright.ops.support.precision import is_short
 from graphwright.rewrite import Replacement
 
 NAMES: dict[type[Op], str] = {
-    **{kind: name for name, kind in (UNARY | BINARY).items()},
+    **{type(op): name for name, op in ONE_TO_ONE.items()},
     ops.Maximum: "Max",
     ops.Minimum: "Min",
     ops.Power: "Pow",

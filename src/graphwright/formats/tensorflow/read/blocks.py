@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from graphwright.formats.tensorflow.layout import ImageLayout
-from graphwright.formats.tensorflow.node import TfNode, known_ints, reads
+from graphwright.formats.tensorflow.node import TfNode, reads
 from graphwright.graph import Node, Tensor
 from graphwright.ops.blocks import BatchToSpace, DepthToSpace, SpaceToBatch, SpaceToDepth
 from graphwright.ops.builder import Builder, axis_of
 from graphwright.ops.convolution import Conv
 from graphwright.ops.indexing import Roll
 from graphwright.ops.shape import Squeeze, Transpose, Unsqueeze
+from graphwright.ops.support.known import known_ints
 from graphwright.ops.support.windows import Window
 
 _Axes = list[int | None]  # which axis of an earlier tensor each one is; None for a new one

@@ -31,7 +31,7 @@ def if_(b: Builder, node: TfNode, condition: Tensor, *inputs: Tensor) -> Sequenc
 def case(b: Builder, node: TfNode, index: Tensor, *inputs: Tensor) -> Sequence[Tensor | None]:
     """An index that is out of range takes the last branch."""
     node.ignore("branches")
-    others = len(node.frame.library.bodies(node.operation)) - 1
+    others = len(node.context.library.bodies(node.operation)) - 1
     return _first_true(b, node, [b.equal(index, number) for number in range(others)], inputs)
 
 
@@ -40,14 +40,14 @@ def _first_true(
 ) -> Sequence[Tensor | None]:
     """Run the body of the first condition that holds, or else the last."""
     node.ignore("Tout", "output_shapes")
-    bodies, carrier = node.frame.library.bodies(node.operation), Carrier(inputs)
+    bodies, carrier = node.context.library.bodies(node.operation), Carrier(inputs)
     wanted = [i for i in range(len(bodies[0].outputs)) if node.wants(i)]
     if any(len(body.inputs) != len(inputs) for body in bodies):
         raise InvalidModel("its inputs do not fit its branches")
 
     def run(body: Body, inner: Builder) -> Sequence[Tensor]:
         names = [body.outputs[i] for i in wanted]
-        results = node.frame.lower_body(inner, body, dict(enumerate(inputs)), names)
+        results = node.context.convert_body(inner, body, dict(enumerate(inputs)), names)
         return carrier.pack(inner, results)
 
     def choose(first: int, inner: Builder) -> Sequence[Tensor]:

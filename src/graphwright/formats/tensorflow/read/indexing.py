@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from graphwright.formats.tensorflow.node import TfNode, known_int, reads
+from graphwright.formats.tensorflow.node import TfNode, reads
 from graphwright.graph import Tensor
 from graphwright.ops.builder import Builder, axis_of
 from graphwright.ops.cumulative import CumProd, CumSum, LogCumSumExp
 from graphwright.ops.indexing import GatherND, NonZero
+from graphwright.ops.support.known import known_int
 
 _TOTALS = {"Cumsum": CumSum, "Cumprod": CumProd, "CumulativeLogsumexp": LogCumSumExp}
 

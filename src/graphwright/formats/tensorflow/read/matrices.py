@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from graphwright.errors import InvalidModel, Unsupported
-from graphwright.formats.tensorflow.node import TfNode, known_ints, reads
+from graphwright.formats.tensorflow.node import TfNode, reads
 from graphwright.graph import DType, Tensor
 from graphwright.ops.builder import Builder
 from graphwright.ops.elementwise import And, LessEqual
 from graphwright.ops.linalg import Det, Inverse, diagonals
 from graphwright.ops.reductions import ReduceProd
+from graphwright.ops.support.known import known_ints
 from graphwright.record import Record
 
 _SIDES = ("LEFT", "RIGHT")

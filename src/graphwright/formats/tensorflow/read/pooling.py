@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from graphwright.formats.tensorflow.layout import ImageLayout
-from graphwright.formats.tensorflow.node import TfNode, known_ints, reads
+from graphwright.formats.tensorflow.node import TfNode, reads
 from graphwright.graph import Tensor
 from graphwright.ops.builder import Builder
 from graphwright.ops.pooling import AveragePool, MaxPool
+from graphwright.ops.support.known import known_ints
 
 
 @reads("MaxPool", "MaxPoolV2", "MaxPool3D", "AvgPool", "AvgPool3D")

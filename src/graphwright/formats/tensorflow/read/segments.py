@@ -6,14 +6,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from graphwright.formats.tensorflow.node import TfNode, known_ints, reads
+from graphwright.formats.tensorflow.node import TfNode, reads
 from graphwright.graph import DType, Tensor
 from graphwright.ops.builder import Builder, axis_of
 from graphwright.ops.elementwise import Convert, Sqrt
 from graphwright.ops.indexing import Combine, ScatterElements
 from graphwright.ops.slicing import Gather
 from graphwright.ops.sorting import Unique
-from graphwright.ops.support.known import is_never_negative
+from graphwright.ops.support.known import is_never_negative, known_ints
 from graphwright.ops.support.vectors import largest
 
 _COMBINERS: dict[str, Combine] = {"Sum": "add", "Prod": "mul", "Min": "min", "Max": "max"}

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from graphwright import dims
-from graphwright.formats.tensorflow.node import TfNode, known_int, known_ints, reads
+from graphwright.formats.tensorflow.node import TfNode, reads
 from graphwright.graph import Tensor
 from graphwright.ops.builder import Builder, axis_of
 from graphwright.ops.slicing import END, Gather, PadMode, Slice, Split
+from graphwright.ops.support.known import known_int, known_ints
 from graphwright.ops.support.strided import Masks, set_bits, strided_slice
 
 _MIRRORS: dict[str, PadMode] = {"REFLECT": "reflect", "SYMMETRIC": "symmetric"}

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from graphwright.formats.tensorflow.node import TfNode, known_int, reads
+from graphwright.formats.tensorflow.node import TfNode, reads
 from graphwright.graph import DType, Tensor
 from graphwright.ops.builder import Builder, axis_of
 from graphwright.ops.elementwise import And
@@ -14,6 +14,7 @@ from graphwright.ops.indexing import GatherElements, NonZero, ScatterElements
 from graphwright.ops.math import IsFinite
 from graphwright.ops.reductions import ReduceMin, ReduceSum
 from graphwright.ops.sorting import ArgMax, ArgMin, SearchSorted, TopK
+from graphwright.ops.support.known import known_int
 
 
 @reads("ArgMax", "ArgMin")

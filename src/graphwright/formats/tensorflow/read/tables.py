@@ -39,7 +39,7 @@ def table(b: Builder, node: TfNode) -> Tensor:
 
 
 def _contents(node: TfNode) -> list[Array]:
-    whole = Body(node.frame.library.flatten(node.frame.operations), (), ())
+    whole = Body(node.context.library.flatten(node.context.operations), (), ())
     own = _identity(node.operation)
 
     def is_own(name: str) -> bool:
@@ -71,11 +71,11 @@ def _identity(op: Operation) -> tuple[bytes, bytes] | str:
 def _computed(node: TfNode, whole: Body, name: str) -> Array:
     source = whole.definition(name)
     if source and source.kind == "RestoreV2":
-        return node.frame.variables.restored(whole.made_by, whole.source(name)).array()
+        return node.context.variables.restored(whole.made_by, whole.source(name)).array()
     b = Builder()
     if any("Table" in op.kind for op in whole.region([name])):
         raise Unsupported("a table that is filled from a table is not supported")
-    b.output("", *node.frame.lower_body(b, whole, {}, [name]))
+    b.output("", *node.context.convert_body(b, whole, {}, [name]))
     if any(isinstance(made.op, Opaque) for made in b.graph.walk()):
         raise Unsupported("what fills this table is not constant")
     (value,) = Program(b.graph).run([])

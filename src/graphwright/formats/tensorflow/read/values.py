@@ -21,7 +21,7 @@ def constant(b: Builder, node: TfNode) -> Tensor:
 def variable(b: Builder, node: TfNode) -> Tensor:
     """Its value stands for its handle too."""
     node.ignore("container", "debug_name", "allowed_devices")
-    weight = node.frame.variables.weight(node.operation.name, node.string("shared_name", ""))
+    weight = node.context.variables.weight(node.operation.name, node.string("shared_name", ""))
     dtype, shape = node.dtype("dtype"), node.shape("shape") or (-1,) * len(weight.shape)
     sizes_fit = all(size in (-1, own) for size, own in zip(shape, weight.shape, strict=False))
     if dtype is not weight.dtype or len(shape) != len(weight.shape) or not sizes_fit:

@@ -1,0 +1,54 @@
+"""Whether optimising may build an input's static dims into a graph."""
+
+from __future__ import annotations
+
+from itertools import islice
+
+from graphwright.dims import Dim, Symbol, SymbolTable, symbols_of
+from graphwright.errors import GraphwrightError
+from graphwright.graph import ABSENT, Constant, Fact, Graph, Op, Parameter, Result, Tensor
+from graphwright.ops.builder import Builder
+from graphwright.ops.elementwise import Elementwise
+from graphwright.ops.matmul import Gemm, MatMul
+
+_REACH = 32  # how many nodes are searched for a weight that fixes a dim
+
+
+def may_fold_static_dims(graph: Graph) -> bool:
+    """Has an input a static dim that no weight fixes, in a graph with ops that depend on sizes?"""
+    return not all(_ignores_sizes(node.op) for node in graph.nodes) and bool(_free_dims(graph))
+
+
+def _ignores_sizes(op: Op) -> bool:
+    return isinstance(op, Parameter | Result | Constant | Elementwise | MatMul | Gemm)
+
+
+def _free_dims(graph: Graph) -> set[Symbol]:
+    """Infer the first nodes again with a symbol for each static dim, and see which stay free."""
+    b, free = Builder(Graph(SymbolTable())), set[Symbol]()
+
+    def loosened(dim: Dim) -> Dim:
+        symbol = b.graph.symbols.unnamed("size")
+        free.update(symbols_of(symbol) if isinstance(dim, int) else ())
+        return symbol
+
+    copies = {ABSENT: ABSENT}
+    for tensor, parameter in zip(graph.inputs, graph.parameters, strict=True):
+        shape = parameter.declared.shape
+        copies[tensor] = b.input("", Fact(tensor.dtype, shape and list(map(loosened, shape))))
+
+    def copy_of(tensor: Tensor) -> Tensor:
+        return copies.get(tensor) or b(tensor.op)
+
+    nodes = (n for n in graph.nodes if not isinstance(n.op, Parameter | Constant | Result))
+    for node in islice(nodes, _REACH if free else 0):
+        if node.op.bodies or not all(t in copies or t.weight is not None for t in node.inputs):
+            continue
+        try:
+            copy = b.node(node.op, *map(copy_of, node.inputs))
+        except GraphwrightError:  # the op needs a static dim
+            continue
+        copies.update(zip(node.outputs, copy.outputs, strict=True))
+        for requirement in copy.requirements:
+            free -= {s for s, size in requirement.consequences().items() if isinstance(size, int)}
+    return free

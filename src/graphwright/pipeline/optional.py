@@ -1,0 +1,35 @@
+"""The stages that run only when an option asks for them. Their code is imported only then."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from graphwright.errors import UsageError
+from graphwright.formats.importing.request import Request
+from graphwright.graph import Model
+from graphwright.pipeline.options import LoadOptions
+
+
+def set_batch(model: Model, options: LoadOptions, read: Callable[[Request], Model]) -> Model:
+    if options.batch is None:
+        if options.batch_axis is not None:
+            raise UsageError("a batch axis is given, but no batch")
+        return model
+    from graphwright.pipeline.batch import with_batch
+
+    return with_batch(model, options, read)
+
+
+def add_preprocessing(model: Model, options: LoadOptions) -> None:
+    if options.has_preprocessing:
+        from graphwright.pipeline.preprocessing import build_in
+
+        build_in(model, options)
+
+
+def add_state(model: Model, options: LoadOptions) -> None:
+    if options.state:
+        from graphwright.passes.state import make_stateful
+        from graphwright.pipeline.port_options import state_pairs
+
+        make_stateful(model.graph, state_pairs(model.graph, options.state))

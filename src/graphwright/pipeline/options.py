@@ -1,0 +1,110 @@
+"""The options of a conversion. The commands, the functions and `--verify` all use these."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self, TypeAlias
+
+from graphwright.errors import UsageError
+from graphwright.formats import FORMATS, format_options, listed
+from graphwright.formats.exporting.target import Target
+from graphwright.formats.format import Format
+from graphwright.formats.importing.request import Request
+from graphwright.record import Record
+
+Lists: TypeAlias = str | Sequence[str]  # as on the command line, where an option may be repeated
+Numbers: TypeAlias = float | Sequence[float]
+Channels: TypeAlias = str | Numbers | Mapping[str, Numbers]
+
+_REQUEST_KEYWORDS = "inputs", "outputs", "reshapeable"
+_FIELD_KEYWORDS = "batch", "batch_axis", "mean", "scale", "reverse_channels", "layout", "state"
+_TARGET_OPTIONS = "fp16", "opset", "external_data", "mapping"
+
+
+def load_keywords() -> list[str]:
+    """The keywords of `load`. docs/convert.md describes them."""
+    return [*_REQUEST_KEYWORDS, *_FIELD_KEYWORDS, *format_options()]
+
+
+class LoadOptions(Record):
+    """What the reader is asked for, and the changes to the model's interface that follow."""
+
+    request: Request = Request()
+    batch: int | str | None = None
+    batch_axis: int | None = None
+    mean: Channels | None = None
+    scale: Channels | None = None
+    reverse_channels: bool = False
+    layout: Lists = ()
+    target_layout: Lists = ()  # for the tensors that `layout` gives none
+    state: Lists | Mapping[str, str] = ()
+    name: str | None = None  # for the network
+
+    @classmethod
+    def from_keywords(cls, keywords: Mapping[str, Any]) -> Self:
+        if unknown := keywords.keys() - load_keywords():
+            raise TypeError(f"there is no option {min(unknown)!r}")
+        request = Request(
+            outputs=as_tuple(keywords.get("outputs", ())),
+            input_lists=as_tuple(keywords.get("inputs", ())),
+            reshapeable=keywords.get("reshapeable", False),
+            options=parsed_format_options(keywords),
+        )
+        return cls(request, **{key: keywords[key] for key in _FIELD_KEYWORDS if key in keywords})
+
+    @property
+    def has_preprocessing(self) -> bool:
+        values = self.mean is not None or self.scale is not None
+        return bool(values or self.reverse_channels or self.layout or self.target_layout)
+
+
+class ConvertOptions(Record):
+    load: LoadOptions = LoadOptions()
+    optimize: bool = True
+    skip: Lists = ()
+    fp16: bool = False
+    opset: int | None = None
+    external_data: bool = False
+    mapping: bool = False
+
+    @classmethod
+    def from_keywords(cls, keywords: Mapping[str, Any]) -> Self:
+        """From the keywords of `convert`, which are also the names of the command's options."""
+        own = {key: keywords[key] for key in cls.fields[1:] if key in keywords}
+        rest = {key: value for key, value in keywords.items() if key not in own}
+        return cls(LoadOptions.from_keywords(rest), **own)
+
+    def target_for(self, path: Path) -> Target:
+        """The target that an output's suffix names."""
+        for format_ in _writable():
+            if format_.suffix == path.suffix.lower():
+                return self.target(format_)
+        suffixes = " or ".join(f"{format_.suffix} (for {format_.name})" for format_ in _writable())
+        raise UsageError(f"the output {str(path)!r} must end in {suffixes}")
+
+    def target(self, format_: Format) -> Target:
+        if format_.target is None:
+            raise UsageError(f"only {listed(_writable(), 'and')} can be written")
+        kind = format_.target.load()
+        values = {name: getattr(self, name) for name in _TARGET_OPTIONS}
+        given = {name: x for name, x in values.items() if x is not None and x is not False}
+        for name in given.keys() - kind.fields:
+            owners = [f for f in _writable() if f.target and name in f.target.load().fields]
+            flag = f"--{name.replace('_', '-')}"
+            raise UsageError(f"{flag} is for {listed(owners)}, but the output is {format_.name}")
+        return kind(extensions=self.load.request.extensions, **given)
+
+
+def parsed_format_options(keywords: Mapping[str, Any]) -> dict[str, object]:
+    """Those keywords that are a format's options, and are given."""
+    given = ((option, keywords.get(name)) for name, option in format_options().items())
+    return {o.name: o.parse(value) for o, value in given if value not in (None, "", (), [])}
+
+
+def as_tuple(lists: Lists) -> tuple[str, ...]:
+    return (lists,) if isinstance(lists, str) else tuple(lists)
+
+
+def _writable() -> list[Format]:
+    return [format_ for format_ in FORMATS if format_.target]

@@ -1,0 +1,111 @@
+"""Matching the options that name inputs and outputs to a model's own: layouts, means and state."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import TypeAlias, TypeVar
+
+import numpy as np
+
+from graphwright.errors import GraphwrightError, UsageError, unknown_name
+from graphwright.formats.importing import option_syntax
+from graphwright.formats.importing.option_syntax import Entries
+from graphwright.graph import Graph
+from graphwright.graph.model import Layout
+from graphwright.passes import preprocess
+from graphwright.pipeline.options import Channels, Lists, LoadOptions, as_tuple
+
+T = TypeVar("T")
+Layouts: TypeAlias = dict[str, tuple[Layout, Layout]]  # in the source, and in the result
+
+
+def state_pairs(graph: Graph, state: Lists | Mapping[str, str]) -> dict[str, str]:
+    """The output that feeds each input which becomes state."""
+    inputs, outputs = input_names(graph), graph.output_names
+    if isinstance(state, Mapping):
+        pairs = list(state.items())
+    else:
+        names = {*inputs, *outputs}
+        pairs = [
+            pair for text in as_tuple(state) for pair in option_syntax.parse_pairs(text, names)
+        ]
+    found = {_found("input", x, inputs): _found("output", y, outputs) for x, y in pairs}
+    if len(found) < len(pairs):
+        raise UsageError("one input is paired with two outputs")
+    return found
+
+
+def parsed_layouts(graph: Graph, options: LoadOptions) -> Layouts:
+    def parsed(lists: Lists) -> dict[str, tuple[Layout, Layout | None]]:
+        names = [*input_names(graph), *graph.output_names]
+        entries = [e for text in as_tuple(lists) for e in option_syntax.parse_layouts(text, names)]
+        return _by_name(entries, "layouts", input_names(graph), graph.output_names)
+
+    sources, targets = parsed(options.layout), parsed(options.target_layout)
+    if lone := targets.keys() - sources.keys():
+        raise UsageError(f"{min(lone)!r} has a target layout, but no source layout")
+    layouts = {name: (old, new or old) for name, (old, new) in sources.items()}
+    return layouts | {name: (layouts[name][0], new) for name, (new, _) in targets.items()}
+
+
+def channel_values(graph: Graph, given: Channels | None) -> dict[str, tuple[float, ...]]:
+    """A bare number is for every input that the model takes as floats."""
+    names = input_names(graph)
+    entries: Entries[tuple[float, ...]]
+    if given is None:
+        return {}
+    if isinstance(given, Mapping):
+        entries = [(name, _numbers(values)) for name, values in given.items()]
+    elif isinstance(given, str) and ("[" in given or "(" in given):
+        entries = option_syntax.parse_channels(given, names)
+    elif np.ndim(given):
+        entries = [(None, _numbers(given))]
+    else:
+        pairs = zip(names, graph.inputs, strict=True)
+        floats = [name for name, x in pairs if preprocess.as_floats(x)]
+        entries = [(name, _numbers(given)) for name in floats or names]
+    if not all(values for _, values in entries):
+        raise UsageError("a mean or a scale has no values")
+    return _by_name(entries, "lists of values", names)
+
+
+def _numbers(values: object) -> tuple[float, ...]:
+    return tuple(option_syntax.parse_number(str(x)) for x in np.array(values, object).ravel())
+
+
+def _by_name(
+    entries: Entries[T], what: str, inputs: Sequence[str], outputs: Sequence[str] = ()
+) -> dict[str, T]:
+    """Entries without names are for the inputs, in their order."""
+    if any(name is None for name, _ in entries):
+        if len(entries) != len(inputs):
+            raise UsageError(
+                f"there are {len(entries)} {what} for {len(inputs)} inputs",
+                f"Name the input that each is for: {', '.join(inputs)}.",
+            )
+        entries = [(name or own, x) for (name, x), own in zip(entries, inputs, strict=True)]
+    side = "input or output" if outputs else "input"
+    found = {_found(side, name or "", [*inputs, *outputs]): value for name, value in entries}
+    if len(found) < len(entries):
+        raise UsageError(f"one tensor is given two {what}")
+    return found
+
+
+def _found(what: str, name: str, names: Sequence[str]) -> str:
+    for spelling in (name, f"{name}:0"):
+        if spelling in names:
+            return spelling
+    raise unknown_name(what, name, names)
+
+
+def input_names(graph: Graph) -> list[str]:
+    return [parameter.name for parameter in graph.parameters]
+
+
+@contextmanager
+def about_port(side: str, name: str) -> Iterator[None]:
+    try:
+        yield
+    except GraphwrightError as error:
+        raise error.within(f"{side} {name!r}") from error.__cause__
