@@ -111,6 +111,17 @@ def test_a_refused_op_leaves_no_other_nodes(case):
     assert sorted(kind.rpartition(".")[2] for kind in counts) == ["MatMul", "Oddity", "Relu"]
 
 
+def test_unused_nodes_of_a_reader_are_not_in_the_model(case):
+    @extension.reads(case.format.name, "Oddity")
+    def wasteful(b, node, x, y):
+        b.add(b(Abs(), x), 1)
+        return b.mul(x, y)
+
+    path = case.write("Oddity")
+    assert sorted(graphwright.load(path).op_counts()) == ["MatMul", "Multiply", "Relu"]
+    assert "Abs" not in invoke("inspect", path, "--graph")[1]
+
+
 def test_a_bug_in_a_reader_is_not_blamed_on_the_model(case):
     extension.reads(case.format.name, "Oddity")(lambda b, node, x, y: x.no_such_attribute)
     with pytest.raises(InternalError, match=r"node 'y' \(Oddity\): internal error"):

@@ -22,7 +22,7 @@ from graphwright.formats.importing.inputs import (
 )
 from graphwright.formats.importing.request import InputSpec, Request
 from graphwright.formats.importing.source_graph import SourceGraph, SourceNode, schedule
-from graphwright.graph import DType, Fact, Model, Node, Origin, Tensor
+from graphwright.graph import DType, Fact, Graph, Model, Node, Origin, Tensor
 from graphwright.graph.constraints import ConstraintSolver
 from graphwright.ops.builder import Builder
 from graphwright.ops.opaque import Opaque
@@ -89,6 +89,7 @@ class _Cut(Generic[P]):
         for name in self._outputs:
             b.output(name, given.get(name) or scope[name])
         solver.settle()
+        _remove_unused_helpers(b.graph)
         return model
 
     def loosened(self, static: Model) -> Model:
@@ -144,6 +145,17 @@ class _Cut(Generic[P]):
             if _is_vague(new) and new.origin not in unread:
                 raise Unsupported("it needs static dims")
         return outputs
+
+
+def _remove_unused_helpers(graph: Graph) -> None:
+    """Remove the unused nodes that readers added. Those of the source have named outputs."""
+    for node in reversed(list(graph.nodes)):  # consumers come after their producers
+        if (
+            node.is_unused
+            and not isinstance(node.op, Opaque)
+            and not any(t.names for t in node.outputs)
+        ):
+            graph.remove(node)
 
 
 def _is_vague(node: Node) -> bool:
