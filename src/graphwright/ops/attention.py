@@ -61,6 +61,35 @@ class ScaledDotProductAttention(Composite):
         return without_nan(b, result) if self.zero_masked_rows else result
 
 
+class RotaryEmbedding(Composite):
+    """RoPE: rotates pairs among the first elements of each head of a rank-4 tensor.
+
+    `cos` and `sin` are [batch, sequence, pairs]. A pair is two neighbours if `interleaved`, and
+    otherwise one element from each half.
+    """
+
+    heads_axis: int  # 1 or 2; the sequence is on the other
+    interleaved: bool = False
+
+    def decompose(self, b: Builder, x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
+        cos, sin = b.unsqueeze(cos, self.heads_axis), b.unsqueeze(sin, self.heads_axis)
+        pairs = b.size(cos, 3)
+        end = b.mul(pairs, 2)
+        if self.interleaved:
+            real, imaginary = b.slice(x, 3, 0, end, 2), b.slice(x, 3, 1, end, 2)
+        else:
+            real, imaginary = b.slice(x, 3, 0, pairs), b.slice(x, 3, pairs, end)
+        turned = [
+            b.sub(b.mul(real, cos), b.mul(imaginary, sin)),
+            b.add(b.mul(real, sin), b.mul(imaginary, cos)),
+        ]
+        if self.interleaved:
+            turned = [b.reshape(b.stack(turned, 4), [0, 0, 0, end], special_zero=True)]
+        if end.fact.entries != x.fact.dims[3:]:
+            turned.append(b.slice(x, 3, end, None))
+        return b.reshape(b.concat(turned, 3), b.shape_of(x))
+
+
 def scaled_scores(b: Builder, q: Tensor, k: Tensor, scale: Tensor | None) -> Tensor:
     """The query is scaled first, since the product alone may overflow a narrow float."""
     scaled = b.mul(q, scale or default_scale(b, q))

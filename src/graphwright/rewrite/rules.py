@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from importlib import import_module
 from typing import TypeAlias
 
@@ -56,11 +57,17 @@ class Rule:
         self.group = group or self.name
 
     def is_for(self, kind: type[Op]) -> bool:
-        ours = (base.__name__ for base in kind.__mro__ if base.__module__.startswith(_OPS))
-        return not {*kind.__mro__, *ours}.isdisjoint(self.roots)
+        return not _lineage(kind).isdisjoint(self.roots)
 
     def __repr__(self) -> str:
         return f"<rule {self.name}>"
+
+
+@cache
+def _lineage(kind: type[Op]) -> frozenset[type | str]:
+    """An op's class and its bases, and the names of those that are ours."""
+    ours = (base.__name__ for base in kind.__mro__ if base.__module__.startswith(_OPS))
+    return frozenset([*kind.__mro__, *ours])
 
 
 def rule(

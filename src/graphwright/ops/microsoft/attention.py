@@ -10,7 +10,7 @@ from graphwright.graph import DType, Tensor
 from graphwright.ops import attention as parts
 from graphwright.ops.elementwise import And, Greater, GreaterEqual
 from graphwright.ops.microsoft.base import MicrosoftOp
-from graphwright.ops.onnx.attention import restricted, rotated, soft_capped, visible_keys
+from graphwright.ops.onnx.attention import restricted, soft_capped, visible_keys
 from graphwright.ops.quantization import centred
 from graphwright.ops.slicing import Gather
 from graphwright.ops.softmax import Softmax
@@ -198,7 +198,7 @@ class GroupQueryAttention(MicrosoftOp):
             positions = positions or b.add(start, steps)
             cos, sin = b.gather(cos, positions), b.gather(sin, positions)
             pairing = self.rotary_interleaved
-            q, k = (rotated(b, x, cos, sin, heads_axis=1, interleaved=pairing) for x in (q, k))
+            q, k = (b(parts.RotaryEmbedding(1, bool(pairing)), x, cos, sin) for x in (q, k))
         k, v = _cached(b, past_k, k, start, total), _cached(b, past_v, v, start, total)
         offset, lengths = b.unsqueeze(start, 2, 3), b.unsqueeze(lengths, 2, 3)
         window = max(self.local_window_size - 1, -1), 0 if self.causal else -1
@@ -247,11 +247,11 @@ class RotaryEmbedding(MicrosoftOp):
         if self.rotary_embedding_dim:
             cos, sin = (b.slice(t, 2, 0, self.rotary_embedding_dim // 2) for t in (cos, sin))
         if x.rank == 4:
-            return rotated(b, x, cos, sin, heads_axis=1, interleaved=self.interleaved)
+            return b(parts.RotaryEmbedding(1, bool(self.interleaved)), x, cos, sin)
         hidden = b.size(x, 2)
         width = b.div(hidden, self.num_heads) if self.num_heads else b.mul(b.size(cos, 2), 2)
         heads = b.reshape(x, [0, 0, b.div(hidden, width), width], special_zero=True)
-        turned = rotated(b, heads, cos, sin, heads_axis=2, interleaved=self.interleaved)
+        turned = b(parts.RotaryEmbedding(2, bool(self.interleaved)), heads, cos, sin)
         return b.reshape(turned, b.shape_of(x))
 
 

@@ -120,9 +120,9 @@ class RotaryEmbedding(OnnxDialectOp):
         if positions:
             cos, sin = b.gather(cos, positions), b.gather(sin, positions)
         if x.rank == 4:
-            return rotated(b, x, cos, sin, heads_axis=1, interleaved=self.interleaved)
+            return b(parts.RotaryEmbedding(1, bool(self.interleaved)), x, cos, sin)
         heads = parts.unpack_heads(b, x, self.num_heads)
-        turned = rotated(b, heads, cos, sin, heads_axis=2, interleaved=self.interleaved)
+        turned = b(parts.RotaryEmbedding(2, bool(self.interleaved)), heads, cos, sin)
         return parts.pack_heads(b, turned)
 
 
@@ -234,25 +234,3 @@ def restricted(
 
 def soft_capped(b: Builder, scores: Tensor, cap: float) -> Tensor:
     return b.mul(b(Tanh(), b.div(scores, cap)), cap) if cap else scores
-
-
-def rotated(
-    b: Builder, x: Tensor, cos: Tensor, sin: Tensor, *, heads_axis: int, interleaved: int
-) -> Tensor:
-    """Turns pairs of a head's first elements. `cos` and `sin` are [batch, sequence, pairs]."""
-    cos, sin = b.unsqueeze(cos, heads_axis), b.unsqueeze(sin, heads_axis)
-    pairs = b.size(cos, 3)
-    end = b.mul(pairs, 2)
-    if interleaved:
-        real, imaginary = b.slice(x, 3, 0, end, 2), b.slice(x, 3, 1, end, 2)
-    else:
-        real, imaginary = b.slice(x, 3, 0, pairs), b.slice(x, 3, pairs, end)
-    turned = [
-        b.sub(b.mul(real, cos), b.mul(imaginary, sin)),
-        b.add(b.mul(real, sin), b.mul(imaginary, cos)),
-    ]
-    if interleaved:
-        turned = [b.reshape(b.stack(turned, 4), [0, 0, 0, end], special_zero=True)]
-    if end.fact.entries != x.fact.dims[3:]:
-        turned.append(b.slice(x, 3, end, None))
-    return b.reshape(b.concat(turned, 3), b.shape_of(x))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from graphwright.formats.tensorflow.layout import ImageLayout
+from graphwright.formats.tensorflow.layout import layout_of
 from graphwright.formats.tensorflow.node import TfNode, reads
 from graphwright.graph import Node, Tensor
 from graphwright.ops.blocks import BatchToSpace, DepthToSpace, SpaceToBatch, SpaceToDepth
@@ -20,7 +20,7 @@ _Axes = list[int | None]  # which axis of an earlier tensor each one is; None fo
 
 @reads("DepthToSpace", "SpaceToDepth")
 def depth_blocks(b: Builder, node: TfNode, x: Tensor) -> Tensor:
-    layout, kind = ImageLayout.of(node, 2), DepthToSpace if node.op_type[0] == "D" else SpaceToDepth
+    layout, kind = layout_of(node, 2), DepthToSpace if node.op_type[0] == "D" else SpaceToDepth
     return layout.leave(b, b(kind(node.int("block_size")), layout.enter(b, x)))
 
 

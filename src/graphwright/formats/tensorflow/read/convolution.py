@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from graphwright import dims
 from graphwright.errors import Unsupported
-from graphwright.formats.tensorflow.layout import ImageLayout
+from graphwright.formats.tensorflow.layout import layout_of, window_of
 from graphwright.formats.tensorflow.node import TfNode, reads
 from graphwright.graph import Tensor
 from graphwright.ops.builder import Builder
 from graphwright.ops.convolution import Conv, ConvTranspose
+from graphwright.ops.support.channels_last import ImageLayout
 
 
 def _layout(node: TfNode) -> ImageLayout:
     node.ignore("use_cudnn_on_gpu")
-    return ImageLayout.of(node, 3 if "3D" in node.op_type else 2)
+    return layout_of(node, 3 if "3D" in node.op_type else 2)
 
 
 def _outputs_first(b: Builder, filter_: Tensor, rank: int) -> Tensor:
@@ -30,7 +31,7 @@ def conv(b: Builder, node: TfNode, x: Tensor, filter_: Tensor) -> Tensor:
     layout = _layout(node)
     x, weights = layout.enter(b, x), _outputs_first(b, filter_, layout.rank)
     groups = _groups(x.dims[1] if x.shape else None, weights.dims[1])
-    return layout.leave(b, b(Conv(layout.window(node), groups), x, weights))
+    return layout.leave(b, b(Conv(window_of(node, layout), groups), x, weights))
 
 
 @reads("DepthwiseConv2dNative")
@@ -40,7 +41,7 @@ def depthwise(b: Builder, node: TfNode, x: Tensor, filter_: Tensor) -> Tensor:
     if not isinstance(channels, int):
         raise Unsupported("the number of its channels must be known")
     weights = _outputs_first(b, b.reshape(filter_, [b.sizes(filter_, 0, 2), 1, -1]), 2)
-    return layout.leave(b, b(Conv(layout.window(node), channels), layout.enter(b, x), weights))
+    return layout.leave(b, b(Conv(window_of(node, layout), channels), layout.enter(b, x), weights))
 
 
 @reads("Conv2DBackpropInput", "Conv3DBackpropInputV2")
@@ -53,5 +54,5 @@ def conv_transpose(b: Builder, node: TfNode, shape: Tensor, filter_: Tensor, x: 
         channels = entries[-1 if layout.channels_last else 1] if entries else None
         groups, first = _groups(channels, weights.dims[1]), 1 if layout.channels_last else 2
         sizes = b.slice(sizes, 0, first, first + layout.rank)
-    y = b(ConvTranspose(layout.window(node), groups), layout.enter(b, x), weights, None, sizes)
+    y = b(ConvTranspose(window_of(node, layout), groups), layout.enter(b, x), weights, None, sizes)
     return layout.leave(b, y)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from graphwright.errors import InvalidModel, Unsupported
-from graphwright.formats.tensorflow.layout import ImageLayout
+from graphwright.formats.tensorflow.layout import layout_of
 from graphwright.formats.tensorflow.node import TfNode, reads
 from graphwright.formats.tensorflow.read.convolution import conv, depthwise
 from graphwright.formats.tensorflow.read.matmul import matmul
@@ -48,7 +48,7 @@ def fused(b: Builder, node: TfNode, x: Tensor, weights: Tensor, *arguments: Tens
 
 
 def _step(b: Builder, node: TfNode, step: str, x: Tensor, *arguments: Tensor) -> Tensor:
-    layout = ImageLayout.of(node, x.rank - 2)
+    layout = layout_of(node, x.rank - 2)
     match step:
         case "BiasAdd" if not layout.channels_last:
             return b.add(x, b.unsqueeze(arguments[0], *range(1, x.rank - 1)))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from graphwright.formats.tensorflow.layout import ImageLayout
+from graphwright.formats.tensorflow.layout import layout_of
 from graphwright.formats.tensorflow.node import TfNode, reads
 from graphwright.graph import Tensor
 from graphwright.ops.builder import Builder, axis_of
@@ -29,7 +29,7 @@ def batch_norm(
     variance: Tensor,
 ) -> Sequence[Tensor]:
     """Its other outputs are the running mean and variance."""
-    layout = ImageLayout.of(node, len(node.string("data_format", "NHWC")) - 2)
+    layout = layout_of(node, len(node.string("data_format", "NHWC")) - 2)
     x, op = layout.enter(b, x), BatchNorm(node.float("epsilon", 1e-4))
     share = node.float("exponential_avg_factor", 1.0)
     if not node.flag("is_training", True):

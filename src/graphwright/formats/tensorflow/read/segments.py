@@ -4,30 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from graphwright.formats.tensorflow.node import TfNode, reads
 from graphwright.graph import DType, Tensor
 from graphwright.ops.builder import Builder, axis_of
 from graphwright.ops.elementwise import Convert, Sqrt
-from graphwright.ops.indexing import Combine, ScatterElements
+from graphwright.ops.indexing import Combine
 from graphwright.ops.slicing import Gather
 from graphwright.ops.sorting import Unique
-from graphwright.ops.support.known import is_never_negative, known_ints
+from graphwright.ops.support.known import known_ints
+from graphwright.ops.support.segments import reduced_by_segment, unsorted_segment_reduce
 from graphwright.ops.support.vectors import largest
 
 _COMBINERS: dict[str, Combine] = {"Sum": "add", "Prod": "mul", "Min": "min", "Max": "max"}
 _SPARSE = [f"SparseSegment{kind}" for kind in ("Sum", "Mean", "SqrtN")]
-
-
-def reduced_by_segment(
-    b: Builder, x: Tensor, ids: Tensor, count: Tensor, how: Combine = "add", empty: float = 0
-) -> Tensor:
-    """`count` rows, each of which combines the rows of `x` that have its id, or else is `empty`."""
-    # ScatterND would be shorter, but onnxruntime's threads race for the rows that it updates twice.
-    places = b.expand(b.unsqueeze(ids, *range(1, x.rank)), b.shape_of(x))
-    start = b.full([count, b.sizes(x, 1)], empty, x.dtype)
-    return b(ScatterElements(0, how, include_self=how in ("add", "mul")), start, places, x)
 
 
 def _kind(node: TfNode) -> str:
@@ -66,25 +55,7 @@ def _looked_up(b: Builder, table: Tensor, rows: Tensor) -> Tensor:
 
 @reads(*(f"UnsortedSegment{kind}" for kind in _COMBINERS))
 def unsorted_segments(b: Builder, node: TfNode, x: Tensor, ids: Tensor, count: Tensor) -> Tensor:
-    how = _COMBINERS[_kind(node)]
-    if ids.rank != 1:
-        ids, rest = b.reshape(ids, [-1]), b.sizes(x, ids.rank)
-        x = b.reshape(x, [b.shape_of(ids), rest])
-    empty = _neutral(how, x.dtype)
-    if is_never_negative(ids):
-        return reduced_by_segment(b, x, ids, count, how, empty)
-    # Rows with a negative id are dropped: they go to a first segment that is then cut off.
-    ids = b.maximum(b.add(ids, 1), 0)
-    return b.slice(reduced_by_segment(b, x, ids, b.add(count, 1), how, empty), 0, 1, None)
-
-
-def _neutral(how: Combine, dtype: DType) -> float:
-    if how in ("add", "mul"):
-        return int(how == "mul")
-    if dtype.is_integer:
-        return dtype.limits[how == "min"]
-    infinity = np.array(np.inf if how == "min" else -np.inf, dtype.numpy)
-    return float(np.nextafter(infinity, np.zeros_like(infinity)))
+    return unsorted_segment_reduce(b, x, ids, count, _COMBINERS[_kind(node)])
 
 
 @reads("Unique", "UniqueV2", "UniqueWithCounts", "UniqueWithCountsV2")

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 
 from graphwright.errors import Unsupported
 from graphwright.formats.tensorflow.node import TfNode, reads
-from graphwright.formats.tensorflow.read.segments import reduced_by_segment
 from graphwright.graph import DType, Tensor
 from graphwright.ops.builder import Builder
 from graphwright.ops.indexing import ScatterND
 from graphwright.ops.reductions import ReduceProd
 from graphwright.ops.support.known import is_never_negative
+from graphwright.ops.support.segments import reduced_by_segment
 from graphwright.ops.support.vectors import ascending_order
 from graphwright.ops.tensorflow.sparse import FillEmptyRows, RowsAsSparse
 

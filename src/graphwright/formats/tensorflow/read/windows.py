@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from graphwright.errors import Unsupported
-from graphwright.formats.tensorflow.layout import ImageLayout
+from graphwright.formats.tensorflow.layout import layout_of, window_of
 from graphwright.formats.tensorflow.node import TfNode, reads
 from graphwright.graph import DType, Tensor
 from graphwright.ops.builder import Builder
@@ -13,8 +13,7 @@ from graphwright.ops.convolution import ConvTranspose
 from graphwright.ops.elementwise import Mod
 from graphwright.ops.normalization import LRN
 from graphwright.ops.pooling import MaxPool
-
-_IMAGE = ImageLayout()
+from graphwright.ops.support.channels_last import NHWC
 
 
 @reads("LRN")
@@ -24,15 +23,15 @@ def lrn(b: Builder, node: TfNode, x: Tensor) -> Tensor:
     op = LRN(
         size, node.float("alpha", 1.0) * size, node.float("beta", 0.5), node.float("bias", 1.0)
     )
-    return _IMAGE.leave(b, b(op, _IMAGE.enter(b, x)))
+    return NHWC.leave(b, b(op, NHWC.enter(b, x)))
 
 
 @reads("MaxPoolWithArgmax")
 def max_pool_with_argmax(b: Builder, node: TfNode, x: Tensor) -> Sequence[Tensor]:
     """An index is into the flat image, with its channels last, or into the flat batch."""
-    kernel = tuple(_IMAGE.spatial("windows", node.ints("ksize"), 1))
-    op = MaxPool(kernel, _IMAGE.window(node), indices="row_major")
-    y, found = (_IMAGE.leave(b, output) for output in b.node(op, _IMAGE.enter(b, x)).outputs)
+    kernel = tuple(NHWC.spatial("windows", node.ints("ksize"), 1))
+    op = MaxPool(kernel, window_of(node, NHWC), indices="row_major")
+    y, found = (NHWC.leave(b, output) for output in b.node(op, NHWC.enter(b, x)).outputs)
     area, channels = b.mul(b.size(x, 1), b.size(x, 2)), b.size(x, 3)
     pixels = b(Mod(), found, area)
     if node.flag("include_batch_in_index"):
@@ -46,21 +45,21 @@ def image_patches(b: Builder, node: TfNode, x: Tensor) -> Tensor:
     from graphwright.ops.patches import ExtractImagePatches
 
     sizes, strides, rates = (
-        tuple(_IMAGE.spatial(name, node.ints(name), 1)) for name in ("ksizes", "strides", "rates")
+        tuple(NHWC.spatial(name, node.ints(name), 1)) for name in ("ksizes", "strides", "rates")
     )
     padding = node.choice("padding", "", {"VALID": "valid", "SAME": "same_upper"})
     op = ExtractImagePatches(sizes, strides, rates, padding)
-    return _IMAGE.leave(b, b(op, _IMAGE.enter(b, x)))
+    return NHWC.leave(b, b(op, NHWC.enter(b, x)))
 
 
 @reads("DepthwiseConv2dNativeBackpropInput")
 def depthwise_transpose(
     b: Builder, node: TfNode, shape: Tensor, filter_: Tensor, x: Tensor
 ) -> Tensor:
-    layout, channels = ImageLayout.of(node, 2), filter_.dims[2]
+    layout, channels = layout_of(node, 2), filter_.dims[2]
     if not isinstance(channels, int):
         raise Unsupported("the number of its channels must be known")
     weights = b.transpose(b.reshape(filter_, [b.sizes(filter_, 0, 2), 1, -1]), [3, 2, 0, 1])
     sizes = b.gather(b.vector(shape), [1, 2] if layout.channels_last else [2, 3])
-    op = ConvTranspose(layout.window(node), channels)
+    op = ConvTranspose(window_of(node, layout), channels)
     return layout.leave(b, b(op, layout.enter(b, x), weights, None, sizes))
