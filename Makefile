@@ -5,10 +5,10 @@ READY := .venv/ready
 # Without cached bytecode, every process would compile TensorFlow again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: example test lint generated differential lock
+.PHONY: example test lint generated docs differential lock
 
-example: $(READY)
-	$(BIN)/graphwright convert examples/spirals.onnx -o build/spirals.xml
+example: $(BIN)/graphwright
+	$(BIN)/graphwright convert examples/sorted.onnx -o build/sorted.xml
 
 test: $(READY)
 	$(BIN)/pytest -q -n auto
@@ -23,6 +23,8 @@ generated: $(READY)
 	$(BIN)/python scripts/index_ops.py
 	$(BIN)/python scripts/list_ops.py
 
+docs: generated
+
 MINUTES ?= 20
 differential: $(READY)
 	$(BIN)/python -m tests.differential $(MINUTES)
@@ -35,6 +37,10 @@ lock: $(BIN)/uv
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check uv
+
+# Only what converting needs. The tests add the runtimes and TensorFlow.
+$(BIN)/graphwright: | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraints requirements-dev.txt -e .
 
 $(READY): pyproject.toml requirements-dev.txt | $(BIN)/uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --no-deps -r requirements-dev.txt -e .

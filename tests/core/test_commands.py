@@ -9,6 +9,8 @@ import numpy as np
 import onnx
 import pytest
 
+from graphwright import convert
+from tests.support.invoking import invoke
 from tests.support.models import floats, onnx_model
 from tests.support.runtimes import assert_same, openvino_runner, run_onnxruntime
 
@@ -82,3 +84,35 @@ def test_long_work_shows_progress_on_a_terminal(tmp_path):
         shown += os.read(terminal, 4096)
     assert b"wrote" in process.communicate()[0]
     os.close(terminal)
+
+
+def test_the_summary_shortens_a_long_formula(tmp_path):
+    inputs = ", ".join(f"float[rows_of_part_{i}] x{i}" for i in range(20))
+    text = f"({inputs}) => (y) {{ y = Concat<axis=0>({', '.join(f'x{i}' for i in range(20))}) }}"
+    onnx.save(onnx_model(text), tmp_path / "m.onnx")
+    _, said = invoke("convert", tmp_path / "m.onnx", "-o", tmp_path / "out.xml")
+    assert "output  y: f32[rows_of_part_0 + rows_of_part_1 + " in said
+    assert max(len(line) for line in said.splitlines() if "f32" in line) < 80
+
+
+@pytest.mark.parametrize(
+    ("shape", "last", "is_noted"),
+    [("n,3,8,8", "Flatten", True), ("n,3,h,w", "Flatten", False), ("1,3,h,w", "Shape", True)],
+)
+def test_static_dims_are_noted_only_where_no_weight_fixes_them(tmp_path, shape, last, is_noted):
+    text = f"(float[{shape}] x) => (y) {{ t = Tanh(x) c = Conv(t, k) y = {last}(c) }}"
+    source = onnx_model(text, k=floats(4, 3, 3, 3))
+    assert bool(convert(source, tmp_path / "out.xml").notes) == is_noted
+    assert not convert(source, tmp_path / "out.xml", reshapeable=True).notes
+
+
+def test_the_first_example_of_the_readme_runs(tmp_path, monkeypatch):
+    readme = (EXAMPLE.parents[1] / "README.md").read_text()
+    (tmp_path / "examples").symlink_to(EXAMPLE.parent)
+    monkeypatch.chdir(tmp_path)
+    exec(readme.split("```python")[1].split("```")[0], names := {})
+    assert names["results"]["is_sorted"].round().tolist() == [1, 0]
+    feeds = {"digits": np.array([[0, 3, 3, 7, 6]])}
+    assert_same(
+        openvino_runner("build/sorted.xml")(feeds), run_onnxruntime("examples/sorted.onnx", feeds)
+    )
