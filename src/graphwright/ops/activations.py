@@ -44,7 +44,7 @@ GELU_CUBIC = 0.044715
 
 
 class Activation(Unary):
-    """A member gives `formula`, which never sees a float narrower than f32."""
+    """Base of the activations. A subclass defines `formula`, which gets f32 or wider floats."""
 
     def formula(self, x: Array) -> Any:
         raise NotImplementedError
@@ -70,7 +70,7 @@ class LeakyRelu(Activation):
 
 
 class PRelu(Elementwise):
-    """`x` where it is positive, and `x * slope` elsewhere. The slope must not enlarge `x`."""
+    """`x` where it is positive, and `x * slope` elsewhere. `slope` must broadcast to x's shape."""
 
     @staticmethod
     def function(x: Array, slope: Array) -> Any:
@@ -90,7 +90,7 @@ class Clamp(Activation):
         return x if isinf(self.high) else dims.minimum(x, int(self.high))
 
     def bounds(self, dtype: DType) -> tuple[float | None, float | None]:
-        """The bounds as they act on this type. One that no value can pass is None."""
+        """The effective bounds for this type, with None for a bound that never clips."""
         least, most = dtype.limits if dtype.is_integer else (-inf, inf)
         low, high = min(self.low, self.high, most), max(self.high, least)
         number = int if dtype.is_integer else float
@@ -102,7 +102,7 @@ class Clamp(Activation):
 
 
 class Clip(Composite):
-    """Clamp, with bounds that are computed. Either may be absent."""
+    """Clamp whose bounds are optional inputs instead of attributes."""
 
     def decompose(
         self, b: Builder, x: Tensor, low: Tensor | None = None, high: Tensor | None = None
@@ -157,7 +157,7 @@ class HardSigmoid(Activation):
 
 
 class Gelu(Activation, Composite):
-    """With `approximate`, by the formula that has a tanh."""
+    """GELU: the exact erf form, or the tanh approximation if `approximate`."""
 
     approximate: bool = False
 
@@ -172,7 +172,7 @@ class Gelu(Activation, Composite):
         return gate
 
     def decompose(self, b: Builder, x: Tensor) -> Tensor:
-        """In the spelling that onnxruntime fuses again."""
+        """Emits the pattern that onnxruntime fuses back into a Gelu."""
         if self.approximate:
             cubic = b.mul(b.mul(x, b.mul(x, x)), GELU_CUBIC)
             gate = b(Tanh(), b.mul(b.add(x, cubic), sqrt(2 / pi)))
@@ -241,7 +241,7 @@ class ThresholdedRelu(Activation, Composite):
 
 
 class Shrink(Activation, Composite):
-    """0 up to `threshold` on either side. Beyond it, `x` moved toward 0 by `bias`."""
+    """0 where `|x| <= threshold`; elsewhere `x` moved toward 0 by `bias`."""
 
     threshold: float
     bias: float
@@ -258,7 +258,7 @@ class Shrink(Activation, Composite):
 
 
 class Gated(Composite):
-    """`activation(gate) * value`, where both have one shape."""
+    """A gated activation such as SwiGLU: `activation(gate) * value`, with no broadcasting."""
 
     activation: Activation
 
@@ -271,4 +271,4 @@ class Gated(Composite):
 
 
 def _leaky(x: Array, slope: Array | float) -> Any:
-    return np.maximum(x, 0) + np.minimum(x, 0) * slope  # several times quicker than `where`
+    return np.maximum(x, 0) + np.minimum(x, 0) * slope  # several times faster than `np.where`

@@ -1,4 +1,4 @@
-"""Scaled dot-product attention, and the pieces that every kind of attention is built from."""
+"""Scaled dot-product attention, rotary embedding, and helpers shared by the attention ops."""
 
 from __future__ import annotations
 
@@ -21,9 +21,9 @@ if TYPE_CHECKING:
 class ScaledDotProductAttention(Composite):
     """`softmax(q @ kᵀ * scale + mask) @ v`, where the leading axes and the mask broadcast.
 
-    A boolean mask adds -inf where it is false. With `is_causal`, query i sees keys 0 to i, and the
-    mask is not used. `scale` is a scalar, by default 1 / √(q's last dim). A query whose scores are
-    all -inf yields NaN, or zeros with `zero_masked_rows`.
+    A boolean mask adds -inf where it is false. With `is_causal`, query i attends to keys 0 to i,
+    and the mask is ignored. `scale` is a scalar, by default 1 / √(q's last dim). A query whose
+    scores are all -inf yields NaN, or zeros with `zero_masked_rows`.
     """
 
     is_causal: bool = False
@@ -64,11 +64,11 @@ class ScaledDotProductAttention(Composite):
 class RotaryEmbedding(Composite):
     """RoPE: rotates pairs among the first elements of each head of a rank-4 tensor.
 
-    `cos` and `sin` are [batch, sequence, pairs]. A pair is two neighbours if `interleaved`, and
-    otherwise one element from each half.
+    `cos` and `sin` are [batch, sequence, pairs]. A pair is two adjacent elements if `interleaved`,
+    and otherwise one element from each half of the rotated part.
     """
 
-    heads_axis: int  # 1 or 2; the sequence is on the other
+    heads_axis: int  # 1 or 2; the other of the two is the sequence axis
     interleaved: bool = False
 
     def decompose(self, b: Builder, x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
@@ -79,19 +79,19 @@ class RotaryEmbedding(Composite):
             real, imaginary = b.slice(x, 3, 0, end, 2), b.slice(x, 3, 1, end, 2)
         else:
             real, imaginary = b.slice(x, 3, 0, pairs), b.slice(x, 3, pairs, end)
-        turned = [
+        rotated = [
             b.sub(b.mul(real, cos), b.mul(imaginary, sin)),
             b.add(b.mul(real, sin), b.mul(imaginary, cos)),
         ]
         if self.interleaved:
-            turned = [b.reshape(b.stack(turned, 4), [0, 0, 0, end], special_zero=True)]
+            rotated = [b.reshape(b.stack(rotated, 4), [0, 0, 0, end], special_zero=True)]
         if end.fact.entries != x.fact.dims[3:]:
-            turned.append(b.slice(x, 3, end, None))
-        return b.reshape(b.concat(turned, 3), b.shape_of(x))
+            rotated.append(b.slice(x, 3, end, None))
+        return b.reshape(b.concat(rotated, 3), b.shape_of(x))
 
 
 def scaled_scores(b: Builder, q: Tensor, k: Tensor, scale: Tensor | None) -> Tensor:
-    """The query is scaled first, since the product alone may overflow a narrow float."""
+    """`(q * scale) @ kᵀ`. Scaling the query first keeps the product from overflowing fp16."""
     scaled = b.mul(q, scale or default_scale(b, q))
     if k.shape is None:
         return b.matmul(scaled, k, transpose_b=True)
@@ -113,7 +113,7 @@ def without_nan(b: Builder, x: Tensor) -> Tensor:
 
 
 def positions(b: Builder, x: Tensor) -> Tensor:
-    """0, 1, ... along the sequence axis, which is the last but one."""
+    """The indices 0, 1, ... of the sequence axis, which is axis -2."""
     return b.range(0, b.size(x, -2))
 
 
@@ -138,7 +138,7 @@ def pack_heads(b: Builder, x: Tensor) -> Tensor:
 
 
 def repeat_heads(b: Builder, x: Tensor, heads: Size, axis: int = 1) -> Tensor:
-    """Each head several times in a row, so that there are `heads` in all."""
+    """Repeats each KV head consecutively to give `heads` heads, for grouped-query attention."""
     times = b.div(heads, b.size(x, axis))
     if times.fact.ints == (1,):
         return x

@@ -1,4 +1,4 @@
-"""Moving blocks of an image between its axes."""
+"""DepthToSpace, SpaceToBatch and their inverses, ShuffleChannels and CenterCropPad."""
 
 from __future__ import annotations
 
@@ -20,13 +20,16 @@ S = TypeVar("S", bound="Size")
 
 
 class _DepthBlocks(Composite):
-    """In depth, the place in the block varies slowest, or with `depth_first` the channel does."""
+    """Base of DepthToSpace and SpaceToDepth. `depth_first` selects CRD order instead of DCR.
+
+    In DCR the offset in the block varies slowest along the depth axis; in CRD the channel does.
+    """
 
     block: int
     depth_first: bool = False
 
     def to_space(self, rank: int) -> list[int]:
-        """From batch, split depth and positions, to batch, channel and (position, place) pairs."""
+        """The permutation from [N, *split depth, *spatial] to [N, C, *(spatial, offset) pairs]."""
         _check_blocks([self.block] * rank)
         channel, first = (1, 2) if self.depth_first else (rank + 1, 1)
         return [
@@ -54,24 +57,27 @@ class SpaceToDepth(_DepthBlocks):
 
 
 class _BatchBlocks(Composite):
-    """`blocks` and the two margins have an entry for every axis: 1, 0 and 0 for the batch."""
+    """Base of SpaceToBatch and BatchToSpace.
+
+    `blocks` and the pads or crops have an entry for every axis: 1, 0 and 0 for the batch axis.
+    """
 
     blocks: tuple[int, ...]
 
     def to_space(self, x: Fact) -> list[int]:
-        """From places, batch and positions, to batch and (position, place) pairs."""
+        """The permutation from [*block offsets, N, *spatial] to [N, *(spatial, offset) pairs]."""
         _check_blocks(self.blocks[1:])
         if len(self.blocks) != x.rank or self.blocks[0] != 1:
-            raise InvalidModel(f"the blocks {list(self.blocks)} do not suit {x}")
+            raise InvalidModel(f"the block shape {list(self.blocks)} is not valid for {x}")
         rank = x.rank - 1
         return [rank, *_interleaved(range(rank + 1, 2 * rank + 1), range(rank))]
 
 
 class SpaceToBatch(_BatchBlocks, CheckedComposite):
-    """Pads with zeros first."""
+    """Pads with zeros, then moves spatial blocks into the batch axis."""
 
     def infer(self, ctx: Inference, x: Fact, before: Fact, after: Fact) -> Fact:
-        """Axis by axis, since one requirement on the number of elements is slow to reason about."""
+        """Constrains each axis separately: one constraint on the element count is slow to solve."""
         self.to_space(x)
         margins = (ctx.entries(side, x.rank) for side in (before, after))
         sizes = []
@@ -90,7 +96,7 @@ class SpaceToBatch(_BatchBlocks, CheckedComposite):
 
 
 class BatchToSpace(_BatchBlocks):
-    """Crops last."""
+    """Moves blocks from the batch axis to the spatial axes, then crops."""
 
     def decompose(self, b: Builder, x: Tensor, before: Tensor, after: Tensor) -> Tensor:
         perm, blocks = self.to_space(x.fact), self.blocks[1:]
@@ -101,7 +107,7 @@ class BatchToSpace(_BatchBlocks):
 
 
 class ShuffleChannels(Composite):
-    """Takes one element from each of `groups` runs of the axis in turn."""
+    """Channel shuffle: splits `axis` into `groups` groups and interleaves their elements."""
 
     axis: int
     groups: int
@@ -115,7 +121,7 @@ class ShuffleChannels(Composite):
 
 
 class CenterCropPad(Composite):
-    """To a size for each of `axes`. The odd element is cut from the upper end, or added there."""
+    """Centre-crops or zero-pads each of `axes` to a size. The odd element is at the upper end."""
 
     axes: tuple[int, ...]
 
@@ -129,7 +135,7 @@ class CenterCropPad(Composite):
 
 def _check_blocks(blocks: Sequence[int]) -> None:
     if min(blocks, default=0) < 1:
-        raise InvalidModel(f"it needs blocks of at least 1 on some axis, but has {list(blocks)}")
+        raise InvalidModel(f"expected one or more positive block sizes, but got {list(blocks)}")
 
 
 def _interleaved(first: Iterable[S], second: Iterable[S]) -> list[S]:

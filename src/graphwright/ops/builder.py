@@ -1,4 +1,4 @@
-"""The builder that readers, decompositions and rules write with."""
+"""The graph builder used by readers, decompositions and rules."""
 
 from __future__ import annotations
 
@@ -14,8 +14,8 @@ from graphwright.ops.shape import Expand, Range, Reshape, ShapeOf, Squeeze, Tran
 from graphwright.ops.slicing import END, Concat, Gather, Pad, PadMode, Slice, Split
 from graphwright.ops.support.axes import resolve_axes, resolve_axis
 
-Operand: TypeAlias = Tensor | float  # a number takes the type of the tensors beside it
-Size: TypeAlias = Tensor | int  # as a tensor: integers, in a scalar or a vector
+Operand: TypeAlias = Tensor | float  # a number takes the type of the other operands
+Size: TypeAlias = Tensor | int  # a tensor must be an integer scalar or vector
 Sizes: TypeAlias = Tensor | Iterable[Size]
 
 Branch: TypeAlias = Callable[["Builder"], Sequence[Tensor]]
@@ -23,13 +23,13 @@ LoopBody: TypeAlias = Callable[..., tuple[Tensor | None, Sequence[Tensor], Seque
 
 
 class Builder(NodeBuilder):
-    """Shorthand for the common ops. Any other is added with `b(op, *inputs)`.
+    """Shorthand for the common ops. Add any other op with `b(op, *inputs)`.
 
-    Compute sizes plainly, with `size` and `vector`: simplification removes what is not needed.
+    Compute sizes in the graph, with `size` and `vector`: simplification folds the static ones.
     """
 
     def apply(self, op: Op, *operands: Operand) -> Tensor:
-        """An op whose inputs all have one type."""
+        """Adds an op whose inputs share one type. Python numbers become constants of that type."""
         return self(op, *self.alike(*operands))
 
     def alike(self, *operands: Operand) -> list[Tensor]:
@@ -86,7 +86,7 @@ class Builder(NodeBuilder):
         return self.slice(self.shape_of(x), 0, start, stop)
 
     def vector(self, sizes: Sizes) -> Tensor:
-        """Numbers, scalars and vectors, joined into one i64 vector."""
+        """Concatenates ints, scalar tensors and vectors into one i64 vector."""
         parts = []
         runs = groupby([sizes] if isinstance(sizes, Tensor) else sizes, lambda s: type(s) is Tensor)
         for are_tensors, run in runs:
@@ -100,7 +100,7 @@ class Builder(NodeBuilder):
         return self.concat(parts, 0) if parts else self.constant([], DType.i64)
 
     def scalar(self, x: Tensor) -> Tensor:
-        """A tensor of one element, with rank 0."""
+        """Reshapes a one-element tensor to rank 0."""
         return x if x.shape == () else self.reshape(x, [])
 
     def reshape(self, x: Tensor, sizes: Sizes, *, special_zero: bool = False) -> Tensor:
@@ -138,7 +138,7 @@ class Builder(NodeBuilder):
         return self.concat([self.unsqueeze(part, axis) for part in parts], axis)
 
     def split(self, x: Tensor, axis: int, parts: int | Sequence[Size]) -> list[Tensor]:
-        """Into that many equal parts, or into parts of these sizes."""
+        """Splits into `parts` equal parts if it is an int, or else into parts of those sizes."""
         if isinstance(parts, int):
             return self.node(Split(axis_of(x, axis), parts), x).outputs
         return self.node(Split(axis_of(x, axis), len(parts)), x, self.vector(parts)).outputs
@@ -166,9 +166,9 @@ class Builder(NodeBuilder):
         return self(Pad(mode), x, self.vector(before), self.vector(after), fill)
 
     def branch(self, condition: Tensor, then: Branch, otherwise: Branch) -> Sequence[Tensor]:
-        """An If. Each function builds a branch with the builder that it is given.
+        """Adds an If. `then` and `otherwise` each build a branch with the builder passed in.
 
-        A branch that cannot be taken is never built, and one that cannot run is left out.
+        A branch that cannot be taken is never built, and one that would always fail is left out.
         """
         from graphwright.ops.support.bodies import build_branch
 
@@ -181,11 +181,11 @@ class Builder(NodeBuilder):
         carried: Sequence[Tensor],
         step: LoopBody,
     ) -> Sequence[Tensor]:
-        """A Loop, whose outputs are the last carried values and then the scanned ones.
+        """Adds a Loop. Returns the final loop-carried values, then the scan outputs.
 
         `step(builder, iteration, *carried)` returns the next condition, the next carried values
         and the values to scan. A condition of None is always true. `step` is called again whenever
-        it shows that a carried shape varies.
+        a carried shape turns out to vary between iterations.
         """
         from graphwright.ops.support.bodies import build_loop
 
@@ -193,7 +193,7 @@ class Builder(NodeBuilder):
 
 
 def axis_of(x: Tensor, axis: int) -> int:
-    """The axis counted from the front where the rank is known, so that equal ops look alike."""
+    """Makes the axis non-negative if the rank is known, so that equivalent ops compare equal."""
     return axis if x.shape is None else resolve_axis(axis, len(x.shape))
 
 

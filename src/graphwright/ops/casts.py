@@ -1,4 +1,4 @@
-"""The casts that `Convert` does not cover: of narrow floats, of bits, and to and from text."""
+"""Casts that `Convert` does not cover: to narrow floats, bit casts, and to and from strings."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ LARGEST = {
 
 
 class SaturatingConvert(Composite):
-    """A cast to a narrow float, where what is out of range becomes the nearest finite value."""
+    """A cast to a narrow float that clamps out-of-range values to the finite range."""
 
     to: DType
 
@@ -43,7 +43,7 @@ class SaturatingConvert(Composite):
 
 
 class ToPowerOfTwo(Unary):
-    """A cast of the magnitude to f8e8m0. What is out of range saturates, or else becomes NaN."""
+    """A cast of `|x|` to f8e8m0. Out-of-range values are clamped if `saturate`, or become NaN."""
 
     rounding: Rounding = "up"
     saturate: bool = True
@@ -61,7 +61,7 @@ class ToPowerOfTwo(Unary):
 
 
 class BitCast(Unary):
-    """The same bits, as another type of the same width."""
+    """Reinterprets the bits as another type of the same width."""
 
     to: DType
 
@@ -78,7 +78,7 @@ class BitCast(Unary):
 
 
 class FormatNumber(Unary):
-    """Numbers as text. A float has up to 8 significant digits, as in onnxruntime."""
+    """Casts numbers to strings. A float has up to 8 significant digits, as in onnxruntime."""
 
     def result_type(self, dtype: DType) -> DType:
         return DType.string
@@ -94,7 +94,7 @@ class FormatNumber(Unary):
 
 
 class ParseNumber(Unary):
-    """Text as numbers. A fraction is dropped where the type is an integer."""
+    """Casts strings to numbers. For an integer type, the fractional part is dropped."""
 
     to: DType
 
@@ -103,7 +103,7 @@ class ParseNumber(Unary):
 
     def evaluate(self, *inputs: Array) -> Array:
         (x,) = inputs
-        if self.to.is_integer:  # a detour through floats would round the large ones
+        if self.to.is_integer:  # parsing as float would round large integers
             whole = (int(t) if t.strip(" +-").isdigit() else int(float(t)) for t in x.flat)
             numbers: Array = np.array([number % 2**64 for number in whole], np.uint64)
         else:
@@ -112,6 +112,6 @@ class ParseNumber(Unary):
 
 
 def saturating_cast(b: Builder, x: Tensor, to: DType, *, saturate: bool = True) -> Tensor:
-    """Floats of under 8 bits have no infinity or NaN, so a plain cast saturates them anyway."""
+    """A cast that can saturate to f8. Narrower floats have no inf or NaN, so always saturate."""
     needed = saturate and to.bits == 8 and to in LARGEST
     return b(SaturatingConvert(to), x) if needed else b.cast(x, to)

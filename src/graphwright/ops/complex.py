@@ -1,4 +1,4 @@
-"""Between complex numbers and their parts. No target has them, so a pass takes these out again."""
+"""Ops that build and split complex numbers. No target has complex types, so a pass removes them."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ PART_TYPES = {DType.c64: DType.f32, DType.c128: DType.f64}
 
 
 class Complex(Elementwise):
-    """From the real and the imaginary parts."""
+    """Builds a complex tensor from its real and imaginary parts."""
 
     def result_type(self, dtype: DType) -> DType:
         for whole, part in PART_TYPES.items():

@@ -1,4 +1,4 @@
-"""Ops that are defined by other ops."""
+"""The base class of ops that are defined by a decomposition into simpler ops."""
 
 from __future__ import annotations
 
@@ -14,14 +14,14 @@ if TYPE_CHECKING:
 
 
 class Composite(Op):
-    """Stays whole until a target lacks it.
+    """An op defined by its decomposition. It is decomposed only if the target lacks it.
 
-    `decompose` is enough to define one: inference and evaluation go through it. Override them
-    where that gives sharper facts, or where the op is so common that the speed matters.
+    A subclass needs only `decompose`: `infer` and `evaluate` default to using it. Override them
+    where that gives more precise facts, or where the op is so common that the speed matters.
     """
 
     def decompose(self, b: Builder, /, *inputs: Any, **_: Any) -> Tensor | Sequence[Tensor]:
-        """The same outputs from simpler ops. It may rely on all that the inputs' facts say."""
+        """Builds the same outputs from simpler ops. It may rely on the inputs' facts."""
         raise NotImplementedError
 
     def infer(self, ctx: Inference, /, *inputs: Any, **_: Any) -> Fact | Sequence[Fact]:
@@ -35,7 +35,7 @@ class Composite(Op):
         return tuple(Program(graph).run([x for x in inputs if x is not None]))
 
     def expansion(self, symbols: SymbolTable, facts: Sequence[Fact | None]) -> Graph:
-        """The decomposition as a graph of its own, with an input for each fact."""
+        """The decomposition as a standalone graph, with an input for each fact."""
         from graphwright.ops.builder import Builder
 
         b = Builder(Graph(symbols))

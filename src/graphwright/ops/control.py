@@ -1,4 +1,4 @@
-"""Branches and loops. Their bodies are closed: what they capture comes in as inputs."""
+"""If and Loop. Their bodies are closed subgraphs: captured tensors are passed in as inputs."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from graphwright.graph.propagation import rebind
 from graphwright.ops.support.fact_join import Widening, anonymous, either, symbols_in
 
 ITERATION = Fact(DType.i64, ())
-LONGEST = 2**31 - 1  # a limit this high stands for none
+LONGEST = 2**31 - 1  # a trip count this high means no limit
 
 
 class ControlFlow(Op):
@@ -28,7 +28,7 @@ class ControlFlow(Op):
 
 
 class If(ControlFlow):
-    """Its inputs are a condition of one element, then the inputs that both branches take."""
+    """Its inputs are a one-element condition, then the captures that both branches take."""
 
     then: Graph
     otherwise: Graph
@@ -41,7 +41,7 @@ class If(ControlFlow):
         return type(self)(*bodies)
 
     def live_branches(self, condition: Fact) -> list[Graph]:
-        """Those that can be taken, and run to their end."""
+        """The branches that can be taken and are not known to fail."""
         if condition.ints:
             return [self.then if condition.ints[0] else self.otherwise]
         return [body for body in self.bodies if not body.failure] or [self.then]
@@ -84,12 +84,12 @@ class Loop(ControlFlow):
 
     @property
     def rows(self) -> list[Tensor]:
-        """What each iteration adds to the scanned outputs."""
+        """The body's scan outputs, to which each iteration adds one row."""
         return self.body.outputs[1 + self.carried :]
 
     def infer(self, ctx: Inference, limit: Fact | None, going: Fact, *rest: Fact) -> list[Fact]:
         outer = set(symbols_in(rest))
-        state, (still_going, *results) = self._settle(ctx.symbols, limit, rest, outer)
+        state, (still_going, *results) = self._fixed_point(ctx.symbols, limit, rest, outer)
         most = dims.maximum(limit.entries[0], 0) if limit and limit.entries else None
         if going.ints == (0,):
             trips: Dim = 0
@@ -98,20 +98,20 @@ class Loop(ControlFlow):
         else:
             trips = ctx.fresh(int(runs_at_least_once(limit, going)), most)
 
-        def seen_outside(fact: Fact, *leading: Dim) -> Fact:
+        def outer_fact(fact: Fact, *leading: Dim) -> Fact:
             items = tuple(anonymous(item, lambda _: ctx.fresh()) for item in fact.items)
             if fact.shape is None:
                 return Fact(fact.dtype, None, None, items)
             shape = [dim if is_steady(dim, outer) else ctx.fresh() for dim in fact.shape]
             return Fact(fact.dtype, [*leading, *shape], None, items)
 
-        scanned = (seen_outside(fact, trips) for fact in results[self.carried :])
-        return [*map(seen_outside, state), *scanned]
+        scanned = (outer_fact(fact, trips) for fact in results[self.carried :])
+        return [*map(outer_fact, state), *scanned]
 
-    def _settle(
+    def _fixed_point(
         self, symbols: SymbolTable, limit: Fact | None, rest: Sequence[Fact], outer: set[Symbol]
     ) -> tuple[list[Fact], list[Fact]]:
-        """Facts of the carried values that hold in every iteration, and of the body's outputs."""
+        """Infers the body to a fixed point. Returns the carried values' and its outputs' facts."""
         body, end = self.body, 1 + self.carried
         counter, *before = (parameter.declared for parameter in body.parameters[:end])
         counter = iteration_fact(symbols, limit, counter)
@@ -136,11 +136,11 @@ class Loop(ControlFlow):
             for stack, value in zip(stacks, results[self.carried :], strict=True):
                 stack.append(value)
         if stacks and not stacks[0]:
-            return (*carried, *self._no_rows(rest))
+            return (*carried, *self._empty_scan_outputs(rest))
         return (*carried, *map(np.stack, stacks))
 
-    def _no_rows(self, inputs: Sequence[Any]) -> list[Array]:
-        """Empty stacks. Their other sizes are those that the inputs tell, or else 0."""
+    def _empty_scan_outputs(self, inputs: Sequence[Any]) -> list[Array]:
+        """The scan outputs after zero iterations. Dims that the inputs do not determine are 0."""
         known: dict[Dim, int] = {}
         for tensor, value in zip(self.body.inputs[1:], inputs, strict=True):
             if isinstance(value, np.ndarray):
@@ -156,7 +156,7 @@ class Loop(ControlFlow):
 
 
 def iteration_fact(symbols: SymbolTable, limit: Fact | None, earlier: Fact = ITERATION) -> Fact:
-    """A number from 0 up to the limit. An earlier fact that says just that is used again."""
+    """The fact of the iteration counter, in [0, limit). Reuses `earlier` if it has those bounds."""
     last = limit.entries[0] - 1 if limit and limit.entries else None
     high = dims.highest(last) if last is not None and 0 <= dims.highest(last) < LONGEST else inf
     bound = last if isinstance(last, Expr) and dims.highest(last) > 0 else None
@@ -172,5 +172,5 @@ def runs_at_least_once(limit: Fact | None, going: Fact) -> bool:
 
 
 def is_steady(dim: Dim, outer: Container[Symbol]) -> bool:
-    """Is a body's dim the same in each iteration? `outer` holds the loop's inputs' symbols."""
+    """Whether a body's dim is loop-invariant. `outer` holds the symbols of the loop's inputs."""
     return all(symbol in outer or not symbol.derived for symbol in dims.symbols_of(dim))

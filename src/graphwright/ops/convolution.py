@@ -1,4 +1,4 @@
-"""Convolutions, with the channels first."""
+"""Conv and ConvTranspose, in channels-first layout."""
 
 from __future__ import annotations
 
@@ -17,19 +17,19 @@ from graphwright.ops.support.windows import Ints, Window, as_ints, box, image_di
 if TYPE_CHECKING:
     from graphwright.ops.builder import Builder
 
-_BLOCK = 1 << 22  # how many elements of patches are copied out for one matrix product
+_BLOCK = 1 << 22  # elements in the im2col buffer of one matrix product
 
 
 class Convolution(Op):
-    """The channels fall into `groups` that do not mix. The bias has one element a channel."""
+    """Base of the grouped convolutions. The bias has one element per output channel."""
 
     window: Window
     groups: int = 1
 
     def check_channels(self, ctx: Inference, grouped: dims.Dim) -> None:
         if self.groups < 1:
-            raise InvalidModel(f"there cannot be {self.groups} groups")
-        ctx.require(grouped, "is a multiple of", self.groups, "the groups must share the channels")
+            raise InvalidModel(f"groups must be positive, but is {self.groups}")
+        ctx.require(grouped, "is a multiple of", self.groups, "groups must divide the channels")
 
     @staticmethod
     def biased(ctx: Inference, channels: dims.Dim, bias: Fact | None) -> dims.Dim:
@@ -60,10 +60,10 @@ class Conv(Convolution):
         check_inputs(self, x, weights, bias)
         patches = self.window.patches(widened(x), weights.shape[2:])
         y = self._product(patches, widened(weights))
-        return _finished(y, bias, x)
+        return _biased_and_cast(y, bias, x)
 
     def _product(self, patches: Array, weights: Array) -> Array:
-        """The patches of a 1x1 kernel with no stride are the input, and are not copied."""
+        """im2col and matmul, a block of rows at a time. A 1x1 kernel at stride 1 needs no copy."""
         batch, filters, depth = len(patches), len(weights), prod(weights.shape[1:])
         rows, *others = patches.shape[weights.ndim :]
         matrices = weights.reshape(self.groups, filters // self.groups, depth)
@@ -78,7 +78,7 @@ class Conv(Convolution):
         return y.reshape(batch, filters, rows, *others)
 
 
-def _finished(y: Array, bias: Array | None, x: Array) -> Array:
+def _biased_and_cast(y: Array, bias: Array | None, x: Array) -> Array:
     if bias is not None:
         y += widened(bias).reshape(-1, *[1] * (y.ndim - 2))
     return y.astype(x.dtype, copy=False)
@@ -88,7 +88,7 @@ class ConvTranspose(Convolution):
     """The gradient of Conv. The weights are `[inputs, outputs / groups, *kernel]`.
 
     The window's pads crop the output, and `output_padding` extends its upper end. The optional
-    `sizes` fix the output's spatial sizes, and so decide that end. The "same" modes need them.
+    `sizes` input sets the output's spatial sizes by moving that end. "Same" padding requires it.
     """
 
     output_padding: Ints = ()
@@ -135,12 +135,12 @@ class ConvTranspose(Convolution):
             starts = np.multiply(tap, window.dilations)
             places = box(y, starts, starts + np.multiply(inputs, window.strides), window.strides)
             places += patches[(slice(None), slice(None), *tap)]
-        return _finished(box(y, before, stops), bias, x)
+        return _biased_and_cast(box(y, before, stops), bias, x)
 
     def without_sizes(
         self, b: Builder, x: Tensor, weights: Tensor, bias: Tensor | None, sizes: Tensor
     ) -> Tensor:
-        """The same result from a ConvTranspose whose attributes decide its sizes."""
+        """Builds the same result from a ConvTranspose that has no `sizes` input."""
         window = self.window
         if sizes.fact.entries is not None and x.shape and weights.shape:
             before, after = map(
@@ -170,7 +170,7 @@ class ConvTranspose(Convolution):
         return tuple(size - before - after for size, before, after in axes)
 
     def _crops(self, inputs: Shape, kernel: Shape, outputs: Shape) -> tuple[Shape, Shape]:
-        """What goes from each end to leave these sizes. The upper end may gain instead."""
+        """The crop at each end that gives these output sizes. A negative upper crop pads."""
         totals = [a - b for a, b in zip(self._uncropped(inputs, kernel), outputs, strict=True)]
         window = self.window
         before = window.before if window.auto_pad == "explicit" else window.halves(totals)[0]

@@ -1,7 +1,7 @@
-"""Connectionist temporal classification: the loss of given labels, and the likeliest path.
+"""Connectionist temporal classification (CTC): the loss, and greedy decoding.
 
-Scores are [T, N, C], or [N, T, C] where `time_axis` is 1, and each row has a length. Rows of labels
-come with their counts, and what follows those is padding. A negative `blank` counts from the end.
+Scores are [T, N, C], or [N, T, C] if `time_axis` is 1, with a length for each sequence. Labels are
+padded rows, with a count for each. A negative `blank` index counts from the last class.
 """
 
 from __future__ import annotations
@@ -21,11 +21,11 @@ from graphwright.ops.softmax import LogSoftmax
 from graphwright.ops.sorting import ArgMax
 from graphwright.ops.support.vectors import largest, leading
 
-NEVER = -1e30  # the logarithm of 0. Unlike -inf, it makes no NaN
+NEVER = -1e30  # stands for log(0), since -inf would produce NaN
 
 
 def sizes_of(ctx: Inference, x: Fact, lengths: Fact, time_axis: int = 0) -> tuple[Dim, Dim, Dim]:
-    """T, N and C."""
+    """The time steps T, batch size N and class count C of the scores."""
     shape = ctx.ranked(x, 3, "the scores")
     (rows,) = ctx.ranked(lengths, 1, "the sequence lengths")
     batch = ctx.same(shape[1 - time_axis], rows, "the batch size and the number of lengths")
@@ -33,7 +33,7 @@ def sizes_of(ctx: Inference, x: Fact, lengths: Fact, time_axis: int = 0) -> tupl
 
 
 class CTCGreedy(Composite):
-    """Each step's best class but blanks: i64 labels [N, T], padded with -1, and their counts."""
+    """Greedy decoding, without blanks: i64 labels [N, T] padded with -1, and their counts."""
 
     merge_repeated: bool = True
     blank: int = -1
@@ -52,16 +52,16 @@ class CTCGreedy(Composite):
 
 
 class CTCLoss(Composite):
-    """The negative log-likelihood of each row's labels, which is inf if no path gives them.
+    """The negative log-likelihood of each sequence's labels, or inf if no alignment exists.
 
-    inputs: logits, lengths, labels [N, T] and their counts
+    inputs: logits, lengths, labels [N, T] and label counts
     """
 
-    collapse_labels: bool = False  # equal neighbours among the labels count as one
-    merge_repeated: bool = True  # and those in a path do
+    collapse_labels: bool = False  # merge repeated labels in the targets
+    merge_repeated: bool = True  # merge repeated labels in an alignment
     blank: int = -1
     time_axis: int = 0
-    may_be_empty: bool = False  # a row may have no labels, though it must have a step
+    may_be_empty: bool = False  # a sequence may have no labels, but needs at least one step
 
     def infer(self, ctx: Inference, x: Fact, lengths: Fact, *_: Fact) -> Fact:
         return Fact(x.dtype, [sizes_of(ctx, x, lengths, self.time_axis)[1]])
@@ -72,9 +72,9 @@ class CTCLoss(Composite):
 
 
 class Lattice:
-    """The paths through a row's states, which are its labels with a blank before and after each.
+    """The CTC forward-backward lattice. Its states are the labels, with blanks around each.
 
-    One more step is added, at which only a blank can come. So all paths end in the last state.
+    An extra time step that can emit only a blank makes every path end in the last state.
     """
 
     def __init__(
@@ -102,11 +102,11 @@ class Lattice:
         self.classes = b.expand(self.states, [b.sizes(logits, 0, 1), 1, 1])
         self.emissions = b(GatherElements(2), self.scores, self.classes)
         first = b.expand(b.equal(self.numbers, 0), b.shape_of(self.states))
-        final, self.arrivals = self._sweep(self.states, self.emissions, first)
+        final, self.arrivals = self._forward(self.states, self.emissions, first)
         self.likelihood = b.squeeze(b(GatherElements(1), final, self.last), 1)
 
     def departures(self) -> Tensor:
-        """For each step and state, the log-probability of all that follows."""
+        """The backward variables (log beta): the log-probability of the path after each state."""
 
         def flipped(x: Tensor, *axes: int) -> Tensor:
             for axis in axes:
@@ -114,11 +114,11 @@ class Lattice:
             return x
 
         first = flipped(self.b.equal(self.numbers, self.last), 1)
-        _, arrivals = self._sweep(flipped(self.states, 1), flipped(self.emissions, 0, 2), first)
+        _, arrivals = self._forward(flipped(self.states, 1), flipped(self.emissions, 0, 2), first)
         return flipped(arrivals, 0, 2)
 
-    def _sweep(self, states: Tensor, emissions: Tensor, first: Tensor) -> Sequence[Tensor]:
-        """Log-probabilities of each state: at the end, and on arriving there at every step."""
+    def _forward(self, states: Tensor, emissions: Tensor, first: Tensor) -> Sequence[Tensor]:
+        """The forward recursion: final log alphas, and each step's log alphas before emission."""
         b, merges = self.b, self.op.merge_repeated
         is_blank = b.equal(states, self.blank)
         repeats = b.equal(states, shifted(b, states, 2, -1))
@@ -141,13 +141,13 @@ def blank_class(b: Builder, x: Tensor, blank: int) -> Tensor:
 
 
 def is_running(b: Builder, lengths: Tensor, steps: Tensor) -> Tensor:
-    """A mask of [T, N, 1]."""
+    """A [T, N, 1] mask of the time steps that are within each sequence's length."""
     times = b.range(0, b.cast(steps, lengths.dtype))
     return b.less(b.unsqueeze(times, 1, 2), b.unsqueeze(lengths, 1))
 
 
 def log_probabilities(b: Builder, logits: Tensor, lengths: Tensor, blank: Tensor) -> Tensor:
-    """Of [T, N, C]. Past a row's length a blank is certain, which changes no path's labels."""
+    """LogSoftmax of [T, N, C] logits. Steps past a sequence's length emit only the blank."""
     is_blank = b.equal(b.range(0, b.size(logits, 2)), blank)
     only_blank = b.select(is_blank, b.constant(0, logits.dtype), NEVER)
     scores = b(LogSoftmax(2), b.maximum(logits, NEVER))
@@ -164,16 +164,16 @@ def is_possible(b: Builder, log_probability: Tensor) -> Tensor:
 
 
 def shifted(b: Builder, rows: Tensor, distance: int, fill: float) -> Tensor:
-    """Each row moved toward its end."""
+    """Shifts each row right by `distance`, padding with `fill`."""
     return b.slice(b.pad(rows, [0, distance], [0, 0], fill), 1, 0, -distance)
 
 
 def packed(b: Builder, rows: Tensor, keep: Tensor, *, merge_repeated: bool) -> Sequence[Tensor]:
-    """The labels to `keep` at the front of their rows and then -1, and their counts."""
+    """Moves the labels to `keep` to the front of each row, padded with -1. Also returns counts."""
     if merge_repeated:
         keep = b(And(), keep, b(NotEqual(), rows, shifted(b, rows, 1, -1)))
     marks = b.cast(keep, DType.i64)
-    places = b.mul(b(CumSum(1), marks), marks)  # the others go to a column that is cut off
+    places = b.mul(b(CumSum(1), marks), marks)  # dropped labels go to column 0, which is sliced off
     padding = b.full(b.add(b.shape_of(rows), b.vector([0, 1])), -1, rows.dtype)
     labels = b.slice(b(ScatterElements(1), padding, places, rows), 1, 1, None)
     return labels, b.reduce(ReduceSum, marks, [1])

@@ -1,4 +1,4 @@
-"""Running totals along an axis."""
+"""Cumulative ops along an axis: CumSum, CumProd and LogCumSumExp."""
 
 from __future__ import annotations
 
@@ -15,11 +15,11 @@ from graphwright.ops.elementwise import Abs, Exp, Log, Negative, NotEqual, Or
 from graphwright.ops.support.axes import resolve_axis
 from graphwright.ops.support.precision import in_f32, widened
 
-_UNROLLED_LIMIT = 1 << 16  # a dim that may be longer gets a loop
+_UNROLLED_LIMIT = 1 << 16  # an axis that may be longer uses a Loop instead of unrolling
 
 
 class Cumulative(Composite):
-    """An `exclusive` total leaves out the element itself. With `reverse`, it runs from the end."""
+    """A prefix scan. `exclusive` omits the current element, and `reverse` scans from the end."""
 
     axis: int = 0
     exclusive: bool = False
@@ -45,7 +45,7 @@ class Cumulative(Composite):
         return np.moveaxis(totals[::step], 0, self.axis).astype(x.dtype, copy=False)
 
     def decompose(self, b: Builder, x: Tensor) -> Tensor:
-        """Each round combines an element with the one `reach` before it, and doubles the reach."""
+        """A Hillis-Steele scan: each round combines elements `reach` apart, then doubles it."""
         axis = resolve_axis(self.axis, x.rank)
         if 0 in x.dims:
             return x
@@ -98,7 +98,7 @@ class LogCumSumExp(Cumulative):
     neutral = -inf
 
     def combine(self, b: Builder, x: Tensor, y: Tensor) -> Tensor:
-        gap = b.select(b.equal(x, y), 0, b(Abs(), b.sub(x, y)))  # equal infinities have no gap
+        gap = b.select(b.equal(x, y), 0, b(Abs(), b.sub(x, y)))  # inf - inf would be NaN
         total = b.add(b.maximum(x, y), b(Log(), b.add(b(Exp(), b(Negative(), gap)), 1)))
-        # Runtimes differ on what Maximum and Exp make of a NaN.
+        # Propagate NaN explicitly: runtimes differ on Maximum and Exp of a NaN.
         return b.select(b(Or(), b(NotEqual(), x, x), b(NotEqual(), y, y)), b.add(x, y), total)

@@ -1,4 +1,4 @@
-"""Dropout that may be in training mode. In inference mode it is no op at all."""
+"""Dropout that may be in training mode. Inference-mode dropout is the identity, and has no op."""
 
 from __future__ import annotations
 
@@ -15,9 +15,9 @@ if TYPE_CHECKING:
 
 
 class Dropout(Composite):
-    """While `training`, it zeroes about `ratio` of the elements and scales up the rest.
+    """If `training`, zeroes about `ratio` of the elements and scales up the rest.
 
-    The second output marks the elements that it kept.
+    The second output is the mask of the kept elements.
     """
 
     seed: int | None = None

@@ -1,6 +1,6 @@
 """Ops whose axes or steps are inputs, since they are not known until the model runs.
 
-Each keeps its rank known wherever the number of axes is.
+The output rank is known whenever the number of axes is.
 """
 
 from __future__ import annotations
@@ -22,7 +22,7 @@ from graphwright.ops.support.axes import resolve_axes
 
 
 class SqueezeDynamic(Composite):
-    """With no axes, it removes every dim that is 1, so that the rank depends on the sizes."""
+    """Squeeze. With no axes it removes every dim of size 1, so the rank depends on the sizes."""
 
     def decompose(self, b: Builder, x: Tensor, axes: Tensor | None = None) -> Tensor:
         if axes is None:
@@ -31,7 +31,7 @@ class SqueezeDynamic(Composite):
             return b.squeeze(x, *(axis for axis, dim in enumerate(x.dims) if dim == 1))
         if axes.fact.ints is not None:
             return b.squeeze(x, *axes.fact.ints)
-        _, numbers = _others(b, axes, x.rank)
+        _, numbers = _unlisted_axes(b, axes, x.rank)
         wanted = b.constant(np.arange(x.rank - _count(axes))[:, None], DType.i64)
         sources = b.reduce(ReduceSum, b.cast(b(LessEqual(), numbers, wanted), DType.i64), [1])
         return b.reshape(x, b.gather(b.shape_of(x), sources))
@@ -44,15 +44,15 @@ class UnsqueezeDynamic(Composite):
     def decompose(self, b: Builder, x: Tensor, axes: Tensor) -> Tensor:
         if axes.fact.ints is not None:
             return b.unsqueeze(x, *axes.fact.ints)
-        is_other, numbers = _others(b, axes, x.rank + _count(axes))
+        is_other, numbers = _unlisted_axes(b, axes, x.rank + _count(axes))
         return b.reshape(x, b.gather(b.vector([1, b.shape_of(x)]), b.mul(numbers, is_other)))
 
 
 class SliceDynamic(Composite):
-    """From starts, stops, axes and steps.
+    """Slice whose starts, stops, axes and steps are all inputs.
 
-    Going backward from before the first element, Python takes nothing. With `clamps_start`, the
-    slice takes that first element, as in ONNX.
+    With a negative step and a start before the first element, Python's slice is empty. With
+    `clamps_start`, the start is clamped to the first element, as in ONNX.
     """
 
     clamps_start: bool = False
@@ -86,7 +86,7 @@ class SliceDynamic(Composite):
 
 
 class PadDynamic(Composite):
-    """`pads` has the amounts before each of `axes`, then the amounts after."""
+    """Pad whose axes are an input. `pads` has the amounts before each axis, then those after."""
 
     mode: PadMode = "constant"
 
@@ -96,14 +96,14 @@ class PadDynamic(Composite):
             places = [listed.index(axis) if axis in listed else -1 for axis in range(x.rank)]
             before, after = (b.gather(b.vector([s, 0]), places) for s in b.split(pads, 0, 2))
         else:
-            spread = b.mul(b.reshape(pads, [2, -1, 1]), _marks(b, axes, x.rank))
+            spread = b.mul(b.reshape(pads, [2, -1, 1]), _one_hot_axes(b, axes, x.rank))
             amounts = b.reduce(ReduceSum, spread, [1])
             before, after = b.gather(amounts, 0), b.gather(amounts, 1)
         return b.pad(x, before, after, value, self.mode)
 
 
 class CumulativeDynamic(Composite):
-    """`total`, along the axis that the second input gives."""
+    """The cumulative op `total`, along the axis that the second input gives."""
 
     total: Cumulative
 
@@ -118,7 +118,7 @@ class CumulativeDynamic(Composite):
 
 
 class TransposeDynamic(Op):
-    """An empty permutation reverses the axes."""
+    """Transpose whose permutation is an input. An empty permutation reverses the axes."""
 
     def infer(self, ctx: Inference, x: Fact, perm: Fact) -> Fact:
         return x.with_shape(ctx.fresh_shape(x.rank))
@@ -166,15 +166,15 @@ def _count(axes: Tensor) -> int:
     return count
 
 
-def _marks(b: Builder, axes: Tensor, rank: int) -> Tensor:
-    """A row for each axis, with a 1 in that axis's column."""
+def _one_hot_axes(b: Builder, axes: Tensor, rank: int) -> Tensor:
+    """The axes, one-hot encoded as a [len(axes), rank] matrix."""
     if isinstance(axes.fact.size, int) and axes.fact.size > rank:
         raise InvalidModel(f"{axes.fact.size} axes are too many for rank {rank}")
     column = b.apply(FloorMod(), b.unsqueeze(b.vector(axes), 1), rank)
     return b.cast(b.equal(column, b.vector(range(rank))), DType.i64)
 
 
-def _others(b: Builder, axes: Tensor, rank: int) -> tuple[Tensor, Tensor]:
-    """1 for each axis that is not listed, and how many such there are up to and including it."""
-    is_other = b.sub(1, b.reduce(ReduceSum, _marks(b, axes, rank), [0]))
+def _unlisted_axes(b: Builder, axes: Tensor, rank: int) -> tuple[Tensor, Tensor]:
+    """A 0/1 mask of the axes that are not in `axes`, and its inclusive cumulative sum."""
+    is_other = b.sub(1, b.reduce(ReduceSum, _one_hot_axes(b, axes, rank), [0]))
     return is_other, b(CumSum(), is_other)

@@ -1,4 +1,4 @@
-"""Sums of products, in Einstein's notation."""
+"""The Einsum op."""
 
 from __future__ import annotations
 
@@ -10,12 +10,12 @@ from graphwright.errors import InvalidModel, RankUnknown
 from graphwright.graph import Array, Fact, Inference, Op, Shape
 from graphwright.ops.support.precision import widened
 
-_DOTS = "."  # an ellipsis, as one label
+_DOTS = "."  # stands for an ellipsis, so that every label is one character
 _TERM = re.compile(r"[a-zA-Z]*(\.\.\.)?[a-zA-Z]*")
 
 
 class Einsum(Op):
-    """As NumPy's, but that an ellipsis which the output lacks is summed. Sizes of 1 broadcast."""
+    """NumPy's `einsum`, but an ellipsis absent from the output is summed. Size 1 broadcasts."""
 
     equation: str
 
@@ -23,7 +23,7 @@ class Einsum(Op):
         """The labels of each input, and of the output."""
         left, arrow, right = self.equation.replace(" ", "").partition("->")
         if not all(_TERM.fullmatch(term) for term in (*left.split(","), right)):
-            raise InvalidModel(f"{self.equation!r} is not an equation")
+            raise InvalidModel(f"{self.equation!r} is not a valid Einsum equation")
         left, right = left.replace("...", _DOTS), right.replace("...", _DOTS)
         if not arrow:
             once = (label for label in left if label.isalpha() and left.count(label) == 1)

@@ -1,4 +1,4 @@
-"""Ops that work on each element alone, with NumPy's broadcasting."""
+"""Elementwise arithmetic, comparison, logic, Select and Convert, with NumPy's broadcasting."""
 
 from __future__ import annotations
 
@@ -46,9 +46,10 @@ __all__ = [
 
 
 class Elementwise(Op):
-    """A member gives `function`, on arrays, and perhaps `exact`, on sizes.
+    """Base of the elementwise ops. A subclass defines `function`, which evaluates arrays.
 
-    `exact` may assume whole numbers, and returns None where it does not know.
+    It may also define `exact`, which computes on integer or symbolic dims for value inference, and
+    returns None where the result is unknown.
     """
 
     function: ClassVar[Callable[..., Any]]
@@ -67,7 +68,7 @@ class Elementwise(Op):
 
     def infer_values(self, *inputs: Fact) -> Array | None:
         def element(*values: Element) -> Element | None:
-            return self.exact_value(inputs[0].dtype, *map(_whole, values))
+            return self.exact_value(inputs[0].dtype, *map(_int_if_integral, values))
 
         vectorised: Callable[..., Any] = np.frompyfunc(element, len(inputs), 1)
         return np.asarray(vectorised(*(x.elements for x in inputs)), object)
@@ -92,7 +93,7 @@ class Predicate(Elementwise):
         return DType.boolean
 
 
-def _whole(value: Element) -> Element:
+def _int_if_integral(value: Element) -> Element:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
@@ -140,12 +141,13 @@ class Multiply(Elementwise):
         for size, factor in (values, values[::-1]):
             if isinstance(size, Expr) and isinstance(factor, float) and np.isfinite(factor):
                 top, bottom = factor.as_integer_ratio()
-                return Ratio(size * top, bottom) if abs(top) < 16 else None  # else it rounds
+                # With a larger numerator, the float product may be rounded.
+                return Ratio(size * top, bottom) if abs(top) < 16 else None
         return super().exact_value(dtype, *values)
 
 
 class Divide(Elementwise):
-    """Integers round toward zero."""
+    """Integer division truncates toward zero."""
 
     function, exact = _divide, _toward_zero
 
@@ -168,7 +170,7 @@ class FloorDivide(Elementwise):
 
 
 class Mod(Elementwise):
-    """The result has the sign of the dividend."""
+    """The remainder with the sign of the dividend, as C's `fmod`."""
 
     function = np.fmod
 
@@ -178,7 +180,7 @@ class Mod(Elementwise):
 
 
 class FloorMod(Elementwise):
-    """The result has the sign of the divisor."""
+    """The remainder with the sign of the divisor, as Python's `%`."""
 
     function = np.mod
 
@@ -283,17 +285,17 @@ class Floor(Unary):
     function = np.floor
 
     def exact_value(self, dtype: DType, x: Any) -> Element | None:
-        return dims.floordiv(x.top, x.bottom) if isinstance(x, Ratio) else _if_whole(x)
+        return dims.floordiv(x.top, x.bottom) if isinstance(x, Ratio) else _unless_float(x)
 
 
 class Ceiling(Unary):
     function = np.ceil
 
     def exact_value(self, dtype: DType, x: Any) -> Element | None:
-        return dims.ceildiv(x.top, x.bottom) if isinstance(x, Ratio) else _if_whole(x)
+        return dims.ceildiv(x.top, x.bottom) if isinstance(x, Ratio) else _unless_float(x)
 
 
-def _if_whole(x: Element) -> Element | None:
+def _unless_float(x: Element) -> Element | None:
     return None if isinstance(x, float) else x
 
 
@@ -331,7 +333,7 @@ class Select(Elementwise):
 
 
 class Convert(Unary):
-    """A cast. Floats round toward zero to integers, and integers wrap around."""
+    """A cast. Float to integer truncates toward zero, and integer overflow wraps around."""
 
     to: DType
 
@@ -361,7 +363,7 @@ class Convert(Unary):
 
 
 def is_exact_in(dtype: DType, value: Dim) -> bool:
-    """Sizes without a bound are taken to stay within the integers that f32 holds exactly."""
+    """Whether a float type holds the value exactly. Unbounded sizes are assumed to fit in f32."""
     limit = {DType.f32: 2**24, DType.f64: 2**53}.get(dtype, 0)
     reach = max(dims.highest(value), -dims.lowest(value))
     from_data = any(s.derived and s.low < 0 for s in dims.symbols_of(value))

@@ -18,7 +18,7 @@ from graphwright.ops.support.axes import resolve_axes, resolve_axis, with_dim
 from graphwright.ops.support.known import is_never_negative
 
 Combine: TypeAlias = Literal["none", "add", "mul", "min", "max", "mean"]
-Places: TypeAlias = tuple[Array, ...]
+Index: TypeAlias = tuple[Array, ...]
 
 _UFUNCS: dict[str, np.ufunc] = {
     "add": np.add,
@@ -35,7 +35,7 @@ class GatherND(Rearrangement):
     batch_dims: int = 0
 
     def infer(self, ctx: Inference, x: Fact, indices: Fact) -> Fact:
-        return x.with_shape(_addressed(ctx, x, indices, self.batch_dims))
+        return x.with_shape(_gather_nd_shape(ctx, x, indices, self.batch_dims))
 
     def evaluate(self, x: Array, indices: Array) -> Array:
         rows = np.indices(indices.shape[:-1], sparse=True)[: self.batch_dims]
@@ -45,7 +45,7 @@ class GatherND(Rearrangement):
 
 
 class GatherElements(Rearrangement):
-    """`y[i, j] = x[i, indices[i, j]]` for axis 1. On other axes, `indices` may be the smaller."""
+    """`y[i, j] = x[i, indices[i, j]]` for axis 1. On other axes, `indices` may be smaller."""
 
     axis: int = 0
 
@@ -56,7 +56,7 @@ class GatherElements(Rearrangement):
         return x.with_shape(ctx.ranked(indices, x.rank, "the indices"))
 
     def evaluate(self, x: Array, indices: Array) -> Array:
-        return x[_element_places(indices, self.axis)]
+        return x[_element_index(indices, self.axis)]
 
 
 class ScatterND(Op):
@@ -68,8 +68,8 @@ class ScatterND(Op):
         dtype = ctx.same_type(x, updates)
         known = x.shape is not None and indices.shape and isinstance(indices.shape[-1], int)
         if known and updates.shape is not None:
-            expected = _addressed(ctx, x, indices, 0)
-            ctx.same_shape(updates.shape, expected, "the updates and the places that they fill")
+            expected = _gather_nd_shape(ctx, x, indices, 0)
+            ctx.same_shape(updates.shape, expected, "the shapes of the updates and the target")
         return Fact(dtype, x.shape)
 
     def infer_values(self, x: Fact, indices: Fact, updates: Fact) -> Array | None:
@@ -79,7 +79,7 @@ class ScatterND(Op):
         return None if (new := updates.elements) is None else self.evaluate(x.elements, places, new)
 
     def evaluate(self, x: Array, indices: Array, updates: Array) -> Array:
-        # An extra axis in front gives coordinates of length 0 something to address.
+        # A leading axis of size 1 makes the indexing work for index tuples of length 0.
         places = np.zeros(indices.shape[:-1], np.intp), *np.moveaxis(indices, -1, 0)
         return _scattered(x[None], places, updates, self.reduction).reshape(x.shape)
 
@@ -87,7 +87,7 @@ class ScatterND(Op):
 class ScatterElements(Op):
     """A copy of `x`, with `updates` where GatherElements would read.
 
-    Without `include_self`, an element that is updated does not count in its own reduction.
+    Without `include_self`, the reduction at an updated element omits its original value.
     """
 
     axis: int = 0
@@ -102,7 +102,7 @@ class ScatterElements(Op):
         return Fact(ctx.same_type(x, updates), x.shape)
 
     def evaluate(self, x: Array, indices: Array, updates: Array) -> Array:
-        places = _element_places(indices, self.axis)
+        places = _element_index(indices, self.axis)
         return _scattered(x, places, updates, self.reduction, include_self=self.include_self)
 
 
@@ -121,7 +121,7 @@ class ScatterSlices(Composite):
 
 
 class TensorScatter(Composite):
-    """Writes `update` into a cache along `axis`, from a start for each item of the batch."""
+    """A KV cache update: writes `update` along `axis`, at a start index for each batch item."""
 
     axis: int = -2
     circular: bool = False
@@ -141,7 +141,7 @@ class TensorScatter(Composite):
 
 
 class NonZero(Op):
-    """The coordinates of the elements that are not 0, in columns. A scalar counts as a vector."""
+    """The indices of the nonzero elements, as [rank, count]. A scalar is treated as a vector."""
 
     def infer(self, ctx: Inference, x: Fact) -> Fact:
         if x.shape is None:
@@ -155,7 +155,10 @@ class NonZero(Op):
 
 
 class Compress(Composite):
-    """The slices where a vector, perhaps a shorter one, is true. With no axis, `x` is flattened."""
+    """Selects the slices along `axis` where `condition`, which may be shorter, is true.
+
+    With no axis, `x` is flattened.
+    """
 
     axis: int | None = None
 
@@ -173,9 +176,10 @@ class Compress(Composite):
 
 
 class OneHot(Composite):
-    """From indices, a depth and the pair `[off, on]`. An index out of range gives only `off`.
+    """One-hot encoding, from indices, a depth and the values `[off, on]`.
 
-    So does a negative one, unless `wraps`. Indices and depth may be floats, which are truncated.
+    An out-of-range index gives all `off`, and so does a negative one unless `wraps`. Float indices
+    and depth are truncated.
     """
 
     axis: int = -1
@@ -199,7 +203,7 @@ class OneHot(Composite):
         return b.gather(values, b.cast(hot, DType.i32))
 
     def plain(self, b: Builder, indices: Tensor, depth: Tensor) -> tuple[Tensor, Tensor]:
-        """The indices and the depth as integers, with nothing left to wrap."""
+        """The indices and the depth as i64, with negative indices resolved if `wraps`."""
         indices, depth = b.cast(indices, DType.i64), b.scalar(b.cast(depth, DType.i64))
         return from_front(b, indices, depth) if self.wraps else indices, depth
 
@@ -214,7 +218,7 @@ def from_front(b: Builder, indices: Tensor, size: Tensor) -> Tensor:
 def scattered_mean(
     b: Builder, op: ScatterND | ScatterElements, x: Tensor, indices: Tensor, updates: Tensor
 ) -> Tensor:
-    """A scatter's mean, as a sum over a count."""
+    """Decomposes a scatter with mean reduction into scattered sums divided by counts."""
     wide = x.dtype if x.dtype.bits >= 32 else DType.f32 if x.dtype.is_float else DType.i32
     summing = op.replace(reduction="add")
     totals = b(summing, b.cast(x, wide), indices, b.cast(updates, wide))
@@ -225,7 +229,7 @@ def scattered_mean(
     )
 
 
-def _addressed(ctx: Inference, x: Fact, indices: Fact, shared: int) -> Shape:
+def _gather_nd_shape(ctx: Inference, x: Fact, indices: Fact, shared: int) -> Shape:
     if not 0 <= shared < indices.rank:
         raise InvalidModel(f"the indices {indices} need more than {shared} axes")
     depth = indices.dims[-1]
@@ -237,18 +241,18 @@ def _addressed(ctx: Inference, x: Fact, indices: Fact, shared: int) -> Shape:
     return (*batch, *indices.dims[shared:-1], *x.dims[shared + depth :])
 
 
-def _element_places(indices: Array, axis: int) -> Places:
+def _element_index(indices: Array, axis: int) -> Index:
     return with_dim(np.indices(indices.shape, sparse=True), axis, indices)
 
 
 def _scattered(
-    x: Array, places: Places, updates: Array, reduction: Combine, *, include_self: bool = True
+    x: Array, places: Index, updates: Array, reduction: Combine, *, include_self: bool = True
 ) -> Array:
     result = x.copy()
     if reduction == "none":
         result[places] = updates
         return result
-    if reduction == "mean":  # the sum may not fit where the mean does
+    if reduction == "mean":  # widen, since the sum may overflow
         result = x.astype(object if x.dtype.kind in "iu" else np.float64)
         updates = updates.astype(result.dtype)
     if not include_self:
@@ -283,7 +287,7 @@ class ReverseSequence(Composite):
 
 
 class Roll(Composite):
-    """Rotates toward the end of each of `axes`, by one shift for each or one for all."""
+    """A circular shift toward the end of each of `axes`, with one shift per axis or one for all."""
 
     axes: tuple[int, ...]
 

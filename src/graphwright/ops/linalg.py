@@ -1,4 +1,4 @@
-"""Determinants, inverses, triangles and identities of the matrices in the last two axes."""
+"""Linear algebra on the last two axes: Det, Inverse, Trilu and EyeLike."""
 
 from __future__ import annotations
 
@@ -22,11 +22,11 @@ class Det(Composite):
         return np.asarray(np.linalg.det(x.astype(np.float64)), x.dtype)
 
     def decompose(self, b: Builder, x: Tensor) -> Tensor:
-        return b.cast(_eliminated(b, in_f32(b, x))[1], x.dtype)
+        return b.cast(_gauss_jordan(b, in_f32(b, x))[1], x.dtype)
 
 
 class Inverse(Composite):
-    """With `adjoint`, the inverse of the transpose."""
+    """The matrix inverse, or with `adjoint` the inverse of the transpose."""
 
     adjoint: bool = False
 
@@ -40,7 +40,7 @@ class Inverse(Composite):
     def decompose(self, b: Builder, x: Tensor) -> Tensor:
         wide, size = in_f32(b, b.move_axis(x, -1, -2) if self.adjoint else x), b.size(x, -1)
         identity = b.cast(b.equal(diagonals(b, size, size), 0), wide.dtype)
-        solved, _ = _eliminated(b, b.concat([wide, b.expand(identity, b.shape_of(x))], -1))
+        solved, _ = _gauss_jordan(b, b.concat([wide, b.expand(identity, b.shape_of(x))], -1))
         return b.cast(b.slice(solved, -1, size, None), x.dtype)
 
 
@@ -51,7 +51,7 @@ def _square(ctx: Inference, x: Fact) -> Shape:
     return (*x.dims[:-2], size, size)
 
 
-def _eliminated(b: Builder, x: Tensor) -> tuple[Tensor, Tensor]:
+def _gauss_jordan(b: Builder, x: Tensor) -> tuple[Tensor, Tensor]:
     """Gauss-Jordan elimination with row pivoting: the reduced matrix, and the determinant."""
     size, shape = b.size(x, -2), b.shape_of(x)
     rows = b.unsqueeze(b.range(0, size), 1)
@@ -60,8 +60,8 @@ def _eliminated(b: Builder, x: Tensor) -> tuple[Tensor, Tensor]:
         b: Builder, k: Tensor, matrix: Tensor, det: Tensor
     ) -> tuple[None, list[Tensor], list[Tensor]]:
         here = b.vector([k])
-        strengths = b.select(b.less(rows, k), -1, b(Abs(), b.gather(matrix, here, -1)))
-        best = b(ArgMax(x.rank - 2, keep_dims=True), strengths)
+        magnitudes = b.select(b.less(rows, k), -1, b(Abs(), b.gather(matrix, here, -1)))
+        best = b(ArgMax(x.rank - 2, keep_dims=True), magnitudes)
         order = b.select(b.equal(rows, k), best, b.select(b.equal(rows, best), k, rows))
         matrix = b(GatherElements(x.rank - 2), matrix, b.expand(order, shape))
         row, column = b.gather(matrix, here, -2), b.gather(matrix, here, -1)
@@ -77,12 +77,12 @@ def _eliminated(b: Builder, x: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def diagonals(b: Builder, rows: Tensor, columns: Tensor) -> Tensor:
-    """A matrix that numbers each element's diagonal: 0 is the main one, and 1 is above it."""
+    """The matrix of diagonal offsets, `column - row`: 0 on the main diagonal, positive above it."""
     return b.sub(b.range(0, columns), b.unsqueeze(b.range(0, rows), 1))
 
 
 class Trilu(Composite):
-    """Keeps what is on or above diagonal `k` of the last two axes, or on or below it."""
+    """Keeps the triangle on and above diagonal `k` if `upper`, or else on and below it."""
 
     upper: bool = True
 

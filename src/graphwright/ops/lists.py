@@ -1,7 +1,7 @@
 """Lists of tensors, and optionals, which are lists of at most one item.
 
-A list's fact has one fact for each item, or else one summary that is true of them all. Items may
-differ in shape, so only a summary's numbers say anything: its symbols are never handed on.
+A list's fact has one fact for each item, or else one summary fact that holds for all items. Items
+may differ in shape, so only a summary's static dims are shared: each read gets fresh symbols.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ from graphwright.ops.slicing import Concat
 from graphwright.ops.support.axes import resolve_axis, with_dim
 from graphwright.ops.support.fact_join import anonymous, join
 
-ITEM_LIMIT = 1024  # a longer list has only a summary
+ITEM_LIMIT = 1024  # a longer list has only a summary fact
 _UNKNOWN = Fact(DType.dynamic, None)
 
 
@@ -31,14 +31,14 @@ def each_item(items: Fact) -> list[Fact] | None:
 
 
 def any_item(ctx: Inference, items: Fact) -> Fact:
-    """What is true of one item, whichever it is."""
+    """A fact that holds for an arbitrary item of the list."""
     if each := each_item(items):
         return reduce(lambda a, b: join(a, b, lambda *_: ctx.fresh()), each)
     return anonymous(items.items[0], lambda _: ctx.fresh()) if items.items else _UNKNOWN
 
 
 def place_of(position: Fact | None, length: int, last: int) -> int | None:
-    """Where a position points, counted from the front. `last` is the highest, and the default."""
+    """The position from the front, or None if unknown. `last` is the maximum and default."""
     if position is not None and not position.ints:
         return None
     place = position.ints[0] if position and position.ints else last
@@ -47,11 +47,11 @@ def place_of(position: Fact | None, length: int, last: int) -> int | None:
     return place + length if place < 0 else place
 
 
-def _listing(each: Sequence[Fact], like: Fact) -> Fact:
+def _itemised_fact(each: Sequence[Fact], like: Fact) -> Fact:
     return Fact(DType.list, [len(each)], items=tuple(each) or (like.with_shape(None),))
 
 
-def _summarised(ctx: Inference, length: Dim, item: Fact) -> Fact:
+def _summary_fact(ctx: Inference, length: Dim, item: Fact) -> Fact:
     return Fact(DType.list, [length], items=(anonymous(item, lambda _: ctx.fresh()),))
 
 
@@ -65,7 +65,7 @@ class MakeList(Op):
     dtype: DType  # of the items
 
     def infer(self, ctx: Inference, *items: Fact) -> Fact:
-        return _listing(items, Fact(ctx.same_type(Fact(self.dtype, None), *items), None))
+        return _itemised_fact(items, Fact(ctx.same_type(Fact(self.dtype, None), *items), None))
 
     def evaluate(self, *items: Array) -> list[Array]:
         return list(items)
@@ -80,7 +80,7 @@ class ListLength(Op):
 
 
 class ListItem(Op):
-    """Negative positions count from the end, here and in the other ops."""
+    """The item at a position. In all list ops, a negative position counts from the end."""
 
     def infer(self, ctx: Inference, items: Fact, position: Fact) -> Fact:
         each = each_item(items)
@@ -92,15 +92,15 @@ class ListItem(Op):
 
 
 class ListInsert(Op):
-    """Without a position, it appends."""
+    """Inserts an item at a position, by default at the end."""
 
     def infer(self, ctx: Inference, items: Fact, item: Fact, position: Fact | None = None) -> Fact:
         length, each = _length(ctx, items), each_item(items)
         ctx.same_type(item, *items.items[:1])
         if each is not None and (place := place_of(position, len(each), len(each))) is not None:
-            return _listing([*each[:place], item, *each[place:]], item)
+            return _itemised_fact([*each[:place], item, *each[place:]], item)
         common = item if length == 0 else join(any_item(ctx, items), item, lambda *_: ctx.fresh())
-        return _summarised(ctx, length + 1, common)
+        return _summary_fact(ctx, length + 1, common)
 
     def evaluate(self, items: list[Array], item: Array, position: Array | None = None) -> Any:
         place = len(items) if position is None else position.item()
@@ -110,13 +110,13 @@ class ListInsert(Op):
 
 
 class ListErase(Op):
-    """Without a position, it drops the last item."""
+    """Removes the item at a position, by default the last."""
 
     def infer(self, ctx: Inference, items: Fact, position: Fact | None = None) -> Fact:
         length, each = _length(ctx, items), each_item(items)
         if each is not None and (place := place_of(position, len(each), len(each) - 1)) is not None:
-            return _listing([*each[:place], *each[place + 1 :]], each[0])
-        return _summarised(ctx, dims.maximum(length - 1, 0), any_item(ctx, items))
+            return _itemised_fact([*each[:place], *each[place + 1 :]], each[0])
+        return _summary_fact(ctx, dims.maximum(length - 1, 0), any_item(ctx, items))
 
     def evaluate(self, items: list[Array], position: Array | None = None) -> list[Array]:
         kept = items.copy()
@@ -125,9 +125,9 @@ class ListErase(Op):
 
 
 class SplitToList(Op):
-    """Cuts an axis into parts of the listed sizes, or of one size with the last perhaps shorter.
+    """Splits an axis into parts of the listed sizes, or of one size (the last may be shorter).
 
-    Without sizes each part is one slice, which loses the axis unless `keep_dims`.
+    Without sizes each part has size 1, and the axis is removed unless `keep_dims`.
     """
 
     axis: int = 0
@@ -135,17 +135,17 @@ class SplitToList(Op):
 
     def infer(self, ctx: Inference, x: Fact, sizes: Fact | None = None) -> Fact:
         if x.shape is None or (sizes is not None and sizes.shape is None):
-            return _summarised(ctx, ctx.fresh(), x.with_shape(None))
+            return _summary_fact(ctx, ctx.fresh(), x.with_shape(None))
         axis = resolve_axis(self.axis, x.rank)
         count, parts = self._parts(ctx, x.shape[axis], sizes)
         if sizes is None and not self.keep_dims:
             each = [x.with_shape([*x.shape[:axis], *x.shape[axis + 1 :]])] * len(parts)
         else:
             each = [x.with_shape(with_dim(x.shape, axis, part)) for part in parts]
-        return _listing(each, x) if count == len(each) else _summarised(ctx, count, each[0])
+        return _itemised_fact(each, x) if count == len(each) else _summary_fact(ctx, count, each[0])
 
     def _parts(self, ctx: Inference, whole: Dim, sizes: Fact | None) -> tuple[Dim, list[Dim]]:
-        """How many there are, and the size of each or else one size for them all."""
+        """The number of parts, and either each part's size or one summary size for all."""
         if sizes is not None and sizes.rank > 0:
             if sizes.entries is None:
                 return sizes.size, [ctx.fresh()]
@@ -173,7 +173,7 @@ class SplitToList(Op):
 
 
 class ConcatList(Op):
-    """Joins the items of a list that is not empty: along one of their axes, or a new one."""
+    """Concatenates the items of a non-empty list, or stacks them if `new_axis`."""
 
     axis: int = 0
     new_axis: bool = False
@@ -199,7 +199,7 @@ class ConcatList(Op):
 
 
 class MakeOptional(Op):
-    """Holds its input. Without one it is empty, and `absent` tells what it might have held."""
+    """An optional of its input. With no input it is empty, and `absent` is the item fact."""
 
     absent: Fact = _UNKNOWN
 

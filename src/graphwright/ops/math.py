@@ -1,4 +1,4 @@
-"""The less common elementwise functions: trigonometry, rounding, tests of floats, and bits."""
+"""The less common elementwise ops: trigonometry, rounding, NaN and inf tests, and bitwise ops."""
 
 from __future__ import annotations
 
@@ -78,7 +78,7 @@ class Expm1(Unary, Composite):
     function = np.expm1
 
     def decompose(self, b: Builder, x: Tensor) -> Tensor:
-        """`tanh(x / 2) * (exp(x) + 1)`, in which nothing cancels near 0."""
+        """`tanh(x / 2) * (exp(x) + 1)`, which avoids cancellation near 0."""
         wide = in_f32(b, x)
         return b.cast(b.mul(b(Tanh(), b.mul(wide, 0.5)), b.add(b(Exp(), wide), 1)), x.dtype)
 
@@ -87,7 +87,7 @@ class Log1p(Unary, Composite):
     function = np.log1p
 
     def decompose(self, b: Builder, x: Tensor) -> Tensor:
-        """Near 0, where `1 + x` would round `x` away, it is `2 * atanh(x / (x + 2))`."""
+        """Uses `2 * atanh(x / (x + 2))` near 0, where `1 + x` would lose precision."""
         wide = in_f32(b, x)
         near = b.mul(b(Atanh(), b.div(wide, b.add(wide, 2))), 2)
         far = b(Log(), b.add(wide, 1))
@@ -102,7 +102,7 @@ class Reciprocal(Unary, Composite):
 
 
 class Round(Unary):
-    """Halves go to the even neighbour."""
+    """Rounds to the nearest integer, with ties to even."""
 
     @staticmethod
     def function(x: Array) -> Any:
@@ -114,7 +114,7 @@ class Round(Unary):
 
 
 class RoundAway(Unary, Composite):
-    """Halves go away from zero."""
+    """Rounds to the nearest integer, with ties away from zero."""
 
     @staticmethod
     def function(x: Array) -> Any:
@@ -174,12 +174,12 @@ class BitwiseNot(Unary):
 
 
 class ShiftLeft(Elementwise):
-    """A count that is negative, or not below the type's width, shifts every bit out."""
+    """A shift count that is negative, or at least the type's width, shifts every bit out."""
 
     function = np.left_shift
 
 
 class ShiftRight(Elementwise):
-    """It keeps the sign. Counts are as for ShiftLeft."""
+    """An arithmetic shift, which keeps the sign. Out-of-range counts are as for ShiftLeft."""
 
     function = np.right_shift

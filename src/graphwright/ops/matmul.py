@@ -19,7 +19,7 @@ __all__ = ["Gemm", "GroupedMatMul", "MatMul"]
 
 
 class MatMul(Op):
-    """NumPy's `matmul`, after swapping the last two axes of the inputs that ask for it."""
+    """NumPy's `matmul`. `transpose_a` and `transpose_b` first swap that input's last two axes."""
 
     transpose_a: bool = False
     transpose_b: bool = False
@@ -42,7 +42,7 @@ class MatMul(Op):
     def evaluate(self, a: Array, b: Array) -> Array:
         dtype = a.dtype
         a, b = self._oriented(widened(a), widened(b))
-        if a.ndim > 2 and b.ndim == 2 and a.size:  # one large product beats many small ones
+        if a.ndim > 2 and b.ndim == 2 and a.size:  # one large matmul is faster than a batch
             product = (a.reshape(-1, a.shape[-1]) @ b).reshape(*a.shape[:-1], b.shape[1])
             return np.asarray(product, dtype)
         return np.asarray(a @ b, dtype)
@@ -55,7 +55,7 @@ class MatMul(Op):
 class Gemm(Composite):
     """`alpha * a @ b + beta * c`, where `c` is optional.
 
-    `b` is a matrix. So is `a`, unless `any_rank`.
+    `b` has rank 2, and so has `a` unless `any_rank`.
     """
 
     transpose_a: bool = False
@@ -97,7 +97,7 @@ class GroupedMatMul(Composite):
     def decompose(
         self, b: Builder, x: Tensor, weights: Tensor, groups: Tensor, bias: Tensor | None = None
     ) -> Tensor:
-        """Each row meets every group: gathering a matrix for each row would take more memory."""
+        """Multiplies every row by every group: gathering weights per row takes more memory."""
         products = b.transpose(b.matmul(x, weights, transpose_b=self.transpose_b), (1, 0, 2))
         return b(Gather(1, batch_dims=1), b.add(products, bias) if bias else products, groups)
 

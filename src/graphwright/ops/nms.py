@@ -1,4 +1,4 @@
-"""Choosing the best of overlapping boxes."""
+"""Non-maximum suppression (NMS)."""
 
 from __future__ import annotations
 
@@ -12,32 +12,32 @@ from graphwright.graph import Array, DType, Fact, Inference, Op, Tensor
 if TYPE_CHECKING:
     from graphwright.ops.builder import Builder
 
-_ONE_STEP = 0.6 * 2.0**-23  # this part of any f32 rounds to the gap between it and its neighbour
+_ULP_FACTOR = 0.6 * 2.0**-23  # for any f32 x, adding x times this moves x by one ULP
 _TINY = float(np.finfo(np.float32).tiny)
 
 
 class NonMaxSuppression(Op):
-    """For each image and class, takes the best box, drops those that overlap it, and repeats.
+    """Greedy NMS for each image and class.
 
     inputs:   boxes [images, boxes, 4], scores [images, classes, boxes], and the scalars limit (per
-              class), overlap threshold, score threshold (optional) and sigma (optional)
+              class), IoU threshold, score threshold (optional) and sigma (optional)
     outputs:  rows of (image, class, box) as i64, and rows of (image, class, score)
 
-    A box counts only while its score is above the threshold. With a positive sigma, overlapping
-    boxes are not dropped: their scores decay by `exp(-overlap² / (2 sigma))`.
+    A box is a candidate only while its score is above the score threshold. A positive sigma selects
+    Soft-NMS: overlapping boxes are kept, and their scores decay by `exp(-IoU² / (2 sigma))`.
     """
 
     centered: bool = False  # a box is a centre and a size, not two opposite corners
     by_score: bool = False  # the rows are sorted across images and classes
-    inclusive: bool = False  # an overlap equal to the threshold drops a box too
+    inclusive: bool = False  # an IoU equal to the threshold also suppresses a box
 
     def infer(
         self, ctx: Inference, boxes: Fact, scores: Fact, limit: Fact, *_: Fact | None
     ) -> list[Fact]:
         box_images, box_count, corners = ctx.ranked(boxes, 3, "the boxes")
         images, classes, count = ctx.ranked(scores, 3, "the scores")
-        ctx.same(corners, 4, "the numbers in a box")
-        images = ctx.same(box_images, images, "the images of the boxes and of the scores")
+        ctx.same(corners, 4, "the coordinates per box and 4")
+        images = ctx.same(box_images, images, "the batch sizes of the boxes and the scores")
         count = ctx.same(box_count, count, "the numbers of boxes and of scores")
         if limit.entries:
             count = dims.minimum(count, dims.maximum(limit.entries[0], 0))
@@ -86,14 +86,14 @@ def survivors(
     floor: float | None = None,
     sigma: float = 0.0,
 ) -> list[tuple[int, float]]:
-    """The index and score of each box that is kept, best first. Boxes are low and high corners."""
+    """One-class NMS: each kept box's index and score, best first. Boxes are min, max corners."""
     left = np.arange(len(scores)) if floor is None else np.flatnonzero(scores > floor)
     scores = scores[left].astype(np.float32)
     kept: list[tuple[int, float]] = []
     while len(left) and len(kept) < limit:
         best = scores.argmax()
         kept.append((int(left[best]), float(scores[best])))
-        overlaps = _overlaps(boxes[left[best]], boxes[left])
+        overlaps = _iou(boxes[left[best]], boxes[left])
         if sigma > 0:
             scores = scores * np.exp(-0.5 / sigma * overlaps * overlaps)
             stays = np.ones(len(left), bool) if floor is None else scores > floor
@@ -104,7 +104,7 @@ def survivors(
     return kept
 
 
-def _overlaps(box: Array, others: Array) -> Array:
+def _iou(box: Array, others: Array) -> Array:
     """Intersection over union."""
     sides = np.minimum(box[2:], others[:, 2:]) - np.maximum(box[:2], others[:, :2])
     shared = np.maximum(sides, 0).prod(1)
@@ -113,9 +113,9 @@ def _overlaps(box: Array, others: Array) -> Array:
 
 
 def threshold_for(b: Builder, op: NonMaxSuppression, overlap: Tensor, *, inclusive: bool) -> Tensor:
-    """The f32 threshold that gives the op's results in a runtime that is `inclusive`, or is not."""
+    """The f32 IoU threshold that gives the op's results in a runtime with this `inclusive`."""
     overlap = b.cast(overlap, DType.f32)
     if op.inclusive == inclusive:
         return overlap
-    step = b.maximum(b.mul(overlap, _ONE_STEP), _TINY)
+    step = b.maximum(b.mul(overlap, _ULP_FACTOR), _TINY)
     return b.add(overlap, step) if inclusive else b.maximum(b.sub(overlap, step), 0)

@@ -1,4 +1,4 @@
-"""Normalisations: layer, RMS, batch, instance, group, Lp and LRN. Channels are on axis 1."""
+"""Normalisations: MVN, layer, RMS, batch, instance, group, Lp and LRN. Channels are on axis 1."""
 
 from __future__ import annotations
 
@@ -27,16 +27,16 @@ if TYPE_CHECKING:
 
 
 class Normalization(Composite):
-    """The result has the first input's type and shape."""
+    """Base of the normalisations. The output has the first input's type and shape."""
 
     def infer(self, ctx: Inference, x: Fact, *parameters: Fact | None) -> Fact:
         return x.without_values()
 
 
 class MVN(Normalization):
-    """Subtracts the mean over `axes`, and divides by the deviation if `normalize_variance`.
+    """Mean-variance normalisation over `axes`. Only subtracts the mean unless `normalize_variance`.
 
-    `epsilon` is added to the variance, or else to its root.
+    `epsilon` is added to the variance if `epsilon_inside`, or else to the standard deviation.
     """
 
     axes: tuple[int, ...]
@@ -57,7 +57,7 @@ class MVN(Normalization):
         return np.asarray(centred, x.dtype)
 
     def decompose(self, b: Builder, x: Tensor) -> Tensor:
-        """In the spelling that onnxruntime fuses again."""
+        """Emits the pattern that onnxruntime's LayerNorm fusion matches."""
         wide = in_f32(b, x)
         centred = b.sub(wide, b.reduce(ReduceMean, wide, self.axes, keep_dims=True))
         if not self.normalize_variance:
@@ -71,7 +71,7 @@ class MVN(Normalization):
 
 
 class TrailingNorm(Normalization):
-    """Over all axes from `axis` on. Its parameters are optional, and broadcast to `x`."""
+    """Normalises over the axes from `axis` on. The optional scale and bias broadcast to `x`."""
 
     axis: int
     epsilon: float
@@ -116,7 +116,7 @@ class RMSNorm(TrailingNorm):
 
 
 class ChannelNorm(Normalization):
-    """Each parameter is a vector, with a value for each channel."""
+    """A normalisation whose parameters are vectors with one value per channel."""
 
     def infer(self, ctx: Inference, x: Fact, *parameters: Fact | None) -> Fact:
         if x.rank < 2:
@@ -142,9 +142,11 @@ class GroupNorm(ChannelNorm):
 
     def infer(self, ctx: Inference, x: Fact, *parameters: Fact | None) -> Fact:
         if self.groups < 1:
-            raise InvalidModel(f"there cannot be {self.groups} groups")
+            raise InvalidModel(f"groups must be positive, but is {self.groups}")
         fact = super().infer(ctx, x, *parameters)
-        ctx.require(fact.dims[1], "is a multiple of", self.groups, "the channels must fill groups")
+        ctx.require(
+            fact.dims[1], "is a multiple of", self.groups, "groups must divide the channels"
+        )
         return fact
 
     def grouped(self, b: Builder, x: Tensor) -> Tensor:
@@ -160,7 +162,7 @@ class GroupNorm(ChannelNorm):
 
 
 class BatchNorm(ChannelNorm):
-    """With given statistics. The parameters may be of other float types than `x`."""
+    """Inference-mode batch normalisation. The parameters' float types may differ from x's."""
 
     epsilon: float
 
@@ -198,7 +200,7 @@ def affine(b: Builder, x: Tensor, scale: Tensor | None, bias: Tensor | None) -> 
 
 
 def per_channel(b: Builder, vector: Tensor, x: Tensor) -> Tensor:
-    """The vector, in the type of `x` and along its channels."""
+    """Casts a vector to x's type, and shapes it to broadcast along the channel axis."""
     return b.unsqueeze(b.cast(vector, x.dtype), 0, *range(2, x.rank))
 
 
@@ -215,7 +217,7 @@ def _affine_in_place(y: Array, scale: Array | None, bias: Array | None) -> Array
 
 
 class LpNorm(Normalization):
-    """Divides by the L1 or L2 norm along `axis`. Where that is 0, so is the result."""
+    """Divides by the L1 or L2 norm along `axis`. The result is 0 where the norm is 0."""
 
     axis: int
     p: Literal[1, 2]
@@ -227,7 +229,7 @@ class LpNorm(Normalization):
 
 
 class NormalizeL2(Normalization):
-    """`x / sqrt(sum(x * x) + epsilon)`, or with the larger of the two in place of their sum."""
+    """`x / sqrt(sum(x * x) + epsilon)`. Mode "max" uses `max(sum(x * x), epsilon)` instead."""
 
     axes: tuple[int, ...]
     epsilon: float
@@ -243,7 +245,7 @@ class NormalizeL2(Normalization):
 class LRN(Normalization):
     """`x / (bias + alpha * mean(x * x)) ** beta`, over a window of `size` on each of `axes`.
 
-    The window is padded with zeros. One of an even size reaches further forward than back.
+    The window is padded with zeros. An even window has its extra element after the centre.
     """
 
     size: int
@@ -254,7 +256,7 @@ class LRN(Normalization):
 
     def infer(self, ctx: Inference, x: Fact, *parameters: Fact | None) -> Fact:
         if self.size < 1:
-            raise InvalidModel(f"a window cannot have the size {self.size}")
+            raise InvalidModel(f"the window size must be positive, but is {self.size}")
         resolve_axes(self.axes, x.rank)
         return x.without_values()
 
@@ -272,7 +274,7 @@ class LRN(Normalization):
 
 
 class BatchNormTraining(Composite):
-    """BatchNorm by the batch's own statistics, and then the running ones moved toward those."""
+    """Training-mode BatchNorm: uses batch statistics, and also returns updated running ones."""
 
     epsilon: float
     momentum: float
@@ -294,7 +296,7 @@ class BatchNormTraining(Composite):
 
 
 def moments(b: Builder, x: Tensor, axes: tuple[int, ...]) -> tuple[Tensor, Tensor, Tensor]:
-    """The mean, `x` less the mean, and the variance."""
+    """The mean, `x - mean`, and the variance."""
     wide = in_f32(b, x)
     mean = b.reduce(ReduceMean, wide, axes, keep_dims=True)
     centred = b.sub(wide, mean)

@@ -1,4 +1,4 @@
-"""A node in the terms of one file format."""
+"""The Opaque op: a node stored as one file format's own type and attributes."""
 
 from __future__ import annotations
 
@@ -12,10 +12,10 @@ UNKNOWN_OP = "the op is unknown"
 
 
 class Opaque(Op):
-    """An op whose meaning we do not know, or have no more need of.
+    """An op that could not be imported, or that is already lowered.
 
-    Readers make one of what they cannot lower, and say why in `reason`. Writers turn every node
-    into one, just before they write it. Only the format it belongs to understands its attributes.
+    An importer makes one for an unsupported node, and says why in `reason`. Lowering turns every
+    node into one just before it is written. Only its own format interprets its attributes.
     """
 
     format: str
@@ -35,7 +35,7 @@ class Opaque(Op):
 
     @property
     def qualified_kind(self) -> str:
-        """An op that was not read is told from ours by its opset, domain or format."""
+        """The type. Unimported ops get an opset, domain or format prefix, to differ from ours."""
         if self.reason:
             return f"{self.version or self.format}.{self.type}".lstrip(".")
         return f"{self.version}.{self.type}" if "." in self.version else self.type

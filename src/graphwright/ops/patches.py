@@ -1,4 +1,4 @@
-"""Between an image and its sliding patches: im2col and col2im."""
+"""Conversions between an image and its sliding-window patches: im2col and col2im."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class Col2Im(CheckedComposite):
-    """Sums the patches `[N, channels * taps, windows]` into an image of these spatial sizes."""
+    """Sums patches `[N, channels * kernel elements, windows]` into an image of spatial `sizes`."""
 
     window: Window
 
@@ -48,14 +48,14 @@ class Col2Im(CheckedComposite):
             for fact in (sizes, kernel)
         )
         ctx.require(taps := element_count(block), ">=", 1, "a block cannot be empty")
-        ctx.require(depth, "is a multiple of", taps, "each channel needs a whole block")
+        ctx.require(depth, "is a multiple of", taps, "the block size must divide input dim 1")
         expected = element_count(self.window.output_sizes(image, block))
-        ctx.same(windows, expected, "the blocks of the input and of the image")
+        ctx.same(windows, expected, "the block counts of the input and the image")
         return x.with_shape([batch, dims.floordiv(depth, taps), *image])
 
 
 class ExtractImagePatches(Composite):
-    """Each window of [N, C, H, W] becomes channels, in the order (row, column, channel)."""
+    """im2col: each window of [N, C, H, W] becomes channels, in (row, column, channel) order."""
 
     sizes: tuple[int, ...]
     strides: tuple[int, ...]
@@ -77,7 +77,7 @@ class ExtractImagePatches(Composite):
 
     @property
     def _reaches(self) -> list[int]:
-        """How far a window's last pixel lies from its first."""
+        """The dilated kernel size minus 1, for each spatial axis."""
         return [(size - 1) * rate for size, rate in zip(self.sizes, self.rates, strict=True)]
 
     def decompose(self, b: Builder, x: Tensor) -> Tensor:

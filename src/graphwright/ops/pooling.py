@@ -1,4 +1,4 @@
-"""Pooling, with the channels first. A global mean or maximum is a reduction."""
+"""Pooling, in channels-first layout. Global average and max pooling are reductions instead."""
 
 from __future__ import annotations
 
@@ -32,9 +32,10 @@ Rounding = Literal["floor", "ceil", "ceil_all"]
 
 
 class Pool(Op):
-    """With "ceil", a last window may overhang the padding, if it starts before that padding.
+    """Base of the sliding-window pools. `rounding` says how the output size is rounded.
 
-    With "ceil_all" it may start anywhere. The "same" modes of a window leave nothing to round.
+    With "ceil", the last window may extend past the end padding, if it starts before that padding.
+    With "ceil_all" it may start anywhere. Rounding has no effect with "same" padding.
     """
 
     kernel: Ints
@@ -43,7 +44,7 @@ class Pool(Op):
 
     @property
     def floor_window(self) -> Window:
-        """The window that gives the same patches without rounding up, at every size."""
+        """The equivalent window for floor rounding: ceil mode becomes extra end padding."""
         window = self.window
         if self.rounding == "floor" or window.auto_pad != "explicit":
             return window
@@ -60,13 +61,13 @@ class Pool(Op):
         return x.with_shape([batch, channels, *(ctx.size_from(size, what) for size in outputs)])
 
     def taps(self, x: Array, fill: float, window: Window | None = None) -> Iterator[Array]:
-        """For each element of the kernel, what it meets at every output."""
+        """For each kernel element, the input values under it at every output position."""
         patches = (window or self.floor_window).patches(x, self.kernel, fill)
         return (patches[(slice(None), slice(None), *tap)] for tap in np.ndindex(self.kernel))
 
 
 class MaxPool(Pool):
-    """With `indices`, a second output tells where each first maximum lies in the flat input.
+    """With `indices`, a second output has the flat input index of each window's first maximum.
 
     With "column_major", the spatial axes of each channel are flattened in reverse order.
     """
@@ -90,7 +91,7 @@ class MaxPool(Pool):
         return y.astype(x.dtype), found
 
     def on_padded_input(self, b: Builder, x: Tensor) -> Sequence[Tensor]:
-        """The same results from a pool that has no padding, does not round, and counts by rows."""
+        """Rewrites as a Pad and a MaxPool with no padding, floor rounding, row-major indices."""
         window = self.floor_window
         padded = window.padded(b, x, self.kernel, value_range(x.dtype)[0])
         plain = MaxPool(self.kernel, window.with_pads(), "floor", self.indices and "row_major")
@@ -109,7 +110,7 @@ class MaxPool(Pool):
 
 
 class AveragePool(Pool):
-    """With `count_pads` the padding counts as zeros. What overhangs it never counts."""
+    """With `count_pads` the divisor includes the padding, but never the ceil-mode overhang."""
 
     count_pads: bool = False
 
@@ -128,12 +129,12 @@ class AveragePool(Pool):
 
     @property
     def overhang(self) -> Window:
-        """The window that gives the same patches of an input that holds its padding."""
+        """The window for an already padded input: its only padding is the ceil-mode overhang."""
         beyond = np.subtract(self.floor_window.after, self.window.after)
         return self.window.with_pads().replace(after=tuple(beyond.tolist()))
 
     def on_padded_input(self, b: Builder, x: Tensor) -> Tensor:
-        """The same result from pools that have no padding and do not round."""
+        """Rewrites as Pads and AveragePools with no padding and floor rounding."""
         plain = AveragePool(self.kernel, self.window.with_pads())
         counted, window = b.full([1, 1, b.sizes(x, 2)], 1, x.dtype), self.floor_window
         if self.count_pads:
@@ -181,7 +182,7 @@ class AdaptiveAveragePool(CheckedComposite):
 
 
 class AdaptiveMaxPool(CheckedComposite):
-    """A second output tells where each first maximum lies in its flat channel."""
+    """A second output has the flat spatial index of each window's first maximum."""
 
     def infer(self, ctx: Inference, x: Fact, sizes: Fact) -> Sequence[Fact]:
         y = _pooled(ctx, x, sizes)
@@ -209,7 +210,7 @@ def _pooled(ctx: Inference, x: Fact, sizes: Fact) -> Fact:
 
 
 def _taps(b: Builder, x: Tensor, sizes: Tensor, axis: int) -> tuple[Tensor, Tensor]:
-    """Places as `[taps, outputs]`, and which of them are not a short window's last again."""
+    """Input indices as `[taps, outputs]`, and a validity mask: short windows repeat their last."""
     old, new = b.size(x, axis), b.gather(sizes, axis - 2)
     scaled = b.mul(b.range(0, new), old)
     first, last = b.div(scaled, new), b.div(b.add(scaled, b.sub(old, 1)), new)
@@ -219,7 +220,7 @@ def _taps(b: Builder, x: Tensor, sizes: Tensor, axis: int) -> tuple[Tensor, Tens
 
 
 class MaxUnpool(Composite):
-    """Zeros, with `x` at `indices` of the flat output. `shape` is the output's, if it is given."""
+    """Scatters `x` into zeros at the flat `indices`. The optional `shape` is the output's."""
 
     kernel: Ints
     window: Window

@@ -23,14 +23,14 @@ if TYPE_CHECKING:
     from graphwright.ops.builder import Builder
 
 
-_TINY = 2.0**-116  # a 255th of it is still a normal f32
+_TINY = 2.0**-116  # divided by 255, it is still a normal f32
 
 
 class Scaled(Composite):
-    """An op on `x`, a scale, and perhaps a zero point of the scale's shape. It yields type `to`.
+    """Base of Quantize and Dequantize: inputs `x`, a scale and an optional zero point; output `to`.
 
-    A scale of one element serves the whole tensor. Else it has an element for each index of `axis`.
-    With a `block_size` it has x's shape, but for one element for each block along `axis`.
+    A one-element scale is per-tensor, and a vector is per-axis along `axis`. With a `block_size`,
+    the scale has x's shape but one element per block along `axis`. The zero point has its shape.
     """
 
     to: DType
@@ -39,9 +39,9 @@ class Scaled(Composite):
 
     def infer(self, ctx: Inference, x: Fact, scale: Fact, zero: Fact | None = None) -> Fact:
         if self.block_size < 0:
-            raise InvalidModel(f"the block size is {self.block_size}")
+            raise InvalidModel(f"the block size is {self.block_size}, but cannot be negative")
         if not self.block_size and scale.shape and dims.differ(scale.size, 1):
-            ctx.ranked(scale, 1, "a scale for each index of an axis")
+            ctx.ranked(scale, 1, "a per-axis scale")
             length = x.dims[resolve_axis(self.axis, x.rank)]
             ctx.same(scale.size, length, f"the number of scales and the size of axis {self.axis}")
         return x.with_dtype(self.to)
@@ -84,7 +84,7 @@ class Dequantize(Scaled):
         return True
 
     def decompose(self, b: Builder, x: Tensor, scale: Tensor, zero: Tensor | None = None) -> Tensor:
-        """Convert, Subtract, Multiply and perhaps Reshape: OpenVINO keeps such weights small."""
+        """Convert, Subtract, Multiply, maybe Reshape: OpenVINO keeps such weights compressed."""
         if not self._has_whole_blocks(x, scale):
             return self._affine(b, x, self.spread(b, x, scale), zero and self.spread(b, x, zero))
         axis = resolve_axis(self.axis, x.rank)
@@ -104,7 +104,7 @@ class Dequantize(Scaled):
 
 
 class DynamicQuantize(Composite):
-    """To u8, over the range of x's own values and 0. Also yields the scale and the zero point."""
+    """Quantises to u8 over x's range, extended to include 0. Also returns scale and zero point."""
 
     def infer(self, ctx: Inference, x: Fact) -> Sequence[Fact]:
         return x.with_dtype(DType.u8), Fact(x.dtype, ()), Fact(DType.u8, ())
@@ -119,7 +119,7 @@ class DynamicQuantize(Composite):
 
 
 class DynamicFakeQuantize(Composite):
-    """What dequantising the outputs of `DynamicQuantize` gives, with no detour through integers."""
+    """`DynamicQuantize` followed by dequantisation, computed entirely in floats."""
 
     def infer(self, ctx: Inference, x: Fact) -> Fact:
         return x.without_values()
@@ -131,8 +131,8 @@ class DynamicFakeQuantize(Composite):
     def rounded(b: Builder, x: Tensor, low: Tensor, high: Tensor) -> Tensor:
         low = b.minimum(low, -_TINY)  # so that the scale is never 0
         scale = b.mul(b.sub(b.maximum(high, 0), low), 1 / 255)
-        inverse = b.apply(Power(), scale, -1)  # a tie may go either way, so nothing need divide
-        top = b.add(b(Round(), b.mul(low, inverse)), 255)  # no step can be below that of `low`
+        inverse = b.apply(Power(), scale, -1)  # avoids a division; ties may round either way
+        top = b.add(b(Round(), b.mul(low, inverse)), 255)  # only the upper end needs a clamp
         return b.mul(b.minimum(b(Round(), b.mul(x, inverse)), top), scale)
 
 
@@ -155,7 +155,7 @@ class FakeQuantize(Composite):
     def decompose(
         self, b: Builder, x: Tensor, low: Tensor, high: Tensor, out_low: Tensor, out_high: Tensor
     ) -> Tensor:
-        if pair := self._as_pair(b, x, low, high, out_low, out_high):
+        if pair := self._as_qdq_pair(b, x, low, high, out_low, out_high):
             return pair
         steps = self.levels - 1
         level = b(Round(), b.mul(b.div(b.sub(x, low), b.sub(high, low)), steps))
@@ -164,8 +164,11 @@ class FakeQuantize(Composite):
         above = b(Greater(), x, b.maximum(low, high))
         return b.select(below, out_low, b.select(above, out_high, inside))
 
-    def _as_pair(self, b: Builder, x: Tensor, *ends: Tensor) -> Tensor | None:
-        """Through u8, which runtimes compute with, if the ranges are one and 0 is a point of it."""
+    def _as_qdq_pair(self, b: Builder, x: Tensor, *ends: Tensor) -> Tensor | None:
+        """A u8 Quantize-Dequantize pair, which runtimes execute in integers, or None.
+
+        The input and output ranges must be equal, and the zero point must be an integer.
+        """
         arrays = [end.weight.array() for end in ends if end.weight]
         if self.levels != 256 or x.dtype is not DType.f32 or x.shape is None or len(arrays) < 4:
             return None

@@ -1,4 +1,4 @@
-"""Random numbers. A seed makes a run repeatable, but each runtime has a generator of its own."""
+"""Random number ops. A seed makes a run repeatable, but each runtime has its own generator."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ class Random(Op):
 
     @cached_property
     def generator(self) -> np.random.Generator:
-        """Kept between evaluations, so that each round of a loop draws new numbers."""
+        """Cached between evaluations, so that each loop iteration draws new numbers."""
         return np.random.default_rng(self.seed_bits)
 
     def output_types(self, *inputs: Fact) -> Sequence[DType]:
@@ -42,14 +42,14 @@ class Random(Op):
 
 
 class RandomFill(Random):
-    """Its input is the shape."""
+    """A random tensor whose shape is the op's input."""
 
     def infer(self, ctx: Inference, shape: Fact) -> Fact:
         return Fact(self.dtype, [ctx.size_from(size, "a size") for size in ctx.entries(shape)])
 
 
 class Stream(NamedTuple):
-    """Which numbers OpenVINO draws. It is kept so that IR to IR changes none of them."""
+    """OpenVINO's generator settings, kept so that converting IR to IR gives the same numbers."""
 
     global_seed: int
     op_seed: int
@@ -57,7 +57,7 @@ class Stream(NamedTuple):
 
 
 class RandomUniform(RandomFill):
-    """From `low` up to, but not including, `high`."""
+    """Uniform in the half-open interval [low, high)."""
 
     low: float = 0.0
     high: float = 1.0
@@ -68,7 +68,9 @@ class RandomUniform(RandomFill):
         if self.dtype.is_integer:
             return np.asarray(self.generator.integers(int(self.low), int(self.high), sizes), dtype)
         values = self.generator.uniform(self.low, self.high, sizes).astype(dtype)
-        return np.where(values < self.high, values, np.array(self.low, dtype))  # it may round up
+        return np.where(
+            values < self.high, values, np.array(self.low, dtype)
+        )  # the cast may round up
 
 
 class RandomNormal(RandomFill, Composite):
@@ -80,7 +82,7 @@ class RandomNormal(RandomFill, Composite):
         return np.asarray(values, self.dtype.numpy)
 
     def decompose(self, b: Builder, shape: Tensor) -> Tensor:
-        """By Box and Muller's transform."""
+        """The Box-Muller transform."""
         pair = self.uniform(b, [2, shape])
         radius = b(Sqrt(), b.mul(b(Log(), b.sub(1, b.gather(pair, 0))), -2))
         values = b.mul(radius, b(Cos(), b.mul(b.gather(pair, 1), tau)))

@@ -1,4 +1,4 @@
-"""Ops that reduce some axes to one element."""
+"""The Reduce ops."""
 
 from __future__ import annotations
 
@@ -36,12 +36,12 @@ __all__ = [
 
 
 class Reduction(Op):
-    """With no axes, each element is reduced alone."""
+    """Base of the reductions. With no axes, each element is reduced by itself."""
 
     axes: tuple[int, ...]
     keep_dims: bool = False
 
-    exact: ClassVar[Callable[..., Any] | None] = None  # how two sizes combine
+    exact: ClassVar[Callable[..., Any] | None] = None  # combines two dims, for value inference
 
     def infer(self, ctx: Inference, x: Fact) -> Fact:
         axes = resolve_axes(self.axes, x.rank)
@@ -80,7 +80,7 @@ class ReduceProd(Reduction):
 
 
 class ReduceMean(Reduction):
-    """Integers round toward zero."""
+    """The mean of integers is truncated toward zero."""
 
     def reduced(self, x: Array, **along: Any) -> Any:
         count = np.prod([x.shape[axis] for axis in self.axes], dtype=np.int64)
@@ -93,7 +93,7 @@ class ReduceMean(Reduction):
 
 
 class ReduceMax(Reduction):
-    """On booleans: is any true?"""
+    """On booleans, this is logical any."""
 
     exact = dims.maximum
 
@@ -102,7 +102,7 @@ class ReduceMax(Reduction):
 
 
 class ReduceMin(Reduction):
-    """On booleans: are all true?"""
+    """On booleans, this is logical all."""
 
     exact = dims.minimum
 
@@ -145,7 +145,7 @@ class ReduceLogSum(Reduction, Composite):
 
 
 class ReduceLogSumExp(Reduction, Composite):
-    """The largest element is taken out first, if it is finite, so that nothing overflows."""
+    """Subtracts the maximum first, if it is finite, so that `exp` does not overflow."""
 
     def reduced(self, x: Array, **along: Any) -> Any:
         real = x if x.dtype.kind == "f" else x.astype(np.float64)
@@ -173,14 +173,14 @@ REDUCTIONS = {
 
 
 class ReduceOver(Composite):
-    """A reduction whose axes are an input. With `all_if_empty`, no axes stands for all of them."""
+    """A reduction whose axes are an input. With `all_if_empty`, empty axes mean all axes."""
 
     reduction: type[Reduction]
     keep_dims: bool = False
     all_if_empty: bool = False
 
     def over(self, axes: Iterable[int], x: Fact) -> Reduction:
-        """The op that it is, once the axes are known."""
+        """The equivalent reduction with constant axes."""
         listed = tuple(axes) or tuple(range(x.rank) if self.all_if_empty else ())
         resolved = listed if x.shape is None else [resolve_axis(axis, x.rank) for axis in listed]
         return self.reduction(tuple(sorted(set(resolved))), self.keep_dims)
@@ -190,13 +190,13 @@ class ReduceOver(Composite):
             return self.over(axes.ints, x).infer(ctx, x)
         if self.keep_dims:
             return x.with_shape([1 if dim == 1 else _dim_or_one(ctx, dim) for dim in x.dims])
-        return x.with_shape(ctx.fresh_shape(self._rank_left(x, axes)))
+        return x.with_shape(ctx.fresh_shape(self._output_rank(x, axes)))
 
     def evaluate(self, x: Array, axes: Array) -> Array:
         return self.over(axes.ravel().tolist(), Fact(DType.of(x.dtype), x.shape)).evaluate(x)
 
     def decompose(self, b: Builder, x: Tensor, axes: Tensor) -> Tensor:
-        """Each axis is split in two, one to keep and one to reduce, of which one has the size 1."""
+        """Reshapes each axis to (size, 1) if kept or (1, size) if not, and reduces the odd axes."""
         if axes.fact.ints is not None:
             return b(self.over(axes.fact.ints, x.fact), x)
         rank, shape = x.rank, b.shape_of(x)
@@ -213,15 +213,15 @@ class ReduceOver(Composite):
         result = b.reduce(self.reduction, split, range(1, 2 * rank, 2))
         if self.keep_dims:
             return result
-        # A kept axis goes to the place that the count of kept axes before it names.
+        # A kept axis's position in the output is the number of kept axes before it.
         earlier = b.constant(np.tri(rank, k=-1), DType.i64)
         places = b.reduce(ReduceSum, b.select(is_kept, earlier, 0), [1])
-        wanted = b.unsqueeze(b.vector(range(self._rank_left(x.fact, axes.fact))), 1)
+        wanted = b.unsqueeze(b.vector(range(self._output_rank(x.fact, axes.fact))), 1)
         sizes = b.select(b.equal(places, wanted), b.select(is_kept, shape, 0), 0)
         return b.reshape(result, b.reduce(ReduceSum, sizes, [1]))
 
     @staticmethod
-    def _rank_left(x: Fact, axes: Fact) -> int:
+    def _output_rank(x: Fact, axes: Fact) -> int:
         count = axes.size
         if not isinstance(count, int):
             raise RankUnknown

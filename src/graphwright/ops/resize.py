@@ -1,4 +1,4 @@
-"""Resampling along some axes."""
+"""The Resize op: nearest, linear and cubic interpolation along given axes."""
 
 from __future__ import annotations
 
@@ -33,12 +33,12 @@ Coordinates = Literal[
 ]
 Nearest = Literal["round_prefer_floor", "round_prefer_ceil", "floor", "ceil", "simple"]
 
-EXACT_DENOMINATOR = 64  # a size times a finer scale is rounded in f32, and has no formula
+EXACT_DENOMINATOR = 64  # above it, size * scale may round in f32, so the dim has no formula
 _NEAR_HALF = 1e-6  # as in onnxruntime
 
 
 class _Axis(Record):
-    """f32 scalars: the sizes before and after, and the scale that maps positions."""
+    """One resized axis, as f32 scalars: input and output size, scale, and optional crop region."""
 
     old: Tensor
     new: Tensor
@@ -47,12 +47,12 @@ class _Axis(Record):
 
 
 class Resize(CheckedComposite):
-    """ONNX's Resize. `target` has an entry for each of `axes`, whose meaning `by` gives.
+    """ONNX's Resize. `target` has an entry for each of `axes`, and `by` says what the entries are.
 
-    Scales are f32. "not_larger" and "not_smaller" take sizes, and scale all the axes alike.
-    "simple" rounding is up where an axis shrinks, and down elsewhere. Only "tf_crop_and_resize"
-    has a `region`: a start for each axis and then an end for each, as fractions.
-    With `exact_halves`, a position that misses a half only by the error of f32 is that half.
+    Scales are f32. "not_larger" and "not_smaller" take sizes, and keep the aspect ratio.
+    "simple" rounds up on a downsampled axis, and down otherwise. Only "tf_crop_and_resize" has a
+    `region`: a start for each axis and then an end for each, as fractions of the size.
+    With `exact_halves`, a coordinate within f32 rounding error of a half is treated as a tie.
     """
 
     axes: tuple[int, ...]
@@ -72,7 +72,11 @@ class Resize(CheckedComposite):
         if (region is None) == (self.coordinates == "tf_crop_and_resize"):
             raise InvalidModel("a region is needed for tf_crop_and_resize, and for nothing else")
         if region is not None:
-            ctx.same(ctx.ranked(region, 1, "the region")[0], 2 * len(axes), "the region's lengths")
+            ctx.same(
+                ctx.ranked(region, 1, "the region")[0],
+                2 * len(axes),
+                "the region's length and 2 per axis",
+            )
         olds = [shape[axis] for axis in axes]
         if self.by == "sizes":
             news = [ctx.size_from(size, "a new size") for size in ctx.entries(target, len(axes))]
@@ -91,7 +95,7 @@ class Resize(CheckedComposite):
         return x.with_shape(shape)
 
     def standardised(self, x: Fact, target: Fact) -> Resize:
-        """The same op in the conventions that every runtime has, where they can say it."""
+        """An equivalent Resize that uses, where possible, only modes that every runtime has."""
         if self.mode != "nearest":
             return self.replace(nearest="round_prefer_floor", exact_halves=False)
         op = self
@@ -102,7 +106,7 @@ class Resize(CheckedComposite):
         return op
 
     def shrinks(self, x: Fact, target: Fact) -> bool | None:
-        """Do the axes that change all get shorter, or all longer? None for both, or unknown."""
+        """True if all resized axes shrink, False if none does, and None if mixed or unknown."""
         answers: set[bool | None] = set()
         for place in self.changing(x, target):
             if self.by == "sizes" and target.entries:
@@ -114,7 +118,7 @@ class Resize(CheckedComposite):
         return None if len(answers) > 1 else next(iter(answers), False)
 
     def changing(self, x: Fact, target: Fact, region: Fact | None = None) -> list[int]:
-        """The places in `axes` of those that are not proven to stay as they are."""
+        """The indices into `axes` of the axes that may be resized."""
         count = len(self.axes)
 
         def stays(place: int) -> bool:
@@ -132,23 +136,25 @@ class Resize(CheckedComposite):
         places = self.changing(x.fact, target.fact, region.fact if region else None)
         if not places:
             return x
-        vectors = self._measure(b, b.gather(b.shape_of(x), axes), target)
+        vectors = self._sizes_and_scales(b, b.gather(b.shape_of(x), axes), target)
         y = b.cast(x, working_type(x.dtype)) if blends else x
         for place in reversed(places):
             bounds = None
             if region is not None:
                 bounds = b.gather(region, place), b.gather(region, place + len(axes))
             old, new, scale = (b.gather(vector, place) for vector in vectors)
-            y = self._along(b, y, axes[place], _Axis(old, new, scale, bounds))
+            y = self._resize_axis(b, y, axes[place], _Axis(old, new, scale, bounds))
         if blends and x.dtype.is_integer and (self.antialias or self.mode == "cubic"):
             y = clamp(b, b(Floor(), b.add(y, 0.5)), *x.dtype.limits)
         return b.cast(y, x.dtype)
 
     def divide(self, b: Builder, top: Tensor, bottom: Tensor) -> Tensor:
-        """The division whose result is rounded to a place. A target may need to take more care."""
+        """The division used for coordinates. A target may override it to control rounding."""
         return b.div(top, bottom)
 
-    def _measure(self, b: Builder, sizes: Tensor, target: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def _sizes_and_scales(
+        self, b: Builder, sizes: Tensor, target: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
         old, target = b.cast(sizes, DType.f32), b.cast(target, DType.f32)
         if self.by == "scales":
             return old, b(Floor(), b.mul(old, target)), target
@@ -158,7 +164,7 @@ class Resize(CheckedComposite):
         scale = b.reduce(ReduceMin if self.by == "not_larger" else ReduceMax, scales, [0])
         return old, b(Floor(), b.add(b.mul(old, scale), 0.5)), b.expand(scale, [len(self.axes)])
 
-    def _along(self, b: Builder, x: Tensor, axis: int, measures: _Axis) -> Tensor:
+    def _resize_axis(self, b: Builder, x: Tensor, axis: int, measures: _Axis) -> Tensor:
         positions, last = self._positions(b, measures), b.sub(measures.old, 1)
 
         def take(places: Tensor) -> Tensor:
@@ -178,7 +184,7 @@ class Resize(CheckedComposite):
         return b.select(spread(inside), y, self.extrapolation)
 
     def _positions(self, b: Builder, axis: _Axis) -> Tensor:
-        """Where each output lies in the input."""
+        """The input coordinate of each output index."""
         index = b.cast(b.range(0, b.cast(axis.new, DType.i64)), DType.f32)
         if self.coordinates == "asymmetric":
             return self.divide(b, index, axis.scale)
@@ -212,7 +218,7 @@ class Resize(CheckedComposite):
         return b(Floor() if self.nearest == "floor" else Ceiling(), positions)
 
     def _taps(self, b: Builder, positions: Tensor, axis: _Axis) -> tuple[Tensor, Tensor]:
-        """The places that each output blends, and their weights, both as `[taps, outputs]`."""
+        """The input indices and interpolation weights of each output, as `[taps, outputs]`."""
         squeeze = b.minimum(axis.scale, 1) if self.antialias else b.constant(1, DType.f32)
         reach = b(Ceiling(), b.div(RADIUS[self.mode], squeeze))
         # An empty output has the scale 0, and needs no taps.

@@ -1,4 +1,4 @@
-"""Pooling regions of a feature map to one size. Each gives [regions, channels, *size]."""
+"""RoiAlign and RoiPool. Each pools regions of a feature map to [regions, channels, *size]."""
 
 from __future__ import annotations
 
@@ -18,18 +18,18 @@ class RegionPooling(Op):
         if len(self.size) != 2 or min(self.size) < 1:
             raise InvalidModel(f"the pooled size must be two positive numbers: {list(self.size)}")
         count, width = ctx.ranked(regions, 2, "the regions")
-        ctx.same(width, numbers, "the numbers in a region")
+        ctx.same(width, numbers, "the actual and expected columns of the regions")
         return x.with_shape([count, ctx.ranked(x, 4, "the feature map")[1], *self.size])
 
 
 class RoiAlign(RegionPooling):
-    """Pools bilinear samples. Its inputs are x, rows of (x1, y1, x2, y2), and each row's image.
+    """Pools bilinear samples. Its inputs are x, rows of (x1, y1, x2, y2), and their batch indices.
 
-    `max` is OpenVINO's: the largest sample, or 0. `max_term` is ONNX's: the largest of the four
-    terms of any sample.
+    Mode `max` is OpenVINO's: the largest sample, but at least 0. `max_term` is ONNX's: the largest
+    of the four weighted bilinear terms of any sample.
     """
 
-    samples: int = 0  # along each side of a bin; 0 is one for each pixel
+    samples: int = 0  # sampling ratio, per side of a bin; 0 means one per pixel
     mode: Literal["avg", "max", "max_term"] = "avg"
     alignment: Literal["asymmetric", "half_pixel_for_nn", "half_pixel"] = "asymmetric"
 
@@ -71,9 +71,9 @@ class RoiAlign(RegionPooling):
 
 
 class RoiPool(RegionPooling):
-    """Its inputs are x and rows of (image, x1, y1, x2, y2).
+    """ROI pooling. Its inputs are x and rows of (batch index, x1, y1, x2, y2).
 
-    `max` pools whole pixels. `bilinear` takes one sample a bin, from coordinates between 0 and 1.
+    `max` pools whole pixels. `bilinear` takes one sample per bin, from coordinates in [0, 1].
     """
 
     mode: Literal["max", "bilinear"] = "max"
@@ -83,12 +83,12 @@ class RoiPool(RegionPooling):
 
     def evaluate(self, x: Array, regions: Array) -> Array:
         result = np.zeros((len(regions), x.shape[1], *self.size), x.dtype)
-        pool = self._largest if self.mode == "max" else self._sampled
+        pool = self._max_pool if self.mode == "max" else self._bilinear_pool
         for pooled, region in zip(result, regions.astype(np.float32), strict=True):
             pool(_image(x, int(region[0])), region[1:], pooled)
         return result
 
-    def _largest(self, image: Array, corners: Array, pooled: Array) -> None:
+    def _max_pool(self, image: Array, corners: Array, pooled: Array) -> None:
         def bins(first: int, last: int, count: int) -> list[slice]:
             width = np.float32(max(last - first + 1, 1)) / np.float32(count)
             edges = np.arange(count + 1, dtype=np.float32) * width
@@ -103,7 +103,7 @@ class RoiPool(RegionPooling):
                 if image[:, rows, columns].size:
                     pooled[:, row, column] = image[:, rows, columns].max((1, 2))
 
-    def _sampled(self, image: Array, corners: Array, pooled: Array) -> None:
+    def _bilinear_pool(self, image: Array, corners: Array, pooled: Array) -> None:
         def taps(start: float, stop: float, count: int, size: int) -> tuple[Array, Array]:
             spread = np.linspace(start, stop, count) if count > 1 else [(start + stop) / 2]
             places = np.asarray(spread) * (size - 1)
@@ -118,13 +118,13 @@ class RoiPool(RegionPooling):
 
 def _image(x: Array, index: int) -> Array:
     if not 0 <= index < len(x):
-        raise IndexError(f"a region is in image {index}, of {len(x)}")
+        raise IndexError(f"a region has batch index {index}, but the batch size is {len(x)}")
     image: Array = x[index]
     return image
 
 
 def _linear_taps(places: Array, size: int, inside: Array) -> tuple[Array, Array]:
-    """On a new last axis: the pixels on both sides of each place, and their weights."""
+    """The two pixels around each coordinate and their linear weights, on a new last axis."""
     places = places.clip(0, size - 1)
     low = np.floor(places)
     pixels = np.stack([low, np.minimum(low + 1, size - 1)], -1).astype(np.intp)

@@ -1,4 +1,4 @@
-"""Reading an image at computed positions, with the channels first."""
+"""Sampling at computed coordinates, channels first: GridSample, AffineGrid and DeformConv."""
 
 from __future__ import annotations
 
@@ -27,9 +27,9 @@ Outside = Literal["zeros", "border", "reflection"]
 
 
 class GridSample(CheckedComposite):
-    """The grid is `[batch, *outputs, axis]`, with the last axis first, and runs from -1 to 1.
+    """Samples `x` at a grid `[batch, *outputs, rank]` of (x, y, ...) coordinates in [-1, 1].
 
-    Those two are the centres of the corner elements with `align_corners`, or else their far edges.
+    -1 and 1 are the centres of the corner pixels with `align_corners`, or else their outer edges.
     """
 
     mode: Mode = "linear"
@@ -41,7 +41,7 @@ class GridSample(CheckedComposite):
             raise InvalidModel(f"the input {x} has no spatial axis")
         batch, *outputs, axes = ctx.ranked(grid, x.rank, "the grid")
         ctx.same(axes, x.rank - 2, "the grid's last dim and the number of spatial axes")
-        return x.with_shape([ctx.same(x.dims[0], batch, "the batches"), x.dims[1], *outputs])
+        return x.with_shape([ctx.same(x.dims[0], batch, "the batch sizes"), x.dims[1], *outputs])
 
     def decompose(self, b: Builder, x: Tensor, grid: Tensor) -> Tensor:
         outputs, rank, dtype = b.sizes(grid, 1, -1), x.rank - 2, working_type(grid.dtype)
@@ -57,7 +57,7 @@ class GridSample(CheckedComposite):
         return b.reshape(self.sample(b, x, positions), [b.sizes(x, 0, 2), outputs])
 
     def sample(self, b: Builder, x: Tensor, positions: Sequence[Tensor]) -> Tensor:
-        """`[N, C, points]`, from positions in elements: `[N, 1, points]` for each spatial axis."""
+        """Samples `[N, C, points]` at pixel coordinates, `[N, 1, points]` per spatial axis."""
         index, weight = self._taps(b, x, 2, positions[0])
         for axis, position in enumerate(positions[1:], 3):
             places, weights = (b.unsqueeze(t, 1) for t in self._taps(b, x, axis, position))
@@ -71,13 +71,13 @@ class GridSample(CheckedComposite):
         return b.cast(b.reduce(ReduceSum, terms, [2]), x.dtype)
 
     def _taps(self, b: Builder, x: Tensor, axis: int, position: Tensor) -> tuple[Tensor, Tensor]:
-        """The places that each point blends and their weights, both as `[N, taps, points]`."""
+        """The input indices and interpolation weights of each point, as `[N, taps, points]`."""
         last = b.cast(b.sub(b.size(x, axis), 1), position.dtype)
         if self.mode == "nearest":
             places = b(Round(), self._reflected(b, position, last))
             weights = b.full(b.shape_of(places), 1, position.dtype)
         else:
-            # Keeping an infinite position near the image keeps its weights finite.
+            # Clamp to near the image, so that an infinite coordinate gives finite weights.
             radius = RADIUS[self.mode]
             if self.outside != "reflection":
                 position = clamp(b, position, -radius, b.add(last, radius))
@@ -101,7 +101,7 @@ class GridSample(CheckedComposite):
 
 
 class AffineGrid(Composite):
-    """A grid for GridSample, from a matrix for each image and the whole shape of the output."""
+    """A grid for GridSample, from a batch of affine matrices and the output's full shape."""
 
     align_corners: bool = False
 
@@ -124,10 +124,11 @@ class AffineGrid(Composite):
 
 
 class DeformConv(Convolution, CheckedComposite):
-    """Conv, with each tap moved by `offsets` and scaled by `mask`. The window's pads are explicit.
+    """Deformable Conv: `offsets` moves each kernel tap, and `mask` scales it. Pads are explicit.
 
-    Their channels run over `offset_groups`, then the taps, then for offsets the axes. Beyond the
-    edge the image fades to zero, or with `hard_edge` keeps its value up to the size and then drops.
+    The channels of both run over `offset_groups`, then taps, then (for offsets) spatial axes.
+    Samples past the edge interpolate with zeros. With `hard_edge`, coordinates in [0, size) are
+    clamped to the edge pixel instead, and the others give 0.
     """
 
     offset_groups: int = 1
@@ -144,7 +145,7 @@ class DeformConv(Convolution, CheckedComposite):
     ) -> Fact:
         y = Conv(self.window, self.groups).infer(ctx, x, weights, bias)
         if self.offset_groups < 1:
-            raise InvalidModel(f"there cannot be {self.offset_groups} offset groups")
+            raise InvalidModel(f"offset groups must be positive, but is {self.offset_groups}")
         taps = element_count(weights.dims[2:]) * self.offset_groups
         for fact, channels in ((offsets, taps * self.window.rank), (mask, taps)):
             if fact is not None and fact.shape is not None:

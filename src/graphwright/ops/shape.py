@@ -1,4 +1,4 @@
-"""Ops that read a shape, or give a tensor's elements another."""
+"""Shape ops: ShapeOf, reshapes, Transpose, Expand, Tile and Range."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ __all__ = [
 
 
 class Rearrangement(Op):
-    """An op that only moves the elements of its `data` inputs, so that it can move formulas too."""
+    """An op that only moves elements of its `data` inputs, so it can propagate symbolic values."""
 
     data: ClassVar[slice] = slice(0, 1)
 
@@ -53,7 +53,7 @@ class Rearrangement(Op):
 
 
 class Reshaping(Rearrangement):
-    """An op that keeps the elements in their order."""
+    """An op that changes only the shape, and keeps the elements in row-major order."""
 
     @staticmethod
     def reshaped(x: Fact, shape: Sequence[Dim]) -> Fact:
@@ -79,7 +79,7 @@ class Size(Composite):
 
 
 class Reshape(Reshaping):
-    """A -1 in the target takes what is left. With `special_zero`, a 0 copies the input's dim."""
+    """A -1 in the target shape is inferred. With `special_zero`, a 0 copies the input's dim."""
 
     special_zero: bool = False
 
@@ -90,7 +90,7 @@ class Reshape(Reshaping):
         sizes = [self._size(ctx, x, axis, entries) for axis in range(len(entries))]
         known = [size for size in sizes if size is not None]
         if x.shape is not None and len(sizes) - len(known) == 1:
-            rest = self._rest(ctx, x, known, certain=-1 in entries)
+            rest = self._inferred_dim(ctx, x, known, certain=-1 in entries)
             return self.reshaped(x, [rest if size is None else size for size in sizes])
         if x.shape is not None and len(sizes) == len(known):
             what = f"to reshape {x} to {format_shape(known)}, the element counts"
@@ -98,7 +98,7 @@ class Reshape(Reshaping):
         return self.reshaped(x, [ctx.fresh() if size is None else size for size in sizes])
 
     def _size(self, ctx: Inference, x: Fact, axis: int, entries: Shape) -> Dim | None:
-        """What one entry of the target stands for; None if it may be a -1."""
+        """The output dim for one entry of the target shape, or None if the entry may be -1."""
         entry = entries[axis]
         if x.shape is not None and x.shape[axis : axis + 1] == (entry,):
             return entry
@@ -114,7 +114,7 @@ class Reshape(Reshaping):
         ctx.require(size, ">=", 1, "a 0 in the target shape has no dim to copy")
         return size
 
-    def _rest(self, ctx: Inference, x: Fact, others: list[Dim], *, certain: bool) -> Dim:
+    def _inferred_dim(self, ctx: Inference, x: Fact, others: list[Dim], *, certain: bool) -> Dim:
         taken = element_count(others)
         if certain and self.special_zero:
             for size in others:
@@ -131,13 +131,13 @@ class Reshape(Reshaping):
         if self.special_zero:
             shape = [size or x.shape[axis] for axis, size in enumerate(shape)]
         elif 0 in shape and -1 in shape and x.size == 0:
-            # ONNX forbids this, but its runtime and TensorFlow both leave the zeros out.
+            # ONNX forbids this, but onnxruntime and TensorFlow infer the -1 from the nonzero dims.
             shape[shape.index(-1)] = prod(filter(None, x.shape)) // -prod(filter(None, shape))
         return x.reshape(shape)
 
 
 class Flatten(Reshaping, Composite):
-    """A matrix, whose rows are the axes before `axis`."""
+    """Reshapes to a matrix: the axes before `axis` form the rows, and the rest the columns."""
 
     axis: int = 1
 
@@ -171,7 +171,7 @@ class Squeeze(Reshaping):
 
 
 class Unsqueeze(Reshaping):
-    """`axes` are those of the output."""
+    """Inserts dims of size 1. `axes` are positions in the output."""
 
     axes: tuple[int, ...]
 
@@ -199,7 +199,7 @@ class Transpose(Rearrangement):
 
 
 class Expand(Rearrangement):
-    """Broadcasts `x` with a shape, in both directions. On a scalar, it fills a tensor."""
+    """Broadcasts `x` and a shape bidirectionally. With a scalar `x`, it is a fill."""
 
     def infer(self, ctx: Inference, x: Fact, shape: Fact) -> Fact:
         sizes = tuple(ctx.size_from(entry, "a size to expand to") for entry in ctx.entries(shape))
@@ -210,7 +210,7 @@ class Expand(Rearrangement):
 
 
 class Tile(Rearrangement):
-    """`repeats` has a count for each axis."""
+    """Repeats `x`. `repeats` has a count for each axis."""
 
     def infer(self, ctx: Inference, x: Fact, repeats: Fact) -> Fact:
         counts = [ctx.size_from(n, "a repeat count") for n in ctx.entries(repeats, x.rank)]
@@ -221,7 +221,7 @@ class Tile(Rearrangement):
 
 
 class Range(Op):
-    """From three scalars: start, stop and step."""
+    """Like NumPy's `arange`, from three scalars: start, stop and step."""
 
     def infer(self, ctx: Inference, start: Fact, stop: Fact, step: Fact) -> Fact:
         dtype = ctx.same_type(start, stop, step)
@@ -265,6 +265,6 @@ def as_size(value: object) -> Dim | None:
 
 
 def merged_axes(b: Builder, x: Tensor, axis: int) -> Tensor:
-    """With an axis and the next one as one."""
+    """Reshapes `x` to merge `axis` with the next axis."""
     length = b.mul(b.size(x, axis), b.size(x, axis + 1))
     return b.reshape(x, [b.sizes(x, 0, axis), length, b.sizes(x, axis + 2)])

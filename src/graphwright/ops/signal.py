@@ -13,9 +13,9 @@ from graphwright.ops.support.axes import resolve_axis, with_dim
 
 
 class DFT(Op):
-    """Along `axis`, of the signal cut or padded to `length`.
+    """The discrete Fourier transform along `axis`, of the signal truncated or padded to `length`.
 
-    With `onesided` the signal is real, and only the first half of its spectrum is given.
+    With `onesided` the signal is real, and its spectrum holds only the non-negative frequencies.
     """
 
     axis: int
@@ -25,7 +25,7 @@ class DFT(Op):
     def infer(self, ctx: Inference, x: Fact, length: Fact | None = None) -> Fact:
         axis = resolve_axis(self.axis, x.rank)
         if axis == x.rank - 1 or dims.less(2, x.dims[-1]):
-            raise InvalidModel(f"the last axis of {x} must hold the parts of a number")
+            raise InvalidModel(f"the last axis of {x} must be 1 (real) or 2 (complex)")
         if self.onesided and not self.inverse:
             ctx.same(x.dims[-1], 1, "for a real signal, the last dim and 1")
         is_real = self.onesided and self.inverse
@@ -46,7 +46,7 @@ class DFT(Op):
 
 
 class STFT(Composite):
-    """From signals `[batch, time, parts]` to spectra `[batch, frames, bins, 2]`."""
+    """Short-time Fourier transform: `[batch, time, 1 or 2]` to `[batch, frames, bins, 2]`."""
 
     onesided: bool = True
 

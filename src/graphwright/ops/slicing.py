@@ -1,4 +1,4 @@
-"""Ops that take parts of tensors, or put parts together."""
+"""Concat, Split, Slice, Gather and Pad."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 __all__ = ["Chunks", "Concat", "Gather", "Pad", "Slice", "Split"]
 
 END = 2**31 - 1
-"""A slice bound this far out, in either direction, is past the end of any dim."""
+"""A slice bound of this magnitude, positive or negative, is past the end of any dim."""
 
 
 class Concat(Rearrangement):
@@ -50,7 +50,7 @@ class Concat(Rearrangement):
 
 
 class Split(Rearrangement):
-    """Into `count` parts: of the given sizes, where one may be -1, or else equal."""
+    """Splits into `count` parts: equal ones, or of the given sizes, of which one may be -1."""
 
     axis: int
     count: int
@@ -85,13 +85,13 @@ class Split(Rearrangement):
 
 
 def without_rest(b: Builder, x: Tensor, axis: int, sizes: Tensor) -> Tensor:
-    """The sizes of a split, with any -1 replaced by what it stands for."""
+    """The sizes of a split, with any -1 replaced by the remaining size."""
     rest = b.sub(b.size(x, axis), b.reduce(ReduceSum, b.maximum(sizes, 0), [0]))
     return b.select(b.less(sizes, 0), rest, sizes)
 
 
 class Chunks(Composite):
-    """Splits into `count` parts of one size, rounded up. The last part takes what is left."""
+    """Splits into `count` parts of size `ceil(dim / count)`. The last part has the remainder."""
 
     axis: int
     count: int
@@ -129,7 +129,7 @@ class Slice(Rearrangement):
 def may_start_before_first(
     x: Tensor, starts: Tensor, axes: Sequence[int], steps: Sequence[int]
 ) -> bool:
-    """Might a backward slice start before the first element? Only there do formats disagree."""
+    """Whether a negative-step slice may start before element 0, where formats disagree."""
     if min(steps, default=1) > 0:
         return False
     firsts = starts.fact.entries
@@ -144,14 +144,14 @@ def may_start_before_first(
 def python_stops(
     b: Builder, x: Tensor, starts: Tensor, stops: Tensor, axes: Tensor, steps: Tensor
 ) -> Tensor:
-    """Stops with which a backward slice from before the first element is empty, as in Python."""
+    """Adjusts the stops so that a backward slice from before element 0 is empty, as in Python."""
     is_before = b.less(starts, b.sub(0, b.gather(b.shape_of(x), axes)))
     return b.select(b.less(steps, 0), b.select(is_before, 0, stops), stops)
 
 
 def slice_length(size: Dim, start: Dim, stop: Dim, step: int) -> Dim | None:
     """`len(range(size)[start:stop:step])`, or None where a bound's sign is unknown."""
-    if step < 0:  # the same slice of the reversed sequence
+    if step < 0:  # use the equivalent forward slice of the reversed axis
         start, stop = -1 - start, -1 - stop
     first = _position(size, start, lambda index: dims.maximum(index, 0), lambda index: index)
     last = _position(size, stop, lambda index: index, lambda index: dims.minimum(index, size))
@@ -163,13 +163,13 @@ def slice_length(size: Dim, start: Dim, stop: Dim, step: int) -> Dim | None:
 
 
 def _position(size: Dim, bound: Dim, from_end: Any, from_start: Any) -> Dim | None:
-    """Where a bound lies. It is clamped only on the side where that changes the length."""
+    """A slice bound as an index from the front, clamped only where that changes the length."""
     if bound == size or (isinstance(bound, int) and abs(bound) >= END - 1):
         return 0 if dims.highest(bound) < 0 else size
     position: Dim | None = None
     if dims.lowest(bound) >= 0:
         position = from_start(bound)
-    elif dims.highest(bound) <= 0:  # -0 counts from the start
+    elif dims.highest(bound) <= 0:  # a bound of 0 counts from the start
         position = from_end(size + bound) * dims.minimum(-bound, 1)
     return position
 
@@ -202,7 +202,7 @@ PadMode = Literal["constant", "edge", "reflect", "symmetric", "wrap"]
 
 
 class Pad(Rearrangement):
-    """`before` and `after` have an amount for each axis. Negative amounts crop, and do so first."""
+    """`before` and `after` have an amount for each axis. Negative amounts crop first."""
 
     mode: PadMode = "constant"
 
@@ -240,7 +240,7 @@ def _holds_text(x: Array) -> bool:
 def padded_by_gathering(
     b: Builder, x: Tensor, before: Tensor, after: Tensor, mode: Literal["wrap", "symmetric"]
 ) -> Tensor:
-    """A Pad in a mode that the format lacks."""
+    """Builds a "wrap" or "symmetric" Pad from Gathers, for a target that lacks the mode."""
     if not (is_never_negative(before) and is_never_negative(after)):
         x = b.pad(x, b.minimum(before, 0), b.minimum(after, 0))
         before, after = b.maximum(before, 0), b.maximum(after, 0)

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 class AlongAxis(Op):
-    """Maps each line of elements along `axis` to another."""
+    """A shape-preserving op that works on each 1-D slice along `axis`."""
 
     axis: int
 
@@ -28,7 +28,7 @@ class AlongAxis(Op):
         resolve_axis(self.axis, x.rank)
         return x.without_values()
 
-    def _below_peak(self, x: Array) -> Array:
+    def _minus_max(self, x: Array) -> Array:
         wide = widened(x)
         shifted: Array = wide - wide.max(self.axis, keepdims=True, initial=-np.inf)
         return shifted
@@ -36,7 +36,7 @@ class AlongAxis(Op):
 
 class Softmax(AlongAxis):
     def evaluate(self, x: Array) -> Array:
-        weights = self._below_peak(x)
+        weights = self._minus_max(x)
         np.exp(weights, out=weights)
         weights /= weights.sum(self.axis, keepdims=True)
         return np.asarray(weights, x.dtype)
@@ -44,13 +44,13 @@ class Softmax(AlongAxis):
 
 class LogSoftmax(AlongAxis):
     def evaluate(self, x: Array) -> Array:
-        shifted = self._below_peak(x)
+        shifted = self._minus_max(x)
         shifted -= np.log(np.exp(shifted).sum(self.axis, keepdims=True))
         return np.asarray(shifted, x.dtype)
 
 
 class Hardmax(AlongAxis, Composite):
-    """1 at the first of the largest elements, and 0 elsewhere."""
+    """1 at the first maximum along `axis`, and 0 elsewhere."""
 
     def evaluate(self, x: Array) -> Array:
         marks = np.zeros_like(x)

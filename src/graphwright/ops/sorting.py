@@ -1,4 +1,4 @@
-"""Ops that compare elements to rank, find or deduplicate them."""
+"""Sorting and searching ops: TopK, ArgMax, ArgMin, Unique and SearchSorted."""
 
 from __future__ import annotations
 
@@ -18,9 +18,10 @@ from graphwright.ops.support.axes import resolve_axis, with_dim
 
 
 class TopK(Op):
-    """The `k` best values along `axis`, best first, and their i64 indices. Ties go to the first.
+    """The `k` largest or smallest values along `axis`, and their i64 indices.
 
-    `k` has one element, and is at most the dim. Unless `sorted`, any order will do.
+    Ties go to the lower index. `k` has one element, and is at most the dim. The most extreme value
+    comes first if `sorted`; otherwise the order is unspecified.
     """
 
     axis: int = -1
@@ -53,7 +54,7 @@ class TopK(Op):
 
 
 class ArgExtreme(Composite):
-    """The i64 index of the first extreme element along `axis`, or of the `last`."""
+    """Base of ArgMax and ArgMin. Ties give the first i64 index, or the last if `last`."""
 
     axis: int = 0
     keep_dims: bool = False
@@ -90,9 +91,9 @@ class ArgMin(ArgExtreme):
 
 
 class Unique(Op):
-    """The distinct slices, where each first occurs, which of them each slice is, and their counts.
+    """The unique slices along `axis`, their first indices, the inverse indices, and the counts.
 
-    With no axis, `x` is flattened. Unless `sorted`, they come in order of first occurrence.
+    With no axis, `x` is flattened. Unless `sorted`, the slices are in order of first occurrence.
     """
 
     axis: int | None = None
@@ -112,7 +113,7 @@ class Unique(Op):
     def evaluate(self, x: Array) -> tuple[Array, ...]:
         source, axis = (x.ravel(), 0) if self.axis is None else (x, self.axis)
         keys = _comparable(np.moveaxis(source, axis, 0))
-        if keys.ndim > 1:  # number the values, then the rows of numbers
+        if keys.ndim > 1:  # encode values as integers, then each row as one integer
             codes = np.unique(keys.ravel(), return_inverse=True)[1]
             rows = codes.reshape(len(keys), prod(keys.shape[1:]))
             keys = np.unique(rows, return_inverse=True, axis=0)[1].ravel()
@@ -124,9 +125,9 @@ class Unique(Op):
 
 
 class SearchSorted(Composite):
-    """Where each value would go in a sorted row: before its equals, or with `right` after them.
+    """Each value's i64 insertion index in a sorted row: before equal elements, or after if `right`.
 
-    There is one row for all values, or one for each row of them. The indices are i64.
+    `rows` is one vector for all values, or has one row for each row of `values`.
     """
 
     right: bool = False

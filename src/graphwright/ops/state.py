@@ -1,4 +1,4 @@
-"""Variables, which keep their values from one call of a model to the next."""
+"""State variables, which keep their values from one call of a model to the next."""
 
 from __future__ import annotations
 
@@ -8,11 +8,14 @@ from graphwright.graph import Array, DType, Effect, Fact, Inference, Op
 
 
 class ReadValue(Op):
-    """What the last call assigned. On the first call, and in evaluation: its input, or zeros."""
+    """A variable's value from the previous call.
+
+    On the first call, and in the evaluator, it is the optional input, or else zeros.
+    """
 
     variable: str
     dtype: DType
-    shape: tuple[int | None, ...] | None  # None for what may change from call to call
+    shape: tuple[int | None, ...] | None  # None for a dim or rank that varies between calls
 
     purity = Effect.STATEFUL
 
@@ -28,7 +31,7 @@ class ReadValue(Op):
 
 
 class Assign(Op):
-    """Gives a variable its value for the next call, and yields that value."""
+    """Stores a variable's value for the next call, and returns that value."""
 
     variable: str
 

@@ -27,10 +27,10 @@ class StringConcat(Op):
 
 
 class StringSplit(Op):
-    """The parts of each string, padded with "", and their number. By default, at runs of spaces."""
+    """Splits each string, by default at whitespace. Returns parts padded with "", and counts."""
 
     delimiter: str = ""
-    limit: int | None = None  # of splits
+    limit: int | None = None  # the maximum number of splits
 
     def infer(self, ctx: Inference, x: Fact) -> list[Fact]:
         width = ctx.fresh(at_most=None if self.limit is None else self.limit + 1)
@@ -53,7 +53,7 @@ class StringSplit(Op):
 
 
 class StringNormalizer(Op):
-    """Drops the stop words from `[n]` or `[1, n]`, and changes case. If none is left, one "" is."""
+    """Removes stop words from `[n]` or `[1, n]`, and changes case. An empty result is one `""`."""
 
     stopwords: tuple[str, ...] = ()
     case_sensitive: bool = False
@@ -67,7 +67,7 @@ class StringNormalizer(Op):
 
     def evaluate(self, x: Array) -> Array:
         if re.match(r"(tr|az|lt)(?![a-z])", self.locale or ""):
-            raise Unsupported(f"the locale {self.locale!r} has rules of its own for case")
+            raise Unsupported(f"the locale {self.locale!r} has its own case mapping rules")
         key: Callable[[str], str] = str if self.case_sensitive else str.lower
         stopwords = set(map(key, self.stopwords))
         words = [self._changed(word) for word in x.flat if key(word) not in stopwords]
@@ -81,7 +81,7 @@ class StringNormalizer(Op):
 
 
 class RegexFullMatch(Op):
-    """The pattern is in RE2's syntax."""
+    """Whether each whole string matches `pattern`, which is in RE2's syntax."""
 
     pattern: str
 
@@ -89,13 +89,13 @@ class RegexFullMatch(Op):
         return x.with_dtype(DType.boolean)
 
     def evaluate(self, x: Array) -> Array:
-        # Python would read a POSIX class as something else, and fold only ASCII's cases.
+        # Python's `re` lacks POSIX classes, and with re.ASCII it ignores only ASCII case.
         if "[:" in self.pattern or (re.search(r"\(\?\w*i", self.pattern) and not _is_ascii(x)):
             raise Unsupported("the pattern needs RE2")
         try:
             pattern = re.compile(self.pattern, re.ASCII)
         except re.error as error:
-            raise Unsupported(f"the pattern needs RE2, or is wrong: {error}") from error
+            raise Unsupported(f"the pattern needs RE2, or is invalid: {error}") from error
         return _each(lambda text: pattern.fullmatch(text) is not None, bool, x)
 
 
