@@ -1,4 +1,4 @@
-"""The interpreter: any model, in NumPy."""
+"""The evaluator, which runs a model in NumPy, and the generation of test inputs."""
 
 from graphwright.evaluation.interpreter import evaluate
 

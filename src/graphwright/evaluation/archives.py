@@ -32,11 +32,11 @@ def _read(archive: ZipFile, name: str) -> Array:
 
 
 def write_arrays(file: BinaryIO, values: Mapping[str, Any]) -> None:
-    """The items of a list are named `name.0`, `name.1` and so on."""
-    with ZipFile(file, "w") as archive:  # `savez` would take some names for its own arguments
+    """Write an .npz file. The items of a list are named `name.0`, `name.1` and so on."""
+    with ZipFile(file, "w") as archive:  # `savez` mistakes some names for its own parameters
         for name, array in flattened(values).items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                np.lib.format.write_array(member, _plain(array), allow_pickle=False)
+                np.lib.format.write_array(member, _storable(array), allow_pickle=False)
 
 
 def flattened(values: Mapping[str, Any]) -> dict[str, Array]:
@@ -49,8 +49,8 @@ def flattened(values: Mapping[str, Any]) -> dict[str, Array]:
     return arrays
 
 
-def _plain(array: Array) -> Array:
-    """The format lacks objects and the narrow types, so they become types that hold them."""
+def _storable(array: Array) -> Array:
+    """.npy has no narrow types, and pickles objects, so convert those to str, f32 or i8."""
     dtype = DType.of(array.dtype)
     if dtype is DType.string:
         return array.astype(str)

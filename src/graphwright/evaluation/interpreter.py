@@ -1,4 +1,4 @@
-"""Running a model on inputs that a user gave by name."""
+"""Running a model in NumPy on named inputs, which are checked against its declared facts."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ def evaluate(
         if name not in inputs and tensor in program.needed_inputs:
             raise UsageError(f"the input {name!r} is missing; expected {fact}")
         values.append(_checked(name, inputs[name], fact, sizes) if name in inputs else None)
-    return dict(zip(names, map(_owned, program.run(values)), strict=True))
+    return dict(zip(names, map(_writable, program.run(values)), strict=True))
 
 
 def _named(model: Model, names: Sequence[str]) -> list[Tensor]:
@@ -68,8 +68,8 @@ def _checked(name: str, value: Any, fact: Fact, sizes: dict[Dim, tuple[int, str]
     return array.astype(object) if given.dtype is DType.string else array
 
 
-def _owned(value: Any) -> Any:
+def _writable(value: Any) -> Any:
     """The caller may write to a result, so it must not be a view of a weight."""
     if isinstance(value, list):
-        return [_owned(item) for item in value]
+        return [_writable(item) for item in value]
     return value if value.flags.writeable else value.copy()

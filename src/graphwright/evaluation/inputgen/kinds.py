@@ -1,4 +1,4 @@
-"""What a model's inputs are for, as far as their shapes and their readers tell."""
+"""Guessing the role of each model input from its type, its shape and its consumers."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from graphwright.ops.indexing import GatherElements, OneHot
 from graphwright.ops.shape import Rearrangement
 from graphwright.ops.slicing import Gather
 
-_REACH = 200  # how many nodes are searched for what an integer input is used for
+_SEARCH_LIMIT = 200  # how many downstream nodes are searched for the uses of an integer input
 
 
 class Role(Enum):
@@ -25,8 +25,8 @@ class Role(Enum):
     TEXT = auto()
     INDICES = auto()
     MASK = auto()
-    LENGTHS = auto()  # or a count, or a switch
-    COORDINATES = auto()  # the three parts of a sparse tensor
+    LENGTHS = auto()  # sequence lengths, a count or a flag
+    COORDINATES = auto()  # this and the next two are the parts of a COO sparse tensor
     ENTRIES = auto()
     DENSE_SHAPE = auto()
 
@@ -57,16 +57,16 @@ def _own_role(tensor: Tensor) -> Role:
 
 
 def sparse_pairs(graph: Graph) -> dict[Tensor, Tensor]:
-    """Integers of the shape [n, rank], each with the vector that most likely has its n entries."""
+    """Pair each COO index input [n, rank] with the input most likely to hold its n values."""
     inputs = graph.inputs
-    open_ended = [t for t in inputs if t.shape and isinstance(t.shape[0], Expr)]
-    vectors, pairs = [tensor for tensor in open_ended if tensor.rank == 1], {}
+    dynamic = [t for t in inputs if t.shape and isinstance(t.shape[0], Expr)]
+    vectors, pairs = [tensor for tensor in dynamic if tensor.rank == 1], {}
 
-    def distance(places: Tensor, vector: Tensor) -> tuple[bool, int]:
-        later = (inputs.index(vector) - inputs.index(places)) % len(inputs)
-        return vector.dims[0] != places.dims[0], later
+    def distance(indices: Tensor, vector: Tensor) -> tuple[bool, int]:
+        later = (inputs.index(vector) - inputs.index(indices)) % len(inputs)
+        return vector.dims[0] != indices.dims[0], later
 
-    for tensor in open_ended:
+    for tensor in dynamic:
         has_shape = any(t.dtype.is_integer and t.shape == tensor.dims[1:] for t in inputs)
         ranks = (1, 2, 3, 4) if has_shape else (2,)
         if vectors and tensor.dtype is DType.i64 and tensor.rank == 2 and tensor.dims[1] in ranks:
@@ -76,9 +76,9 @@ def sparse_pairs(graph: Graph) -> dict[Tensor, Tensor]:
 
 
 def indexed_lengths(tensor: Tensor) -> list[Dim]:
-    """The lengths of the axes that the tensor's elements pick from."""
+    """The sizes that bound the tensor as an index: Gather axes and OneHot depths."""
     lengths: list[Dim] = []
-    for node, used in islice(_uses(tensor), _REACH):
+    for node, used in islice(_uses(tensor), _SEARCH_LIMIT):
         match node.op, node.inputs:
             case Gather(axis=axis) | GatherElements(axis=axis), [table, index] if index is used:
                 lengths += [table.dims[axis]] if table.shape else []
@@ -88,13 +88,13 @@ def indexed_lengths(tensor: Tensor) -> list[Dim]:
 
 
 def compared_values(tensor: Tensor) -> list[int]:
-    """The numbers that the model tests the tensor for."""
-    tests = (node for node, _ in islice(_uses(tensor), _REACH) if isinstance(node.op, Equal))
+    """The constants that Equal nodes compare the tensor with."""
+    tests = (node for node, _ in islice(_uses(tensor), _SEARCH_LIMIT) if isinstance(node.op, Equal))
     return [value for node in tests for other in node.inputs for value in other.fact.ints or ()]
 
 
 def _uses(tensor: Tensor) -> Iterator[tuple[Node, Tensor]]:
-    """The nodes that read the tensor, or integers that are moved or shifted from it."""
+    """The tensor's consumers, also past integer rearrangements, casts, Add, Subtract and Select."""
     pending, seen = deque([tensor]), {tensor}
     while pending:
         used = pending.popleft()

@@ -15,55 +15,60 @@ from graphwright.graph import Graph, Model, Tensor
 
 Bounds: TypeAlias = Mapping[str, tuple[float, float]]  # by the name of a symbol
 
-_STRIDE = 32  # which the strides of most networks divide
-_SEARCH = 1024  # how far a size is raised to meet a requirement
+_STRIDE = 32  # a multiple of the total stride of most CNNs
+_SEARCH_LIMIT = 1024  # the most that a size is raised by to satisfy a constraint
 
 
-class Likeness(IntEnum):
-    """Not all that a model needs is a requirement that we know, so these are tried in turn."""
+class Tying(IntEnum):
+    """Which dynamic dims get equal sizes. Inference may miss constraints, so each is tried."""
 
-    FREE = 0  # all that the batches share is that they are small
+    FREE = 0  # sizes are independent; batch sizes are small
     BATCHES = 1  # first dims are equal
-    LENGTHS = 2  # and so are all the others
-    TIME_FIRST = 3  # the batch is second in tensors that have two dynamic dims and features
-    ALL = 4
+    LENGTHS = 2  # first dims are equal, and the other dims equal each other
+    TIME_FIRST = 3  # as BATCHES, but axis 1 is the batch in rank-3 inputs where it is dynamic
+    ALL = 4  # every dynamic dim has the same size
 
 
 def sample_sizes(
     model: Model,
     random: np.random.Generator,
-    alike: int = 0,
+    tying: int = 0,
     growth: int = 1,
     bounds: Bounds | None = None,
 ) -> dict[str, int]:
-    """A size for each input symbol, by name. `growth` multiplies all but the batches."""
+    """A size for each input symbol, by name.
+
+    `tying` is a `Tying`. `growth` multiplies all sizes but the batch sizes.
+    """
     graph = model.graph
     tensors = [tensor for tensor in graph.inputs if tensor.shape]
     symbols = _names(dim for tensor in tensors for dim in tensor.dims)
-    batches = _names(t.dims[_batch_axis(t, alike)] for t in tensors)
+    batches = _names(t.dims[_batch_axis(t, tying)] for t in tensors)
     spatial = _names(dim for t in tensors if _is_image(t) for dim in t.dims[1:])
     batch, length = int(random.integers(1, 4)), int(random.integers(5, 20))
 
-    def wish(name: str) -> int:
-        if alike == Likeness.ALL:
+    def preferred(name: str) -> int:
+        if tying == Tying.ALL:
             return length * growth
         if name in batches:
-            return batch if alike else int(random.integers(1, 4))
-        if alike == Likeness.LENGTHS:
+            return batch if tying else int(random.integers(1, 4))
+        if tying == Tying.LENGTHS:
             return (_STRIDE * 2 if spatial else length) * growth
-        if name in spatial:  # sizes that no stride divides find more faults, but may be refused
-            return _STRIDE * int(random.integers(1, 4)) * growth + (not alike) * length
+        if name in spatial:  # sizes off the stride find more bugs, but the model may refuse them
+            return _STRIDE * int(random.integers(1, 4)) * growth + (not tying) * length
         return int(random.integers(5, 20)) * growth
 
-    sizes = {name: wish(name) for name in symbols}
+    sizes = {name: preferred(name) for name in symbols}
     for coordinates, entries in sparse_pairs(graph).items():
-        count = sizes[next(iter(_names(coordinates.dims)))] if alike == Likeness.ALL else 2 * batch
+        count = sizes[next(iter(_names(coordinates.dims)))] if tying == Tying.ALL else 2 * batch
         sizes |= dict.fromkeys(_names([coordinates.dims[0], entries.dims[0]]), count)
     limits = {name: _limits(symbol, bounds or {}) for name, symbol in symbols.items()}
-    sizes = {name: _within(size, *limits[name]) for name, size in sizes.items()}
-    if alike < Likeness.LENGTHS:
-        sizes |= {n: _within(size, *limits[n]) for n, size in _mask_lengths(graph, sizes).items()}
-    for requirement in [*model.requirements] * 2:  # meeting one may break an earlier one
+    sizes = {name: _in_bounds(size, *limits[name]) for name, size in sizes.items()}
+    if tying < Tying.LENGTHS:
+        sizes |= {
+            n: _in_bounds(size, *limits[n]) for n, size in _mask_lengths(graph, sizes).items()
+        }
+    for requirement in [*model.requirements] * 2:  # satisfying one may break an earlier one
         _satisfy(requirement, sizes, limits)
     return sizes
 
@@ -77,8 +82,8 @@ def _names(sizes: Iterable[Dim]) -> dict[str, Symbol]:
     return {symbol.name: symbol for symbol in dims.symbols_of(*sizes)}
 
 
-def _batch_axis(tensor: Tensor, alike: int) -> int:
-    return int(alike == Likeness.TIME_FIRST and tensor.rank == 3 and bool(_names(tensor.dims[1:2])))
+def _batch_axis(tensor: Tensor, tying: int) -> int:
+    return int(tying == Tying.TIME_FIRST and tensor.rank == 3 and bool(_names(tensor.dims[1:2])))
 
 
 def _is_image(tensor: Tensor) -> bool:
@@ -91,12 +96,12 @@ def _limits(symbol: Symbol, bounds: Bounds) -> tuple[float, float]:
     return max(low, symbol.low), min(high, symbol.high)
 
 
-def _within(size: int, low: float, high: float) -> int:
+def _in_bounds(size: int, low: float, high: float) -> int:
     return int(min(size if size >= low else low + size, high))
 
 
 def _mask_lengths(graph: Graph, sizes: Mapping[str, int]) -> dict[str, int]:
-    """A decoder's mask covers its cache and its new tokens."""
+    """Size a decoder's attention mask as the KV cache length plus the number of new tokens."""
     roles = roles_of(graph)
     ranked = [(t, roles[t]) for t in graph.inputs if t.shape and t.rank > 1]
     caches = [t.dims[-2] for t, role in ranked if role is Role.SIGNAL and t.rank == 4]
@@ -108,7 +113,7 @@ def _mask_lengths(graph: Graph, sizes: Mapping[str, int]) -> dict[str, int]:
 
 
 def _satisfy(requirement: Requirement, sizes: dict[str, int], limits: Bounds) -> None:
-    """Raise one size until the requirement may hold, if that can be done."""
+    """Raise one size until the constraint is no longer violated, if that is possible."""
     symbols = [s for s in dims.symbols_of(requirement.left, requirement.right) if s.name in sizes]
 
     def may_hold(changed: Mapping[str, int]) -> bool:
@@ -119,7 +124,7 @@ def _satisfy(requirement: Requirement, sizes: dict[str, int], limits: Bounds) ->
             return False
 
     for name in (symbol.name for symbol in reversed(symbols)):
-        highest = int(min(sizes[name] + _SEARCH, limits[name][1]))
+        highest = int(min(sizes[name] + _SEARCH_LIMIT, limits[name][1]))
         for size in range(sizes[name], highest + 1):
             if may_hold({name: size}):
                 sizes[name] = size

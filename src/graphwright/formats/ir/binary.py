@@ -1,4 +1,4 @@
-"""The .bin file."""
+"""Writing weights to the .bin file."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ class Stored(NamedTuple):
 
 
 class WeightStore:
-    """Appends weights to a file, equal ones once."""
+    """Appends weights to a file. Equal weights are stored once."""
 
     def __init__(self, file: BinaryIO, total: int, progress: Progress | None) -> None:
         self._file, self._total, self._progress = file, total, progress
@@ -53,7 +53,7 @@ class WeightStore:
 
 
 def _packed_strings(weight: Weight) -> bytes:
-    """The count, the offsets of all begins and the last end, then the text."""
+    """IR's string layout: the count, each start offset and the last end offset, then the bytes."""
     texts = [text.encode(errors="surrogateescape") for text in weight.array().flat]
     offsets = accumulate(map(len, texts), initial=0)
     return np.array([len(texts), *offsets], "<i4").tobytes() + b"".join(texts)

@@ -1,4 +1,4 @@
-"""The .xml file of a lowered model."""
+"""Serialising a lowered model to the .xml file."""
 
 from __future__ import annotations
 
@@ -28,53 +28,57 @@ from graphwright.version import __version__
 
 _ESCAPES = {ord(char): f"&#{ord(char)};" for char in "\t\n\r"}
 _ESCAPES |= {ord("&"): "&amp;", ord("<"): "&lt;", ord(">"): "&gt;", ord('"'): "&quot;"}
-_NEEDS_CARE = re.compile(r"[^ !#-%\'-;=?-~]")
+_NEEDS_ESCAPING = re.compile(r"[^ !#-%\'-;=?-~]")
 _NOT_XML = re.compile("[\0-\b\v\f\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
-_Port = tuple[int, int]  # a layer's id and its port's
+_Port = tuple[int, int]  # a layer id and a port id
 
 
 class Document:
-    """Stores each weight as it meets it. The constants in `fp16_constants` may become f16."""
+    """Builds the XML text, and stores each constant's weight in `weights` as its layer is written.
+
+    An `Fp16Constant`, or a constant in `recompressed`, may be stored as f16.
+    """
 
     def __init__(self, weights: WeightStore) -> None:
         self.weights = weights
         self.source_info = RuntimeInfo()
         self.recompressed: Container[Tensor] = ()
         self.lines: list[str] = []
-        self.used: set[object] = set()  # opsets and types
+        self.used: set[object] = set()  # the opsets and element types written so far
         self._layer_names = Names()
 
     @property
     def oldest_release(self) -> str:
-        return max(RELEASES.get(thing, FIRST_RELEASE) for thing in (None, *self.used))
+        return max(RELEASES.get(feature, FIRST_RELEASE) for feature in (None, *self.used))
 
     def text(self, model: Model) -> str:
         self.source_info = model.format_data.get(FORMAT, self.source_info).with_layouts(
             model.layouts
         )
-        if any(DECOMPRESSION in notes for notes in self.source_info.layers.values()):
-            self.recompressed = _exact_halves(model.graph)
+        if any(DECOMPRESSION in rt_info for rt_info in self.source_info.layers.values()):
+            self.recompressed = _exact_in_fp16(model.graph)
         self.lines += ['<?xml version="1.0"?>', f'<net name="{_escaped(model.name)}" version="11">']
         _Layers(self, model.graph, "\t").write()
         labels = {
             p.name: [_label(d) for d in p.declared.shape or ()] for p in model.graph.parameters
         }
-        notes = {"version": __version__, "dim_names": json.dumps(labels)}
+        ours = {"version": __version__, "dim_names": json.dumps(labels)}
         if model.metadata:
-            notes["metadata"] = json.dumps(model.metadata)
-        self.lines += ["\t<rt_info>", *(f"\t\t{_note(n)}" for n in self.source_info.model)]
+            ours["metadata"] = json.dumps(model.metadata)
+        self.lines.append("\t<rt_info>")
+        self.lines += [f"\t\t{_rt_info_element(element)}" for element in self.source_info.model]
         self.lines.append(f"\t\t<{OUR_TAG}>")
-        self.lines += [f"\t\t\t{_element(tag, {'value': value})}" for tag, value in notes.items()]
+        self.lines += [f"\t\t\t{_element(tag, {'value': value})}" for tag, value in ours.items()]
         self.lines += [f"\t\t</{OUR_TAG}>", "\t</rt_info>", "</net>", ""]
         return "\n".join(self.lines)
 
-    def layer_name(self, wish: str) -> str:
-        return _escaped(self._layer_names.claim(_NOT_XML.sub("_", wish)))
+    def layer_name(self, preferred: str) -> str:
+        return _escaped(self._layer_names.claim(_NOT_XML.sub("_", preferred)))
 
 
 class _Layers:
-    """The `layers` and `edges` of one graph."""
+    """Writes the `layers` and `edges` elements of one graph."""
 
     def __init__(self, document: Document, graph: Graph, indent: str) -> None:
         self._document, self._graph, self._indent = document, graph, indent
@@ -83,7 +87,7 @@ class _Layers:
         self._edges: list[str] = []
         self._count = 0
         self.ids: dict[Node, int] = {}
-        # OpenVINO reports any one name of a port, so an input or output gets no name but its own.
+        # OpenVINO may report any name of a port, so a model input or output gets only one.
         names = [*(p.name for p in graph.parameters), *graph.output_names]
         ports = zip([*graph.inputs, *graph.outputs], names, strict=True)
         self._interface = {tensor: [name] for tensor, name in ports if name}
@@ -111,13 +115,13 @@ class _Layers:
             data = {"shape": _shape_text(fact), "element_type": fact.dtype}
             outputs = [(fact, outputs[0][1])]
             layer = self._open(op.name or "input", "Parameter", "opset1", data, [], outputs)
-            self._write_rt_info(self._source_notes(node, "Parameter"))
+            self._write_rt_info(self._source_rt_info(node, "Parameter"))
         elif isinstance(op, Result):
             layer = self._open(f"{op.name}/sink_port_0", "Result", "opset1", {}, inputs, [])
         else:
             assert isinstance(op, Layer)
             layer = self._open(name, op.type, op.version, op.attributes, inputs, outputs)
-            self._write_rt_info(self._notes(node, op))
+            self._write_rt_info(self._layer_rt_info(node, op))
             for body, links in zip(op.graphs, op.links, strict=True):
                 self._write_body(body, links, len(inputs))
         self._add(f"{self._indent}\t</layer>")
@@ -133,26 +137,26 @@ class _Layers:
         data |= {"offset": stored.offset, "size": stored.size}
         if stored.dtype is weight.dtype:
             return self._open(name, "Const", "opset1", data, [], [(tensor.fact, names)]), 0
-        half = tensor.fact.with_dtype(stored.dtype)
-        source = self._open(f"{name}_compressed", "Const", "opset1", data, [], [(half, ())])
+        fp16_fact = tensor.fact.with_dtype(stored.dtype)
+        source = self._open(f"{name}_compressed", "Const", "opset1", data, [], [(fp16_fact, ())])
         self._add(f"{self._indent}\t</layer>")
-        inputs, outputs = [((source, 0), half)], [(tensor.fact, names)]
+        inputs, outputs = [((source, 0), fp16_fact)], [(tensor.fact, names)]
         layer = self._open(
             name, "Convert", "opset1", {"destination_type": weight.dtype}, inputs, outputs
         )
         self._write_rt_info([DECOMPRESSION])
         return layer, 1
 
-    def _source_notes(self, node: Node, kind: str) -> RtInfo:
-        """Those of the source's layer, if the node is still a layer of that type."""
+    def _source_rt_info(self, node: Node, kind: str) -> RtInfo:
+        """The source layer's rt_info, if the node still has that layer's type."""
         if node.origin is None or node.origin.kind.lower() != kind.lower():
             return ()
         return self._document.source_info.layers.get(node.origin, ())
 
-    def _notes(self, node: Node, op: Layer) -> RtInfo:
-        notes = [RtInfoElement("attribute", attributes) for attributes in op.rt_info]
-        notes += [note for note in self._source_notes(node, op.type) if note not in notes]
-        return notes
+    def _layer_rt_info(self, node: Node, op: Layer) -> RtInfo:
+        rt_info = [RtInfoElement("attribute", attributes) for attributes in op.rt_info]
+        rt_info += [item for item in self._source_rt_info(node, op.type) if item not in rt_info]
+        return rt_info
 
     def _open(
         self,
@@ -194,15 +198,15 @@ class _Layers:
         named = f' names="{_name_list(names)}"' if names else ""
         sizes = "".join([f"<dim>{d if type(d) is int else -1}</dim>" for d in fact.shape or ()])
         by_name = self._document.source_info.tensors
-        content = sizes + _rt_info(next((by_name[n] for n in names if n in by_name), ()))
+        content = sizes + _rt_info_text(next((by_name[n] for n in names if n in by_name), ()))
         return f'<port id="{number}" precision="{PRECISIONS[fact.dtype]}"{named}>{content}</port>'
 
     def _names(self, tensor: Tensor) -> Sequence[str]:
         return self._interface.get(tensor) or [name for name in tensor.names if _is_writable(name)]
 
-    def _write_rt_info(self, notes: RtInfo) -> None:
-        if notes:
-            self._add(f"{self._indent}\t\t{_rt_info(notes)}")
+    def _write_rt_info(self, rt_info: RtInfo) -> None:
+        if rt_info:
+            self._add(f"{self._indent}\t\t{_rt_info_text(rt_info)}")
 
     def _write_body(self, body: Graph, links: BodyLinks, input_count: int) -> None:
         add, indent = self._add, self._indent + "\t\t"
@@ -228,8 +232,8 @@ class _Layers:
             add(f"{indent}</back_edges>")
 
 
-def _exact_halves(graph: Graph) -> set[Tensor]:
-    """The f32 constants that f16 holds exactly. Folding makes such of small f16 weights."""
+def _exact_in_fp16(graph: Graph) -> set[Tensor]:
+    """The f32 constants that are exact in f16, as those folded from small f16 weights are."""
     constants = {t for node in graph.walk() for t in node.outputs if t.weight is not None}
     with np.errstate(over="ignore"):
         return {
@@ -246,15 +250,16 @@ def _element(tag: str, attributes: Mapping[str, object]) -> str:
     return f"<{tag} {listed} />"
 
 
-def _rt_info(notes: RtInfo) -> str:
-    return f"<rt_info>{''.join(map(_note, notes))}</rt_info>" if notes else ""
+def _rt_info_text(rt_info: RtInfo) -> str:
+    return f"<rt_info>{''.join(map(_rt_info_element, rt_info))}</rt_info>" if rt_info else ""
 
 
-def _note(note: RtInfoElement) -> str:
-    empty = _element(note.tag, note.attributes)
-    if not note.children:
+def _rt_info_element(element: RtInfoElement) -> str:
+    empty = _element(element.tag, element.attributes)
+    if not element.children:
         return empty
-    return f"{empty.removesuffix(' />').rstrip()}>{''.join(map(_note, note.children))}</{note.tag}>"
+    children = "".join(map(_rt_info_element, element.children))
+    return f"{empty.removesuffix(' />').rstrip()}>{children}</{element.tag}>"
 
 
 def _value_text(value: object) -> str:
@@ -266,11 +271,11 @@ def _value_text(value: object) -> str:
 
 
 def _escaped(text: str) -> str:
-    return _NOT_XML.sub("_", text).translate(_ESCAPES) if _NEEDS_CARE.search(text) else text
+    return _NOT_XML.sub("_", text).translate(_ESCAPES) if _NEEDS_ESCAPING.search(text) else text
 
 
 def _is_writable(name: str) -> bool:
-    """OpenVINO would take a last backslash for the escape of the comma that follows it."""
+    """Can a port's `names` hold it? OpenVINO reads a backslash before a comma as an escape."""
     return not name.endswith("\\") and "\\," not in name and not _NOT_XML.search(name)
 
 

@@ -1,4 +1,4 @@
-"""Storing f32 weights as f16, where that costs nothing but rounding."""
+"""Storing f32 weights as f16, where the only loss is rounding."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import numpy as np
 from graphwright.formats.exporting.fp16 import fits_fp16
 from graphwright.graph import Constant, Graph, Node, Tensor, Weight
 
-# The first input, of each layer, from which on a float is a size, a range or a threshold.
+# For each layer type, the inputs from this index on are sizes, ranges or thresholds.
 _EXACT_FROM = {
     "FakeConvert": 1,
     "FakeQuantize": 1,
@@ -18,7 +18,8 @@ _EXACT_FROM = {
     "NonMaxSuppression": 2,
     "Range": 0,
 }
-# What a learned layer yields is approximate anyway, and a shape does not depend on values.
+# The search for sensitive tensors stops at these layers. The output of a MatMul or a convolution
+# is approximate anyway, and a shape does not depend on values.
 _BARRIERS = {"ShapeOf", "MatMul", "Convolution", "GroupConvolution"}
 
 
@@ -61,7 +62,7 @@ def _is_dequantised(tensor: Tensor) -> bool:
 
 
 def write_as_fp16(weight: Weight, file: BinaryIO) -> bool:
-    """Returns False, perhaps part of the way, if values would overflow or vanish."""
+    """Write as f16. Returns False, maybe after a partial write, on overflow or underflow."""
     is_matrix = sum(size > 1 for size in weight.shape) > 1
     return fits_fp16(
         weight, is_bulk=is_matrix, take=lambda x: file.write(x.astype(np.float16).data)

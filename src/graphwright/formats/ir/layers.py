@@ -1,4 +1,4 @@
-"""Nodes as IR layers."""
+"""The op that represents an IR layer, and the builder that lowers nodes to layers."""
 
 from __future__ import annotations
 
@@ -19,7 +19,10 @@ LayerInput: TypeAlias = Tensor | int | Sequence[int]  # numbers become an i64 co
 
 
 class PortLink(Record):
-    """Ties a layer's input or output to its body's, each by index. -1 is no port of the layer."""
+    """A port map entry: links a layer's port (`outer`) to a body's input or output (`inner`).
+
+    Both are indices. `outer` is -1 if the entry has no port on the layer.
+    """
 
     outer: int
     inner: int
@@ -36,26 +39,26 @@ class BodyLinks(Record):
 
 
 class Layer(Opaque):
-    """`attributes` are those of the `data` element."""
+    """An IR layer. `attributes` are those of its `data` element."""
 
     links: tuple[BodyLinks, ...] = ()  # one for each of `graphs`
-    rt_info: Sequence[Mapping[str, str]] = ()  # its own; those of the source are added
+    rt_info: Sequence[Mapping[str, str]] = ()  # written along with the source layer's rt_info
 
 
 class LayerBuilder(Rewriter):
-    """Name the oldest version of a layer that has the right meaning."""
+    """Lowers nodes to IR layers. Give each layer the oldest opset with the needed semantics."""
 
     def layer(
         self, kind: str, opset: int | str, /, *inputs: LayerInput, **data: Any
     ) -> Sequence[Tensor]:
-        """Make the root this layer, which has exactly the root's outputs. Return the result.
+        """Replace the root with a layer that has exactly the root's outputs, and return those.
 
-        `opset` is a number, or the name of a custom one.
+        `opset` is a number, or the name of a custom opset.
         """
         return self.layer_with_bodies(kind, opset, inputs, (), (), **data)
 
     def from_fields(self, opset: int, *inputs: LayerInput) -> Sequence[Tensor]:
-        """Make the root the layer of its op's name, with the op's fields as attributes."""
+        """Replace the root with the layer named like its op, with the op's fields as attributes."""
         op = self.root.op
         data = dict(zip(op.fields, op.field_values(), strict=True))
         return self.layer(op.kind, opset, *inputs, **data)
@@ -86,7 +89,7 @@ class LayerBuilder(Rewriter):
         /,
         **data: Any,
     ) -> list[Tensor]:
-        """Add a layer beside the root, with outputs of these facts."""
+        """Add a layer without replacing the root. `facts` describe its outputs."""
         op = Layer(FORMAT, kind, f"opset{opset}", data, tuple(facts))
         return self.node(op, *map(self._tensor, inputs)).outputs
 

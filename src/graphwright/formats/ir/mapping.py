@@ -1,4 +1,4 @@
-"""The .mapping file, which ties the source's tensors to the ports of an IR model."""
+"""The .mapping file, which maps source tensor names to the ports of an IR model."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from graphwright.formats.ir.parse import names_of
 
 
 def mapping_of(xml: bytes) -> bytes:
-    """In the form that Model Optimizer 2022 wrote."""
+    """The .mapping file for an IR's XML, in the format of Model Optimizer 2022."""
     root = ElementTree.Element("mapping")
     for layer in ElementTree.fromstring(xml).iterfind("layers/layer"):
         name = layer.get("name", "")

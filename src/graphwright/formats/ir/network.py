@@ -1,4 +1,4 @@
-"""The layers and edges of one graph of an .xml file, as a source graph."""
+"""Parsing the layers and edges of one graph in an .xml file into a source graph."""
 
 from __future__ import annotations
 
@@ -16,19 +16,20 @@ LayerNode = SourceNode[Element]
 
 
 class Network:
-    """A source graph knows a tensor by one name, so each output port gets a key.
+    """The layers of one graph, connected by tensor keys.
 
-    That is one of its names, or else `layer:index`.
+    A source graph has one name per tensor, so each output port gets a key: one of the port's
+    names, or else `layer:index`.
     """
 
     def __init__(self, element: Element) -> None:
-        self.names: dict[str, list[str]] = {}  # that the file gives the port of each key
+        self.names: dict[str, list[str]] = {}  # each port's names in the file, by key
         self.ports: dict[str, Element] = {}
         self.layers: dict[int, LayerNode] = {}
         self._keys: dict[tuple[int, int], str] = {}
         self._owners: dict[str, str] = {}  # the key that each name belongs to
         layers = element.findall("layers/layer")
-        self._spelled = {
+        self._names_in_file = {
             name
             for port in element.iterfind("layers/layer/output/port")
             for name in names_of(port.get("names", ""))
@@ -46,7 +47,7 @@ class Network:
 
     @property
     def sinks(self) -> list[LayerNode]:
-        """The layers that run though no output needs them."""
+        """The layers that run even if no output depends on them."""
         inner = (node for node in self.layers.values() if node.origin.kind != "Result")
         return [node for node in inner if node.origin.kind == "Assign" or not node.outputs]
 
@@ -67,19 +68,19 @@ class Network:
         return SourceGraph([*self.computing, *naming], inputs, outputs, self.sinks, aliases=aliases)
 
     def _name_outputs(self) -> list[str]:
-        """A distinct name for each Result. One that no port has becomes an alias."""
+        """A distinct name for each Result. A name that no port has becomes an alias."""
         outputs: dict[str, None] = {}
-        makers = {key: node for node in self.layers.values() for key in node.outputs}
+        producers = {key: node for node in self.layers.values() for key in node.outputs}
         for result in self.of_kind("Result").values():
             (key,) = result.inputs
-            maker, own = makers[key], result.origin.name.removesuffix("/sink_port_0")
+            producer, own = producers[key], result.origin.name.removesuffix("/sink_port_0")
             listed = names_of(result.payload.get("output_names", "")) or self.names[key]
             free = [n for n in listed if n not in outputs and self._owners.get(n, key) == key]
-            # Without names, OpenVINO calls an output after the layer that makes it.
-            index = f".{maker.outputs.index(key)}" if len(maker.outputs) > 1 else ""
-            usual = maker.origin.name + index
+            # OpenVINO names an unnamed output after its producer.
+            index = f".{producer.outputs.index(key)}" if len(producer.outputs) > 1 else ""
+            usual = producer.origin.name + index
             name = next((n for n in (own, usual, *free) if n in free), "")
-            if not name and maker.origin.kind == "Parameter" and key not in outputs:
+            if not name and producer.origin.kind == "Parameter" and key not in outputs:
                 name = key
             name = name or self._unused(usual or own)
             self._owners[name] = key
@@ -111,9 +112,9 @@ class Network:
             start = required(edge, "from-layer", int), required(edge, "from-port", int)
             end = required(edge, "to-layer", int), required(edge, "to-port", int)
             if start not in self._keys:
-                raise InvalidModel(f"an edge starts at {_place(start)}, which is no output")
+                raise InvalidModel(f"an edge starts at {_port_text(start)}, which is no output")
             if sources.setdefault(end, self._keys[start]) != self._keys[start]:
-                raise InvalidModel(f"two edges end at {_place(end)}")
+                raise InvalidModel(f"two edges end at {_port_text(end)}")
         for number, node in self.layers.items():
             ports = [required(port, "id", int) for port in node.payload.iterfind("input/port")]
             try:
@@ -124,14 +125,14 @@ class Network:
             if node.origin.kind == "Result" and len(ports) != 1:
                 raise InvalidModel("it must have one input").within(node.origin)
         if sources:
-            raise InvalidModel(f"an edge ends at {_place(min(sources))}, which is no input")
+            raise InvalidModel(f"an edge ends at {_port_text(min(sources))}, which is no input")
 
-    def _unused(self, wish: str) -> str:
-        name, count = wish, len(self._owners)
-        while not name or name in self._owners or name in self._spelled:
-            name, count = f"{wish}_{count}", count + 1
+    def _unused(self, preferred: str) -> str:
+        name, count = preferred, len(self._owners)
+        while not name or name in self._owners or name in self._names_in_file:
+            name, count = f"{preferred}_{count}", count + 1
         return name
 
 
-def _place(port: tuple[int, int]) -> str:
+def _port_text(port: tuple[int, int]) -> str:
     return f"port {port[1]} of layer {port[0]}"

@@ -1,4 +1,4 @@
-"""What a reader function is told about the IR layer that it imports."""
+"""The view of an IR layer that its reader gets: attributes, opset and bodies."""
 
 from __future__ import annotations
 
@@ -44,9 +44,9 @@ _KINDS |= {tuple[int, ...]: "ints", tuple[float, ...]: "floats"}
 
 
 class IrLayer(NodeView):
-    """Its attributes are those of the `data` element.
+    """A layer of the source file. Its attributes are those of the `data` element.
 
-    If a reader raises Unsupported, the layer is carried through as it is.
+    If its reader raises Unsupported, the layer is passed through unchanged.
     """
 
     def __init__(self, element: Element, op_type: str, convert_body: ConvertBody) -> None:
@@ -59,7 +59,7 @@ class IrLayer(NodeView):
         self._element, self._convert_body = element, convert_body
 
     def choice(self, name: str, default: str, meanings: Mapping[str, D]) -> D:
-        """What a string attribute's value stands for. Case does not matter."""
+        """Look up a string attribute's value in `meanings`, ignoring case."""
         value = self.string(name, default).lower()
         found = [meaning for text, meaning in meanings.items() if text.lower() == value]
         return found[0] if found else super().choice(name, default, meanings)
@@ -69,7 +69,7 @@ class IrLayer(NodeView):
         return InputSpec("", self.dtype(dtype), self._get(shape, "shape", ...))
 
     def from_fields(self, kind: type[K]) -> K:
-        """An op whose fields are this layer's attributes, by name."""
+        """Build an op, taking each field from the layer's attribute of the same name."""
         hints = get_type_hints(kind)
         values = {
             name: self._get(name, _KINDS[hints[name]], getattr(kind, name, ...))
@@ -78,7 +78,7 @@ class IrLayer(NodeView):
         return kind(**values)
 
     def body(self, prefix: str = "") -> IrBody:
-        """The body of a loop, or with `then_` or `else_` a branch."""
+        """A loop's body or, with the prefix `then_` or `else_`, a branch of an If."""
         return IrBody(self._element, prefix, self._convert_body)
 
     def _decode(self, name: str, kind: str) -> object:
@@ -86,10 +86,10 @@ class IrLayer(NodeView):
 
 
 class IrBody:
-    """Its inputs and outputs are in the file's order, and `links` counts them so.
+    """The subgraph of a layer. `links` indexes its inputs and outputs in the file's order.
 
-    A link's `details` hold the numbers `axis`, `start`, `end`, `stride` and `part_size`, or the
-    text `purpose`, as far as the file gives them.
+    A link's `details` hold whichever of these the file gives: the integers `axis`, `start`, `end`,
+    `stride` and `part_size`, and the string `purpose`.
     """
 
     def __init__(self, layer: Element, prefix: str, convert_body: ConvertBody) -> None:
@@ -104,11 +104,11 @@ class IrBody:
             IrLayer(node.payload, "Parameter", convert_body).spec("element_type", "shape")
             for node in parameters.values()
         ]
-        """What the file declares. Better facts come from the tensors given to `build`."""
+        """The declared input types and shapes. The tensors given to `build` have better facts."""
         self.links = _links(layer, port_map, prefix, list(parameters), list(results))
 
     def build(self, b: Builder, inputs: Sequence[Tensor]) -> list[Tensor]:
-        """Build it with `b` from a tensor for each input. It may be built more than once."""
+        """Import the body with `b`, given a tensor for each input. It may be called repeatedly."""
         network, scope = self._network, dict(zip(self._inputs, inputs, strict=True))
         return self._convert_body(b, network.computing, self._outputs, scope, network.sinks)
 
@@ -133,7 +133,7 @@ def _links(
             links.append(PortLink(outer, position(entry, ends[1], ids), details))
         return links
 
-    # Writers number the outer outputs from different starts: only their order counts.
+    # Exporters number the layer's output ports from different bases, so only the order is used.
     numbers = {required(entry, "external_port_id", int) for entry in port_map.iterfind("output")}
     inputs = list(range(len(layer.findall("input/port"))))
     back_edges = [

@@ -1,4 +1,4 @@
-"""The text of an .xml file: its elements, and the values of their attributes."""
+"""Parsing an .xml file: its elements, and the values of their attributes."""
 
 from __future__ import annotations
 
@@ -15,14 +15,14 @@ from graphwright.graph import DType
 
 T = TypeVar("T")
 
-DEPTH_LIMIT = 128  # of elements; a body takes three levels
+DEPTH_LIMIT = 128  # of XML nesting; each subgraph adds three levels
 _DTYPES = {text.lower(): dtype for dtype, name in PRECISIONS.items() for text in (name, dtype.name)}
 _DTYPES["undefined"] = DType.dynamic
 _FLAGS = {"true": True, "1": True, "false": False, "0": False}
 
 
 def parse_net(text: bytes) -> Element:
-    """The `net` element. Entities need a document type, so refusing that refuses them all."""
+    """Parse the root `net` element. A DOCTYPE is refused, which also rules out XML entities."""
 
     def refuse_doctype(*_: object) -> NoReturn:
         raise InvalidModel("the XML declares a document type, which IR never does")
@@ -33,7 +33,7 @@ def parse_net(text: bytes) -> Element:
     parser.CharacterDataHandler, parser.buffer_text = tree.data, True
     try:
         parser.Parse(text, True)
-    except (ExpatError, LookupError, ValueError) as error:  # the last two, for odd encodings
+    except (ExpatError, LookupError, ValueError) as error:  # the last two: unusual encodings
         hint = "" if b"</net>" in text.replace(b"\0", b"") else "The file may be truncated."
         raise InvalidModel(f"the XML is broken: {error}", hint) from error
     net = tree.close()
@@ -63,7 +63,7 @@ def converted(name: str, text: str, convert: Callable[[str], T]) -> T:
     try:
         return convert(text)
     except (LookupError, ValueError):
-        raise InvalidModel(f"{text[:80]!r} is no valid value for {name!r}") from None
+        raise InvalidModel(f"{text[:80]!r} is not a valid value for {name!r}") from None
 
 
 def flag_of(text: str) -> bool:
@@ -91,7 +91,7 @@ def shape_of(text: str) -> tuple[DimSpec, ...] | None:
 
 
 def dim_of(text: str) -> DimSpec:
-    """A number, `?`, -1, or a range that may lack either end."""
+    """Parse a dim: a number, `?`, -1, or a range `low..high` in which either end is optional."""
     if text.strip() in ("?", "-1"):
         return DynamicDim()
     first, is_range, last = text.strip().partition("..")

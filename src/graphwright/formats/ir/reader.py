@@ -36,12 +36,12 @@ from graphwright.ops.opaque import UNKNOWN_OP
 def read_ir(source: ModelFile, request: Request) -> Model:
     net = parse.parse_net(source.read_bytes())
     network, importer = Network(net), IrImporter(request, source)
-    labels = _our_note(net, "dim_names")
+    labels = _our_rt_info(net, "dim_names")
     inputs = [importer.input(node, labels) for node in network.of_kind("Parameter").values()]
     model = importer.build_model(network.source_graph(inputs))
     _restore_names(model.graph, network)
     model.name = net.get("name") or model.name
-    model.metadata = {key: str(value) for key, value in _our_note(net, "metadata").items()}
+    model.metadata = {key: str(value) for key, value in _our_rt_info(net, "metadata").items()}
     model.format_data[FORMAT] = _runtime_info(net, network)
     return model
 
@@ -97,17 +97,17 @@ class IrImporter(Importer[Element]):
     def opaque(
         self, b: Builder, node: LayerNode, inputs: Tensors, scope: Scope, error: Unsupported
     ) -> Sequence[Tensor]:
-        """Keep a layer as it is. Its declared sizes hold only while those of its inputs do."""
+        """Pass a layer through. Keep its declared output sizes only if its input sizes match."""
         element, layer, symbols = node.payload, self.view(node, scope), b.graph.symbols
         declared = zip(element.iterfind("input/port"), node.inputs, strict=True)
-        unchanged = all(_fits(_port_shape(port), scope[key].fact) for port, key in declared)
+        unchanged = all(_matches(_port_shape(port), scope[key].fact) for port, key in declared)
         facts = []
         for port in element.iterfind("output/port"):
             dtype = parse.dtype_of(port.get("precision", "unspecified"))
             facts.append(_fact(symbols, dtype, _port_shape(port), keep_sizes=unchanged))
         tags = (child.tag for child in element if child.tag.endswith("body"))
         bodies = [layer.body(tag.removesuffix("body")) for tag in tags]
-        graphs = tuple(_closed(b, body, keep_sizes=unchanged) for body in bodies)
+        graphs = tuple(_body_graph(b, body, keep_sizes=unchanged) for body in bodies)
         is_sink = layer.op_type == "Assign" or not facts
         op = Layer(
             *(FORMAT, node.origin.kind, layer.version, layer.data, tuple(facts), graphs),
@@ -149,22 +149,22 @@ class IrImporter(Importer[Element]):
 
 
 def _strings(packed: bytes) -> list[str]:
-    """The count, the offsets of all begins and the last end, then the text."""
+    """Decode IR's string layout: the count, each start offset and the last end, then the bytes."""
     count = int.from_bytes(packed[:4], "little")
     text = packed[4 * (count + 2) :]
     offsets = np.frombuffer(packed, "<u4", count + 1, 4).tolist()
     if offsets != sorted(offsets) or offsets[-1] > len(text):
-        raise InvalidModel("its strings lie outside its data")
+        raise InvalidModel("its string offsets are out of order or out of bounds")
     return [text[start:stop].decode(errors="surrogateescape") for start, stop in pairwise(offsets)]
 
 
 def _port_shape(port: Element) -> tuple[DimSpec, ...] | None:
-    """A port without dims may be a scalar, or of any rank."""
+    """A port's declared shape. None if it has no dims, which means a scalar or an unknown rank."""
     dims = (parse.converted("dim", dim.text or "", parse.dim_of) for dim in port.iterfind("dim"))
     return tuple(dims) or None
 
 
-def _fits(declared: tuple[DimSpec, ...] | None, fact: Fact) -> bool:
+def _matches(declared: tuple[DimSpec, ...] | None, fact: Fact) -> bool:
     if declared is None:
         return True
     if fact.shape is None or len(fact.shape) != len(declared):
@@ -182,7 +182,7 @@ def _fact(
     return Fact(dtype, [d if keep_sizes and type(d) is int else symbols.fresh("n") for d in shape])
 
 
-def _closed(outer: Builder, body: IrBody, *, keep_sizes: bool) -> Graph:
+def _body_graph(outer: Builder, body: IrBody, *, keep_sizes: bool) -> Graph:
     b = Builder(outer=outer)
     facts = (
         _fact(b.graph.symbols, spec.dtype or DType.dynamic, spec.shape, keep_sizes=keep_sizes)
@@ -194,7 +194,7 @@ def _closed(outer: Builder, body: IrBody, *, keep_sizes: bool) -> Graph:
 
 
 def _restore_names(graph: Graph, network: Network) -> None:
-    """Give tensors all the names that the file does, and none of the keys that we made up."""
+    """Give tensors all their names from the file, and drop the generated keys."""
     interface = {*(parameter.name for parameter in graph.parameters), *graph.output_names}
     for node in graph.nodes:
         for tensor in node.outputs:
@@ -203,8 +203,8 @@ def _restore_names(graph: Graph, network: Network) -> None:
             tensor.names = list(dict.fromkeys([*own, *listed]))
 
 
-def _our_note(net: Element, tag: str) -> dict[str, Any]:
-    """A broken note is dropped: the model means the same without it."""
+def _our_rt_info(net: Element, tag: str) -> dict[str, Any]:
+    """A JSON entry of graphwright's own rt_info. It is only metadata, so a bad one is ignored."""
     element = net.find(f"rt_info/{OUR_TAG}/{tag}")
     try:
         value = {} if element is None else json.loads(element.get("value", ""))
@@ -214,21 +214,21 @@ def _our_note(net: Element, tag: str) -> dict[str, Any]:
 
 
 def _runtime_info(net: Element, network: Network) -> RuntimeInfo:
-    def note(element: Element) -> RtInfoElement:
-        return RtInfoElement(element.tag, element.attrib, tuple(map(note, element)))
+    def parsed(element: Element) -> RtInfoElement:
+        return RtInfoElement(element.tag, element.attrib, tuple(map(parsed, element)))
 
-    def notes(owner: Element) -> RtInfo:
-        return [note(child) for child in owner.iterfind("rt_info/*") if child.tag != OUR_TAG]
+    def rt_info_of(owner: Element) -> RtInfo:
+        return [parsed(child) for child in owner.iterfind("rt_info/*") if child.tag != OUR_TAG]
 
     layers = {
         Origin(layer.get("name", ""), layer.get("type", "")): found
         for layer in net.iter("layer")
-        if (found := notes(layer))
+        if (found := rt_info_of(layer))
     }
     tensors = {
         name: found
         for key, port in network.ports.items()
-        if (found := notes(port))
+        if (found := rt_info_of(port))
         for name in (key, *network.names[key])
     }
-    return RuntimeInfo(notes(net), layers, tensors)
+    return RuntimeInfo(rt_info_of(net), layers, tensors)

@@ -24,14 +24,14 @@ OUR_TAG = "graphwright"
 
 
 class RuntimeInfo(Record):
-    """A note stays with its layer or its tensor for as long as that exists."""
+    """The rt_info of a model, its layers and its tensors. Each is kept while its owner exists."""
 
     model: RtInfo = ()
     layers: Mapping[Origin, RtInfo] = {}
     tensors: Mapping[str, RtInfo] = {}
 
     def with_layouts(self, layouts: Mapping[str, Layout]) -> RuntimeInfo:
-        """OpenVINO's `set_batch` and preprocessing go by a port's layout."""
+        """Add a layout attribute to each tensor, for OpenVINO's `set_batch` and preprocessing."""
         tensors = dict(self.tensors)
         for name, layout in layouts.items():
             text = f"[{','.join(layout).upper()}]"

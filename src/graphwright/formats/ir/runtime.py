@@ -18,7 +18,7 @@ class OpenVino(Native):
 
     @classmethod
     def imported(cls) -> Any:
-        """Importing its converter sends a usage event, and it does without one that is missing."""
+        """Import OpenVINO without its optional converter, whose import sends telemetry."""
         converter = "openvino.tools.ovc"
         if converter in sys.modules:
             return super().imported()
@@ -33,7 +33,7 @@ class OpenVino(Native):
         ov = self.imported()
         self.label = f"OpenVINO {ov.__version__.partition('-')[0]} on {settings.device}"
         core, options = ov.Core(), {"INFERENCE_PRECISION_HINT": settings.precision}
-        if settings.precision == "f32":  # or it may quantise activations unasked
+        if settings.precision == "f32":  # otherwise OpenVINO may quantise activations
             options["EXECUTION_MODE_HINT"] = "ACCURACY"
         is_virtual = settings.device.partition(":")[0] in ("AUTO", "BATCH", "HETERO", "MULTI")
         if settings.device != "CPU" and not is_virtual:
@@ -74,7 +74,7 @@ class OpenVino(Native):
 
 
 def _port(ports: Sequence[Any], name: str, order: list[str]) -> int:
-    """A port without names is known by its place."""
+    """The index of the port with this name. An unnamed port is found by its position."""
     named = [index for index, port in enumerate(ports) if name in port.get_names()]
     return named[0] if named else order.index(name)
 

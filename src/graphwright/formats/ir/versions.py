@@ -1,4 +1,4 @@
-"""IR's names for types, and the release that brought each thing."""
+"""IR's names for element types, and the OpenVINO release that added each opset and type."""
 
 from __future__ import annotations
 
@@ -18,14 +18,14 @@ PRECISIONS = {
 }
 
 NEWEST_OPSET = 17
-FIRST_RELEASE = "2022.1"  # of IR version 11, with opsets 1 to 8
+FIRST_RELEASE = "2022.1"  # the first with IR version 11; it has opsets 1 to 8
 RELEASES: dict[object, str] = {
     "opset9": "2022.2",
     "opset10": "2022.3",
     "opset11": "2023.0",
     "opset12": "2023.1",
     "opset13": "2023.2",
-    "opset14": "2024.2",  # it opened in 2024.0, but its ops came over several releases
+    "opset14": "2024.2",  # introduced in 2024.0, but its ops arrived over several releases
     "opset15": "2024.5",
     "opset16": "2026.0",
     "opset17": "2026.5",

@@ -16,7 +16,7 @@ from graphwright.graph import Constant, DType, Fact, Graph, Model, Op, Parameter
 
 
 class IrTarget(Target):
-    """With `fp16`, f32 weights are stored as f16, but for the constants named in `keep_f32`."""
+    """The IR target. With `fp16`, f32 weights are stored as f16, except those in `keep_f32`."""
 
     mapping: bool = False
     keep_f32: Container[str] = ()

@@ -1,1 +1,1 @@
-"""A function for each IR layer, which builds it from core ops. A module for each family."""
+"""The readers, which import each IR layer as graphwright's ops. One module per op family."""

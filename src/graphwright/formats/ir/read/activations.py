@@ -51,7 +51,7 @@ def relu(b: Builder, layer: IrLayer, x: Tensor) -> Tensor:
 
 @reads("PReLU")
 def prelu(b: Builder, layer: IrLayer, x: Tensor, slope: Tensor) -> Tensor:
-    """A vector of slopes lies along axis 1 if it is as long, and else along the last axis."""
+    """A 1-D slope applies along axis 1 if its length matches, and otherwise along the last axis."""
     if slope.fact.size == 1 and slope.fact.scalar is not None:
         return b(ops.LeakyRelu(slope.fact.scalar), x)
     if slope.rank == 1 and x.rank > 2 and slope.shape != (1,):

@@ -20,5 +20,5 @@ def attention(
 ) -> Tensor:
     is_causal = layer.flag("causal")
     if is_causal or (mask and mask.shape == () and mask.dtype.is_float and mask.fact.scalar == 0):
-        mask = None  # it only holds the place before the scale
+        mask = None  # the mask is only a placeholder, so that a scale can follow
     return b(ScaledDotProductAttention(is_causal), q, k, v, mask, scale and b.scalar(scale))

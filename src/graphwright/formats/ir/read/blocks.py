@@ -1,4 +1,4 @@
-"""Moving blocks of an image."""
+"""DepthToSpace, SpaceToBatch, their inverses, and ShuffleChannels."""
 
 from __future__ import annotations
 

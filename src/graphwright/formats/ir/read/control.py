@@ -1,4 +1,4 @@
-"""Branches and loops."""
+"""If, Loop and TensorIterator."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from graphwright.ops.builder import Builder
 from graphwright.ops.shape import merged_axes
 from graphwright.record import Record
 
-_ENDLESS = 2**30  # stands for no limit, and is exact even where a runtime selects in f32
+_UNLIMITED = 2**30  # an unlimited trip count; exact even if a runtime computes Select in f32
 
 
 @reads("If")
@@ -38,7 +38,7 @@ def loop(b: Builder, layer: IrLayer, trips: Tensor, go: Tensor, *rest: Tensor) -
     if count.fact.ints and dims.less(entry, 0):
         limits = []
     elif not dims.at_least(entry, 0):
-        limits = [b.select(b.less(count, 0), _ENDLESS, count)]
+        limits = [b.select(b.less(count, 0), _UNLIMITED, count)]
     return _Iteration(layer.body(), [trips, go, *rest]).build(b, limits, go)
 
 
@@ -48,8 +48,8 @@ def tensor_iterator(b: Builder, layer: IrLayer, *inputs: Tensor) -> list[Tensor]
     return iteration.build(b, [] if iteration.sliced else [b.constant(1)], None)
 
 
-class _Walk(Record):
-    """How an input is cut into parts, or an output is joined from them."""
+class _Slicing(Record):
+    """How a loop slices an input along an axis, or concatenates an output from its iterations."""
 
     axis: int
     part: int
@@ -66,19 +66,19 @@ class _Walk(Record):
         return b.gather(x, b.add(b.mul(index, self.part), b.range(0, self.part)), self.axis)
 
     def row(self, b: Builder, part: Tensor) -> Tensor:
-        return b.squeeze(part, self.axis) if self.is_thin(part.fact) else part
+        return b.squeeze(part, self.axis) if self.has_unit_axis(part.fact) else part
 
-    def is_thin(self, part: Fact) -> bool:
+    def has_unit_axis(self, part: Fact) -> bool:
         return part.shape is not None and part.shape[self.axis] == 1
 
     def joined(self, b: Builder, rows: Tensor, part: Fact) -> Tensor:
         rows = b.slice(rows, 0, None, None, -1) if self.backward else rows
         axis = self.axis % part.rank
         rows = b.move_axis(rows, 0, axis)
-        return rows if self.is_thin(part) else merged_axes(b, rows, axis)
+        return rows if self.has_unit_axis(part) else merged_axes(b, rows, axis)
 
 
-def _walk(link: PortLink) -> _Walk | None:
+def _slicing(link: PortLink) -> _Slicing | None:
     if "axis" not in link.details:
         return None
     given = {"start": 0, "end": -1, "stride": 1, "part_size": 1, **link.details}
@@ -86,68 +86,73 @@ def _walk(link: PortLink) -> _Walk | None:
         int(str(given[name])) for name in ("axis", "start", "end", "stride", "part_size")
     )
     if part < 1 or (start, end, stride) not in ((0, -1, part), (-1, 0, -part)):
-        raise Unsupported("it walks over only some of an axis")
-    return _Walk(axis, part, stride < 0)
+        raise Unsupported("its port map iterates over only part of an axis")
+    return _Slicing(axis, part, stride < 0)
 
 
 class _Iteration:
-    """What Loop and TensorIterator have in common. Body inputs and results go by their indices."""
+    """Imports a Loop or a TensorIterator. Body inputs and results are identified by index."""
 
     def __init__(self, body: IrBody, inputs: Sequence[Tensor]) -> None:
         self._body, links = body, body.links
         self._given = {link.inner: inputs[link.outer] for link in links.inputs if link.outer >= 0}
-        self.sliced = {link.inner: walk for link in links.inputs if (walk := _walk(link))}
+        self.sliced = {link.inner: slicing for link in links.inputs if (slicing := _slicing(link))}
         self._counters = [link.inner for link in links.inputs if link.outer < 0]
         self._conditions = [link.inner for link in links.outputs if link.outer < 0]
         self._back_edges = [edge for edge in links.back_edges or () if edge[1] in self._given]
         outputs = sorted((link for link in links.outputs if link.outer >= 0), key=lambda x: x.outer)
-        self._outputs = [(link.inner, _walk(link)) for link in outputs]
-        self._results: list[Tensor] = []  # of the last try at the body
+        self._outputs = [(link.inner, _slicing(link)) for link in outputs]
+        self._results: list[Tensor] = []  # from the latest import of the body
 
     def build(self, b: Builder, limits: list[Tensor], going: Tensor | None) -> list[Tensor]:
-        limits += [walk.count(b, self._given[index]) for index, walk in self.sliced.items()]
+        limits += [slicing.count(b, self._given[index]) for index, slicing in self.sliced.items()]
         limit = reduce(b.minimum, limits) if limits else None
-        kept = [result for result, _ in self._back_edges]
-        firsts = [self._given[index] for _, index in self._back_edges]
-        outputs = b.loop(limit, going, firsts, partial(self._step, kept))
-        lost = [index for index, walk in self._outputs if not walk and self._slot(kept, index) < 0]
-        if lost:  # only a carried value outlives the loop
+        carried = [result for result, _ in self._back_edges]
+        initial = [self._given[index] for _, index in self._back_edges]
+        outputs = b.loop(limit, going, initial, partial(self._step, carried))
+        uncarried = [
+            index
+            for index, slicing in self._outputs
+            if not slicing and self._slot(carried, index) < 0
+        ]
+        if uncarried:
+            # Only loop-carried values have a final value, so rebuild with these carried too.
             attempt = [tensor.producer for tensor in outputs]
-            facts = [self._results[index].fact for index in lost]
-            firsts += [
+            facts = [self._results[index].fact for index in uncarried]
+            initial += [
                 b.full([d if type(d) is int else 0 for d in f.dims], 0, f.dtype) for f in facts
             ]
-            kept += lost
-            outputs = b.loop(limit, going, firsts, partial(self._step, kept))
+            carried += uncarried
+            outputs = b.loop(limit, going, initial, partial(self._step, carried))
             b.graph.prune(attempt)
-        stacks = iter(outputs[len(kept) :])
+        stacks = iter(outputs[len(carried) :])
         return [
-            walk.joined(b, next(stacks), self._results[index].fact)
-            if walk
-            else outputs[self._slot(kept, index)]
-            for index, walk in self._outputs
+            slicing.joined(b, next(stacks), self._results[index].fact)
+            if slicing
+            else outputs[self._slot(carried, index)]
+            for index, slicing in self._outputs
         ]
 
-    def _slot(self, kept: list[int], result: int) -> int:
-        """Which carried value a result is, or -1."""
-        if result in kept:
-            return kept.index(result)
-        tensors = [self._results[index] for index in kept]
+    def _slot(self, carried: list[int], result: int) -> int:
+        """The index of a body result among the loop-carried values, or -1."""
+        if result in carried:
+            return carried.index(result)
+        tensors = [self._results[index] for index in carried]
         return tensors.index(self._results[result]) if self._results[result] in tensors else -1
 
     def _step(
-        self, kept: list[int], b: Builder, iteration: Tensor, *states: Tensor
+        self, carried: list[int], b: Builder, iteration: Tensor, *states: Tensor
     ) -> tuple[Tensor | None, list[Tensor], list[Tensor]]:
         given = self._given | {i: s for (_, i), s in zip(self._back_edges, states, strict=False)}
-        given |= {i: walk.taken(b, given[i], iteration) for i, walk in self.sliced.items()}
+        given |= {i: slicing.taken(b, given[i], iteration) for i, slicing in self.sliced.items()}
         for index in self._counters:
             spec = self._body.inputs[index]
             counter = b.cast(iteration, spec.dtype or DType.i64)
             given[index] = b.unsqueeze(counter, *range(len(spec.shape or ())))
         results = self._results = self._body.build(b, _in_order(self._body, given))
         going = results[self._conditions[0]] if self._conditions else None
-        rows = [walk.row(b, results[index]) for index, walk in self._outputs if walk]
-        return going, [results[index] for index in kept], rows
+        rows = [slicing.row(b, results[index]) for index, slicing in self._outputs if slicing]
+        return going, [results[index] for index in carried], rows
 
 
 def _in_order(body: IrBody, given: dict[int, Tensor]) -> list[Tensor]:

@@ -16,8 +16,8 @@ _AUTO_PADS: dict[str, AutoPad] = {
     "same_upper": "same_upper",
     "same_lower": "same_lower",
 }
-# BackpropData crops the odd element from the end that is opposite to the one that it names.
-_MIRRORED = _AUTO_PADS | {"same_upper": "same_lower", "same_lower": "same_upper"}
+# With odd total padding, BackpropData crops the extra element from the opposite end to auto_pad's.
+_BACKPROP_AUTO_PADS = _AUTO_PADS | {"same_upper": "same_lower", "same_lower": "same_upper"}
 
 
 def read_window(layer: IrLayer) -> Window:
@@ -53,7 +53,7 @@ def backprop_data(
     window, (groups, weights) = read_window(layer), _ungrouped(b, layer, weights)
     extension = per_axis("output_padding", layer.ints("output_padding", ()), window.rank, least=0)
     if sizes is None:
-        window = window.replace(auto_pad="explicit")  # with no size to reach, nothing is cropped
+        window = window.replace(auto_pad="explicit")  # without output sizes, auto_pad is ignored
     else:
-        window = window.replace(auto_pad=_MIRRORED[window.auto_pad])
+        window = window.replace(auto_pad=_BACKPROP_AUTO_PADS[window.auto_pad])
     return b(ConvTranspose(window, groups, extension), x, weights, None, sizes and b.vector(sizes))

@@ -35,7 +35,7 @@ def greedy(
 
 @reads("CTCGreedyDecoder")
 def greedy_with_mask(b: Builder, layer: IrLayer, x: Tensor, mask: Tensor) -> Tensor:
-    """A row ends at the first 0 of its mask, which is [T, N]."""
+    """A sequence ends at the first 0 in its mask, which has the shape [T, N]."""
     zeros_so_far = b(CumSum(0), b.cast(b.equal(mask, 0), DType.i64))
     lengths = b.reduce(ReduceSum, b.cast(b.equal(zeros_so_far, 0), DType.i64), [0])
     labels, _ = b.node(CTCGreedy(layer.flag("ctc_merge_repeated", True)), x, lengths).outputs
@@ -53,7 +53,7 @@ def loss(
     blank: Tensor | None = None,
 ) -> Tensor:
     if layer.flag("unique"):
-        raise Unsupported("it counts each distinct label only once")
+        raise Unsupported("the attribute unique=true is not supported")
     collapses, merges = (
         layer.flag("preprocess_collapse_repeated"),
         layer.flag("ctc_merge_repeated", True),

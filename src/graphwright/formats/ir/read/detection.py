@@ -1,4 +1,4 @@
-"""Boxes, regions, and the other layers of detectors."""
+"""Object detection layers: NMS, ROI pooling, prior boxes, proposals and YOLO."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ def from_fields(b: Builder, layer: IrLayer, *inputs: Tensor) -> Tensor:
 
 
 @reads(*_SHAPE_ONLY)
-def shaped(b: Builder, layer: IrLayer, *inputs: Tensor) -> Sequence[Tensor]:
+def shape_only(b: Builder, layer: IrLayer, *inputs: Tensor) -> Sequence[Tensor]:
     settings = tuple((name, layer.string(name)) for name in layer.data)
     return b.node(_SHAPE_ONLY[layer.op_type](layer.opset, settings), *inputs).outputs
 
@@ -49,7 +49,7 @@ def non_max_suppression(
     threshold: Tensor | None = None,
     sigma: Tensor | None = None,
 ) -> Sequence[Tensor]:
-    """As the CPU plugin runs it: inclusive, and never padded, whatever the version."""
+    """NMS as the CPU plugin runs every version: an inclusive IoU threshold, unpadded outputs."""
     op = NonMaxSuppression(
         centered=layer.choice("box_encoding", "corner", {"corner": False, "center": True}),
         by_score=layer.flag("sort_result_descending", True),

@@ -22,7 +22,7 @@ BINARY: dict[str, type[Op]] = {
 
 
 def aligned(b: Builder, layer: IrLayer, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
-    """The two inputs, such that NumPy's broadcasting does what `auto_broadcast` asks for."""
+    """Unsqueeze `y` so that NumPy broadcasting matches the layer's `auto_broadcast` mode."""
     modes = {"numpy": False, "none": False, "explicit": False, "pdpd": True}
     from_axis = layer.choice("auto_broadcast", "numpy", modes)
     axis = layer.int("auto_broadcast.auto_broadcast_axis", -1)
@@ -32,7 +32,7 @@ def aligned(b: Builder, layer: IrLayer, x: Tensor, y: Tensor) -> tuple[Tensor, T
 
 
 def on_floats(b: Builder, op: Op, x: Tensor) -> Tensor:
-    """A real function. How it rounds on integers is left to the runtime, so we keep that layer."""
+    """Apply a float op. On integers its rounding is up to the runtime, so it is passed through."""
     if x.dtype.is_integral:
         raise Unsupported(f"{op.kind} is not supported on {x.dtype}")
     return b(op, x)

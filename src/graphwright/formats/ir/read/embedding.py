@@ -1,4 +1,4 @@
-"""Bags of embeddings, and the paths of a beam search."""
+"""Embedding bags, and GatherTree for beam search."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ def segments(
 def offsets(
     b: Builder, layer: IrLayer, table: Tensor, indices: Tensor, starts: Tensor, *optional: Tensor
 ) -> Tensor:
-    # What comes before the first start is in no bag, so it gets one that is then dropped.
+    # Indices before the first offset are in no bag. They go in an extra bag, which is dropped.
     places = b.cast(b.range(0, b.size(indices, 0)), starts.dtype)
     bags = b.cast(b(SearchSorted(right=True), starts, places), indices.dtype)
     count = b.cast(b.add(b.size(starts, 0), 1), indices.dtype)

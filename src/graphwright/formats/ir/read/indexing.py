@@ -1,4 +1,4 @@
-"""Gathering and scattering, ranking, running totals and rotations."""
+"""Gathers, scatters, sorting and searching, CumSum, Roll and other indexing layers."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ def gather_nd(b: Builder, layer: IrLayer, x: Tensor, indices: Tensor) -> Tensor:
     taken = b(indexing.GatherND(shared), x, indices)
     if layer.opset >= 8 or shared < 2:
         return taken
-    batch = b.reduce(ReduceProd, b.sizes(taken, 0, shared), [0])  # version 5 merges them
+    batch = b.reduce(ReduceProd, b.sizes(taken, 0, shared), [0])  # opset 5 flattens batch dims
     return b.reshape(taken, [batch, b.sizes(taken, shared)])
 
 
@@ -97,7 +97,7 @@ def top_k(b: Builder, layer: IrLayer, x: Tensor, k: Tensor) -> Sequence[Tensor]:
     axis = axis_of(x, layer.int("axis"))
     largest = layer.choice("mode", "max", {"max": True, "min": False})
     order = layer.choice("sort", "none", {name: name for name in ("value", "index", "none")})
-    layer.ignore("stable")  # ours always is
+    layer.ignore("stable")  # our TopK is always stable
     k = b.vector(k)
     if not (x.shape and k.fact.entries and dims.at_most(k.fact.entries[0], x.shape[axis])):
         k = b.minimum(k, b.size(x, axis))

@@ -1,4 +1,4 @@
-"""Trigonometry, rounding, tests of floats, and bits."""
+"""Trigonometry, rounding, IsNaN, IsInf, IsFinite and bitwise ops."""
 
 from __future__ import annotations
 

@@ -41,7 +41,7 @@ def group_norm(b: Builder, layer: IrLayer, x: Tensor, scale: Tensor, bias: Tenso
 
 @reads("BatchNormInference")
 def batch_norm(b: Builder, layer: IrLayer, *inputs: Tensor) -> Tensor:
-    if layer.opset < 5:  # the first version has its scale and bias before the data
+    if layer.opset < 5:  # opset 1 has the scale and bias before the data
         inputs = inputs[2], *inputs[:2], *inputs[3:]
     return b(ops.BatchNorm(layer.float("epsilon")), *inputs)
 
@@ -64,6 +64,6 @@ def grn(b: Builder, layer: IrLayer, x: Tensor) -> Tensor:
 def lrn(b: Builder, layer: IrLayer, x: Tensor, axes: Tensor) -> Tensor:
     size = layer.int("size")
     if size % 2 == 0:
-        raise Unsupported("its window has an even size, and runtimes differ on where that lies")
+        raise Unsupported("its window has an even size, and runtimes differ on how to centre it")
     alpha, beta, bias = layer.float("alpha"), layer.float("beta"), layer.float("bias")
     return b(LRN(size, alpha, beta, bias, known_axes(x, axes)), x)

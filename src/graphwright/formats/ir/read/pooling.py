@@ -29,7 +29,7 @@ def max_pool(b: Builder, layer: IrLayer, x: Tensor) -> Sequence[Tensor]:
     op = ops.MaxPool(*_geometry(layer))
     if layer.output_count == 1:
         return [b(op, x)]
-    # Two nodes, since the indices are seldom used and are slow to find.
+    # The indices get a node of their own, since they are slow to compute and often unused.
     indices = b.node(op.replace(indices="row_major"), x).outputs[1]
     if axis := layer.int("axis", 0):
         indices = b(FloorMod(), indices, product(b, b.sizes(x, axis)))
@@ -40,7 +40,7 @@ def max_pool(b: Builder, layer: IrLayer, x: Tensor) -> Sequence[Tensor]:
 def average_pool(b: Builder, layer: IrLayer, x: Tensor) -> Tensor:
     excludes = layer.flag("exclude-pad") | layer.flag("exclude_pad")
     op = ops.AveragePool(*_geometry(layer), not excludes)
-    if op.count_pads and op.window.is_padded:  # then OpenVINO counts the overhang too
+    if op.count_pads and op.window.is_padded:  # the divisor then includes ceil mode's padding
         op = op.replace(window=op.floor_window, rounding="floor")
     return b(op, x)
 

@@ -52,13 +52,13 @@ def _op(layer: IrLayer, states_and_parameters: int) -> Recurrent:
     if layer.op_type.startswith("GRU"):
         op = GRU(linear_before_reset=layer.flag("linear_before_reset"))
     if states_and_parameters - op.states not in (2, 3):
-        raise Unsupported("it has other inputs than states, weights and a bias")
+        raise Unsupported("only states, weights and a bias are supported as its inputs")
     op = op.replace(direction=layer.word("direction", "forward", Direction))
-    # The weights tell the size, and none of the functions takes an argument.
+    # The weights give the hidden size, and no supported activation has a parameter.
     layer.ignore("hidden_size", "activations_alpha", "activations_beta")
     names = [name.lower() for name in layer.strings("activations", ())]
     for name in set(names) - _FUNCTIONS.keys():
-        raise Unsupported(f"the activation {name!r} is none of {', '.join(_FUNCTIONS)}")
+        raise Unsupported(f"the activation {name!r} is not one of {', '.join(_FUNCTIONS)}")
     usual = op.usual_activations
     functions = tuple(_FUNCTIONS[name] for name in names[: len(usual)]) or usual
     return op.replace(
@@ -70,7 +70,7 @@ def _op(layer: IrLayer, states_and_parameters: int) -> Recurrent:
 def _parameters(
     b: Builder, op: Recurrent, weights: Tensor, recurrence: Tensor, bias: Tensor | None = None
 ) -> list[Tensor | None]:
-    """In our order of gates, and with the bias as two."""
+    """The weights and bias in our gate order, with the bias as input and recurrent parts."""
     order = "fico" if isinstance(op, LSTM) else op.gates
     matrices = [reordered_gates(b, x, 1, order, op.gates) for x in (weights, recurrence)]
     if bias is None:
@@ -78,9 +78,9 @@ def _parameters(
     if bias.rank != 2:
         raise InvalidModel(f"the bias has the wrong rank: {bias.fact}")
     if isinstance(op, GRU) and op.linear_before_reset:
-        *gates, recalled = b.split(bias, 1, 4)
-        zeros = b.full(b.shape_of(recalled), 0, bias.dtype)
-        return [*matrices, b.concat([*gates, zeros, zeros, recalled], 1)]
+        *gates, recurrent_bias = b.split(bias, 1, 4)
+        zeros = b.full(b.shape_of(recurrent_bias), 0, bias.dtype)
+        return [*matrices, b.concat([*gates, zeros, zeros, recurrent_bias], 1)]
     bias = reordered_gates(b, bias, 1, order, op.gates)
     return [*matrices, b.concat([bias, b.full(b.shape_of(bias), 0, bias.dtype)], 1)]
 

@@ -54,7 +54,7 @@ def interpolate(b: Builder, layer: IrLayer, x: Tensor, target: Tensor, *rest: Te
 
 
 def _filtered(op: Resize, layer: IrLayer, x: Tensor, target: Tensor) -> Resize:
-    """Where the CPU plugin and the specification disagree, the layer stays as it is."""
+    """Set antialiasing. Where the CPU plugin and the spec differ, pass the layer through."""
     spelling, antialias = layer.string("mode", "").lower(), layer.flag("antialias")
     if spelling == "bicubic_pillow" and op.cubic_a != PILLOW_CUBIC_A:
         raise Unsupported(

@@ -1,4 +1,4 @@
-"""Reading an image at computed positions."""
+"""GridSample and deformable convolution."""
 
 from __future__ import annotations
 

@@ -35,7 +35,7 @@ def reshape(b: Builder, layer: IrLayer, x: Tensor, target: Tensor) -> Tensor:
     if all(dims.at_least(shape[axis], 1) for axis in copied):
         return b.reshape(x, target, special_zero=True)
 
-    # OpenVINO leaves the copied dims out when it works out the -1, so they may be 0.
+    # OpenVINO ignores the copied dims when it infers the -1, so they may be 0.
     def count(sizes: Tensor, length: int, left_out: list[int]) -> Tensor:
         kept = b.gather(sizes, [axis for axis in range(length) if axis not in left_out])
         return b.reduce(ReduceProd, kept, [0], keep_dims=True)
@@ -48,7 +48,7 @@ def reshape(b: Builder, layer: IrLayer, x: Tensor, target: Tensor) -> Tensor:
 
 @reads("Squeeze")
 def squeeze(b: Builder, layer: IrLayer, x: Tensor, axes: Tensor | None = None) -> Tensor:
-    """An axis whose dim is not 1 stays. With `allow_axis_skip`, that holds of a dynamic one too."""
+    """A static axis whose size is not 1 is kept; with `allow_axis_skip`, a dynamic one too."""
     may_skip = layer.flag("allow_axis_skip")
     listed = axes.fact.ints if axes else ()
     if listed and x.shape is None and not may_skip:
@@ -104,7 +104,7 @@ def broadcast(
 
 @reads("Tile")
 def tile(b: Builder, layer: IrLayer, x: Tensor, repeats: Tensor) -> Tensor:
-    """The shorter of the shape and the repeats gains ones in front."""
+    """The input shape or the repeats, whichever is shorter, is padded with leading ones."""
     count = x.rank if repeats.fact.entries is None else len(repeats.fact.entries)
     if repeats.fact.size != count:
         raise Unsupported("the number of repeats must be known before the model runs")

@@ -1,4 +1,4 @@
-"""Fourier transforms and their windows."""
+"""Fourier transforms: DFT, RDFT, their inverses, and STFT."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from graphwright.ops.support.known import known_ints
 
 @reads("DFT", "IDFT", "RDFT", "IRDFT")
 def dft(b: Builder, layer: IrLayer, x: Tensor, axes: Tensor, sizes: Tensor | None = None) -> Tensor:
-    """One axis at a time. Only the last of them is one-sided, and it is next to the real signal."""
+    """One 1-D DFT per axis. The last axis is the one-sided one: first in RDFT, last in IRDFT."""
     inverse, is_real = layer.op_type.startswith("I"), "R" in layer.op_type
     if is_real and not inverse:
         x = b.unsqueeze(x, -1)

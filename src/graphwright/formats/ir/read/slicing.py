@@ -1,4 +1,4 @@
-"""Joining, splitting, slicing and padding."""
+"""Concat, Split, Slice, Gather, Pad and Reverse."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ def known_axis(axis: Tensor) -> int:
 
 
 def along(b: Builder, op: Op, axis: Tensor, x: Tensor, *others: Tensor) -> Tensor:
-    """An op with an `axis`, which the layer takes as an input."""
+    """Apply an op whose `axis` attribute is an input of the layer, either constant or computed."""
     if axis.fact.ints:
         return b(op.replace(axis=axis_of(x, axis.fact.ints[0])), x, *others)
     from graphwright.ops.dynamic_axes import AxisDynamic

@@ -1,4 +1,4 @@
-"""Variables."""
+"""State variables: ReadValue and Assign."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Putting the elements of windows back into an image."""
+"""Col2Im, which sums sliding-window patches back into an image."""
 
 from __future__ import annotations
 

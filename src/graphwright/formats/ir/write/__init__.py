@@ -1,1 +1,1 @@
-"""A function for each core op, which makes it IR layers. Modules mirror those of `ops`."""
+"""The writers, which lower each op to IR layers. Modules are named after those in `ops`."""

@@ -39,7 +39,7 @@ def leaky_relu(b: LayerBuilder, op: ops.LeakyRelu, x: Tensor) -> Replacement:
 
 @writes(ops.PRelu)
 def prelu(b: LayerBuilder, op: ops.PRelu, x: Tensor, slope: Tensor) -> Replacement:
-    """The layer would lay a vector of slopes along axis 1."""
+    """IR's PReLU applies a 1-D slope along axis 1, so a constant slope gets the input's rank."""
     if x.dtype.is_float and slope.shape in ((), (1,)) and x.shape != ():
         return b.layer("PReLU", 1, x, slope)
     if x.dtype.is_float and slope.weight and x.shape and x.rank >= slope.rank:
@@ -70,7 +70,7 @@ def selu(b: LayerBuilder, op: ops.Selu, x: Tensor) -> Replacement:
 def hard_sigmoid(b: LayerBuilder, op: ops.HardSigmoid, x: Tensor) -> Replacement:
     if isclose(op.alpha, 1 / 6, rel_tol=1e-7) and op.beta == 0.5:
         return b.layer("HSigmoid", 5, x)
-    if 0 in (op.alpha, op.beta):  # the CPU plugin takes a 0 for "the default"
+    if 0 in (op.alpha, op.beta):  # the CPU plugin replaces a 0 with the default value
         return b(ops.Clamp(0.0, 1.0), b.add(b.mul(x, op.alpha), op.beta))
     return b.layer("HardSigmoid", 1, *b.alike(x, op.alpha, op.beta))
 

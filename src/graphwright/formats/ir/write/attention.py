@@ -23,7 +23,7 @@ def attention(
     if op.zero_masked_rows:
         return without_nan(b, b(op.replace(zero_masked_rows=False), q, k, v, mask, scale))
     if mask is None or op.is_causal:
-        mask = scale and b.constant(0, q.dtype)  # a scale can only follow a mask
+        mask = scale and b.constant(0, q.dtype)  # a placeholder, since the scale comes after it
     elif mask.rank < 2:
         mask = b.unsqueeze(mask, *range(2 - mask.rank))
     inputs = [x for x in (q, k, v, mask, scale and b.scalar(scale)) if x is not None]

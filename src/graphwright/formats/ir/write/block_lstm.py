@@ -1,4 +1,4 @@
-"""An LSTM on time-major data. IR's sequence layer would need a Transpose on each side."""
+"""A time-major LSTM, as a TensorIterator. LSTMSequence would need a Transpose on each side."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _USUAL |= {"activations_alpha": "", "activations_beta": ""}
 def cell_loop(
     b: LayerBuilder, op: CellLoop, x: Tensor, hidden: Tensor, cell: Tensor, *parameters: Tensor
 ) -> Replacement:
-    """In just this form, the CPU plugin runs it as a sequence layer."""
+    """The CPU plugin fuses exactly this pattern into a sequence layer."""
     if any(tensor.weight is None for tensor in parameters):
         return None
     every, last = (tensor.fact for tensor in b.root.outputs)
@@ -27,8 +27,8 @@ def cell_loop(
     (step,) = body.emit("Squeeze", 1, [row, [0]], [x.fact.with_shape(row.dims[1:])])
     inputs = [step, *states, *(body(tensor.op) for tensor in parameters)]
     states = body.emit("LSTMCell", 4, inputs, [last, last], hidden_size=units, **_USUAL)
-    shown = body.emit("Unsqueeze", 1, [states[0], [0]], [every.with_shape([1, batch, units])])
-    for tensor in (*shown, *states):
+    step_output = body.emit("Unsqueeze", 1, [states[0], [0]], [every.with_shape([1, batch, units])])
+    for tensor in (*step_output, *states):
         body.output("", tensor)
     links = BodyLinks(
         [PortLink(0, 0, _EACH_STEP), PortLink(1, 1), PortLink(2, 2)],

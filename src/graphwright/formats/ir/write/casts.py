@@ -1,4 +1,4 @@
-"""The casts that Convert does not cover."""
+"""Casts from nf4, and BitCast."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ def from_normal_float(b: LayerBuilder, op: FromNormalFloat, x: Tensor) -> Replac
 
 @writes(BitCast)
 def bit_cast(b: LayerBuilder, op: BitCast, x: Tensor) -> Replacement:
-    """Between integers of one width, a cast keeps the bits."""
+    """IR has no bit cast, but Convert keeps the bits between integers of the same width."""
     if not (x.dtype.is_integral and op.to.is_integral) or (op.to is DType.boolean):
-        raise Unsupported(f"OpenVINO cannot read the bits of {x.dtype} as {op.to}")
+        raise Unsupported(f"OpenVINO cannot reinterpret the bits of {x.dtype} as {op.to}")
     return b.cast(x, op.to)

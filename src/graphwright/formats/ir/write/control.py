@@ -1,6 +1,6 @@
-"""Branches and loops, in forms that OpenVINO's CPU plugin runs right.
+"""If and Loop, with workarounds for bugs in OpenVINO's CPU plugin.
 
-Their bodies hold layers already, so what is added there must be a layer too.
+Their bodies are already lowered, so any node added to a body must be a layer.
 """
 
 from __future__ import annotations
@@ -18,12 +18,12 @@ from graphwright.ops.support.bodies import no_rows, row_sizes
 from graphwright.rewrite import Replacement
 
 _STACKED = {"axis": 0, "start": 0, "end": -1, "stride": 1, "part_size": 1}
-_ENDLESS = -1  # what any negative count means in IR
-_HUGE = 2**28  # with a count far above this, the plugin may skip a loop
+_UNLIMITED = -1  # in IR, a negative trip count means no limit
+_HUGE = 2**28  # with a trip count far above this, the plugin may skip a loop
 _VIEWS = {"Reshape", "Squeeze", "Unsqueeze", "Split", "VariadicSplit", "Slice", "Gather"}
-_VIEWS |= {"Transpose", "Broadcast", "Convert"}  # the plugin may skip these too
-_KEEP_COUNTS = {"Reshape", "Squeeze", "Gather", "Select", "Minimum", "Maximum"}
-_FEED_DEPTH = 4  # layers between an input and the count that it gives
+_VIEWS |= {"Transpose", "Broadcast", "Convert"}  # no-op cases of these may alias their input too
+_TRIP_COUNT_LAYERS = {"Reshape", "Squeeze", "Gather", "Select", "Minimum", "Maximum"}
+_SEARCH_DEPTH = 4  # the most layers searched between a model input and a trip count
 _NUMPY = {"auto_broadcast": "numpy"}
 
 
@@ -44,7 +44,7 @@ def if_(b: LayerBuilder, op: If, condition: Tensor, *captured: Tensor) -> Replac
     node = b.node(Layer(FORMAT, "If", "opset8", {}, facts, op.bodies, links=tuple(links)), *inputs)
     is_static = all(tensor.fact.static_shape is not None for tensor in (*inputs, *olds))
     return [
-        new if is_static or not old.shape or _is_only_returned(old) else _held(b, new)
+        new if is_static or not old.shape or _is_only_returned(old) else _through_slice(b, new)
         for old, new in zip(olds, node.outputs, strict=True)
     ]
 
@@ -53,11 +53,11 @@ def _is_only_returned(tensor: Tensor) -> bool:
     return all(isinstance(node.op, Result) for node in tensor.consumers)
 
 
-def _held(b: LayerBuilder, x: Tensor) -> Tensor:
-    """An If's output, by way of a slice that takes all of it.
+def _through_slice(b: LayerBuilder, x: Tensor) -> Tensor:
+    """Route an If's output through a full-range Slice, to keep its memory valid.
 
-    The plugin may resize the output's memory for a later node before the output has been read.
-    It does not across a node whose shape depends on values, as this one's does.
+    The CPU plugin may reallocate that memory for a later node before the output has been read.
+    It never does so across a node whose output shape depends on input values, as this Slice's does.
     """
     (shape,) = b.emit("ShapeOf", 1, [x], [Fact(DType.i64, [x.rank])])
     return b.emit("Slice", 8, [x, [0] * x.rank, shape, [1] * x.rank], [x.fact.without_values()])[0]
@@ -67,57 +67,57 @@ def _held(b: LayerBuilder, x: Tensor) -> Tensor:
 def loop(
     b: LayerBuilder, op: Loop, limit: Tensor | None, going: Tensor, *inputs: Tensor
 ) -> Replacement:
-    rows, firsts = [row.fact for row in op.rows], inputs[: op.carried]
-    rest = [*firsts, *_without_constants(op.bodies, inputs[op.carried :])]
+    rows, initial = [row.fact for row in op.rows], inputs[: op.carried]
+    rest = [*initial, *_without_constants(op.bodies, inputs[op.carried :])]
     always_runs = runs_at_least_once(limit.fact if limit else None, going.fact)
     stops_itself = op.body.outputs[0].fact.ints != (1,)
-    keeps_firsts = always_runs or _read_every_state(op)
+    keeps_initial = always_runs or _consume_every_state(op)
     layer = _loop_layer(op, [tensor.fact for tensor in b.root.outputs])
     limit, trips = _trips(b, limit and _saturated(b, limit), stops_itself)
-    if always_runs or layer.stateful or (keeps_firsts and not rows):
+    if always_runs or layer.stateful or (keeps_initial and not rows):
         return b.become(layer, trips, going, *rest)
 
     def run(inner: Builder) -> list[Tensor]:
         return inner.node(layer, trips, going, *rest).outputs
 
     def skip(inner: Builder) -> list[Tensor]:
-        return [*firsts, *(no_rows(inner, row, inputs) for row in rows)]
+        return [*initial, *(no_rows(inner, row, inputs) for row in rows)]
 
-    if not keeps_firsts:
+    if not keeps_initial:
         return b.branch(b(And(), going, b.less(0, limit)) if limit else going, run, skip)
     most = limit or b.constant(LONGEST)
     most = most if going.fact.ints == (1,) else b.minimum(most, _zero_or_huge(b, going))
     outputs = run(b)
-    fresh = [_cut(b, stack, most, inputs) for stack in outputs[op.carried :]]
+    fresh = [_trimmed(b, stack, most, inputs) for stack in outputs[op.carried :]]
     return [*outputs[: op.carried], *fresh]
 
 
-def _saturated(b: LayerBuilder, x: Tensor, depth: int = _FEED_DEPTH) -> Tensor:
-    """A count in which what the caller feeds is at most `LONGEST`.
+def _saturated(b: LayerBuilder, x: Tensor, depth: int = _SEARCH_DEPTH) -> Tensor:
+    """Rebuild a trip count so that the i64 model inputs it comes from are clamped to `LONGEST`.
 
-    The plugin keeps only the low 32 bits of an i64 input, except for a Convert that reads it.
+    The CPU plugin truncates an i64 input to 32 bits, except where the consumer is a Convert.
     """
     if isinstance(x.op, Parameter) and x.op.name and x.dtype is DType.i64:
         real, fits = (x.fact.with_dtype(dtype) for dtype in (DType.f32, DType.boolean))
         (whole,) = b.emit("Convert", 1, [x], [real], destination_type=DType.f32)
         (is_small,) = b.emit("Less", 1, b.alike(whole, LONGEST + 1), [fits], **_NUMPY)
         return b.emit("Select", 1, [is_small, x, LONGEST], [x.fact.without_values()], **_NUMPY)[0]
-    if not depth or x.op.kind not in _KEEP_COUNTS:
+    if not depth or x.op.kind not in _TRIP_COUNT_LAYERS:
         return x
     operands = [_saturated(b, operand, depth - 1) for operand in x.operands]
     return x if operands == list(x.operands) else b(x.op, *operands)
 
 
 def _trips(b: Builder, limit: Tensor | None, stops_itself: bool) -> tuple[Tensor | None, Tensor]:
-    """The limit, if there is one and raised to 0, and the count that says the same in IR."""
+    """The iteration limit clamped to at least 0 (None if unlimited), and IR's trip count for it."""
     entries = limit.fact.entries if limit else None
     least, most = (dims.lowest(entries[0]), dims.highest(entries[0])) if entries else (-1, LONGEST)
     if limit is None or least >= (_HUGE if stops_itself else LONGEST):
-        return None, b.constant(_ENDLESS)
+        return None, b.constant(_UNLIMITED)
     is_data = not entries or any(symbol.derived for symbol in dims.symbols_of(*entries))
     limit = limit if least >= 0 else b.maximum(limit, 0)
     if stops_itself and is_data and most >= _HUGE:
-        return limit, b.select(b.less(limit, _HUGE), limit, _ENDLESS)
+        return limit, b.select(b.less(limit, _HUGE), limit, _UNLIMITED)
     return limit, limit
 
 
@@ -125,21 +125,27 @@ def _zero_or_huge(b: LayerBuilder, flag: Tensor) -> Tensor:
     return b.gather(b.constant([0, LONGEST]), b.cast(flag, DType.i64))
 
 
-def _cut(b: LayerBuilder, stack: Tensor, most: Tensor, inputs: Sequence[Tensor]) -> Tensor:
-    """After no iterations, the plugin yields the rows of an earlier call, or rows of size 0."""
+def _trimmed(b: LayerBuilder, stack: Tensor, most: Tensor, inputs: Sequence[Tensor]) -> Tensor:
+    """Slice a scan output to at most `most` rows, and restore the shape of its rows.
+
+    After zero iterations, the CPU plugin returns stale rows from an earlier call, or empty rows.
+    """
     fact = stack.fact.without_values()
     (rows,) = b.emit("Slice", 8, [stack, [0], b.vector([most]), [1]], [fact])
     if fact.shape is None or fact.with_shape(fact.shape[1:]).static_shape is not None:
         return rows
-    # OpenVINO would drop a Reshape to what it can see to be the same shape.
+    # The Minimum hides that the shape is unchanged, or OpenVINO would remove the Reshape.
     (length,) = b.emit("Minimum", 1, [b.size(rows, 0), most], [Fact(DType.i64, ())], **_NUMPY)
     sizes = enumerate(row_sizes(b, fact.shape[1:], inputs), 1)
     target = b.vector([length, *(b.size(rows, axis) if n is None else n for axis, n in sizes)])
     return b.emit("Reshape", 1, [rows, target], [fact], special_zero=False)[0]
 
 
-def _read_every_state(op: Loop) -> bool:
-    """The plugin drops the first value of what a body does not read. Can that be prevented?"""
+def _consume_every_state(op: Loop) -> bool:
+    """Give each unused loop-carried input a dummy consumer. Returns False if that is impossible.
+
+    The CPU plugin drops the initial value of a carried input that the body does not use.
+    """
     body = LayerBuilder(op.body)
     iteration, *states = op.body.inputs
     for result, state in zip(op.body.results[1 : 1 + op.carried], states, strict=False):
@@ -153,7 +159,10 @@ def _read_every_state(op: Loop) -> bool:
 
 
 def _without_constants(bodies: Sequence[Graph], captures: Sequence[Tensor]) -> list[Tensor]:
-    """Give each body its own copies. The CPU plugin can crash on a constant that two capture."""
+    """Copy captured constants into the bodies, and return the remaining captures.
+
+    The CPU plugin can crash on a constant that two bodies capture.
+    """
     for body in bodies:
         for inner, outer in zip(body.inputs[::-1], reversed(captures), strict=False):
             if outer.weight is not None:
@@ -171,11 +180,11 @@ def _loop_layer(op: Loop, facts: list[Fact]) -> Layer:
     body = LayerBuilder(op.body)
     iteration, *states = op.body.inputs
     for result, state in zip(op.body.results[1 : 1 + op.carried], states, strict=False):
-        # The plugin hands carried values on one by one, in place. One that is just a view of an
-        # input is then overwritten too early.
+        # The CPU plugin updates loop-carried values one by one, in place. One that aliases a body
+        # input would be overwritten too early, so it is copied.
         if _is_view(result.inputs[0]) and result.inputs[0] is not state:
             result.rewire([_copied(body, result.inputs[0], iteration)])
-    for result in op.body.results[1 + op.carried :]:  # IR joins along an axis that exists
+    for result in op.body.results[1 + op.carried :]:  # IR concatenates on an existing axis
         result.rewire([_as_row(body, result.inputs[0])])
     inputs = [PortLink(2 + index, 1 + index) for index in range(len(states))]
     outputs = [
@@ -203,7 +212,7 @@ def _as_row(body: LayerBuilder, x: Tensor) -> Tensor:
 
 
 def _copied(body: LayerBuilder, x: Tensor, iteration: Tensor) -> Tensor:
-    """The only row of a stack, picked by a 0 that the plugin cannot see through."""
+    """Force a copy: unsqueeze, then gather at an index 0 that the CPU plugin cannot fold."""
     (zero,) = body.emit("Minimum", 1, [iteration, 0], [Fact(DType.i64, ())], **_NUMPY)
     inputs = [_as_row(body, x), zero, body.constant(0)]
     return body.emit("Gather", 8, inputs, [x.fact.without_values()], batch_dims=0)[0]

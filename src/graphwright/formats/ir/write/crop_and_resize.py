@@ -1,4 +1,4 @@
-"""Cutting boxes out of images."""
+"""TensorFlow's CropAndResize, as bilinear ROI pooling."""
 
 from __future__ import annotations
 

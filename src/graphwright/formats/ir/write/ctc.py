@@ -42,7 +42,7 @@ def loss(
 def _guarded_loss(
     b: LayerBuilder, op: CTCLoss, x: Tensor, lengths: Tensor, labels: Tensor, counts: Tensor
 ) -> Tensor:
-    """The CPU plugin crashes on a row without labels, and its own softmax overflows."""
+    """Work around the CPU plugin's crash on an empty label sequence, and its softmax overflow."""
     scores, blank = b(LogSoftmax(2), b.move_axis(x, op.time_axis, 1)), blank_class(b, x, op.blank)
     some = b.minimum(labels, b.cast(blank_class(b, x, -1), labels.dtype)), b.maximum(counts, 1)
     losses = b(op.replace(may_be_empty=False, time_axis=1), scores, lengths, *some)

@@ -1,4 +1,4 @@
-"""Running totals."""
+"""CumSum."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Ops whose axes arrive at run time."""
+"""Ops whose axes are computed at run time."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ def slice_(
 
 
 @writes(ops.CumulativeDynamic)
-def cumulate(b: LayerBuilder, op: ops.CumulativeDynamic, x: Tensor, axis: Tensor) -> Replacement:
+def cumulative(b: LayerBuilder, op: ops.CumulativeDynamic, x: Tensor, axis: Tensor) -> Replacement:
     return cum_sum(b, op.total, x, b.scalar(axis)) if isinstance(op.total, CumSum) else None
 
 
@@ -50,7 +50,9 @@ def transpose(b: LayerBuilder, op: ops.TransposeDynamic, x: Tensor, perm: Tensor
 
 
 @writes(ops.AxisDynamic)
-def at_axis(b: LayerBuilder, op: ops.AxisDynamic, axis: Tensor, *inputs: Tensor) -> Replacement:
+def axis_dynamic(
+    b: LayerBuilder, op: ops.AxisDynamic, axis: Tensor, *inputs: Tensor
+) -> Replacement:
     match None if axis.fact.ints else op.op:
         case Gather(batch_dims=shared):
             return b.layer("Gather", 8, *inputs, axis, batch_dims=shared)

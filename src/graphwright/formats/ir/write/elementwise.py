@@ -15,7 +15,7 @@ from graphwright.ops.support.precision import is_short
 from graphwright.passes.matching import is_rounded
 from graphwright.rewrite import Replacement
 
-_ROUNDS_TO_INFINITY = 2.0**128 - 2.0**103  # in f32
+_ROUNDS_TO_INFINITY = 2.0**128 - 2.0**103  # the smallest f64 that overflows in a cast to f32
 
 UNARY: dict[type[Op], str] = {
     ops.Not: "LogicalNot",
@@ -83,7 +83,7 @@ def divide(b: LayerBuilder, op: Op, x: Tensor, y: Tensor) -> Replacement:
         if floored:
             return b(ops.Floor(), b.div(x, y))
         if is_rounded(b.root.output) and abs(frexp(y.fact.scalar or 0)[0]) != 0.5:
-            return _true_quotient(b, x, y)
+            return _refined_quotient(b, x, y)
         return b.layer("Divide", 1, x, y, auto_broadcast="numpy", m_pythondiv=True)
     if is_short(x.dtype):
         return integers.through_i32(b, op, x, y)
@@ -92,10 +92,11 @@ def divide(b: LayerBuilder, op: Op, x: Tensor, y: Tensor) -> Replacement:
     return integers.exact_divmod(b, x, y, floored=floored)[0]
 
 
-def _true_quotient(b: LayerBuilder, x: Tensor, y: Tensor) -> Tensor:
-    """The plugin multiplies by a reciprocal, so that 41 / 41 is below 1. One correction mends it.
+def _refined_quotient(b: LayerBuilder, x: Tensor, y: Tensor) -> Tensor:
+    """Divide, with one refinement step.
 
-    It computes the remainder exactly, in one fused multiply and add.
+    The CPU plugin multiplies by the reciprocal, so 41 / 41 is below 1. It computes the residual
+    exactly, with a fused multiply-add.
     """
 
     def divided(top: Tensor) -> Tensor:
@@ -104,7 +105,7 @@ def _true_quotient(b: LayerBuilder, x: Tensor, y: Tensor) -> Tensor:
 
     rough = divided(x)
     better = b.add(divided(b.add(b.mul(rough, b(ops.Negative(), y)), x)), rough)
-    return b.select(b.equal(better, better), better, rough)  # an infinity makes it NaN
+    return b.select(b.equal(better, better), better, rough)  # an infinity makes `better` NaN
 
 
 @writes(ops.Mod, ops.FloorMod)
@@ -123,15 +124,19 @@ def remainder(b: LayerBuilder, op: Op, x: Tensor, y: Tensor) -> Replacement:
 
 @writes(ops.Convert)
 def convert(b: LayerBuilder, op: ops.Convert, x: Tensor) -> Replacement:
-    if op.to in (DType.i16, DType.u16) and x.dtype.is_integer and not _holds(op.to, x.dtype):
+    if (
+        op.to in (DType.i16, DType.u16)
+        and x.dtype.is_integer
+        and not _range_contains(op.to, x.dtype)
+    ):
         x = integers.wrapped_to_16_bits(b, x, op.to)
     if (x.dtype, op.to) == (DType.f64, DType.f32) and isinstance(x.op, Parameter):
-        # The plugin has made an input that is too large the largest f32. Doubled, that overflows.
+        # The CPU plugin saturates an f64 input to the largest f32. Doubling that gives infinity.
         (narrow,) = b.emit("Convert", 1, [x], [b.root.output.fact], destination_type=op.to)
         overflows = b.apply(ops.GreaterEqual(), b(ops.Abs(), x), _ROUNDS_TO_INFINITY)
         return b.select(overflows, b.add(narrow, narrow), narrow)
     return b.layer("Convert", 1, x, destination_type=op.to)
 
 
-def _holds(outer: DType, inner: DType) -> bool:
+def _range_contains(outer: DType, inner: DType) -> bool:
     return outer.limits[0] <= inner.limits[0] and inner.limits[1] <= outer.limits[1]

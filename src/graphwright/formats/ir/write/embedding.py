@@ -1,4 +1,4 @@
-"""Bags of embeddings, and the paths of a beam search."""
+"""Embedding bags, and GatherTree for beam search."""
 
 from __future__ import annotations
 

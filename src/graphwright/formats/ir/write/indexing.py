@@ -1,4 +1,4 @@
-"""Gathering and scattering."""
+"""Gathers, scatters, NonZero and OneHot."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ def gather_elements(
     along = resolve_axis(op.axis, x.rank)
     for axis, (size, used) in enumerate(zip(x.dims, b.root.output.dims, strict=True)):
         if axis != along and not dims.equal(size, used):
-            # IR wants them equal. OpenVINO would remove a Slice here, and then fail.
+            # IR needs equal sizes on the other axes. OpenVINO would remove a Slice, then fail.
             x, _ = b.split(x, axis, [b.size(indices, axis), -1])
     return b.layer("GatherElements", 6, x, indices, axis=along)
 

@@ -1,7 +1,7 @@
 """Exact integer arithmetic on OpenVINO's CPU plugin.
 
-The plugin saturates 8-bit results, holds 16-bit ones in 32 bits, and divides in f32. Its 32-bit
-sums, products and comparisons are exact, so the rest is said with those.
+The plugin saturates 8-bit results, stores 16-bit ones in 32 bits, and divides in f32. Its 32-bit
+sums, products and comparisons are exact, so the other ops are built from those.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ from graphwright.ops.elementwise import is_exact_in
 from graphwright.ops.math import BitwiseAnd, ShiftRight, Sign
 from graphwright.ops.support.precision import is_short
 
-_YIELD_POSITIONS = {"NonZero", "NonMaxSuppression", "ShapeOf"}
+_INDEX_PRODUCERS = {"NonZero", "NonMaxSuppression", "ShapeOf"}
 _KEEP_MAGNITUDES = {
     *("Broadcast", "Convert", "Divide", "Gather", "GatherElements", "GatherND", "Reshape", "Slice"),
     *("Split", "Squeeze", "StridedSlice", "Tile", "Transpose", "Unsqueeze", "VariadicSplit"),
@@ -24,9 +24,9 @@ def through_i32(b: LayerBuilder, op: Op, *inputs: Tensor) -> Tensor:
 
 
 def through_f32(b: LayerBuilder, op: Op, *inputs: Tensor) -> Tensor:
-    """For an op that the plugin computes in f32 anyway.
+    """Cast explicitly around an integer op that the CPU plugin computes in f32 anyway.
 
-    On integers, it would go wrong in whatever arithmetic it fuses to the op's end.
+    Without the casts, arithmetic that the plugin fuses after the op gives wrong results.
     """
     result = b(op, *(b.cast(x, DType.f32) for x in inputs))
     return b.cast(
@@ -35,10 +35,10 @@ def through_f32(b: LayerBuilder, op: Op, *inputs: Tensor) -> Tensor:
 
 
 def fits_f32(x: Tensor) -> bool:
-    """Does f32 hold each of these integers exactly? Sizes, and so positions, are taken to fit."""
+    """Are all of the tensor's integers exact in f32? Sizes and indices are assumed to be."""
     while x.dtype.is_integral:
         kind, entries = x.op.kind, x.fact.entries
-        if x.dtype.bits <= 16 or kind in _YIELD_POSITIONS:
+        if x.dtype.bits <= 16 or kind in _INDEX_PRODUCERS:
             return True
         if entries is not None and all(is_exact_in(DType.f32, entry) for entry in entries):
             return True
@@ -56,7 +56,7 @@ def fits_f32(x: Tensor) -> bool:
 
 
 def exact_divmod(b: LayerBuilder, x: Tensor, y: Tensor, *, floored: bool) -> tuple[Tensor, Tensor]:
-    """A rough quotient, refined by dividing what it leaves, and then rounded the right way."""
+    """Exact quotient and remainder: divide in f32, divide the remainder again, fix the rounding."""
 
     def divide_roughly(dividend: Tensor) -> tuple[Tensor, Tensor]:
         fact = b.root.output.fact.without_values()
@@ -73,7 +73,7 @@ def exact_divmod(b: LayerBuilder, x: Tensor, y: Tensor, *, floored: bool) -> tup
 
 
 def exact_power(b: LayerBuilder, base: Tensor, exponent: Tensor) -> Tensor:
-    """The root of a power that fits in 32 bits is exact in f32."""
+    """Square base ** (exponent // 2), which is exact in f32 if the result fits in 32 bits."""
     half, odd = b.apply(ShiftRight(), exponent, 1), b.apply(BitwiseAnd(), exponent, 1)
     fact = b.root.output.fact.without_values()
     (root,) = b.emit("Power", 1, [base, half], [fact], auto_broadcast="numpy")
@@ -81,7 +81,7 @@ def exact_power(b: LayerBuilder, base: Tensor, exponent: Tensor) -> Tensor:
 
 
 def wrapped_to_16_bits(b: LayerBuilder, x: Tensor, to: DType) -> Tensor:
-    """The values that a cast gives, as i32."""
+    """The wrapped-around values of a cast to a 16-bit type, as i32."""
     wide, lowest = b.cast(x, DType.i32), to.limits[0]
     if not lowest:
         return b.apply(BitwiseAnd(), wide, 0xFFFF)

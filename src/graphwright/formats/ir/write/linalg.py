@@ -1,4 +1,4 @@
-"""Determinants and inverses."""
+"""Matrix inverse."""
 
 from __future__ import annotations
 

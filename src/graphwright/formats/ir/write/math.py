@@ -1,4 +1,4 @@
-"""Trigonometry, rounding, tests of floats, and bits."""
+"""Trigonometry, rounding, IsNaN, IsInf, IsFinite and bitwise ops."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ def shift(b: LayerBuilder, op: Op, x: Tensor, count: Tensor) -> Replacement:
         return through_i32(b, op, x, count)
     if known is not None and all(0 <= n < 32 for n in known):
         return b.layer(kind, 15, x, count, auto_broadcast="numpy")
-    # The layer takes its count modulo the width. So shift twice, by at most half of that.
+    # The layer takes the shift count modulo the bit width, so shift twice, by at most half each.
     limit = b.constant(min(bits, 62), x.dtype)  # the CPU plugin holds 64-bit integers in 32 bits
     total = b.select(b.less(count, 0), limit, b.minimum(count, limit))
     half = b(ops.ShiftRight(), total, b.constant(1, x.dtype))

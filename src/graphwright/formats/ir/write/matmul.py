@@ -18,7 +18,7 @@ def matmul(b: LayerBuilder, op: MatMul, x: Tensor, y: Tensor) -> Replacement:
         return integers.through_f32(b, op, x, y)
     x_axis = -2 if op.transpose_a and len(x.shape or ()) > 1 else -1
     y_axis = -1 if op.transpose_b or len(y.shape or ()) == 1 else -2
-    if y.shape and y.shape[y_axis] == 0:  # the CPU plugin would leave the zeros unwritten
+    if y.shape and y.shape[y_axis] == 0:  # the CPU plugin would leave the output uninitialised
         return b(op, b(ReduceSum((x_axis,), True), x), b(ReduceSum((y_axis,), True), y))
     return b.layer("MatMul", 1, x, y, transpose_a=op.transpose_a, transpose_b=op.transpose_b)
 
@@ -29,7 +29,7 @@ def grouped_matmul(b: LayerBuilder, op: GroupedMatMul, *inputs: Tensor) -> Repla
 
 
 def _empty_result(b: LayerBuilder) -> Tensor | None:
-    """The CPU plugin crashes on an empty stack of matrices, or of choices among them."""
+    """A constant for a statically empty result. The CPU plugin crashes on an empty batch."""
     result = b.root.output
     shape = result.fact.static_shape
     return b.full(shape, 0, result.dtype) if shape and 0 in shape else None

@@ -1,4 +1,4 @@
-"""Choosing among boxes."""
+"""Non-maximum suppression (NMS)."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from graphwright.rewrite import Replacement
 
 
 def with_fixed_width(b: LayerBuilder, boxes: Tensor) -> Tensor:
-    """The CPU plugin must see that the last dim is static, and it infers less than we do."""
+    """Reshape boxes so that the CPU plugin, with its weaker inference, sees a static width."""
     op = boxes.op
     fact = op.declared if isinstance(op, Parameter) else boxes.fact
     is_plain = isinstance(op, Parameter) or fact.static_shape is not None
@@ -21,7 +21,7 @@ def with_fixed_width(b: LayerBuilder, boxes: Tensor) -> Tensor:
         return boxes
     if _picks_columns(boxes):
         return boxes
-    if op.kind == "Unsqueeze" and boxes.dims[:-2] == (1,):  # the Reshape can do its work too
+    if op.kind == "Unsqueeze" and boxes.dims[:-2] == (1,):  # the Reshape replaces the Unsqueeze
         inputs: list[LayerInput] = [boxes.operands[0], [1, -1, width]]
         return b.emit("Reshape", 1, inputs, [boxes.fact], special_zero=False)[0]
     sizes = [0] * (boxes.rank - 1) + [width]
@@ -48,7 +48,7 @@ def non_max_suppression(
 ) -> Replacement:
     settings = [
         limit if is_never_negative(limit) else b.maximum(limit, 0),
-        threshold_for(b, op, overlap, inclusive=True),  # as the CPU plugin is, unlike its spec
+        threshold_for(b, op, overlap, inclusive=True),  # the CPU plugin departs from the spec
         threshold or b.constant(-inf, DType.f32),
         *([sigma] if sigma else []),
     ]

@@ -1,4 +1,4 @@
-"""Codes that are packed into words. They are decomposed, where OpenVINO can compute that."""
+"""Pack and Unpack of bit fields. They are decomposed if OpenVINO computes the result exactly."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Pooling. More padding stands in for rounding up: that is right at every size, in any release."""
+"""Pooling. Ceil mode is lowered to extra padding, which is correct for any size and release."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ def _data(op: ops.Pool, *, dilations: bool) -> dict[str, Any]:
 def max_pool(b: LayerBuilder, op: ops.MaxPool, x: Tensor) -> Replacement:
     if not op.indices and not op.window.is_dilated:
         return b.layer("MaxPool", 1, x, **_data(op, dilations=False))
-    # Where it finds indices, the CPU plugin gets automatic padding wrong on unknown sizes.
+    # With an indices output, the CPU plugin gets auto_pad wrong on dynamic shapes.
     if op.indices == "column_major" or (op.indices and op.window.auto_pad != "explicit"):
         return op.on_padded_input(b, x)
     pooled = b.root.outputs[0].fact

@@ -9,5 +9,5 @@ from graphwright.rewrite import Replacement
 
 
 @writes(*ShapeOnlyOp.__subclasses__())
-def shaped(b: LayerBuilder, op: ShapeOnlyOp, *inputs: Tensor) -> Replacement:
+def shape_only(b: LayerBuilder, op: ShapeOnlyOp, *inputs: Tensor) -> Replacement:
     return b.layer(op.kind, op.version, *inputs, **dict(op.settings))

@@ -1,4 +1,4 @@
-"""Quantisation. IR has only the fake kinds: the others are decomposed."""
+"""Quantisation. IR has only FakeQuantize and FakeConvert, so the other ops are decomposed."""
 
 from __future__ import annotations
 

@@ -23,7 +23,7 @@ def random_uniform(b: LayerBuilder, op: RandomUniform, shape: Tensor) -> Replace
 
 
 def _own_seed(b: LayerBuilder) -> int:
-    """Layers without a seed would all draw the same numbers, so each gets a seed of its own."""
+    """A distinct seed for an unseeded layer. Otherwise all such layers draw the same numbers."""
     name, taken = str(b.origin), _STREAMS.setdefault(b, Counter())
     taken[name] += 1
     return crc32(name.encode(errors="replace")) + taken[name]

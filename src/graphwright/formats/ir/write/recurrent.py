@@ -1,4 +1,4 @@
-"""Recurrent layers. What IR's sequence ops cannot say is left to become a Loop."""
+"""RNN, GRU and LSTM. A variant that IR's sequence layers lack is decomposed to a Loop."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ def sequence(
     layer, hidden = op.layer, b.root.output.dims[3]
     bias, lengths, *states, peepholes = layer.completed(optional)
     coupled = isinstance(layer, LSTM) and layer.input_forget
-    # With lengths, a clip or other activations, the CPU plugin makes a loop too, and a faulty one.
+    # With lengths, a clip or custom activations, the CPU plugin falls back to a buggy loop.
     if lengths or peepholes or coupled or layer.activations or layer.clip is not None:
         return None
     if not isinstance(hidden, int):
@@ -29,7 +29,7 @@ def sequence(
     parameters = [weights, recurrence, _merged_bias(b, layer, bias, hidden)]
     if isinstance(layer, LSTM):
         parameters = [reordered_gates(b, tensor, 1, layer.gates, "fico") for tensor in parameters]
-    # The plugin takes its fast path only if it can see, in just this form, that all rows are whole.
+    # The CPU plugin's fast path needs exactly this pattern, which shows full-length sequences.
     shape = b.shape_of(x)
     lengths = b.expand(b.gather(shape, [1]), b.gather(shape, [0]))
     data = {
@@ -47,8 +47,10 @@ def sequence(
 
 
 def _merged_bias(b: LayerBuilder, layer: Recurrent, bias: Tensor, hidden: int) -> Tensor:
-    """The sum of the two biases, but for the one that a reset gate scales."""
+    """Add the input and recurrent biases. With linear_before_reset, the candidate's stay apart."""
     if isinstance(layer, GRU) and layer.linear_before_reset:
-        gates, candidate, more, recalled = b.split(bias, 1, [2 * hidden, hidden] * 2)
-        return b.concat([b.add(gates, more), candidate, recalled], 1)
+        gates, candidate, recurrent_gates, recurrent_candidate = b.split(
+            bias, 1, [2 * hidden, hidden] * 2
+        )
+        return b.concat([b.add(gates, recurrent_gates), candidate, recurrent_candidate], 1)
     return b.add(*b.split(bias, 1, 2))

@@ -17,7 +17,7 @@ from graphwright.rewrite import Replacement
 
 _ON_BOOLEANS = {"ReduceMax": "ReduceLogicalOr", "ReduceMin": "ReduceLogicalAnd"}
 _MAKE_INFINITIES = {"Log", "LogSoftmax"}
-_PASS_INFINITIES_ON = {
+_PROPAGATE_INFINITIES = {
     *("Add", "Broadcast", "Concat", "Convert", "Gather", "Multiply", "Negative", "Pad", "Reshape"),
     *("Select", "Slice", "Squeeze", "StridedSlice", "Subtract", "Tile", "Transpose", "Unsqueeze"),
 }
@@ -44,7 +44,7 @@ def norm(b: LayerBuilder, op: ops.Reduction, x: Tensor) -> Replacement:
 
 @writes(ops.ReduceMax, ops.ReduceMin)
 def extreme(b: LayerBuilder, op: ops.Reduction, x: Tensor) -> Replacement:
-    """The CPU plugin starts from the last finite float, where it should start from infinity."""
+    """ReduceMax and ReduceMin. The CPU plugin's initial value is finite, instead of infinity."""
     if not op.axes:
         return x
     if _fuses_wrongly(op, x):
@@ -52,19 +52,19 @@ def extreme(b: LayerBuilder, op: ops.Reduction, x: Tensor) -> Replacement:
     kind = _ON_BOOLEANS[op.kind] if x.dtype is DType.boolean else op.kind
     start = -inf if isinstance(op, ops.ReduceMax) else inf
     if x.dtype.is_float and _may_be_infinite(x):
-        moves = b(ops.ReduceMax(op.axes, op.keep_dims), b.apply(NotEqual(), x, start))
+        leaves_start = b(ops.ReduceMax(op.axes, op.keep_dims), b.apply(NotEqual(), x, start))
     elif x.dtype.is_float and (axes := _may_be_empty(x, op.axes)):
-        moves = b.less(0, b.reduce(ops.ReduceMin, b.gather(b.shape_of(x), axes), [0]))
+        leaves_start = b.less(0, b.reduce(ops.ReduceMin, b.gather(b.shape_of(x), axes), [0]))
     else:
         return b.layer(kind, 1, x, op.axes, keep_dims=op.keep_dims)
     (found,) = b.emit(kind, 1, [x, op.axes], [b.root.output.fact], keep_dims=op.keep_dims)
     if x.dtype is DType.f64:  # the plugin would make an infinite f64 constant finite
-        return (b.sub if start > 0 else b.add)(found, b(Log(), b.cast(moves, x.dtype)))
-    return b.select(moves, found, start)
+        return (b.sub if start > 0 else b.add)(found, b(Log(), b.cast(leaves_start, x.dtype)))
+    return b.select(leaves_start, found, start)
 
 
 def _fuses_wrongly(op: ops.Reduction, x: Tensor) -> bool:
-    """Is it one of the integer reductions that spoil a following sum or product?"""
+    """Is this an integer reduction that the CPU plugin fuses wrongly with a sum or product?"""
     return x.dtype.is_integer and len(x.shape or ()) > 2 and 1 in axes_of(x, op.axes)
 
 
@@ -73,12 +73,12 @@ def _may_be_empty(x: Tensor, axes: tuple[int, ...]) -> list[int]:
 
 
 def _may_be_infinite(x: Tensor) -> bool:
-    """Does an infinity of the model's own making, such as a mask's, reach this tensor?"""
+    """Can an infinity that the model itself creates, as in a mask, reach this tensor?"""
     sources = [x]
     for tensor in islice(sources, _SEARCH_LIMIT):
         values = tensor.fact.values or ()
         if tensor.op.kind in _MAKE_INFINITIES or any(type(v) is float and isinf(v) for v in values):
             return True
-        if tensor.op.kind in _PASS_INFINITIES_ON:
+        if tensor.op.kind in _PROPAGATE_INFINITIES:
             sources += [t for t in tensor.operands if t.dtype.is_float and t not in sources]
     return False

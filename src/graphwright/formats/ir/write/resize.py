@@ -1,4 +1,4 @@
-"""Interpolate, for the conventions and the axes that the CPU plugin has."""
+"""Resize, as Interpolate where the CPU plugin supports the mode and axes, and else as gathers."""
 
 from __future__ import annotations
 
@@ -15,11 +15,14 @@ from graphwright.rewrite import Replacement
 
 _MODES = {"nearest": "nearest", "linear": "linear_onnx", "cubic": "cubic"}
 _SMOOTHING_MODES = {"linear": "bilinear_pillow", "cubic": "bicubic_pillow"}
-_SCALE_SLACK = 1e-6  # OpenVINO adds it to a scale when it works out the new size
+_SCALE_SLACK = 1e-6  # OpenVINO adds it to a scale when it computes the output size
 
 
 class _Gathered(Resize):
-    """OpenVINO multiplies by a reciprocal, so that 21 / 7 is not 3. A remainder corrects that."""
+    """A Resize to decompose into gathers, with a corrected division.
+
+    OpenVINO multiplies by the reciprocal, so 21 / 7 is not 3. The remainder corrects that.
+    """
 
     def divide(self, b: Builder, top: Tensor, bottom: Tensor) -> Tensor:
         steps = b(Floor(), b.add(b.mul(b.div(top, bottom), EXACT_DENOMINATOR), 0.5))
@@ -38,7 +41,7 @@ def _is_interpolate(op: Resize, x: Tensor) -> bool:
     if op.coordinates in ("half_pixel_symmetric", "tf_crop_and_resize", "tf_half_pixel_for_nn"):
         return False
     if op.mode == "nearest":
-        return x.dtype.is_float or x.dtype in (DType.u8, DType.i8)  # others pass through f32
+        return x.dtype.is_float or x.dtype in (DType.u8, DType.i8)  # others would round to f32
     if op.antialias:
         return x.dtype.is_float and x.rank == 4 and _is_pillow(op)
     return x.dtype.is_float and not (op.exclude_outside and op.mode == "cubic")
@@ -50,14 +53,14 @@ def _is_pillow(op: Resize) -> bool:
     return is_usual_filter and is_usual_grid and op.exclude_outside
 
 
-def _finds_halves(op: Resize, old: Dim, new: Dim) -> bool:
-    """Is the scale so round that f32 puts every half exactly on the half?"""
+def _has_exact_ties(op: Resize, old: Dim, new: Dim) -> bool:
+    """Is the scale simple enough that coordinates ending in .5 are exact in f32?"""
     is_round = dims.exact_quotient(new * EXACT_DENOMINATOR, old) is not None
     return op.coordinates != "align_corners" and is_round
 
 
-def _may_gain(x: Tensor, axis: int, scale: float, new: Dim) -> bool:
-    """Could OpenVINO's slack add an element? Of unknown sizes, only a signal's get that long."""
+def _may_add_element(x: Tensor, axis: int, scale: float, new: Dim) -> bool:
+    """Could `_SCALE_SLACK` add an output element? Dynamic sizes count only for 1-D signals."""
     if isinstance(old := x.dims[axis], int):
         return int(old * (scale + _SCALE_SLACK)) != new
     return all(size == 1 for size in with_dim(x.dims, axis)[2:])
@@ -73,12 +76,12 @@ def resize(b: LayerBuilder, op: Resize, x: Tensor, target: Tensor, *region: Tens
     axes = [every[place] for place in places]
     if not axes:
         return x
-    misses_halves = op.exact_halves and not all(_finds_halves(op, x.dims[a], news[a]) for a in axes)
-    if misses_halves or (op.antialias and axes != [2, 3]):
+    misses_ties = op.exact_halves and not all(_has_exact_ties(op, x.dims[a], news[a]) for a in axes)
+    if misses_ties or (op.antialias and axes != [2, 3]):
         return _gathered(b, op, x, target)
     scales = target.fact.array if op.by == "scales" else None
     if scales is not None and any(
-        _may_gain(x, every[p], float(scales[p]), news[every[p]]) for p in places
+        _may_add_element(x, every[p], float(scales[p]), news[every[p]]) for p in places
     ):
         if (scales % 1).any():
             return _gathered(b, op, x, target)

@@ -1,4 +1,4 @@
-"""Reading an image at computed positions. IR has these ops for two spatial axes."""
+"""GridSample and deformable convolution. IR has them only for two spatial axes."""
 
 from __future__ import annotations
 

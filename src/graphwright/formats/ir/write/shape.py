@@ -40,7 +40,7 @@ def tile(b: LayerBuilder, op: ops.Tile, x: Tensor, repeats: Tensor) -> Replaceme
     tiled = [axis for axis, count in enumerate(counts) if count != 1]
     if repeats.fact.is_concrete or len(tiled) <= 2 or len(counts) <= 3:
         return b.layer("Tile", 1, x, repeats)
-    # With computed repeats, the CPU plugin is wrong for many axes at once.
+    # With computed repeats, the CPU plugin is wrong when it tiles many axes at once.
     for axis in tiled:
         x = b(
             op, x, b.vector(b.gather(repeats, [i]) if i == axis else 1 for i in range(len(counts)))
@@ -52,7 +52,7 @@ def tile(b: LayerBuilder, op: ops.Tile, x: Tensor, repeats: Tensor) -> Replaceme
 def range_(
     b: LayerBuilder, op: ops.Range, start: Tensor, stop: Tensor, step: Tensor
 ) -> Replacement:
-    # The CPU plugin counts the steps to a stop that lies behind the start, too.
+    # The CPU plugin returns elements even if the step leads away from the stop, so clamp the stop.
     stride = step.fact.scalar
     if stride is None:
         stop = b.select(b.less(step, 0), b.minimum(stop, start), b.maximum(stop, start))

@@ -1,4 +1,4 @@
-"""Fourier transforms and their windows."""
+"""Fourier transforms: DFT, RDFT and their inverses."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from graphwright.rewrite import Replacement
 def dft(b: LayerBuilder, op: ops.DFT, x: Tensor, length: Tensor | None = None) -> Replacement:
     axis = resolve_axis(op.axis, x.rank)
     if op.onesided and op.inverse:
-        if length is not None:  # the CPU plugin is wrong where bins are missing
+        if length is not None:  # the CPU plugin is wrong if frequency bins are missing
             x = _resized(b, x, axis, b.add(b.div(length, 2), 1))
         inputs = [_resized(b, x, -1, b.constant(2)), b.vector([axis])]
         inputs += [b.vector(length)] if length else []
@@ -23,14 +23,14 @@ def dft(b: LayerBuilder, op: ops.DFT, x: Tensor, length: Tensor | None = None) -
         x = _resized(b, x, axis, length)
     if op.onesided and x.fact.static_shape is not None:
         return b.layer("RDFT", 9, b.squeeze(x, -1), [axis])
-    if op.onesided:  # its RDFT can crash on dynamic sizes
+    if op.onesided:  # the CPU plugin's RDFT can crash on dynamic sizes
         half = b.add(b.div(b.size(x, axis), 2), 1)
         return b.slice(b(ops.DFT(axis), x), axis, 0, half)
     return b.layer("IDFT" if op.inverse else "DFT", 7, _resized(b, x, -1, b.constant(2)), [axis])
 
 
 def _resized(b: LayerBuilder, x: Tensor, axis: int, size: Tensor) -> Tensor:
-    """Cut, or padded with zeros."""
+    """Truncate or zero-pad an axis to `size`."""
     if size.fact.entries == (x.dims[axis],):
         return x
     spare = b.sub(b.vector(size), b.size(x, axis))

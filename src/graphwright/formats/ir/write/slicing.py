@@ -1,4 +1,4 @@
-"""Joining, splitting, slicing and padding."""
+"""Concat, Split, Slice, Gather and Pad."""
 
 from __future__ import annotations
 
@@ -48,7 +48,7 @@ def pad(
     only_grows = is_never_negative(before) and is_never_negative(after)
     if only_grows or op.mode != "constant" or _crops_within(x, before, after):
         return b.layer("Pad", 1 if only_grows else 12, x, before, after, *value, pad_mode=op.mode)
-    # The CPU plugin writes out of bounds if it crops more than there is. So pad first.
+    # The CPU plugin writes out of bounds if negative pads exceed the size, so pad, then slice.
     grown = b.maximum(before, 0), b.maximum(after, 0)
     padded = x.fact.with_shape([b.graph.symbols.fresh("n") for _ in x.dims])
     (x,) = b.emit("Pad", 1, [x, *grown, *value], [padded], pad_mode=op.mode)

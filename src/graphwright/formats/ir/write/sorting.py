@@ -1,4 +1,4 @@
-"""Ranking, searching and deduplicating."""
+"""TopK, Unique and SearchSorted."""
 
 from __future__ import annotations
 
@@ -17,9 +17,9 @@ def top_k(b: LayerBuilder, op: ops.TopK, x: Tensor, k: Tensor) -> Replacement:
     order = {"mode": "max" if op.largest else "min", "sort": "value", "stable": True}
     data = {"axis": op.axis, "index_element_type": DType.i64, **order}
     facts = [tensor.fact for tensor in b.root.outputs]
-    if x.shape is None or _takes_any(facts[0].dims[op.axis], x.shape[op.axis]):
+    if x.shape is None or _is_safe_k(facts[0].dims[op.axis], x.shape[op.axis]):
         return b.layer("TopK", 11, x, b.scalar(k), **data)
-    # The CPU plugin refuses to take nothing from something.
+    # The CPU plugin rejects k = 0 on a non-empty axis.
     k = b.vector(k)
     some = b.scalar(b.minimum(b.maximum(k, 1), b.size(x, op.axis)))
     shape = with_dim(x.shape, op.axis, b.graph.symbols.fresh("n"))
@@ -27,7 +27,7 @@ def top_k(b: LayerBuilder, op: ops.TopK, x: Tensor, k: Tensor) -> Replacement:
     return [b.slice(tensor, op.axis, 0, k) for tensor in best]
 
 
-def _takes_any(count: Dim, size: Dim) -> bool:
+def _is_safe_k(count: Dim, size: Dim) -> bool:
     return count == size or all(
         dims.at_least(limit, 1) or limit == size for limit in args_of(count, "min") or [count]
     )
@@ -36,7 +36,7 @@ def _takes_any(count: Dim, size: Dim) -> bool:
 @writes(ops.Unique)
 def unique(b: LayerBuilder, op: ops.Unique, x: Tensor) -> Replacement:
     if x.shape is not None and not dims.at_least(b.root.outputs[2].dims[0], 1):
-        return _of_perhaps_nothing(b, op, x)
+        return _unique_of_maybe_empty(b, op, x)
     if not op.sorted and not all(tensor.consumers for tensor in b.root.outputs):
         return _by_first_occurrence(b, op, x)  # the CPU plugin needs every output for this order
     axis = () if op.axis is None else (op.axis,)
@@ -44,8 +44,8 @@ def unique(b: LayerBuilder, op: ops.Unique, x: Tensor) -> Replacement:
     return b.layer("Unique", 10, x, *axis, sorted=op.sorted, **types)
 
 
-def _of_perhaps_nothing(b: LayerBuilder, op: ops.Unique, x: Tensor) -> list[Tensor]:
-    """The CPU plugin fails on an empty input, so that gets one slice, which is then cut off."""
+def _unique_of_maybe_empty(b: LayerBuilder, op: ops.Unique, x: Tensor) -> list[Tensor]:
+    """The CPU plugin fails on an empty input, so pad it to length 1 and slice the outputs back."""
     x, axis = (x, resolve_axis(op.axis, x.rank)) if op.axis is not None else (_flat(b, x), 0)
     size = b.vector(b.size(x, axis))
     after = [b.sub(b.maximum(size, 1), size) if i == axis else 0 for i in range(x.rank)]

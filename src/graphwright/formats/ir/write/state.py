@@ -1,4 +1,4 @@
-"""Variables. Version 6 ties the two layers by the variable's name, whatever lies between them."""
+"""State variables. Opset 6 pairs ReadValue and Assign by variable id, not by their edges."""
 
 from __future__ import annotations
 
