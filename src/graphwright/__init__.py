@@ -1,4 +1,4 @@
-"""A model optimiser: ONNX, TensorFlow and OpenVINO IR in, IR or ONNX out."""
+"""A model optimiser that reads ONNX, TensorFlow and OpenVINO IR, and writes IR or ONNX."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 from graphwright.errors import GraphwrightError
 from graphwright.version import __version__
 
-# The rest is imported on first use, so that a command starts at once and can catch Ctrl-C.
-_HOMES = {"Model": "graph", "evaluate": "evaluation"}
-_HOMES |= dict.fromkeys(["convert", "load", "optimize", "save"], "pipeline.api")
+# The other names are imported lazily, so that a command starts quickly and can catch Ctrl-C.
+_MODULES = {"Model": "graph", "evaluate": "evaluation"}
+_MODULES |= dict.fromkeys(["convert", "load", "optimize", "save"], "pipeline.api")
 
 if TYPE_CHECKING:
     from graphwright.evaluation import evaluate
@@ -17,9 +17,9 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name):
-        if name not in _HOMES:
+        if name not in _MODULES:
             raise AttributeError(f"module 'graphwright' has no attribute {name!r}")
-        return getattr(import_module(f"graphwright.{_HOMES[name]}"), name)
+        return getattr(import_module(f"graphwright.{_MODULES[name]}"), name)
 
     def __dir__():
         return __all__

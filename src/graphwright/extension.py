@@ -1,4 +1,4 @@
-"""Adding ops and rules. What an extension registers takes the place of our own."""
+"""Add ops, readers, writers and rewrite rules. They take precedence over the built-in ones."""
 
 from __future__ import annotations
 
@@ -39,41 +39,51 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 def reads(format: str, op_type: str, domain: str = "") -> Callable[[F], F]:
-    """Register `function(b, node, *inputs)`, which builds the outputs of a source node.
+    """Register a reader, `function(b, node, *inputs)`, that imports a source node as our ops.
 
-    `format` is "onnx", "tensorflow" or "ir". Only ONNX has a `domain`.
+    It returns the node's output tensors. `format` is "onnx", "tensorflow" or "ir". Only ONNX has a
+    `domain`.
     """
     readers = REGISTERED.readers[format_named(format).name]
     return _registrar(lambda function: readers.update({qualified(op_type, domain): function}))
 
 
 def reads_onnx(op_type: str, domain: str = "") -> Callable[[F], F]:
-    """The same as `reads("onnx", op_type, domain)`."""
+    """Register a reader for an ONNX op. Short for `reads("onnx", op_type, domain)`."""
     return reads("onnx", op_type, domain)
 
 
 def reads_tensorflow(op_type: str) -> Callable[[F], F]:
-    """The same as `reads("tensorflow", op_type)`."""
+    """Register a reader for a TensorFlow op. Short for `reads("tensorflow", op_type)`."""
     return reads("tensorflow", op_type)
 
 
 def reads_ir(layer_type: str) -> Callable[[F], F]:
-    """The same as `reads("ir", layer_type)`."""
+    """Register a reader for an IR layer. Short for `reads("ir", layer_type)`."""
     return reads("ir", layer_type)
 
 
 def writes_ir(kind: type[Op]) -> Callable[[F], F]:
-    """Register `function(b, op, *inputs)`, which returns `b.layer(...)` or simpler ops."""
+    """Register a writer, `function(b, op, *inputs)`, that lowers an op class to IR.
+
+    It returns the outputs of `b.layer(...)`, or of simpler ops.
+    """
     return _registrar(lambda function: REGISTERED.writers["IR"].update({kind: function}))
 
 
 def writes_onnx(kind: type[Op]) -> Callable[[F], F]:
-    """Register `function(b, op, *inputs)`, which returns `b.onnx(...)` or simpler ops."""
+    """Register a writer, `function(b, op, *inputs)`, that lowers an op class to ONNX.
+
+    It returns the outputs of `b.onnx(...)`, or of simpler ops.
+    """
     return _registrar(lambda function: REGISTERED.writers["ONNX"].update({kind: function}))
 
 
 def rule(*roots: type[Op]) -> Callable[[F], F]:
-    """Register `function(b, op, *inputs)`, which returns tensors equal to a node's, or None."""
+    """Register a rewrite rule, `function(b, op, *inputs)`, for nodes of the `roots` op classes.
+
+    It returns tensors that replace the node's outputs and equal them, or None to leave the node.
+    """
     return _registrar(lambda function: REGISTERED.rules.append(Rule(roots, function)))
 
 

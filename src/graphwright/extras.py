@@ -1,4 +1,4 @@
-"""The optional packages."""
+"""Importing optional dependencies."""
 
 from __future__ import annotations
 
@@ -7,11 +7,11 @@ from typing import Any
 
 from graphwright.errors import GraphwrightError
 
-_EXTRAS = {"huggingface_hub": "hub", "pygraphviz": "view"}  # the rest have their module's name
+_EXTRAS = {"huggingface_hub": "hub", "pygraphviz": "view"}  # others are named after their module
 
 
 def import_extra(module: str, purpose: str) -> Any:
-    """The module, or an error that says how to install it."""
+    """Import an optional module, or raise an error that says how to install it."""
     try:
         return import_module(module)
     except ImportError as error:

@@ -1,1 +1,1 @@
-"""The commands: parsing and printing only."""
+"""The command line: argument parsing and printing only."""

@@ -26,27 +26,58 @@ Examples:
 
 @click.command("convert", epilog=_EXAMPLES)
 @click.argument("model")
-@option("-o", "--out", required=True, metavar="FILE", help="OUT.xml for IR, or OUT.onnx.")
+@option("-o", "--out", required=True, metavar="FILE", help="OUT.xml for OpenVINO IR, or OUT.onnx.")
 @cutting_options
-@option("--batch", metavar="N|NAME", help="Set the batch to a number, or to a dynamic dim.")
-@option("--batch-axis", type=int, metavar="AXIS", help="Where the batch is, if it is not first.")
-@option("--reshapeable", is_flag=True, help="Rely on no static dim of an input.")
-@option("--mean", metavar="NAME[VALUES],...", help="Subtract this from the input, per channel.")
-@option("--scale", metavar="NAME[VALUES],...", help="Then divide the input by this.")
-@option("--reverse-channels", is_flag=True, help="Take BGR where the model takes RGB.")
-@option("--layout", multiple=True, metavar="NAME(OLD->NEW),...", help="Label or move axes.")
-@option("--state", multiple=True, metavar="INPUT->OUTPUT,...", help="Keep these between runs.")
+@option("--batch", metavar="N|NAME", help="Set the batch size, or make it a dynamic dim.")
+@option("--batch-axis", type=int, metavar="AXIS", help="The batch axis, if it is not axis 0.")
+@option("--reshapeable", is_flag=True, help="Keep the result valid for other input shapes.")
+@option("--mean", metavar="NAME[VALUES],...", help="Subtract a per-channel mean from an input.")
+@option("--scale", metavar="NAME[VALUES],...", help="Divide an input per channel, after --mean.")
+@option("--reverse-channels", is_flag=True, help="Swap the input's channels between RGB and BGR.")
+@option(
+    "--layout",
+    multiple=True,
+    metavar="NAME(OLD->NEW),...",
+    help="Name or transpose the axes of an input or output, as in 'image(nchw->nhwc)'.",
+)
+@option(
+    "--state",
+    multiple=True,
+    metavar="INPUT->OUTPUT,...",
+    help="Turn an input and an output into state that is kept between runs, such as a KV cache.",
+)
 @format_flags
 @option("--fp16", is_flag=True, help="IR: store weights as f16. ONNX: compute in f16.")
-@option("--max-error", type=float, metavar="E", help="With --fp16: keep in f32 what meets this.")
-@option("--verify", is_flag=True, help="Then check the result against the source.")
-@option("--samples", multiple=True, metavar="FILE", help="An .npz file of inputs for those two.")
+@option(
+    "--max-error",
+    type=float,
+    metavar="E",
+    help="With --fp16, for IR: keep enough weights in f32 that the relative error is at most E.",
+)
+@option("--verify", is_flag=True, help="Run the result and the source, and compare them.")
+@option(
+    "--samples",
+    multiple=True,
+    metavar="FILE",
+    help="An .npz file of inputs for --verify and --max-error.",
+)
 @option("--opset", type=int, metavar="N", help="The ONNX opset. [default: the source's, or 21]")
 @option("--external-data", is_flag=True, help="Put ONNX weights in OUT.onnx.data.")
-@option("--mapping", is_flag=True, help="Write OUT.mapping, from source tensors to IR ports.")
-@option("--skip", multiple=True, metavar="RULE", help="Leave out a rule that --explain lists.")
-@option("--no-optimize", "optimize", flag_value=False, default=True, help="Only translate.")
-@option("--explain", is_flag=True, help="List the rules that fired, and the ops before and after.")
+@option("--mapping", is_flag=True, help="Write OUT.mapping, which maps source tensors to IR ports.")
+@option(
+    "--skip",
+    multiple=True,
+    metavar="RULE",
+    help="Disable a rewrite rule. --explain lists their names.",
+)
+@option(
+    "--no-optimize", "optimize", flag_value=False, default=True, help="Convert without optimising."
+)
+@option(
+    "--explain",
+    is_flag=True,
+    help="List the rules that fired, and the op counts before and after optimising and as written.",
+)
 @extension_option
 @debug_option
 def command(

@@ -21,7 +21,7 @@ _SHOWN = 10
 @click.command("diff")
 @click.argument("first")
 @click.argument("second")
-@click.option("--optimize", "optimized", is_flag=True, help="Simplify both models first.")
+@click.option("--optimize", "optimized", is_flag=True, help="Optimise both models first.")
 @click.option("--json", "as_json", is_flag=True, help="Print every difference, as one JSON object.")
 @cutting_options
 @format_flags
@@ -30,7 +30,7 @@ _SHOWN = 10
 def command(first: str, second: str, optimized: bool, as_json: bool, **options: Any) -> int:
     """Compare the structure and weights of two models. Exit with 1 if they differ.
 
-    The options that cut or choose a model apply to FIRST, as they did when it was converted.
+    --input, --output and the options of a format, such as --signature, apply only to FIRST.
     """
     models = load(first, **options), load(second)
     report = diff(*(map(optimize, models) if optimized else models))

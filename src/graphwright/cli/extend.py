@@ -8,7 +8,7 @@ from graphwright.pipeline.plugins import load_extension, load_installed
 
 
 def _load(ctx: click.Context, parameter: click.Parameter, paths: tuple[str, ...]) -> None:
-    load_installed()  # first, so that a file can override it
+    load_installed()  # first, so that a file can override an installed extension
     for path in paths:
         load_extension(path)
 

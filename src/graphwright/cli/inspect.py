@@ -26,8 +26,10 @@ _LONGEST_CELL, _LONGEST_TOTAL = 100, 800  # characters of a formula
 
 @click.command("inspect")
 @click.argument("model")
-@click.option("--json", "as_json", is_flag=True, help="Print every tensor, as one JSON object.")
-@click.option("--graph", "as_text", is_flag=True, help="Print every node, one on a line.")
+@click.option(
+    "--json", "as_json", is_flag=True, help="Print a JSON report that lists every tensor."
+)
+@click.option("--graph", "as_text", is_flag=True, help="Print the graph, one node per line.")
 @cutting_options
 @format_flags
 @extension_option
@@ -69,10 +71,10 @@ def _show(model: Model) -> None:
     say(f"weights        {sum(w.size for _, w in weights):,} values{sizes and ': '}{sizes}")
     say(f"multiply-adds  {_formula(cost.total, _LONGEST_TOTAL)}")
     if unknowns := [symbol.name for symbol in symbols_of(cost.total) if symbol.derived]:
-        say(f"               where the data decides {_formula(', '.join(unknowns))}")
+        say(f"               with data-dependent sizes: {_formula(', '.join(unknowns))}")
     if cost.uncounted:
         listed = ", ".join(f"{n} {kind}" for kind, n in cost.uncounted.most_common())
-        say(f"               not counting {listed}, whose meaning or rank is unknown")
+        say(f"               not counting {listed}, which are unknown ops or have unknown ranks")
 
 
 def _formula(formula: Dim | str, limit: int = _LONGEST_CELL) -> str:

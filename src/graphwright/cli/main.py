@@ -1,4 +1,4 @@
-"""The `graphwright` command, and how any command ends."""
+"""The `graphwright` command group, and the error handling and exit status of every command."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ MODEL is a file, a folder that holds one model, or hf://OWNER/REPO/FILE.
 
 
 class _Commands(click.Group):
-    """Each command is the `command` of the module of its name, imported only when it is used."""
+    """A lazy group: it imports `graphwright.cli.NAME.command` only when NAME is used."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return [name for name in _COMMANDS if find_spec(f"graphwright.cli.{name}")]
@@ -44,7 +44,7 @@ class _Commands(click.Group):
 
 
 debug_option = click.option(
-    "--debug", is_flag=True, expose_value=False, help="Show a traceback with an error."
+    "--debug", is_flag=True, expose_value=False, help="Show the traceback of an error."
 )
 
 
@@ -61,14 +61,14 @@ def graphwright() -> None:
 
 
 def run_command(command: click.Command, name: str) -> NoReturn:
-    """Exit with 0 on success, with what the command returns, or with 2 on any error."""
-    if isinstance(sys.stdout, TextIOWrapper):  # its encoding may lack the letters of a name
+    """Run a command and exit: with the status it returns, 0 by default, or 2 on any error."""
+    if isinstance(sys.stdout, TextIOWrapper):  # a tensor's name may not be encodable
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         status = _status_of(command, name)
         if sys.stdout:
             sys.stdout.flush()
-    except OSError:  # the pipe is closed, and Python would try it once more as it exits
+    except OSError:  # a broken pipe; stop Python from flushing to it again at exit
         for descriptor in (1, 2):
             os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
         status = _ERROR
@@ -85,7 +85,8 @@ def _status_of(command: click.Command, name: str) -> int:
     except (click.Abort, KeyboardInterrupt):
         return _INTERRUPTED
     except SystemExit:
-        if sys.stdout is stdout:  # on a closed pipe click wraps it and exits with 1, our "differs"
+        # On a broken pipe, click wraps stdout and exits with 1, which would mean "models differ".
+        if sys.stdout is stdout:
             raise
     except Exception as error:
         if "--debug" in sys.argv:

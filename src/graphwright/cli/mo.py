@@ -1,4 +1,4 @@
-"""The `mo` command. It uses argparse, as Model Optimizer did, so that the same lines parse."""
+"""The `mo` command. Like Model Optimizer it uses argparse, so old command lines still parse."""
 
 from __future__ import annotations
 
@@ -12,12 +12,12 @@ import click
 from graphwright.cli.convert import summary
 from graphwright.cli.main import run_command
 from graphwright.cli.terminal import progress_bar, say
-from graphwright.mo.flags import HONOURED, IGNORED, REFUSED, REFUSED_SHORT
+from graphwright.mo.flags import IGNORED, REFUSED, REFUSED_SHORT, SUPPORTED
 from graphwright.mo.options import Options
 from graphwright.version import __version__
 
 
-def _truth(text: str) -> bool:
+def _parse_bool(text: str) -> bool:
     if text.lower() not in ("true", "false"):
         raise ArgumentTypeError(f"{text!r} is neither True nor False")
     return text.lower() == "true"
@@ -25,7 +25,7 @@ def _truth(text: str) -> bool:
 
 _KINDS: dict[str, dict[str, Any]] = {
     "text": {"metavar": "VALUE"},
-    "bool": {"nargs": "?", "const": True, "type": _truth, "metavar": "BOOL"},
+    "bool": {"nargs": "?", "const": True, "type": _parse_bool, "metavar": "BOOL"},
     "switch": {"action": "store_const", "const": True},
 }
 
@@ -40,7 +40,7 @@ def _parser() -> ArgumentParser:
         "mo", "mo --input_model MODEL [options]", "Convert to IR, with Model Optimizer's flags."
     )
     parser.add_argument("--version", action="version", version=f"graphwright {__version__}")
-    for name, flag in (HONOURED | IGNORED).items():
+    for name, flag in (SUPPORTED | IGNORED).items():
         described = flag.help or SUPPRESS
         parser.add_argument(f"--{name}", *flag.short, help=described, **_KINDS[flag.kind])
     for name in REFUSED:
@@ -57,14 +57,14 @@ def command(words: tuple[str, ...]) -> None:
     del values["debug"]
     if values["log_level"] == "DEBUG":
         sys.argv.append("--debug")
-    options, talkative = Options(values), values["silent"] is False
-    if talkative:
+    options, verbose = Options(values), values["silent"] is False
+    if verbose:
         given = (f"--{name} {value}" for name, value in values.items() if value is not None)
         say("\n".join([f"graphwright {__version__}", *given]))
     with progress_bar("Writing") as progress:
         folder = Path(values["output_dir"] or ".").absolute()
         conversion = options.convert(folder, progress if values["progress"] else None)
-    if talkative:
+    if verbose:
         say("\n".join(summary(conversion)))
     if not values["static_shape"]:
         for note in conversion.notes:

@@ -1,4 +1,4 @@
-"""The options that say which part of a file is the model. They are keywords of `load`."""
+"""Options that select the subgraph to load. Each is also a keyword of `load`."""
 
 from __future__ import annotations
 
@@ -13,22 +13,28 @@ from graphwright.formats import format_options
 Command: TypeAlias = Callable[..., Any]
 
 
-def _together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+def _combine(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
     return lambda command: reduce(lambda inner, add: add(inner), reversed(options), command)
 
 
-cutting_options = _together(
+cutting_options = _combine(
     option(
         "--input",
         "inputs",
         multiple=True,
         metavar="NAME[DIMS]{TYPE}->VALUE,...",
-        help="Start at these tensors; set their shapes and types, or freeze them.",
+        help="Cut the model's inputs at these tensors, set their shapes and types, or freeze them.",
     ),
-    option("--output", "outputs", multiple=True, metavar="NAME,...", help="End at these tensors."),
+    option(
+        "--output",
+        "outputs",
+        multiple=True,
+        metavar="NAME,...",
+        help="Make these tensors the model's outputs.",
+    ),
 )
 
-format_flags = _together(
+format_flags = _combine(
     *(
         option(own.flag, own.name, multiple=own.multiple, metavar=own.metavar, help=own.help)
         for own in format_options().values()

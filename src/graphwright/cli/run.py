@@ -23,7 +23,13 @@ _SHOWN_VALUES = 24
 @click.command("run")
 @click.argument("model")
 @click.option("--inputs", metavar="FILE", help="An .npz file with an array for each input.")
-@click.option("--output", "outputs", multiple=True, metavar="NAME", help="Give this tensor.")
+@click.option(
+    "--output",
+    "outputs",
+    multiple=True,
+    metavar="NAME",
+    help="Compute this tensor instead of the model's outputs. Repeat it for more.",
+)
 @click.option("-o", "--out", metavar="FILE", help="Save the results in an .npz file.")
 @extension_option
 @debug_option

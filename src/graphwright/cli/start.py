@@ -1,4 +1,4 @@
-"""The entry points. They import next to nothing, so that an early Ctrl-C is as quiet as a late."""
+"""Console entry points. They import lazily, so Ctrl-C during start-up prints no traceback."""
 
 import gc
 import sys
@@ -14,7 +14,7 @@ def mo() -> None:
 
 
 def _start(module: str) -> None:
-    gc.disable()  # a graph is all cycles and lives to the end, so collecting only costs time
+    gc.disable()  # the graph lives until exit, so scanning its reference cycles only costs time
     try:
         import_module(module).main()
     except KeyboardInterrupt:

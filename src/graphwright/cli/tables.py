@@ -1,4 +1,4 @@
-"""Tables for people. Text from a model is neither markup nor a command to the terminal."""
+"""Printing tables. Text from a model is never treated as markup or as escape sequences."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import click
 
 from graphwright.cli.terminal import printable
 
-_UNWRAPPED = 100_000  # columns, where the output goes to a file or to another program
+_UNWRAPPED = 100_000  # the width in columns when stdout is not a terminal
 
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

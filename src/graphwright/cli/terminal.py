@@ -1,4 +1,4 @@
-"""Printing. Text from a model stays text: it cannot send a terminal commands."""
+"""Terminal output. Control characters are escaped, since names in a model are untrusted."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from graphwright.graph import Fact
 
 _LONGEST_DIM = 60  # characters
-_PATIENCE = 0.5  # seconds of work before a bar is worth its import
+_BAR_DELAY = 0.5  # seconds before the progress bar appears, since importing rich is slow
 
 
 def printable(text: str) -> str:
@@ -27,7 +27,7 @@ def say(text: str, *, err: bool = False) -> None:
 
 
 def shortened(fact: Fact) -> str:
-    """A type and shape, with each long formula cut short. `inspect --json` has them in full."""
+    """Format a type and shape, truncating long formulas. `inspect --json` has them in full."""
     text = str(fact)
     for formula in sorted(map(str, fact.shape or ()), key=len, reverse=True):
         if len(formula) > _LONGEST_DIM:
@@ -45,9 +45,9 @@ def byte_count(size: float) -> str:
 
 @contextmanager
 def progress_bar(title: str) -> Iterator[Progress | None]:
-    """A bar on stderr, if that is a terminal and the work turns out to be long.
+    """Show a progress bar on stderr, if that is a terminal and the work takes long.
 
-    It pulses until the first update, since reading and optimising have no known total.
+    The bar pulses until the first update, since reading and optimising have no known total.
     """
     if not sys.stderr.isatty():
         yield None
@@ -67,7 +67,7 @@ def progress_bar(title: str) -> Iterator[Progress | None]:
             bar.update(bar.task_ids[0], completed=done, total=total)
 
     with ExitStack() as stack:
-        timer = Timer(_PATIENCE, show)
+        timer = Timer(_BAR_DELAY, show)
         timer.start()
         try:
             yield update

@@ -25,7 +25,7 @@ _SHOWN_RUNS = 4
 _CAUSES: dict[Cause, str] = {
     "graph": "the converted graph is wrong: the evaluator also gets a wrong result from it",
     "runtime": "the runtime: the evaluator gets the right result from the converted graph",
-    "rounding": "rounding that builds up: given the same inputs, these nodes agree",
+    "rounding": "accumulated rounding error: given the same inputs, these nodes agree",
     "unknown": "unknown: the evaluator cannot run the converted graph",
 }
 _VERDICTS = {
@@ -39,32 +39,67 @@ _File = click.Path(path_type=Path)
 @click.command("verify")
 @click.argument("source")
 @click.argument("converted")
-@option("--inputs", multiple=True, type=_File, metavar="FILE", help="An .npz file for each run.")
-@option("--runs", type=click.IntRange(1, 1000), metavar="N", help="How many inputs to make up.")
+@option(
+    "--inputs",
+    multiple=True,
+    type=_File,
+    metavar="FILE",
+    help="An .npz file of inputs. Repeat it for more runs.",
+)
+@option(
+    "--runs",
+    type=click.IntRange(1, 1000),
+    metavar="N",
+    help="The number of runs on generated inputs.",
+)
 @option(
     "--seed",
     type=click.IntRange(0),
     default=0,
     metavar="N",
-    help="For the inputs that are made up.",
+    help="The random seed for generated inputs.",
 )
-@option("--output", "outputs", multiple=True, metavar="NAME,...", help="Compare only these.")
-@option("--tolerance", type=float, metavar="E", help="A share of an output's largest value.")
+@option(
+    "--output",
+    "outputs",
+    multiple=True,
+    metavar="NAME,...",
+    help="Compare only these tensors of SOURCE.",
+)
+@option(
+    "--tolerance",
+    type=float,
+    metavar="E",
+    help="The largest error allowed, relative to an output's largest value.",
+)
 @option(
     "--runtime",
     type=click.Choice(["auto", "native", "numpy"]),
     default="auto",
-    help="Each format's own runtime, the evaluator, or by default the first that is there.",
+    help="native: each format's own runtime. numpy: graphwright's evaluator. "
+    "auto (the default): native if it is available, else numpy.",
 )
-@option("--device", default="CPU", metavar="NAME", help="Where CONVERTED runs.")
+@option(
+    "--device",
+    default="CPU",
+    metavar="NAME",
+    help="The OpenVINO device or onnxruntime provider that runs CONVERTED.",
+)
 @option(
     "--precision",
     type=click.Choice(["f32", "f16", "bf16"]),
     default="f32",
-    help="What OpenVINO computes CONVERTED in.",
+    help="OpenVINO's inference precision for CONVERTED.",
 )
-@option("--all-tensors", is_flag=True, help="Compare the tensors inside, also on a match.")
-@option("--reproducer", type=_File, metavar="DIR", help="Write the part that shows a fault.")
+@option(
+    "--all-tensors", is_flag=True, help="Compare intermediate tensors even if the outputs match."
+)
+@option(
+    "--reproducer",
+    type=_File,
+    metavar="DIR",
+    help="Write the faulty subgraph, its inputs and its expected output to DIR.",
+)
 @format_flags
 @option("--json", "as_json", is_flag=True, help="Print the report as one JSON object.")
 @extension_option
@@ -86,7 +121,7 @@ def show(report: Report, *, all_tensors: bool = False) -> int:
     """Print a report, and return the exit status."""
     status, verdict = _VERDICTS[report.match]
     for title, text in _rows(report, all_tensors):
-        say(f"{title:11}{text}".replace("\n", "\\n"))  # a name must not start a line
+        say(f"{title:11}{text}".replace("\n", "\\n"))  # a name must not fake a report line
     say(verdict)
     return status
 
@@ -94,7 +129,10 @@ def show(report: Report, *, all_tensors: bool = False) -> int:
 def _rows(report: Report, all_tensors: bool) -> Iterator[tuple[str, str]]:
     yield from zip(("source", "converted"), report.runtimes, strict=True)
     for run in report.runs[:_SHOWN_RUNS]:
-        yield "run", _some([f"{name}: {fact}" for name, fact in run.items()], _SHOWN_INPUTS)
+        yield (
+            "run",
+            _truncated_list([f"{name}: {fact}" for name, fact in run.items()], _SHOWN_INPUTS),
+        )
     if report.runs[_SHOWN_RUNS:]:
         yield "", f"and {len(report.runs) - _SHOWN_RUNS} more"
     yield "tolerance", f"{report.tolerance:g}"
@@ -115,11 +153,11 @@ def _fault_rows(fault: Fault) -> Iterator[tuple[str, str]]:
         yield "  from", str(fault.span[-1])
         yield "  as", fault.attributes
     if earlier := [str(origin) for origin in fault.span[-2::-1]]:
-        yield "  or from", _some(earlier, _SHOWN_NODES)
+        yield "  or from", _truncated_list(earlier, _SHOWN_NODES)
     yield from (("  input", f"{name}: {gap}") for name, gap in fault.inputs.items())
     yield "  cause", _CAUSES[fault.cause]
 
 
-def _some(items: list[str], limit: int) -> str:
+def _truncated_list(items: list[str], limit: int) -> str:
     more = f" and {len(items) - limit} more" if len(items) > limit else ""
     return ", ".join(items[:limit]) + more

@@ -21,9 +21,18 @@ from graphwright.reports.view.page import page
 
 @click.command("view")
 @click.argument("model")
-@click.option("-o", "--out", metavar="FILE", help="The page. [default: MODEL's name, with .html]")
-@click.option("--report", metavar="FILE", help="Colour nodes by this output of verify --json.")
-@click.option("--optimize", "optimized", is_flag=True, help="Simplify the model first.")
+@click.option(
+    "-o",
+    "--out",
+    metavar="FILE",
+    help="The HTML file to write. [default: MODEL's name, with .html]",
+)
+@click.option(
+    "--report",
+    metavar="FILE",
+    help="Colour nodes by their error in this report from verify --json.",
+)
+@click.option("--optimize", "optimized", is_flag=True, help="Optimise the model first.")
 @cutting_options
 @format_flags
 @extension_option
@@ -36,7 +45,7 @@ def command(
     path = Path(out or f"{source.stem}.html")
     if path.suffix.lower() not in (".html", ".htm"):
         raise UsageError(f"the output {str(path)!r} must end in .html")
-    graphviz()  # before a long read, since it may be missing
+    graphviz()  # fail before a long read if Graphviz is missing
     findings = read_findings(Path(report)) if report else None
     loaded = load(model, **options)
     text = page(optimize(loaded) if optimized else loaded, source.name, findings).encode()

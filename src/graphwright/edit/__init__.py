@@ -1,4 +1,4 @@
-"""Finding things in a model, changing it by hand, and comparing it with another."""
+"""Query a model's graph, edit it in place, and compare it with another."""
 
 from graphwright.edit.bounds import Bounds, value_bounds
 from graphwright.edit.editor import Editor

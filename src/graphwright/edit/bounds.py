@@ -11,14 +11,17 @@ from graphwright.graph import Tensor
 
 
 class Bounds(NamedTuple):
-    """Both ends are included. None means that only the element type limits that end."""
+    """An inclusive range, from `low` to `high`. None means that only the type limits that end."""
 
     low: int | None
     high: int | None
 
 
 def value_bounds(tensor: Tensor) -> list[Bounds]:
-    """The bounds of each element, in row-major order, whatever the model's inputs are."""
+    """Return bounds that hold for any model input, for each element of an integer tensor.
+
+    The tensor needs a static shape. Elements are listed in row-major order.
+    """
     fact = tensor.fact
     if not fact.dtype.is_integral or fact.static_shape is None:
         raise UsageError(f"bounds need integers and a static shape, but the tensor is {fact}")

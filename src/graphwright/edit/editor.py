@@ -13,9 +13,12 @@ from graphwright.ops.builder import Builder
 
 
 class Editor:
-    """Changes a model in place. After each change, facts are inferred again.
+    """Edits a model in place, and infers types and shapes again after each change.
 
-    `build` adds nodes: `editor.build.mul(x, 2)`, or `editor.build(op, x)`.
+    Without a `model`, it starts an empty one.
+
+    - `model`: the model that is being edited.
+    - `build`: a `Builder` that adds nodes, as in `editor.build.mul(x, 2)` or `editor.build(op, x)`.
     """
 
     def __init__(self, model: Model | None = None) -> None:
@@ -25,10 +28,11 @@ class Editor:
         self._forget_requirements()
 
     def tensor(self, name: str) -> Tensor:
+        """Return the tensor with this name."""
         return self.model.tensor(name)
 
     def node(self, name: str) -> Node:
-        """A source node may have become several. This is the last of them."""
+        """Return the node with this source name, or the last one if it was imported as several."""
         named = {node.origin.name: node for node in self.nodes() if node.origin}
         named = {p.name: t.producer for p, t in self._inputs()} | named
         if name not in named:
@@ -36,15 +40,15 @@ class Editor:
         return named[name]
 
     def nodes(self, kind: str | type[Op] = Op) -> list[Node]:
-        """The top-level nodes, or those of one op, each after its producers."""
+        """Return the top-level nodes in topological order. `kind` filters by op class or name."""
         return [node for node in self._graph.ordered() if _is_a(node, kind)]
 
     def walk(self, kind: str | type[Op] = Op) -> Iterator[Node]:
-        """Like `nodes`, but with those in bodies, and in no particular order."""
+        """Like `nodes`, but includes the bodies of loops and branches, in no particular order."""
         return (node for node in self._graph.walk() if _is_a(node, kind))
 
     def add_node(self, op: Op, name: str = "", *, inputs: int = 1, outputs: int = 1) -> Node:
-        """A node whose ports are all loose, to be connected later."""
+        """Add a node with unconnected ports. `inputs` and `outputs` are the numbers of ports."""
         graph = self._graph
         origin = Origin(name, op.kind) if name else None
         node = Node(op, [loose_end(graph) for _ in range(inputs)], origin)
@@ -54,32 +58,32 @@ class Editor:
         return node
 
     def insert_after(self, tensor: Tensor, make: Op | Callable[[Tensor], Tensor]) -> Tensor:
-        """Put an op, or what a function builds, between a tensor and all that read it.
+        """Insert an op, or the nodes that a function builds, between a tensor and its consumers.
 
-        The tensor keeps its names, but for those of model outputs.
+        Return the new tensor. It takes over model output names, and the old tensor keeps the rest.
         """
-        readers = OutPort(tensor.producer, tensor.index).destinations
+        consumers = OutPort(tensor.producer, tensor.index).destinations
         new = self.build(make, tensor) if isinstance(make, Op) else make(tensor)
-        feed(new, [(port.node, port.index) for port in readers])
-        outputs = [port.node.op.name for port in readers if isinstance(port.node.op, Result)]
+        feed(new, [(port.node, port.index) for port in consumers])
+        outputs = [port.node.op.name for port in consumers if isinstance(port.node.op, Result)]
         self._move_names(tensor, new, outputs)
         return new
 
     def replace(self, old: Tensor, new: Tensor) -> None:
-        """Give `new` the readers and names of `old`, and remove what is then unused.
+        """Move the consumers and names of `old` to `new`, and remove the nodes left unused.
 
-        Nodes that `new` is computed from go on reading `old`.
+        Nodes that `new` is computed from keep `old` as their input.
         """
         upstream = set(graph_of(old.producer, new.producer).ordered([new.producer]))
-        readers = OutPort(old.producer, old.index).destinations
-        feed(new, [(port.node, port.index) for port in readers if port.node not in upstream])
+        consumers = OutPort(old.producer, old.index).destinations
+        feed(new, [(port.node, port.index) for port in consumers if port.node not in upstream])
         self._move_names(old, new, old.names)
         self._graph.prune([old.producer])
 
     def remove(self, node: Node) -> None:
-        """Remove a node. What read its first output reads its first input instead.
+        """Remove a node, and connect the consumers of its first output to its first input.
 
-        What read any other output is left loose. Nodes that only it used are removed too.
+        Consumers of its other outputs are left unconnected. Producers left unused are removed too.
         """
         graph = graph_of(node)
         if isinstance(node.op, Parameter):
@@ -87,24 +91,25 @@ class Editor:
         elif isinstance(node.op, Result):
             graph.results.remove(node)
         for index, tensor in enumerate(node.outputs):
-            readers = OutPort(node, index).destinations
+            consumers = OutPort(node, index).destinations
             source = node.arguments[0] if node.inputs and index == 0 else None
-            feed(source or loose_end(graph), [(port.node, port.index) for port in readers])
+            feed(source or loose_end(graph), [(port.node, port.index) for port in consumers])
             if source:
-                outputs = [p.node.op.name for p in readers if isinstance(p.node.op, Result)]
+                outputs = [p.node.op.name for p in consumers if isinstance(p.node.op, Result)]
                 self._move_names(tensor, source, outputs)
         graph.remove(node)
         graph.prune(tensor.producer for tensor in node.inputs)
         infer_again(graph, [])
 
     def add_output(self, tensor: Tensor, name: str | None = None) -> None:
-        """Make a tensor an output too, under `name` or else its own."""
+        """Make a tensor a model output. `name` defaults to the tensor's first name."""
         name = name or next(iter(tensor.names), None)
         if name is None or name in self._graph.output_names:
-            raise UsageError(f"the new output needs a name that no output has, but has {name!r}")
+            raise UsageError(f"the new output needs an unused name, but its name is {name!r}")
         self.build.output(name, tensor)
 
     def remove_output(self, name: str) -> None:
+        """Remove a model output, and the nodes that only it needed."""
         names = self._graph.output_names
         if name not in names:
             raise unknown_name("output", name, names)
@@ -116,7 +121,10 @@ class Editor:
         infer_again(self._graph, [])
 
     def check(self) -> None:
-        """Raise the error that saving would: a loose port, a cycle, a clash of types or names."""
+        """Raise the error that saving would.
+
+        It finds unconnected ports, cycles, mismatched types or shapes, and duplicate names.
+        """
         check_wiring(self._graph)
         check_names(self._graph)
 
@@ -124,14 +132,14 @@ class Editor:
         return zip(self._graph.parameters, self._graph.inputs, strict=True)
 
     def _move_names(self, old: Tensor, new: Tensor, names: list[str]) -> None:
-        """A model input keeps its own."""
+        """Move `names` from `old` to `new`. A model input keeps its own name."""
         own = old.op.name if isinstance(old.op, Parameter) else None
         moved = [name for name in names if name != own]
         old.names = [name for name in old.names if name not in moved]
         new.names = list(dict.fromkeys([*new.names, *moved]))
 
     def _forget_requirements(self) -> None:
-        """What a node requires of the inputs is no longer true once that node may go."""
+        """Drop the size constraints learnt from nodes, since an edit may remove those nodes."""
         stale: list[Node] = []
         for parameter, tensor in self._inputs():
             pairs = zip(parameter.declared.shape or (), tensor.shape or (), strict=False)

@@ -11,19 +11,23 @@ from graphwright.graph.checks import Loose
 from graphwright.record import Record
 
 Mode: TypeAlias = Literal["merge", "source", "dest"]
-"""Whose names a rewired connection gets: the producer's, those the consumer read, or both."""
+"""Which tensor names a rewired connection keeps: both ends', the source's or the destination's."""
 
 
 class OutPort(Record):
+    """An output port: output number `index` of `node`."""
+
     node: Node
     index: int = 0
 
     @property
     def tensor(self) -> Tensor:
+        """The tensor that this port produces."""
         return self.node.outputs[self.index]
 
     @property
     def destinations(self) -> list[InPort]:
+        """The input ports that consume this port's tensor."""
         return [
             InPort(consumer, index)
             for consumer in self.tensor.consumers
@@ -33,37 +37,46 @@ class OutPort(Record):
 
     @property
     def connection(self) -> Connection:
-        """From here to everything that reads it."""
+        """The connection from this port to all its consumers."""
         return Connection(self, self.destinations)
 
 
 class InPort(Record):
+    """An input port: input number `index` of `node`."""
+
     node: Node
     index: int = 0
 
     @property
     def source(self) -> OutPort | None:
+        """The output port that feeds this one, or None if it is unconnected."""
         tensor = self.node.inputs[self.index]
         is_free = tensor is ABSENT or isinstance(tensor.op, Loose)
         return None if is_free else OutPort(tensor.producer, tensor.index)
 
     @property
     def connection(self) -> Connection:
-        """From its source, if it has one, to here alone."""
+        """The connection from this port's source, if it has one, to this port alone."""
         return Connection(self.source, [self])
 
     def connect(self, source: OutPort) -> None:
-        """Read `source`. No name moves."""
+        """Feed this port from `source`. Tensor names do not change."""
         feed(source.tensor, [(self.node, self.index)])
 
     def disconnect(self) -> None:
+        """Leave this port unconnected. The model cannot be saved until it is connected again."""
         feed(loose_end(graph_of(self.node)), [(self.node, self.index)])
 
 
 class Connection:
-    """A source and its destinations. Either end may be missing.
+    """The edges from one output port to some input ports. Either end may be missing.
 
-    The default mode is `merge`, or `source` if the connection starts at a model input.
+    A `mode` chooses the tensor names that a rewired connection keeps: those of the producer
+    ("source"), those of the tensor that the consumers had ("dest"), or both ("merge"). The default
+    is "merge", or "source" if the connection starts at a model input.
+
+    - `source`: the output port, or None.
+    - `destinations`: the input ports.
     """
 
     def __init__(self, source: OutPort | None, destinations: list[InPort]) -> None:
@@ -71,10 +84,11 @@ class Connection:
 
     @property
     def names(self) -> list[str]:
+        """The names of the source's tensor."""
         return list(self.source.tensor.names) if self.source else []
 
     def set_source(self, port: OutPort, mode: Mode | None = None) -> None:
-        """Feed the destinations from `port`. Names that it takes over leave the old source."""
+        """Feed the destinations from `port`. Names that move to it leave the old source."""
         mode = self._resolved(mode)
         feed(port.tensor, [(place.node, place.index) for place in self.destinations])
         if port != self.source:
@@ -84,7 +98,7 @@ class Connection:
         self.source = port
 
     def set_destination(self, port: InPort, mode: Mode | None = None) -> None:
-        """Feed `port` alone, and leave the old destinations loose. Names are copied, not moved."""
+        """Feed only `port`, and disconnect the old destinations. Names are copied, not moved."""
         if self.source is None:
             raise UsageError("a connection needs a source before it can get a destination")
         mode, read = self._resolved(mode), port.connection.names

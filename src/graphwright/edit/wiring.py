@@ -1,4 +1,4 @@
-"""Changing what nodes read, and keeping every fact true meanwhile."""
+"""Rewiring node inputs, and inferring types and shapes again afterwards."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def loose_end(graph: Graph) -> Tensor:
 
 
 def feed(source: Tensor, places: Iterable[tuple[Node, int]]) -> None:
-    """Make these inputs, each a node and an index, read `source`."""
+    """Connect each input, given as a node and an index, to `source`."""
     places = list(places)
     graph = graph_of(source.producer, *(node for node, _ in places))
     stale, released = [], [source]
@@ -42,9 +42,10 @@ def feed(source: Tensor, places: Iterable[tuple[Node, int]]) -> None:
 
 
 def infer_again(graph: Graph, stale: Iterable[Node]) -> None:
-    """Bring facts up to date. A graph may be wrong between two edits, so a failure is only noted.
+    """Infer facts again from the `stale` nodes on.
 
-    Nothing is known of what follows a failure or a loose input.
+    A graph may be invalid between two edits, so an error is stored in `graph.failure`, not raised.
+    Tensors downstream of an error or an unconnected input get unknown facts.
     """
     pending = set(graph.nodes if graph.failure else stale)
     if not pending:

@@ -1,4 +1,4 @@
-"""The interface of OpenVINO's Model Optimizer, for the scripts that were written against it."""
+"""A replacement for the Python API of OpenVINO's Model Optimizer, for existing scripts."""
 
 from graphwright.mo.api import InputCutInfo, LayoutMap, convert_model
 

@@ -1,4 +1,4 @@
-"""`convert_model`, and the Python objects that its keywords take in place of text."""
+"""`convert_model`, and the translation of its Python arguments to command-line syntax."""
 
 from __future__ import annotations
 
@@ -19,6 +19,14 @@ from graphwright.mo.options import Options
 
 
 class InputCutInfo(NamedTuple):
+    """One item of `convert_model(input=...)`.
+
+    - `name`: the input, or the inner tensor to cut at.
+    - `shape`: a list of dims, or an OpenVINO shape.
+    - `type`: a NumPy or OpenVINO element type.
+    - `value`: a constant to freeze the input to.
+    """
+
     name: str | None = None
     shape: Any = None
     type: Any = None
@@ -26,12 +34,22 @@ class InputCutInfo(NamedTuple):
 
 
 class LayoutMap(NamedTuple):
+    """A value for `convert_model(layout=...)` that transposes an input or an output.
+
+    - `source_layout`: its layout in the source model, such as "nchw".
+    - `target_layout`: its layout in the result, such as "nhwc".
+    """
+
     source_layout: Any = None
     target_layout: Any = None
 
 
 def convert_model(input_model: Any = None, **keywords: Any) -> Any:
-    """Convert with Model Optimizer's keywords, and return an `openvino.Model`."""
+    """Convert a model, and return it as an `openvino.Model`. It needs OpenVINO installed.
+
+    The keywords are the flags of the `mo` command, such as `input`, `input_shape` and
+    `mean_values`, as text or as Python objects. `compress_to_fp16` defaults to False here.
+    """
     openvino = import_extra("openvino", "convert_model")
     if "data_type" not in keywords:
         keywords.setdefault("compress_to_fp16", False)
@@ -41,7 +59,7 @@ def convert_model(input_model: Any = None, **keywords: Any) -> Any:
     with TemporaryDirectory() as folder:
         xml, *_ = Options({"input_model": input_model, **keywords}).convert(Path(folder)).files
         core = openvino.Core()
-        core.set_property({"ENABLE_MMAP": False})  # the files are about to go
+        core.set_property({"ENABLE_MMAP": False})  # the temporary files are deleted on return
         return core.read_model(xml)
 
 
@@ -53,12 +71,12 @@ def _inputs(name: str, given: Any) -> dict[str, Any]:
     if all(item.name for item in items):
         return {name: [_spec(item) for item in items]}
     if any(item._replace(shape=None) != InputCutInfo() or item.shape is None for item in items):
-        raise UsageError("an input that is given more than a shape needs its name")
+        raise UsageError("an input needs a name, unless only its shape is given")
     return {"input_shape": ",".join(_shape(item.shape) for item in items)}
 
 
 def _cut_info(item: Any) -> InputCutInfo:
-    """A tuple holds a name, a shape and a type, in any order."""
+    """Parse one item of `input`. A tuple holds a name, a shape and a type, in any order."""
     if hasattr(item, "_fields"):
         return InputCutInfo(*item)
     fields = {}

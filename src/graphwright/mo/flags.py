@@ -1,4 +1,4 @@
-"""Every flag of Model Optimizer, and what becomes of it."""
+"""Model Optimizer's flags: the supported, the ignored and the refused ones."""
 
 from __future__ import annotations
 
@@ -6,45 +6,45 @@ from typing import Literal, NamedTuple
 
 
 class Flag(NamedTuple):
-    """A `bool` flag may stand alone or take True or False. A `switch` takes no value."""
+    """A flag's syntax. A `bool` takes an optional True or False, and a `switch` takes no value."""
 
     kind: Literal["text", "bool", "switch"]
     help: str = ""
     short: tuple[str, ...] = ()
 
 
-HONOURED = {
+SUPPORTED = {
     "input_model": Flag("text", "An ONNX, TensorFlow or IR model.", ("-m", "-w")),
     "saved_model_dir": Flag("text", "A TensorFlow SavedModel."),
-    "saved_model_tags": Flag("text", "The tags of its meta graph, with commas between them."),
+    "saved_model_tags": Flag("text", "Comma-separated tags of the SavedModel's meta graph."),
     "input_meta_graph": Flag("text", "A TensorFlow .meta file."),
-    "input_checkpoint": Flag("text", "The variables of a TensorFlow graph that is not frozen."),
-    "framework": Flag("text", "onnx or tf. The format is always told from the content."),
-    "model_name": Flag("text", "Names the network and its files.", ("-n",)),
+    "input_checkpoint": Flag("text", "The checkpoint of an unfrozen TensorFlow graph."),
+    "framework": Flag("text", "onnx or tf. The format is always detected from the content."),
+    "model_name": Flag("text", "The name of the network and of its files.", ("-n",)),
     "output_dir": Flag("text", "The folder to write to.", ("-o",)),
-    "input": Flag("text", "Inputs and cuts, as in 'ids[1,1..512]{i64},training->False'."),
-    "output": Flag("text", "The outputs."),
+    "input": Flag("text", "Inputs to cut at or change: 'ids[1,1..512]{i64},training->False'."),
+    "output": Flag("text", "The tensors to use as outputs."),
     "input_shape": Flag("text", "Shapes in the order of --input, as in '[1,3,224,224],[1]'."),
-    "batch": Flag("text", "The batch of every input.", ("-b",)),
+    "batch": Flag("text", "The batch size of every input.", ("-b",)),
     "freeze_placeholder_with_value": Flag("text", "Inputs to freeze, as in 'training->False'."),
-    "mean_values": Flag("text", "Subtracted per channel, as in 'image[124,116,104]'.", ("-ms",)),
-    "scale_values": Flag("text", "Divisors per channel."),
+    "mean_values": Flag("text", "Means to subtract, as in 'image[124,116,104]'.", ("-ms",)),
+    "scale_values": Flag("text", "Per-channel divisors, applied after the means."),
     "scale": Flag("text", "One divisor for all inputs.", ("-s",)),
     "reverse_input_channels": Flag("bool", "Swap RGB and BGR."),
-    "layout": Flag("text", "Label or move axes, as in 'image(nchw->nhwc)'."),
-    "source_layout": Flag("text", "The layouts in the source."),
-    "target_layout": Flag("text", "The layouts in the result."),
+    "layout": Flag("text", "Name or transpose axes, as in 'image(nchw->nhwc)'."),
+    "source_layout": Flag("text", "Layouts of the source's inputs and outputs."),
+    "target_layout": Flag("text", "Layouts of the result's inputs and outputs."),
     "compress_to_fp16": Flag("bool", "Store f32 weights as f16. True by default."),
     "data_type": Flag("text", "FP16 or FP32: the older form of --compress_to_fp16."),
     "static_shape": Flag("switch", "Fold sizes into constants. The result cannot be reshaped."),
-    "transform": Flag("text", "MakeStateful[param_res_names={'in':'out'}]."),
+    "transform": Flag("text", "Only MakeStateful[param_res_names={'in':'out'}]."),
     "extensions": Flag("text", "Python files of graphwright extensions."),
     "silent": Flag("bool", "False prints the options and a summary."),
     "progress": Flag("bool", "Show a progress bar."),
-    "log_level": Flag("text", "DEBUG shows a traceback with an error."),
+    "log_level": Flag("text", "DEBUG shows the traceback of an error."),
 }
 
-# None of these can change the results.
+# These flags are accepted and ignored, since none can change the model's results.
 IGNORED = dict.fromkeys(["share_weights", "stream_output", "input_model_is_text"], Flag("bool"))
 IGNORED["finegrain_fusing"] = Flag("text")
 _IGNORED_SWITCHES = """use_new_frontend use_legacy_frontend disable_nhwc_to_nchw disable_fusing

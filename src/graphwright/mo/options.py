@@ -1,4 +1,4 @@
-"""Model Optimizer's options, as one conversion."""
+"""Translating Model Optimizer's options to a conversion."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from graphwright.errors import Unsupported, UsageError, unknown_name
 from graphwright.formats.importing import option_syntax
 from graphwright.formats.importing.request import InputSpec, Request
 from graphwright.formats.io.atomic_write import Progress
-from graphwright.mo.flags import EXCLUSIVE, HONOURED, IGNORED, REFUSED
+from graphwright.mo.flags import EXCLUSIVE, IGNORED, REFUSED, SUPPORTED
 from graphwright.pipeline.api import Conversion, Source, convert_with
 from graphwright.pipeline.options import (
     ConvertOptions,
@@ -23,14 +23,14 @@ from graphwright.pipeline.options import (
 )
 from graphwright.pipeline.plugins import load_extension, load_installed
 
-_HALF_TYPES = {"fp16": True, "half": True, "fp32": False, "float": False}
+_IS_FP16 = {"fp16": True, "half": True, "fp32": False, "float": False}
 _STATEFUL = re.compile(
     r"\s*MakeStateful\[\s*param_res_names\s*=\s*\"?(\{.*\})\"?\s*\]\s*", re.DOTALL
 )
 
 
 class Options:
-    """The values are text, as on the command line, or what `convert_model` has made of objects."""
+    """Validated options. Values are command-line text, or were parsed by `convert_model`."""
 
     def __init__(self, values: Mapping[str, Any]) -> None:
         self._values = {name: value for name, value in values.items() if value is not None}
@@ -38,8 +38,8 @@ class Options:
         for name in self._values:
             if name in REFUSED and name in used:
                 raise UsageError(f"--{name} is not supported: {REFUSED[name]}")
-            if name not in (*HONOURED, *IGNORED, *REFUSED):
-                raise unknown_name("option", name, HONOURED)
+            if name not in (*SUPPORTED, *IGNORED, *REFUSED):
+                raise unknown_name("option", name, SUPPORTED)
         for first, second in EXCLUSIVE:
             if {first, second} <= used:
                 raise UsageError(f"--{first} and --{second} cannot be given together")
@@ -67,15 +67,15 @@ class Options:
         return name
 
     def convert(self, folder: Path, progress: Progress | None = None) -> Conversion:
-        """The result is reshapeable, unless that is declined or the model cannot be."""
-        static = ConvertOptions(self._load_options(), fp16=self._is_half(), mapping=True)
+        """Convert to a reshapeable IR, unless --static_shape is set or the model prevents it."""
+        static = ConvertOptions(self._load_options(), fp16=self._is_fp16(), mapping=True)
         path = folder / f"{self.name}.xml"
         self._load_extensions()
         if self._get("static_shape"):
             return convert_with(self.source, path, static, progress)
-        loose = static.load.replace(request=static.load.request.replace(reshapeable=True))
+        reshapeable = static.load.replace(request=static.load.request.replace(reshapeable=True))
         try:
-            return convert_with(self.source, path, static.replace(load=loose), progress)
+            return convert_with(self.source, path, static.replace(load=reshapeable), progress)
         except Unsupported as error:
             conversion = convert_with(self.source, path, static, progress)
             return conversion.replace(notes=(f"the result is not reshapeable: {error.cause}",))
@@ -86,11 +86,11 @@ class Options:
     def _load_extensions(self) -> None:
         given = self._get("extensions", ())
         paths = str(given).split(",") if isinstance(given, str | Path) else given
-        load_installed()  # first, so that a file can override it
+        load_installed()  # first, so that a file can override an installed extension
         for path in filter(None, paths):
             if not str(path).endswith(".py"):
                 raise UsageError(
-                    f"{str(path)!r} is no graphwright extension, which is one Python file",
+                    f"{str(path)!r} is not a graphwright extension, which is a .py file",
                     "Model Optimizer's extensions and OpenVINO's libraries cannot be loaded.",
                 )
             load_extension(path)
@@ -129,16 +129,16 @@ class Options:
             options=parsed_format_options({"tags": tags, "checkpoint": checkpoint}),
         )
 
-    def _is_half(self) -> bool:
+    def _is_fp16(self) -> bool:
         data_type, compress = self._get("data_type"), self._get("compress_to_fp16")
         if data_type is None:
             return compress is not False
-        half = _HALF_TYPES.get(data_type.lower())
-        if half is None:
+        fp16 = _IS_FP16.get(data_type.lower())
+        if fp16 is None:
             raise UsageError(f"--data_type is {data_type!r}, but must be FP16 or FP32")
-        if compress not in (None, half):
+        if compress not in (None, fp16):
             raise UsageError("--data_type and --compress_to_fp16 contradict each other")
-        return half
+        return fp16
 
     def _state(self) -> dict[str, str]:
         transform = self._get("transform")
@@ -155,7 +155,7 @@ class Options:
 
 
 def _gives_shapes(inputs: str | list[InputSpec]) -> bool:
-    with suppress(UsageError):  # it may make sense once the model's names are known
+    with suppress(UsageError):  # the text may parse once the model's tensor names are known
         specs = option_syntax.parse_inputs(inputs) if isinstance(inputs, str) else inputs
         return any(spec.shape is not None and spec.value is None for spec in specs)
     return False

@@ -1,4 +1,4 @@
-"""The public functions."""
+"""The public functions `load`, `optimize`, `save` and `convert`."""
 
 from __future__ import annotations
 
@@ -37,15 +37,15 @@ _FOLDED = "the inputs' static dims are folded in; --reshapeable lets OpenVINO ch
 
 
 class Conversion(Record):
-    """What `convert` did.
+    """The summary that `convert` returns.
 
     - `inputs`, `outputs`: the type and shape of each, by name.
     - `ops_before`, `ops_optimized`: counts of graphwright's ops, before and after optimising.
     - `ops_after`: counts of the IR layers or ONNX nodes that were written.
-    - `rules_fired`: how often each rule fired.
+    - `rules_fired`: how often each rewrite rule fired.
     - `files`: the paths that were written, the graph file first.
-    - `needs`: the oldest OpenVINO release, or the ONNX opset, that can read them.
-    - `notes`: warnings, and anything else that a user may not expect.
+    - `needs`: the oldest OpenVINO release, or the ONNX opset, that can read the files.
+    - `notes`: warnings and other remarks for the user.
     """
 
     inputs: dict[str, Fact]
@@ -60,25 +60,26 @@ class Conversion(Record):
 
 
 def load(source: Source, **changes: Any) -> Model:
-    """Read a model of any format, which is detected from its content.
+    """Load an ONNX, TensorFlow or IR model. The format is detected from the content.
 
     `source` is a path, an `hf://` address, bytes, or an object with `SerializeToString`. Weights
     stay in their files until they are needed.
 
-    The keywords are the options of `graphwright convert` with the same meaning: `inputs`,
-    `outputs`, `batch`, `batch_axis`, `reshapeable`, `mean`, `scale`, `reverse_channels`, `layout`
-    and `state`, and those of the source's format.
+    The keywords mean the same as the options of `graphwright convert`: `inputs`, `outputs`,
+    `batch`, `batch_axis`, `reshapeable`, `mean`, `scale`, `reverse_channels`, `layout` and `state`,
+    and the source format's own, such as TensorFlow's `signature`.
     """
     return load_with(source, LoadOptions.from_keywords(changes))
 
 
 def optimize(model: Model, target: str | None = None, *, skip: Sequence[str] = ()) -> Model:
-    """Return a simpler model with the same results. The argument is not changed.
+    """Return an optimised copy of a model, which computes the same results.
 
-    `target` is "ir" or "onnx", and enables the fusions into ops that this format has. With None,
-    only the rules that suit every format run. `skip` names rules to leave out.
+    `target` is the format that the model will be saved in, "ir" or "onnx". It enables fusions into
+    the ops of that format. With None, only the rules that suit every format run. `skip` names
+    rewrite rules to disable.
     """
-    with _about(model.source):
+    with _errors_naming(model.source):
         check_wiring(model.graph)
         optimised = model.copy()
         chosen = None if target is None else ConvertOptions().target(format_named(target))
@@ -101,7 +102,7 @@ def save(
     """
     options = ConvertOptions(fp16=fp16, opset=opset, external_data=external_data)
     target = options.target_for(Path(path)).for_model(model)
-    with _about(model.source):
+    with _errors_naming(model.source):
         check_wiring(model.graph)
         check_names(model.graph)
         legal = model.copy()
@@ -122,10 +123,11 @@ def convert(
     progress: Progress | None = None,
     **changes: Any,
 ) -> Conversion:
-    """Load a model, optimise it for the format that `path` names, and save it.
+    """Load a model, optimise it, and save it as IR (`path` ends in .xml) or ONNX (.onnx).
 
-    It takes the keywords of `load`, `optimize` and `save`. `mapping` also writes IR's .mapping
-    file. `progress` is called with the bytes written so far, and their total.
+    It takes the keywords of `load` and `save`, and `skip` as `optimize` does. `optimize=False`
+    converts without optimising. `mapping` also writes IR's .mapping file. `progress` is called with
+    the number of bytes written so far, and the total.
     """
     loading = LoadOptions.from_keywords(changes)
     options = ConvertOptions(loading, optimize, skip, fp16, opset, external_data, mapping)
@@ -139,12 +141,12 @@ def convert_with(
     progress: Progress | None = None,
     target: Target | None = None,
 ) -> Conversion:
-    """`target` takes the place of the one that the path and the options name."""
+    """Convert with parsed options. `target` overrides the one chosen by the path and options."""
     target = target or options.target_for(path)
     model = load_with(source, options.load)
     target, graph, skip = target.for_model(model), model.graph, as_tuple(options.skip)
     ops_before = model.op_counts()
-    with _about(model.source):
+    with _errors_naming(model.source):
         is_static = target.is_reshapeable and not options.load.request.reshapeable
         if is_static and may_fold_static_dims(graph):
             model.notes.append(_FOLDED)
@@ -167,16 +169,16 @@ def convert_with(
 
 
 def load_with(source: Source, options: LoadOptions) -> Model:
-    with _about(_name_of(source)):
+    with _errors_naming(_name_of(source)):
         model = stages.load(partial(read, source), options)
     model.name = options.name or model.name
     return model
 
 
 def read(source: Source, request: Request) -> Model:
-    """The first stage alone: the part of the file that the request names."""
+    """Import the subgraph that `request` selects, without applying the other load options."""
     load_installed()
-    with _about(_name_of(source)):
+    with _errors_naming(_name_of(source)):
         model = read_model(_content_of(source), request)
         if any(x.dtype in _COMPLEX for node in model.graph.walk() for x in node.outputs):
             from graphwright.passes.complex import split_complex
@@ -197,7 +199,7 @@ def _content_of(source: Source) -> Path | bytes:
 
 
 @contextmanager
-def _about(source: str) -> Iterator[None]:
+def _errors_naming(source: str) -> Iterator[None]:
     try:
         yield
     except GraphwrightError as error:

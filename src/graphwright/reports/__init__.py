@@ -1,1 +1,1 @@
-"""Reports on models: inspect, verify, diff and view."""
+"""The reports behind `inspect`, `diff` and `view`."""

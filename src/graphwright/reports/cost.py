@@ -1,6 +1,6 @@
-"""The multiply-adds of one run, as a formula over the input sizes.
+"""The multiply-add count of one run, as a formula over the input sizes.
 
-Products, convolutions and whatever is built from them count. Work on single elements does not.
+Matrix products, convolutions and the ops built from them are counted. Elementwise ops are not.
 """
 
 from __future__ import annotations
@@ -24,7 +24,7 @@ from graphwright.ops.recurrent import BatchFirst, Recurrent
 
 class Cost:
     def __init__(self, graph: Graph) -> None:
-        self.uncounted: Counter[str] = Counter()  # ops of unknown meaning, or of unknown rank
+        self.uncounted: Counter[str] = Counter()  # opaque ops, and ops with unknown ranks
         self.by_op: dict[str, Dim] = {}
         self._symbols: SymbolTable = graph.symbols
         self._composites: dict[Any, Dim] = {}
@@ -55,7 +55,7 @@ class Cost:
                 return inputs[0].fact.size * element_count(inputs[1].dims[1:])
             case Convolution():
                 return node.output.fact.size * element_count(inputs[1].dims[1:])
-            case IntegerProduct() as op:  # whose decomposition multiplies several times
+            case IntegerProduct() as op:  # its decomposition would count several products
                 return node.output.fact.size * op.depth(inputs[1])
             case Einsum() as op:
                 return _contraction(op, [tensor.dims for tensor in inputs])
@@ -88,17 +88,17 @@ class Cost:
 
 
 def _contraction(op: Einsum, shapes: list[Shape]) -> Dim:
-    """The operands are multiplied from left to right, and a label is summed as soon as can be."""
+    """Count an Einsum, contracting left to right and summing each label as early as possible."""
     terms, output = op.terms()
     total: Dim = 0
-    held: dict[tuple[str, int], Dim] = {}
+    live: dict[tuple[str, int], Dim] = {}
     for index, (term, shape) in enumerate(zip(terms, shapes, strict=True)):
-        spanned = len(shape) - len(term) + 1  # by the ellipsis, whose axes count from the right
+        spanned = len(shape) - len(term) + 1  # axes under the ellipsis, numbered from the right
         axes = [(c, n) for c in term for n in reversed(range(1 if c.isalpha() else spanned))]
         for axis, size in zip(axes, shape, strict=True):
-            held[axis] = broadcast(held.get(axis, 1), size)
+            live[axis] = broadcast(live.get(axis, 1), size)
         if index:
-            total += element_count(held.values())
+            total += element_count(live.values())
         needed = output + "".join(terms[index + 1 :])
-        held = {axis: size for axis, size in held.items() if axis[0] in needed}
+        live = {axis: size for axis, size in live.items() if axis[0] in needed}
     return total

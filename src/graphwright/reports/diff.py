@@ -1,4 +1,4 @@
-"""What `diff` reports, as plain data. Each section holds only what differs."""
+"""The `diff` report, as JSON data. Each section lists only the differences."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ def diff(first: Model, second: Model) -> dict[str, Any]:
     places = differences(first, second)
     ops = (node.op for model in (first, second) for node in model.graph.walk())
     unknown = sorted({op.kind for op in ops if isinstance(op, Opaque)})
-    if not places:  # then the rest can differ only in how often a constant is repeated
+    if not places:  # equal graphs can still differ in duplicated constants, which do not count
         second = first
     ours, theirs = weights_of(first), weights_of(second)
     return {
@@ -28,7 +28,7 @@ def diff(first: Model, second: Model) -> dict[str, Any]:
         "weight_bytes": _counts(bytes_by_type(ours), bytes_by_type(theirs)),
         "weights": _changed_weights(ours, theirs),
         "structure": places,
-        "unknown_ops": unknown,  # whose attributes may hold more than can be compared
+        "unknown_ops": unknown,  # some of their attributes may not be compared
     }
 
 
@@ -56,12 +56,12 @@ def _counts(ours: Mapping[str, int], theirs: Mapping[str, int]) -> list[dict[str
 
 
 def _changed_weights(ours: list[NamedWeight], theirs: list[NamedWeight]) -> list[dict[str, Any]]:
-    """Those that both have under one name, with other values."""
-    namesakes, values = dict(theirs), {weight for _, weight in theirs}
+    """List the weights that have the same name in both models, but different values."""
+    by_name, values = dict(theirs), {weight for _, weight in theirs}
     uses = Counter(name for name, _ in ours)  # bodies may reuse a name
     changed: list[dict[str, Any]] = []
     for name, weight in ours:
-        other = namesakes.get(name) if name else None
+        other = by_name.get(name) if name else None
         if other and weight != other and (uses[name] == 1 or weight not in values):
             gap = largest_difference(weight, other)
             gap = gap if gap is not None and isfinite(gap) else None  # JSON has no NaN

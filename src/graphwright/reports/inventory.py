@@ -1,4 +1,4 @@
-"""What `inspect` reports, as plain data."""
+"""The `inspect` report, as JSON data."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ def inventory(model: Model) -> dict[str, Any]:
 
 
 def size_rules(model: Model) -> list[tuple[str, str]]:
-    """What must be true of the input sizes, with who says so. The simplest come first."""
+    """List the constraints on input sizes, each with its origin, the shortest first."""
     declared = (dim for p in model.graph.parameters for dim in p.declared.shape or ())
     rules = {text: "its declared range" for s in symbols_of(*declared) for text in _limits(s)}
     for requirement, origin in model.requirements.items():
@@ -46,9 +46,9 @@ def size_rules(model: Model) -> list[tuple[str, str]]:
 
 
 def _solved(requirement: Requirement) -> list[str]:
-    """The requirement as limits on one symbol, where they say as much."""
-    lessons = requirement.consequences() if requirement.relation == ">=" else {}
-    for old, new in lessons.items():
+    """Format a constraint as bounds on one symbol if those are equivalent, or else as it is."""
+    substitutions = requirement.consequences() if requirement.relation == ">=" else {}
+    for old, new in substitutions.items():
         if isinstance(new, Expr) and new.symbol and requirement.given({old: new}).holds():
             return [text for text in _limits(new.symbol) if text not in _limits(old)]
     return [str(requirement)]
@@ -60,7 +60,7 @@ def _limits(symbol: Symbol) -> list[str]:
 
 
 def declared_fact(tensor: Tensor) -> Fact:
-    """An input is shown as callers are told of it, though more may be known."""
+    """Return a tensor's fact. For an input, use the declared one rather than the inferred one."""
     return tensor.op.declared if isinstance(tensor.op, Parameter) else tensor.fact
 
 

@@ -1,4 +1,4 @@
-"""The weights of a model, and how they compare with another's."""
+"""Listing and comparing the weights of models."""
 
 from __future__ import annotations
 
@@ -11,12 +11,12 @@ from graphwright.graph import Model, Weight
 
 
 class NamedWeight(NamedTuple):
-    name: str  # empty where the source gave it none
+    name: str  # empty if the weight is unnamed
     weight: Weight
 
 
 def weights_of(model: Model) -> list[NamedWeight]:
-    """The constants, those in bodies too, from the largest down."""
+    """List the constants, including those in bodies, the largest first."""
     tensors = (tensor for node in model.graph.walk() for tensor in node.outputs)
     found = [NamedWeight(next(iter(t.names), ""), t.weight) for t in tensors if t.weight]
     return sorted(found, key=lambda named: -named.weight.nbytes)
@@ -30,7 +30,7 @@ def bytes_by_type(weights: list[NamedWeight]) -> Counter[str]:
 
 
 def largest_difference(first: Weight, second: Weight) -> float | None:
-    """The most that two corresponding elements differ by, or None if elements do not correspond."""
+    """Return the largest absolute difference, or None for unequal shapes or non-numeric types."""
     if first.shape != second.shape or not (first.dtype.is_real and second.dtype.is_real):
         return None
     largest, start = np.float64(0), 0

@@ -1,1 +1,1 @@
-"""Running two models on the same inputs, and finding where they part."""
+"""Verification: run two models on the same inputs, and locate the first tensor that differs."""

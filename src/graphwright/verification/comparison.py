@@ -1,4 +1,4 @@
-"""A verification from start to end: outputs first, and the tensors inside if those differ."""
+"""The `verify` driver: compare the outputs, then the intermediate tensors if those differ."""
 
 from __future__ import annotations
 
@@ -30,10 +30,10 @@ _RANKS = {"match": 0, "unchecked": 1, "differs": 2}
 
 
 class VerifyOptions(Record):
-    inputs: Sequence[Path] = ()  # by default, `runs` are made up from `seed`
-    runs: int | None = None  # by default, more for a small model
+    inputs: Sequence[Path] = ()  # .npz files; by default, inputs are generated from `seed`
+    runs: int | None = None  # the default depends on the model's size
     seed: int = 0
-    tolerance: float | None = None  # by default, what suits the precision
+    tolerance: float | None = None  # the default depends on the precision
     runtime: Choice = "auto"
     settings: Settings = DEFAULT_SETTINGS  # for the converted model
     all_tensors: bool = False
@@ -41,9 +41,9 @@ class VerifyOptions(Record):
 
 
 def verify(source: str, converted: str, request: Request, options: VerifyOptions) -> Report:
-    """`request` picks the source's outputs, and the model within its file."""
+    """Compare two model files. `request` selects the source's outputs and its format options."""
     if options.tolerance is not None and not 0 <= options.tolerance < inf:
-        raise UsageError("the tolerance must be a number from 0 up")
+        raise UsageError("the tolerance must be a finite number, 0 or more")
     notes: list[str] = []
     theirs = read(converted, Request())
     ours = read(source, _keeping_inputs(source, theirs, request) if request.outputs else request)
@@ -52,10 +52,10 @@ def verify(source: str, converted: str, request: Request, options: VerifyOptions
 
 
 def _keeping_inputs(source: str, converted: Model, request: Request) -> Request:
-    """A runtime wants all of a model's inputs, also those that the chosen outputs do not need."""
+    """Keep inputs that the selected outputs do not need, since a runtime may require them."""
     try:
         whole = read(source, request.uncut)
-    except GraphwrightError:  # what is cut away may be what we cannot read
+    except GraphwrightError:  # an unsupported op may be in the part that is cut away
         return request
     names = [parameter.name for parameter in whole.graph.parameters]
     if (runtime := native_runtime(whole)) and not runtime.needs_every_input:
@@ -75,13 +75,13 @@ class Comparison:
     ) -> None:
         self._source, self._options, self._notes = source, options, notes
         self._pairing = Pairing(source.model, converted, notes, is_cut=is_cut)
-        self._converted = self._opened(converted)
+        self._converted = self._open(converted)
         precision = coarsest_precision(options.settings.precision, source.model, converted)
         self._tolerance = TOLERANCES[precision] if options.tolerance is None else options.tolerance
-        self._samples = self._gathered()
+        self._samples = self._collect_samples()
         self._random = [reference.random_outputs(self._source, sample) for sample in self._samples]
 
-    def _opened(self, converted: Model) -> Renamed:
+    def _open(self, converted: Model) -> Renamed:
         options = self._options
         try:
             runtime = open_runtime(converted, self._notes, options.runtime, options.settings)
@@ -89,21 +89,26 @@ class Comparison:
             runtime = Unloaded(converted, refusal)
         return Renamed(runtime, self._pairing)
 
-    def _gathered(self) -> list[Sample]:
+    def _collect_samples(self) -> list[Sample]:
         options = self._options
         if options.inputs:
             return reference.given_samples(self._source, options.inputs)
         converted = self._converted.model
-        runs = options.runs or reference.usual_runs(self._source.model)
-        return reference.made_up_samples(self._source, converted, self._pairing, runs, options.seed)
+        runs = options.runs or reference.default_runs(self._source.model)
+        return reference.generated_samples(
+            self._source, converted, self._pairing, runs, options.seed
+        )
 
     def worst_gap(self, other: Model) -> Gap:
-        """Of another conversion with the same interface, over the outputs that can be checked."""
-        runtime = self._opened(other)
+        """Return the largest error over the checkable outputs of `other`.
+
+        `other` is another conversion of the source, with the same inputs and outputs.
+        """
+        runtime = self._open(other)
         outcomes = [o for result in self._results(runtime) for o in result.values()]
         gaps = [outcome.gap for outcome in outcomes if outcome.status != "unchecked"]
         if not gaps:
-            hint = "Give inputs for which that is not so, in an .npz file."
+            hint = "Give an .npz file of inputs that produce finite, repeatable outputs."
             raise UsageError(f"no error can be measured: the outputs are {outcomes[0].gap}", hint)
         return max(gaps, key=lambda gap: gap.severity)
 
@@ -123,7 +128,7 @@ class Comparison:
         )
         if options.all_tensors or not report.match:
             runs = zip(self._samples, results, strict=True)
-            worst = max(runs, key=lambda run: max(map(_badness, run[1].values())))
+            worst = max(runs, key=lambda run: max(map(_severity, run[1].values())))
             found = Diagnosis(self._source, self._converted, *worst, self._tolerance)
             tensors = {**found.gaps, **report.tensors}
             report = report.replace(tensors=tensors, first_wrong=found.fault)
@@ -148,7 +153,7 @@ class Comparison:
                 outcomes[name] = RANDOM
             elif (gap := gap_between(got[name], wanted)).exceeds(self._tolerance):
                 outcomes[name] = Outcome("differs", gap)
-            elif getattr(wanted, "size", 0) and not reference.is_telling(wanted):
+            elif getattr(wanted, "size", 0) and not reference.is_comparable(wanted):
                 outcomes[name] = NO_NUMBERS
             else:
                 outcomes[name] = Outcome("match", gap)
@@ -156,12 +161,12 @@ class Comparison:
 
     def _overall(self, name: str, results: Sequence[Mapping[str, Outcome]]) -> Outcome:
         own = [result[name] for result in results]
-        worst = max([o for o in own if o is not NO_NUMBERS] or own, key=_badness)
+        worst = max([o for o in own if o is not NO_NUMBERS] or own, key=_severity)
         values = (sample.outputs[name] for sample in self._samples)
-        if worst.status == "match" and not any(map(reference.is_telling, values)):
+        if worst.status == "match" and not any(map(reference.is_comparable, values)):
             self._notes.append(f"{name!r} was empty in every run, so only its shape was compared")
         return worst
 
 
-def _badness(outcome: Outcome) -> tuple[int, float]:
+def _severity(outcome: Outcome) -> tuple[int, float]:
     return _RANKS[outcome.status], outcome.gap.severity

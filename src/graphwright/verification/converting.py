@@ -1,4 +1,4 @@
-"""What `convert` does with --verify and --max-error."""
+"""`convert --verify` and `convert --max-error`."""
 
 from __future__ import annotations
 
@@ -19,11 +19,14 @@ from graphwright.verification.comparison import Comparison, VerifyOptions
 from graphwright.verification.max_error import MeasuredTarget
 from graphwright.verification.measure import Gap
 from graphwright.verification.report import Report
-from graphwright.verification.runtimes.adapter import changed_source
+from graphwright.verification.runtimes.adapter import reference_with_options
 
 
 class CheckedConversion:
-    """`samples` are inputs for the converted model."""
+    """A conversion that is checked against its source.
+
+    `samples` are .npz files of inputs for the converted model.
+    """
 
     def __init__(
         self,
@@ -60,7 +63,7 @@ class CheckedConversion:
 
     @cached_property
     def _reference(self) -> Runtime:
-        return changed_source(self._source, self._options.load, self._notes)
+        return reference_with_options(self._source, self._options.load, self._notes)
 
     def _error_of(self, path: Path) -> Gap:
         converted = api.read(path, Request())

@@ -1,4 +1,4 @@
-"""Looking inside two models, on the one run where their outputs did worst."""
+"""Diagnosing a mismatch: compare intermediate tensors on the run with the largest error."""
 
 from __future__ import annotations
 
@@ -16,11 +16,11 @@ from graphwright.verification.pairing import Renamed
 from graphwright.verification.reference import Sample
 from graphwright.verification.report import NOT_RUN, RANDOM, Cause, Fault, Outcome
 from graphwright.verification.runtimes.fallback import Evaluator
-from graphwright.verification.tracing import Attempt, Trace, shared_names
+from graphwright.verification.tracing import PartialEvaluator, Trace, shared_names
 
 
 class Diagnosis:
-    """`gaps` has each tensor that was compared. `fault` is None if nothing is wrong."""
+    """The error of each compared tensor (`gaps`), and the first wrong one (`fault`), if any."""
 
     def __init__(
         self,
@@ -38,13 +38,13 @@ class Diagnosis:
         self.gaps = {trace.names[t]: gap for t, gap in trace.gaps.items()} if trace else {}
         self.fault = (trace and self._first_wrong(trace)) or self._first_wrong_output()
         if not self.fault and RANDOM in outcomes.values():
-            self.notes.append(f"{len(self.gaps)} tensors that are not random show no fault")
+            self.notes.append(f"{len(self.gaps)} tensors are not random, and show no fault")
 
     def write_reproducer(self, folder: Path, samples: Sequence[Path]) -> tuple[Path, ...]:
         if not self.fault:
             return ()
         if not self._located:
-            self.notes.append("no part of the source shows the fault, so there is no reproducer")
+            self.notes.append("the fault was not traced to a subgraph, so there is no reproducer")
             return ()
         from graphwright.verification.reproducer import write_reproducer
 
@@ -53,31 +53,33 @@ class Diagnosis:
         inputs = {search.name_of(tensor): wanted[tensor] for tensor in segment.inputs}
         output = {self.fault.tensor: wanted[segment.output]}
         source = self._source.model
-        spared = source.files, self._converted.model.files, *map(SourceFiles, samples)
+        protected = source.files, self._converted.model.files, *map(SourceFiles, samples)
         try:
-            return write_reproducer(folder, source, inputs, output, spared)
+            return write_reproducer(folder, source, inputs, output, protected)
         except GraphwrightError as error:
             self.notes.append(f"the reproducer could not be written: {error}")
             return ()
 
     def _traced(self) -> Trace | None:
-        """The evaluator stands in for a runtime that cannot show what is inside."""
+        """Compare intermediate tensors, using the evaluator if a runtime cannot expose them."""
         source, converted, inputs = self._source, self._converted, self._sample.inputs
         evaluator = Evaluator(source.model)
         shown, named = (len(shared_names(side, converted)) for side in (source, evaluator))
         if shown * 2 < named and self._agrees_with_source(evaluator):
             source = evaluator
-            self.notes.append("the tensors inside the source came from the evaluator")
+            self.notes.append("the source's intermediate tensors came from the evaluator")
         with suppress(GraphwrightError):
             return Trace(source, converted, inputs)
         try:
-            attempt = Attempt(converted.model, converted.feeds(inputs))
+            attempt = PartialEvaluator(converted.model, converted.feeds(inputs))
             trace = Trace(source, Renamed(attempt, converted.pairing), inputs)
         except GraphwrightError as error:
-            self.notes.append(f"the tensors inside could not be compared: {error}")
+            self.notes.append(f"the intermediate tensors could not be compared: {error}")
             return None
         stop = f", which stops at {attempt.failure}" if attempt.failure else ""
-        self.notes.append(f"the tensors inside the converted model came from the evaluator{stop}")
+        self.notes.append(
+            f"the converted model's intermediate tensors came from the evaluator{stop}"
+        )
         return trace
 
     def _agrees_with_source(self, runtime: Runtime) -> bool:
@@ -85,12 +87,15 @@ class Diagnosis:
             got = runtime.run(self._sample.inputs)
         except GraphwrightError:
             return False
-        steady = (name for name, outcome in self._outcomes.items() if outcome != RANDOM)
-        gaps = (gap_between(got[name], self._sample.outputs[name]) for name in steady)
+        repeatable = (name for name, outcome in self._outcomes.items() if outcome != RANDOM)
+        gaps = (gap_between(got[name], self._sample.outputs[name]) for name in repeatable)
         return not any(gap.exceeds(self._tolerance) for gap in gaps)
 
     def _first_wrong(self, trace: Trace) -> Fault | None:
-        """An output that cannot be compared is judged by the last tensors before it that can."""
+        """Locate the fault, searching back from the wrong outputs.
+
+        For a random or failed output, the search starts at its nearest compared ancestors.
+        """
         graph, ends = self._source.model.graph, list[Tensor]()
         for name, tensor in zip(graph.output_names, graph.outputs, strict=True):
             if self._outcomes[name].status == "differs" and tensor in trace.gaps:
@@ -106,7 +111,10 @@ class Diagnosis:
         return fault
 
     def _first_wrong_output(self) -> Fault | None:
-        """No tensor inside is wrong. A runtime may well fuse less when it has to show them."""
+        """Report the first wrong output, when no intermediate tensor is wrong.
+
+        That can happen because a runtime fuses fewer ops when it must expose their outputs.
+        """
         graph, (inputs, wanted) = self._source.model.graph, self._sample
         for name, tensor in zip(graph.output_names, graph.outputs, strict=True):
             if self._outcomes[name].status == "differs":

@@ -1,7 +1,7 @@
-"""Finding the first tensor that really goes wrong, and whose fault that is.
+"""Locating the first wrong tensor, and deciding if the converter or the runtime caused it.
 
-An error that is merely handed on, or that grows from rounding, is told from a fault by a replay:
-the source's own nodes are evaluated on the converted model's values. Faithful nodes then agree.
+A replay tells a real fault from a propagated or rounding error: the source's nodes are evaluated
+on the converted model's input values. Correctly converted nodes then give the same result.
 """
 
 from __future__ import annotations
@@ -26,7 +26,7 @@ _REPLAYS = 8
 
 
 class Segment:
-    """The nodes of the source that make a tensor from the nearest ones that were compared."""
+    """The source subgraph that computes a tensor from its nearest compared ancestors."""
 
     def __init__(self, tensor: Tensor, compared: Container[Tensor]) -> None:
         self.output, self.inputs = tensor, list[Tensor]()
@@ -36,7 +36,7 @@ class Segment:
             pending.append(tensor)
         else:
             self.nodes.add(tensor.producer)
-        for read in pending:  # which grows
+        for read in pending:  # grows during the loop
             if read not in seen:
                 seen.add(read)
                 if read in compared or isinstance(read.op, Parameter):
@@ -46,16 +46,16 @@ class Segment:
                     pending += read.operands
 
     def evaluate(self, values: Sequence[object]) -> object:
-        graph, twins = Graph(), {ABSENT: ABSENT}
+        graph, copies = Graph(), {ABSENT: ABSENT}
         for tensor in self.inputs:
-            twins[tensor] = Tensor(Node(Parameter("", tensor.fact), [], None), tensor.fact)
-            twins[tensor].producer.outputs.append(twins[tensor])
-            graph.inputs.append(twins[tensor])
+            copies[tensor] = Tensor(Node(Parameter("", tensor.fact), [], None), tensor.fact)
+            copies[tensor].producer.outputs.append(copies[tensor])
+            graph.inputs.append(copies[tensor])
         for node in self.ordered():
-            twin = Node(node.op, [twins[tensor] for tensor in node.inputs], node.origin)
-            twin.outputs = [Tensor(twin, tensor.fact) for tensor in node.outputs]
-            twins = dict(zip(node.outputs, twin.outputs, strict=True)) | twins
-        return Program(graph, [twins[self.output]]).run(values)[0]
+            counterpart = Node(node.op, [copies[tensor] for tensor in node.inputs], node.origin)
+            counterpart.outputs = [Tensor(counterpart, tensor.fact) for tensor in node.outputs]
+            copies = dict(zip(node.outputs, counterpart.outputs, strict=True)) | copies
+        return Program(graph, [copies[self.output]]).run(values)[0]
 
     def ordered(self) -> list[Node]:
         needed = Graph().ordered([self.output.producer])
@@ -69,18 +69,18 @@ class Search:
         self.segments = {tensor: Segment(tensor, self._gaps) for tensor in self._gaps}
 
     def first_wrong(self, symptoms: Sequence[Tensor]) -> tuple[Segment, Fault]:
-        """`symptoms` are tensors past the tolerance. There is at least one."""
+        """Find the fault behind `symptoms`: one or more tensors that exceed the tolerance."""
         for tensor in islice(self._suspects(symptoms), _REPLAYS):
-            if not self._is_handed_on(tensor):
+            if not self._is_propagated(tensor):
                 return self._described(tensor, self._cause(tensor))
         leads = self._leading_to(symptoms)
         first = next(t for t in leads if self._gaps[t].exceeds(self._tolerance))
         cause = self._cause(first)
-        is_rounding = cause != "runtime" and self._is_handed_on(first)
+        is_rounding = cause != "runtime" and self._is_propagated(first)
         return self._described(first, "rounding" if is_rounding else cause)
 
     def _leading_to(self, symptoms: Sequence[Tensor]) -> list[Tensor]:
-        """The tensors, in order, from which an unbroken trail of errors leads to a symptom."""
+        """Return, in topological order, the tensors on a path of errors to a symptom."""
         found = set(symptoms)
         for tensor in reversed(self._gaps):
             if tensor in found:
@@ -89,7 +89,10 @@ class Search:
         return [tensor for tensor in self._gaps if tensor in found]
 
     def _suspects(self, symptoms: Sequence[Tensor]) -> Iterator[Tensor]:
-        """Where an error appears. Last come those that are slight, or that do a reader no harm."""
+        """Return the tensors where an error appears or jumps, the likeliest fault first.
+
+        Errors within the tolerance, or that leave a consumer's output correct, come last.
+        """
         harmless = {
             read
             for tensor, segment in self.segments.items()
@@ -111,7 +114,7 @@ class Search:
         return self._gaps.get(tensor, Gap())
 
     def values_around(self, segment: Segment) -> tuple[dict[Tensor, object], ...]:
-        """A segment's inputs and output: in the source, and in the converted model."""
+        """Return a segment's input and output values in the source and the converted model."""
         trace, edges = self._trace, [*segment.inputs, segment.output]
         given = {t: trace.inputs[t.op.name] for t in edges if isinstance(t.op, Parameter)}
         inner = [tensor for tensor in edges if tensor not in given]
@@ -119,7 +122,7 @@ class Search:
             given | {t: side[trace.names[t]] for t in inner} for side in trace.values(inner)
         )
 
-    def _is_handed_on(self, tensor: Tensor) -> bool:
+    def _is_propagated(self, tensor: Tensor) -> bool:
         segment = self.segments[tensor]
         if not any(self._gap(read).severity for read in segment.inputs):
             return False
@@ -144,13 +147,15 @@ class Search:
         return segment, fault_at(names[tensor], self._gaps[tensor], nodes, inputs, cause)
 
     def _weight_gaps(self, segment: Segment) -> dict[str, Gap]:
-        """Those of the weights that kept their names and shapes."""
+        """Compare the segment's weights that have the same name and shape in both models."""
         theirs, gaps = self._converted.model.tensors(), {}
         for tensor in (node.output for node in segment.ordered()):
             for name in tensor.names:
-                twin = theirs[name].weight if name in theirs else None
-                if tensor.weight and twin and twin.shape == tensor.weight.shape:
-                    gaps[name] = gap_between(twin.array(), tensor.weight.array(), strict=False)
+                counterpart = theirs[name].weight if name in theirs else None
+                if tensor.weight and counterpart and counterpart.shape == tensor.weight.shape:
+                    gaps[name] = gap_between(
+                        counterpart.array(), tensor.weight.array(), strict=False
+                    )
         return gaps
 
 
@@ -162,7 +167,7 @@ def blame(
     *,
     strict: bool = False,
 ) -> Cause:
-    """If the evaluator gets the right values from the converted graph, its runtime is at fault."""
+    """Decide the cause: the runtime if the evaluator gets right values from the converted graph."""
     if isinstance(converted.inner, Evaluator):
         return "graph"
     try:
@@ -178,7 +183,7 @@ def blame(
 def fault_at(
     name: str, gap: Gap, nodes: Sequence[Node], inputs: Mapping[str, Gap], cause: Cause
 ) -> Fault:
-    """A source node may have become several of ours. Their attributes are its attributes."""
+    """Describe a fault. It lists the attributes of every op imported from the last source node."""
     span = tuple(dict.fromkeys(node.origin for node in reversed(nodes) if node.origin))[::-1]
     ops = (format_op(node.op) for node in nodes if span and node.origin == span[-1])
     return Fault(name, gap, span, ", ".join(dict.fromkeys(ops)), inputs, cause)

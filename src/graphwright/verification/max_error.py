@@ -1,4 +1,4 @@
-"""Storing as many weights as f16 as a limit on the measured error allows."""
+"""`--max-error`: store as many weights in fp16 as a limit on the measured error allows."""
 
 from __future__ import annotations
 
@@ -16,11 +16,11 @@ from graphwright.formats.ir.writer import IrTarget
 from graphwright.graph import DType, Graph, Model
 from graphwright.verification.measure import Gap
 
-_GROUPS = 10  # each costs one measurement
+_GROUPS = 10  # each group of weights costs one trial conversion
 
 
 class MeasuredTarget(IrTarget):
-    """IR whose error, as `measure` finds it for a file, is at most `limit`."""
+    """An IR target that keeps weights in f32 until `measure(path)` is at most `limit`."""
 
     limit: float = 0.0
     measure: Callable[[Path], Gap] = lambda path: Gap()
@@ -57,31 +57,36 @@ class MeasuredTarget(IrTarget):
 def weights_to_keep(
     sizes: Mapping[str, int], gap_keeping: Callable[[frozenset[str]], Gap], limit: float
 ) -> frozenset[str]:
-    """Rounding errors add as squares. So first keep what has the most squared error per byte."""
+    """Choose the weights to keep in f32.
+
+    Rounding errors add in quadrature, so groups with the most squared error per byte come first.
+    """
     everything = frozenset(sizes)
     if not gap_keeping(frozenset()).exceeds(limit):
         return frozenset()
     if (least := gap_keeping(everything)).exceeds(limit):
         raise UsageError(
             f"no choice of weights meets --max-error {limit:g}. With all in f32: {least}",
-            "Allow more, or look for the cause with --verify and no --fp16.",
+            "Raise the limit, or look for the cause with --verify and no --fp16.",
         )
 
-    def worth(group: list[str]) -> float:
+    def error_per_byte(group: list[str]) -> float:
         alone = gap_keeping(everything.difference(group))
         return min(alone.severity, 1) ** 2 / sum(sizes[name] for name in group)
 
-    order = [name for group in sorted(_groups(sizes), key=worth, reverse=True) for name in group]
+    order = [
+        name for group in sorted(_groups(sizes), key=error_per_byte, reverse=True) for name in group
+    ]
 
     def is_enough(length: int) -> bool:
         return not gap_keeping(frozenset(order[:length])).exceeds(limit)
 
-    # The error need not fall steadily, but a bisection ends on a length that it found enough.
+    # The error is not monotonic, but bisection always ends on a length that met the limit.
     return frozenset(order[: bisect_left(range(len(order)), True, lo=1, key=is_enough)])
 
 
 def _groups(sizes: Mapping[str, int]) -> list[list[str]]:
-    """Weights of like sizes, and among those, neighbours. Large ones get smaller groups."""
+    """Group weights by size, then by graph order. Larger weights get smaller groups."""
     names = sorted(sizes, key=sizes.__getitem__)
     if len(names) <= _GROUPS:
         return [[name] for name in names]
@@ -93,7 +98,7 @@ def _groups(sizes: Mapping[str, int]) -> list[list[str]]:
 
 
 def _named_weights(graph: Graph) -> dict[str, int]:
-    """The bytes of each f32 weight, by name. One that folding made is given a name."""
+    """Return the bytes of each f32 weight, by name. Unnamed (folded) weights are given names."""
     tensors = [tensor for node in graph.walk() for tensor in node.outputs]
     taken = {name for tensor in tensors for name in tensor.names}
     fresh = (name for n in count(1) if (name := f"weight_{n}") not in taken)

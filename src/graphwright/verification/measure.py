@@ -1,4 +1,4 @@
-"""How far one value is from another, and how far rounding may take it."""
+"""The error metric between two tensors, and the default tolerance for each precision."""
 
 from __future__ import annotations
 
@@ -12,16 +12,20 @@ from graphwright.record import Record
 
 TOLERANCES = {"f32": 1e-3, "f16": 2e-2, "bf16": 1e-1, "quantised": 1e-1}
 
-_SMALLEST_SCALE = 1e-4  # under which a tensor may hold nothing but the rounding of a zero
-_LEAST_FILL = 9e3  # masks are filled with -1e4 or less
+_SMALLEST_SCALE = 1e-4  # a tensor with smaller values may be only rounding noise around zero
+_LEAST_FILL = 9e3  # attention masks are filled with -1e4 or less
 _FILL_GAP = 100
 
 
 class Gap(Record):
-    """`error` is a share: of the largest value for floats, and of the elements for other types."""
+    """The difference between two tensors.
+
+    For floats, `error` is relative to the largest expected value. For other types, it is the
+    fraction of elements that differ.
+    """
 
     error: float = 0.0
-    problem: str = ""  # what a number cannot say. Then no tolerance is wide enough.
+    problem: str = ""  # a mismatch that fails at any tolerance, such as a wrong shape
 
     def exceeds(self, tolerance: float) -> bool:
         return bool(self.problem) or self.error > tolerance
@@ -38,7 +42,11 @@ class Gap(Record):
 
 
 def gap_between(got: Any, wanted: Any, *, strict: bool = True) -> Gap:
-    """Inside a model a converter may change a type, or clamp an infinity. `strict` forbids both."""
+    """Compare two tensors, or two lists of tensors.
+
+    Without `strict`, types may differ and infinities may be clamped, as a converter may do to
+    intermediate tensors.
+    """
     if isinstance(got, list) or isinstance(wanted, list):
         if type(got) is not type(wanted) or len(got) != len(wanted):
             return Gap(inf, f"{describe(got)}, expected {describe(wanted)}")
@@ -75,7 +83,7 @@ def _float_gap(got: Array, wanted: Array) -> Gap:
     if not finite.all():
         odd = ~finite & (got != wanted) & ~(np.isnan(got) & np.isnan(wanted))
         if count := np.count_nonzero(odd):
-            return Gap(inf, f"{count} of {got.size} elements are NaN or infinite on one side")
+            return Gap(inf, f"{count} of {got.size} elements are NaN or infinite in only one model")
         got, wanted = got[finite], wanted[finite]
     magnitudes = np.abs(wanted)
     scales = np.maximum(magnitudes, _scale(magnitudes))
@@ -83,7 +91,7 @@ def _float_gap(got: Array, wanted: Array) -> Gap:
 
 
 def _scale(magnitudes: Array) -> float:
-    """The largest value, but for a mask's fill, beside which any error would look small."""
+    """Return the largest magnitude, ignoring a mask's fill value, which would hide any error."""
     largest = float(magnitudes.max(initial=0))
     if largest >= _LEAST_FILL:
         below = float(magnitudes[magnitudes < largest * 0.9].max(initial=0))
@@ -92,11 +100,11 @@ def _scale(magnitudes: Array) -> float:
 
 
 def coarsest_precision(precision: str, *models: Model) -> str:
-    """The key of TOLERANCES for models that run in `precision`."""
+    """Return the lowest of `precision` and those that the models use, as a key of TOLERANCES."""
     found = {precision}
     for node in (node for model in models for node in model.graph.walk()):
         found.update(t.dtype.name for t in node.outputs if t.dtype.name in TOLERANCES)
-        # Rounding may move an activation to the next step, and steps are wide.
+        # Rounding may move an activation to the next quantisation level, which is a large error.
         if "Quantize" in node.op.kind and node.inputs[:1] and node.inputs[0].dtype.is_float:
             found.update(["quantised"] * (node.inputs[0].weight is None))
     return max(sorted(found), key=TOLERANCES.__getitem__)

@@ -1,4 +1,4 @@
-"""The converted model, under the names that the source gives its inputs and outputs."""
+"""Matching the converted model's inputs and outputs to the source's."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ class Pairing:
     """`inputs` and `outputs` map the source's names to those of the converted model."""
 
     def __init__(self, source: Model, converted: Model, notes: list[str], *, is_cut: bool) -> None:
-        """The outputs of a source that `is_cut` may lie inside the converted model."""
+        """With `is_cut`, the source's outputs may be inner tensors of the converted model."""
         self._source, self._converted = source, converted
         ours, theirs = source.graph, converted.graph
         tensors = converted.tensors()
@@ -37,7 +37,7 @@ class Pairing:
             )
 
     def bounds(self) -> Bounds:
-        """What the converted model allows of the source's sizes."""
+        """Return the ranges that the converted model's inputs allow for the source's symbols."""
         declared = {p.name: p.declared.shape for p in self._converted.graph.parameters}
         graph, found = self._source.graph, dict[str, tuple[float, float]]()
         for parameter, tensor in zip(graph.parameters, graph.inputs, strict=True):
@@ -57,7 +57,7 @@ def _paired(
     notes: list[str],
     taken: Container[str] = (),
 ) -> dict[str, str]:
-    """By name, give or take TensorFlow's `:0`. Else by order, among the ports not `taken`."""
+    """Match by name, ignoring TensorFlow's `:0`, then by position among the ports not `taken`."""
     owners = {name: port for port, others in ports.items() for name in others}
     owners |= {port: port for port in ports}
     pairs = {}
@@ -68,12 +68,14 @@ def _paired(
     theirs = [port for port in ports if port not in pairs.values() and port not in taken]
     if len(ours) == len(theirs):
         for name, port in zip(ours, theirs, strict=True):
-            notes.append(f"the {side} {name!r} is taken to be {port!r}, by its place")
+            notes.append(f"the {side} {name!r} is taken to be {port!r}, by its position")
             pairs[name] = port
     return pairs
 
 
 class Renamed(Runtime):
+    """The converted model's runtime, addressed by the source's input and output names."""
+
     def __init__(self, inner: Runtime, pairing: Pairing) -> None:
         super().__init__(inner.model)
         self.label, self.inner, self.pairing = inner.label, inner, pairing

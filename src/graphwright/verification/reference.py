@@ -1,4 +1,4 @@
-"""The source, the inputs that it is run on, and what it gives for them."""
+"""Reference samples: given or generated inputs, and the source model's outputs for them."""
 
 from __future__ import annotations
 
@@ -16,11 +16,11 @@ from graphwright.formats.runtime import Refusal, Runtime, Values
 from graphwright.graph import DType, Model
 from graphwright.verification.measure import describe, gap_between
 from graphwright.verification.pairing import Pairing
-from graphwright.verification.tracing import chance_tensors
+from graphwright.verification.tracing import nondeterministic_tensors
 
 _SMALL_MODEL = 1 << 22  # bytes
-_REPEATS = 3  # a coin may fall the same way twice
-_SPARE = 4  # samples that are drawn for each one kept, to find new sizes and outputs with numbers
+_REPEATS = 3  # a random output may repeat by chance
+_SPARE = 4  # samples drawn for each one kept, to find new shapes and finite outputs
 
 
 class Sample(NamedTuple):
@@ -37,7 +37,7 @@ def given_samples(runtime: Runtime, files: Sequence[Path]) -> list[Sample]:
     for file in files:
         arrays = read_arrays(file)
         try:
-            inputs = _typed(runtime.model, arrays)
+            inputs = _checked_inputs(runtime.model, arrays)
             samples.append(Sample(inputs, runtime.run(inputs)))
         except Refusal as refusal:
             raise UsageError(f"the source refuses these inputs: {refusal}").within(
@@ -48,8 +48,8 @@ def given_samples(runtime: Runtime, files: Sequence[Path]) -> list[Sample]:
     return samples
 
 
-def _typed(model: Model, arrays: Mapping[str, Any]) -> Values:
-    """The items of a list are `name.0`, `name.1` and so on."""
+def _checked_inputs(model: Model, arrays: Mapping[str, Any]) -> Values:
+    """Check arrays against the model's inputs. A list's items are `name.0`, `name.1` and so on."""
     inputs, unread = Values(), dict(arrays)
     declared = {parameter.name: parameter.declared for parameter in model.graph.parameters}
     for name, fact in declared.items():
@@ -69,16 +69,16 @@ def _typed(model: Model, arrays: Mapping[str, Any]) -> Values:
     return inputs
 
 
-def usual_runs(model: Model) -> int:
-    """Some faults show at one size in several, so a model that is cheap to run gets more."""
+def default_runs(model: Model) -> int:
+    """Return the default number of runs: more for a small model, as some faults need rare sizes."""
     weights = (node.output.weight for node in model.graph.walk() if node.outputs)
     return 12 if sum(weight.nbytes for weight in weights if weight) < _SMALL_MODEL else 4
 
 
-def made_up_samples(
+def generated_samples(
     runtime: Runtime, converted: Model, pairing: Pairing, count: int, seed: int
 ) -> list[Sample]:
-    """At sizes that both models declare. Those with new sizes and telling outputs come first."""
+    """Generate samples at sizes that both models accept. Prefer new shapes and finite outputs."""
     template, bounds = runtime.model, pairing.bounds()
     names = {parameter.name: parameter.name for parameter in template.graph.parameters}
     if any(x.shape is None for x in template.graph.inputs) and len(pairing.inputs) == len(names):
@@ -94,7 +94,7 @@ def made_up_samples(
         for inputs, outputs in islice(drawn, count * _SPARE):
             sample = Sample(renamed(inputs), outputs)
             is_new = is_static or all(sample.shapes != other.shapes for other in good)
-            (good if is_new and all(map(is_telling, outputs.values())) else spare).append(sample)
+            (good if is_new and all(map(is_comparable, outputs.values())) else spare).append(sample)
             if len(good) == count:
                 break
     except NoSamples as error:
@@ -106,18 +106,21 @@ def made_up_samples(
     return [*good, *spare][:count]
 
 
-def is_telling(value: Any) -> bool:
-    """Does it hold a number to compare?"""
+def is_comparable(value: Any) -> bool:
+    """Return whether a value has an element to compare. NaN and infinity do not count."""
     if isinstance(value, list):
-        return any(map(is_telling, value))
+        return any(map(is_comparable, value))
     return bool(np.isfinite(value).any() if DType.of(value.dtype).is_float else value.size)
 
 
 def random_outputs(runtime: Runtime, sample: Sample) -> set[str]:
-    """Those that change when the source runs again. A random op may have no effect on some."""
+    """Return the outputs that change when the source runs again on the same inputs.
+
+    An output downstream of a random op may still be repeatable, so this runs the model.
+    """
     graph = runtime.model.graph
-    chance = chance_tensors(graph)
-    names = [n for n, y in zip(graph.output_names, graph.outputs, strict=True) if y in chance]
+    varying = nondeterministic_tensors(graph)
+    names = [n for n, y in zip(graph.output_names, graph.outputs, strict=True) if y in varying]
     runs = (runtime.run(sample.inputs) for _ in range(_REPEATS if names else 0))
     return {
         n for run in runs for n in names if gap_between(run[n], sample.outputs[n]).exceeds(1e-5)

@@ -1,4 +1,4 @@
-"""What a comparison found."""
+"""The report of a verification, and its JSON form."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ Status: TypeAlias = Literal["match", "differs", "unchecked"]
 
 
 class Fault(Record):
-    """The source's nodes in `span` make `tensor` from `inputs`. The last of them is its node."""
+    """The first wrong tensor. The source nodes in `span` compute it from `inputs`, in order."""
 
     tensor: str
     gap: Gap
@@ -40,7 +40,7 @@ class Fault(Record):
 
 
 class Outcome(Record):
-    """The worst that one output did. Where it is unchecked, the gap says why."""
+    """One output's worst result over all runs. If it is unchecked, `gap` gives the reason."""
 
     status: Status
     gap: Gap
@@ -64,7 +64,7 @@ class Report(Record):
 
     @property
     def match(self) -> bool | None:
-        """None where no difference was found, but not all was checked."""
+        """Whether the models match. None if no difference was found but an output is unchecked."""
         statuses = {outcome.status for outcome in self.outputs.values()}
         if self.first_wrong or "differs" in statuses:
             return False

@@ -1,4 +1,4 @@
-"""Writing the part of a source that shows a fault."""
+"""Writing a reproducer: the faulty subgraph of the source, its inputs and its expected output."""
 
 from __future__ import annotations
 
@@ -20,11 +20,11 @@ def write_reproducer(
     source: Model,
     inputs: Mapping[str, Any],
     output: Mapping[str, Any],
-    spared: Iterable[SourceFiles],
+    protected: Iterable[SourceFiles],
 ) -> tuple[Path, ...]:
-    """The nodes between the named values: as ONNX, or as IR for an IR source.
+    """Write the subgraph from `inputs` to `output` as ONNX, or as IR for an IR source.
 
-    It may replace none of the `spared` files.
+    It refuses to overwrite the `protected` files.
     """
     tensors = source.tensors() | dict(
         zip(source.graph.output_names, source.graph.outputs, strict=True)
@@ -43,7 +43,7 @@ def write_reproducer(
     path = folder / ("model.xml" if source.format == "IR" else "model.onnx")
     weights = path.with_suffix(".bin" if path.suffix == ".xml" else ".onnx.data")
     archives = folder / "inputs.npz", folder / "expected.npz"
-    for files in spared:
+    for files in protected:
         files.check_spared([path, weights, *archives])
     if is_onnx and not any(node.op.bodies for node in part.graph.nodes):
         _extract(str(source.files.graph), part, path)
@@ -56,7 +56,7 @@ def write_reproducer(
 
 
 def _extract(source: str, part: Model, path: Path) -> None:
-    """The source's own nodes, unchanged: our spelling of them might not show another's fault."""
+    """Copy the source's ONNX nodes unchanged: re-exporting might hide another converter's bug."""
     import onnx.utils
 
     def declared(name: str, tensor: Tensor) -> Any:

@@ -1,4 +1,4 @@
-"""Comparing the tensors that two models both name, on one set of inputs."""
+"""Comparing the intermediate tensors that have the same name in two models, on one input."""
 
 from __future__ import annotations
 
@@ -16,12 +16,12 @@ from graphwright.verification.measure import Gap, gap_between
 from graphwright.verification.pairing import Renamed
 from graphwright.verification.runtimes.fallback import Evaluator
 
-_BATCH = 1 << 26  # elements that one run exposes
-_UNKNOWN_SIZE = 256  # of a dim that depends on data
+_BATCH = 1 << 26  # the most tensor elements to fetch in one run
+_UNKNOWN_SIZE = 256  # the size assumed for a data-dependent dim
 
 
-def chance_tensors(graph: Graph) -> set[Tensor]:
-    """Those that may change from run to run."""
+def nondeterministic_tensors(graph: Graph) -> set[Tensor]:
+    """Return the tensors that may change between runs: those downstream of an impure op."""
     return _downstream(graph, (n for n in graph.nodes if _may_vary(n)))
 
 
@@ -38,30 +38,33 @@ def _downstream(graph: Graph, starts: Iterable[Node]) -> set[Tensor]:
 
 
 class Trace:
-    """`gaps` has the source's tensors in order: the shared ones that are computed from inputs."""
+    """The error of each shared, input-dependent source tensor, as `gaps` in topological order."""
 
     def __init__(self, source: Runtime, converted: Renamed, inputs: Mapping[str, Any]) -> None:
         self.source, self.converted, self.inputs = source, converted, inputs
         self.names = shared_names(source, converted)
         self.gaps: dict[Tensor, Gap] = {}
-        self._held: tuple[Values, Values] = {}, {}
-        chance = chance_tensors(source.model.graph)
+        self._cached: tuple[Values, Values] = {}, {}
+        varying = nondeterministic_tensors(source.model.graph)
         for batch in self._batches():
             wanted, got = self.values(batch)
-            unsteady = not chance.isdisjoint(batch)
-            again = source.run(inputs, [self.names[t] for t in batch]) if unsteady else {}
+            may_vary = not varying.isdisjoint(batch)
+            again = source.run(inputs, [self.names[t] for t in batch]) if may_vary else {}
             for tensor in batch:
                 name = self.names[tensor]
-                if tensor not in chance or gap_between(again[name], wanted[name]) == Gap():
+                if tensor not in varying or gap_between(again[name], wanted[name]) == Gap():
                     self.gaps[tensor] = gap_between(got[name], wanted[name], strict=False)
 
     def values(self, tensors: Sequence[Tensor]) -> tuple[Values, Values]:
-        """These tensors, and perhaps more, in the source and in the converted model."""
+        """Return the values of at least these tensors, in the source and in the converted model."""
         names = [self.names[tensor] for tensor in tensors]
-        if not all(name in self._held[0] for name in names):
-            self._held = {}, {}  # to free them first
-            self._held = self.source.run(self.inputs, names), self.converted.run(self.inputs, names)
-        return self._held
+        if not all(name in self._cached[0] for name in names):
+            self._cached = {}, {}  # free the old values before the next run
+            self._cached = (
+                self.source.run(self.inputs, names),
+                self.converted.run(self.inputs, names),
+            )
+        return self._cached
 
     def _batches(self) -> Iterator[list[Tensor]]:
         graph, sizes = self.source.model.graph, {}
@@ -83,8 +86,8 @@ class Trace:
             yield batch
 
 
-class Attempt(Evaluator):
-    """The evaluator, as far as it gets on some inputs."""
+class PartialEvaluator(Evaluator):
+    """An evaluator that exposes only the tensors it computed before any failure on `inputs`."""
 
     def __init__(self, model: Model, inputs: Mapping[str, Any]) -> None:
         super().__init__(model)
@@ -103,7 +106,7 @@ class Attempt(Evaluator):
 
 
 def shared_names(source: Runtime, converted: Runtime) -> dict[Tensor, str]:
-    """The name under which both runtimes give each tensor."""
+    """Map each source tensor that both runtimes can expose to its shared name."""
     graph, names = source.model.graph, {}
     outputs = dict(zip(graph.outputs, graph.output_names, strict=True))
     computed = _downstream(graph, (x.producer for x in graph.inputs)).difference(graph.inputs)

@@ -1,1 +1,1 @@
-"""A model as one HTML page: `scopes` groups its nodes, `layout` places them, `page` writes it."""
+"""The HTML graph viewer: `scopes` groups nodes, `layout` places them, `page` writes the file."""

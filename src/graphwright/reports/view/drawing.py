@@ -1,6 +1,6 @@
-"""All that the page shows of a model, as plain data.
+"""The JSON data that the viewer draws.
 
-`boxes` is a tree whose root comes first. A box is a node, a group, or both: a node with bodies.
+`boxes` is a tree, with the root first. A box is a node, a group, or both (a node with bodies).
 """
 
 from __future__ import annotations
@@ -21,7 +21,7 @@ from graphwright.reports.view.scopes import Group, grouped, is_drawn, nodes_in
 
 Box: TypeAlias = dict[str, Any]
 
-_TITLE_WIDTH, _TEXT_WIDTH, _PADDING = 7.9, 6.1, 26  # a character in the page's two fonts; a box
+_TITLE_WIDTH, _TEXT_WIDTH, _PADDING = 7.9, 6.1, 26  # pixels: per character, and per box
 _LONGEST_LABEL, _LONGEST_VALUE = 44, 600  # characters
 _MOST_LABELS, _SHAPE_COLUMNS = 3, 34
 
@@ -52,8 +52,8 @@ class Drawing:
             op.qualified_kind for op in every if not isinstance(op, Constant | Parameter | Result)
         )
         leaving = list(_leaving(group.nodes))
-        # The end of a long path says more than its start.
-        title = _cut(group.title[::-1], _LONGEST_LABEL)[::-1]
+        # Truncate a long scope path at its start, since the end is more specific.
+        title = _truncate(group.title[::-1], _LONGEST_LABEL)[::-1]
         number = self._add("group", title, [_counted(ops.total())], leaving)
         self.boxes[number]["ops"] = ops.most_common()
         self._fill(self.boxes[number], group)
@@ -84,10 +84,11 @@ class Drawing:
             self._fill(box, bodies[0] if len(bodies) == 1 else Group("", [*bodies]))
         return number
 
-    def _add(self, family: str, title: str, lines: list[str], sent: Sequence[Tensor]) -> int:
-        """`lines` go inside the box, and the shapes of what it sends go on the edge below it."""
-        title, lines = _cut(title, _LONGEST_LABEL), [_cut(t, _LONGEST_LABEL) for t in _few(lines)]
-        shapes = _few(list(dict.fromkeys(str(declared_fact(tensor)) for tensor in sent)))
+    def _add(self, family: str, title: str, lines: list[str], outputs: Sequence[Tensor]) -> int:
+        """Add a box with `lines` inside it, and the shapes of `outputs` on the edge below it."""
+        title = _truncate(title, _LONGEST_LABEL)
+        lines = [_truncate(line, _LONGEST_LABEL) for line in _limit_labels(lines)]
+        shapes = _limit_labels(list(dict.fromkeys(str(declared_fact(t)) for t in outputs)))
         shapes = [line for shape in shapes for line in _wrapped(shape)]
         has_mark = family in ("group", "control")
         inside = [
@@ -120,7 +121,7 @@ class Drawing:
             self._numbers[tensor] = len(self.tensors)
             entry: dict[str, Any] = {"names": tensor.names, "type": str(declared_fact(tensor))}
             if tensor.fact.values is not None:
-                entry["values"] = _cut(_values(tensor), _LONGEST_VALUE)
+                entry["values"] = _truncate(_values(tensor), _LONGEST_VALUE)
             if tensor.weight:
                 entry["bytes"] = tensor.weight.nbytes
             found = [self._findings[name] for name in tensor.names if name in self._findings]
@@ -148,7 +149,7 @@ def _leaving(nodes: Sequence[Node]) -> Iterator[Tensor]:
 
 
 def _position(border: Node) -> int:
-    """Which of its graph's inputs or outputs it is."""
+    """Return the index of an input or output node in its graph."""
     graph = cast(Graph, border.graph)
     return graph.inputs.index(border.output) if border.outputs else graph.results.index(border)
 
@@ -164,7 +165,7 @@ def _attributes(op: Op) -> Iterator[tuple[str, str]]:
         yield "not understood", op.reason
     for name, value in attributes(op):
         text = value if isinstance(value, str) else one_line(value)
-        yield name.replace("attributes.", ""), _cut(text, _LONGEST_VALUE)
+        yield name.replace("attributes.", ""), _truncate(text, _LONGEST_VALUE)
 
 
 def _constant_label(tensor: Tensor) -> str:
@@ -177,22 +178,22 @@ def _values(tensor: Tensor) -> str:
     return texts[0] if tensor.shape == () else format_shape(texts)
 
 
-def _few(labels: list[str]) -> list[str]:
+def _limit_labels(labels: list[str]) -> list[str]:
     if len(labels) > _MOST_LABELS:
         labels = [*labels[: _MOST_LABELS - 1], f"and {len(labels) - _MOST_LABELS + 1} more"]
     return labels
 
 
 def _wrapped(shape: str) -> list[str]:
-    """A long shape on two lines, broken between dims near its middle."""
+    """Wrap a long shape onto two lines, at a comma near its middle."""
     breaks = [match.end() for match in re.finditer(", ", shape)]
     if len(shape) <= _SHAPE_COLUMNS or not breaks:
-        return [_cut(shape, _LONGEST_LABEL)]
+        return [_truncate(shape, _LONGEST_LABEL)]
     at = min(breaks, key=lambda at: abs(at - min(len(shape) // 2, _SHAPE_COLUMNS)))
-    return [_cut(line, _LONGEST_LABEL) for line in (shape[: at - 1], shape[at:])]
+    return [_truncate(line, _LONGEST_LABEL) for line in (shape[: at - 1], shape[at:])]
 
 
-def _cut(text: str, limit: int) -> str:
+def _truncate(text: str, limit: int) -> str:
     return text if len(text) <= limit else f"{text[: limit - 1]}…"
 
 

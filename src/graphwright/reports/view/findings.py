@@ -1,4 +1,4 @@
-"""What a report from `verify --json` says of each tensor."""
+"""Reading each tensor's error from a `verify --json` report."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from graphwright.errors import UsageError
 
 
 class Finding(NamedTuple):
-    level: int  # 0 within tolerance, 1 up to ten times that, 2 beyond, 3 the first that is wrong
+    level: int  # 0: within tolerance; 1: up to 10 times it; 2: more; 3: the first wrong tensor
     text: str
 
 
@@ -19,7 +19,7 @@ class Findings(NamedTuple):
     tensors: dict[str, Finding]
 
 
-_VERDICTS = {True: "The models match", False: "The models differ", None: "Not all was checked"}
+_VERDICTS = {True: "The models match", False: "The models differ", None: "Unchecked outputs remain"}
 
 
 def read_findings(path: Path) -> Findings:

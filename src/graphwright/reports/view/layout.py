@@ -1,7 +1,7 @@
-"""Placing the members of one group, each as a closed box. The page stretches this to open one.
+"""Laying out one group, with its members collapsed. The viewer stretches this to expand one.
 
-Graphviz chooses the rows and the places in them. It is given numbers only, never a model's text.
-A wire is then a straight lane between the boxes, with a branch to each box that reads it.
+Graphviz chooses rows and x positions. It is given only numbers, never text from the model.
+Each edge is then routed along a vertical lane between the boxes, with a branch to each consumer.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ _SETTINGS = "nodesep=0.45; nslimit=8; mclimit=0.5; splines=none; node [shape=box
 
 
 class Wire(NamedTuple):
-    """A tensor on its way between boxes. Its tail comes before its heads."""
+    """A tensor's edges, from its producer (`tail`) to its consumers (`heads`), which come later."""
 
     tail: int
     heads: list[int]
@@ -41,7 +41,7 @@ def lay_out(widths: Sequence[int], wires: Sequence[Wire]) -> Placement:
     edges = _essential_edges(len(widths), wires)
     leaving, arriving = Counter(tail for tail, _ in edges), Counter(head for _, head in edges)
     for tail, head in edges:
-        is_chain = leaving[tail] == arriving[head] == 1  # which reads best as a straight line
+        is_chain = leaving[tail] == arriving[head] == 1  # keep chains straight
         lines.append(f"{tail} -> {head} [weight={8 if is_chain else 1}];")
     graph = graphviz().AGraph(string=f"digraph {{ {_SETTINGS} {' '.join(lines)} }}")
     graph.layout("dot")
@@ -54,12 +54,12 @@ def lay_out(widths: Sequence[int], wires: Sequence[Wire]) -> Placement:
 
 
 def _essential_edges(count: int, wires: Sequence[Wire]) -> list[tuple[int, int]]:
-    """Those that no longer path implies. The others would only bend the main line, and slowly."""
+    """Return the transitive reduction. Other edges would bend the main path and slow Graphviz."""
     successors: list[set[int]] = [set() for _ in range(count)]
     for tail, heads in wires:
         if tail != OUTSIDE:
             successors[tail].update(head for head in heads if head != OUTSIDE)
-    reached, edges = [0] * count, []  # sets of boxes, as bits
+    reached, edges = [0] * count, []  # `reached` holds a bit set of boxes for each box
     for tail in reversed(range(count)):
         for head in sorted(successors[tail]):
             if not reached[tail] >> head & 1:
@@ -71,14 +71,14 @@ def _essential_edges(count: int, wires: Sequence[Wire]) -> list[tuple[int, int]]
 def _lanes(
     rows: Sequence[int], centres: Sequence[int], widths: Sequence[int], wires: Sequence[Wire]
 ) -> list[int]:
-    """Short wires choose first, so that long ones go around them."""
+    """Assign each wire an x position. Short wires go first, so long ones are routed around them."""
     taken: dict[int, list[tuple[int, int]]] = defaultdict(list)
     for row, centre, width in zip(rows, centres, widths, strict=True):
         _take(taken[row], centre - width // 2 - _CLEARANCE, centre + width // 2 + _CLEARANCE)
     below = max(rows, default=0) + 1
 
     def passed_rows(wire: Wire) -> range:
-        """A wire that crosses the group's border passes a row of its own there."""
+        """Return the rows that a wire spans. The group's border counts as a row."""
         last = max(below + 1 if head == OUTSIDE else rows[head] for head in wire.heads)
         return range(-1 if wire.tail == OUTSIDE else rows[wire.tail] + 1, last)
 
@@ -93,7 +93,7 @@ def _lanes(
 
 
 def _take(spans: list[tuple[int, int]], low: int, high: int) -> None:
-    """Add a span, merged with those it overlaps: a thousand lanes side by side are one."""
+    """Mark a span as occupied. Overlapping spans are merged, to keep the list short."""
     for span in [span for span in spans if span[0] < high and low < span[1]]:
         spans.remove(span)
         low, high = min(low, span[0]), max(high, span[1])

@@ -1,4 +1,4 @@
-"""One HTML file that holds its own data, style and script, and may load nothing else."""
+"""Writing the self-contained HTML page. Its content security policy blocks all other loads."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ def page(model: Model, title: str, findings: Findings | None = None) -> str:
     }
     script = "\n".join(['"use strict";', *map(_asset, _SCRIPTS)])
     return Template(_asset("page.html")).substitute(
-        # Without "<", no text of the model's can end the element that holds it.
+        # Escape "<", so that text from the model cannot close the script element.
         data=json.dumps(data, separators=(",", ":")).replace("<", r"\u003c"),
         style=_asset("page.css"),
         script=script,

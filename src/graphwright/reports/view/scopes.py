@@ -1,6 +1,6 @@
-"""The nodes of a graph as a tree of groups, any of which can be drawn as one box.
+"""Grouping nodes by name scope into a tree of collapsible groups.
 
-Each group is a run of one order in which the nodes can run. So folding it never makes a cycle.
+Each group is contiguous in one topological order, so collapsing it never creates a cycle.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ from graphwright.graph import ABSENT, Constant, Graph, Node, Parameter, Result
 Scope: TypeAlias = tuple[str, ...]
 
 _FEWEST_NODES = 5  # a smaller scope is not worth a box
-_MOST_MEMBERS = 200  # a larger group is cut into parts, which bounds the time of its layout
+_MOST_MEMBERS = 200  # a larger group is split into parts, to bound the layout time
 _DEEPEST = 12
 
 
@@ -32,7 +32,7 @@ def nodes_in(member: Group | Node) -> list[Node]:
 
 
 def is_drawn(node: Node) -> bool:
-    """A constant is shown in the nodes that read it."""
+    """Return whether a node gets a box. Constants are shown inside their consumers instead."""
     return node is not ABSENT.producer and not isinstance(node.op, Constant)
 
 
@@ -42,7 +42,7 @@ def grouped(graph: Graph, title: str) -> Group:
 
 
 def _scopes(nodes: list[Node]) -> dict[Node, Scope]:
-    """A name such as `a/b/c` gives a scope. A node with none joins its neighbours'."""
+    """Take each node's scope from a name such as `a/b/c`, or else from its neighbours."""
     own = {node: _named_scope(node) for node in nodes}
     above: dict[Node, Scope] = {}
     for node in nodes:
@@ -84,10 +84,10 @@ def _members(nodes: list[Node], scopes: Mapping[Node, Scope], depth: int) -> lis
 
 
 def _runs(keys: Mapping[Node, Hashable]) -> Iterator[list[Node]]:
-    """The nodes with one key together, unless other nodes must run in the middle of them."""
+    """Yield the nodes grouped by key, splitting a group where topological order requires it."""
     nodes = list(keys)
     waiting: dict[Hashable, list[Node]] = defaultdict(list)
-    blockers: dict[Hashable, int] = defaultdict(int)  # edges from nodes of other keys, still to run
+    blockers: dict[Hashable, int] = defaultdict(int)  # pending edges from nodes with other keys
     for node, key in keys.items():
         waiting[key].append(node)
         blockers[key] += sum(keys.get(tensor.producer, key) != key for tensor in node.inputs)
@@ -112,7 +112,7 @@ def _runs(keys: Mapping[Node, Hashable]) -> Iterator[list[Node]]:
 
 
 def _parts(members: list[Group | Node]) -> Iterator[list[Group | Node]]:
-    """Consecutive members, cut where the fewest tensors pass."""
+    """Split members into consecutive parts, at the points that the fewest tensors cross."""
     places = {node: place for place, member in enumerate(members) for node in nodes_in(member)}
     changes = [0] * (len(members) + 1)
     for node, place in places.items():

@@ -1,1 +1,1 @@
-"""Choosing and adapting what runs a model."""
+"""Selecting and wrapping the runtimes that `verify` runs models in."""

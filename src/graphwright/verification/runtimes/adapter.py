@@ -1,4 +1,4 @@
-"""The source behind a changed interface: what a conversion with load options should compute."""
+"""The reference for `convert --verify`: the source model with the load options applied."""
 
 from __future__ import annotations
 
@@ -20,30 +20,34 @@ from graphwright.verification.runtimes.fallback import Evaluator
 from graphwright.verification.runtimes.select import open_reference
 
 
-def changed_source(path: str, options: LoadOptions, notes: list[str]) -> Runtime:
-    """In its own runtime, unless the change is one that only a changed graph can follow."""
+def reference_with_options(path: str, options: LoadOptions, notes: list[str]) -> Runtime:
+    """Open the source in its native runtime, and apply the load options around it in NumPy.
+
+    If an option needs the graph itself to change, the evaluator runs the changed graph instead.
+    """
     changed, choice = load_with(path, options), options.request.uncut
     if options == LoadOptions(choice):
         return open_reference(changed, notes)
     if options.state:
-        notes.append("only the first call was checked, from the model's first state")
+        notes.append("only the first call was checked, from the model's initial state")
     try:
         whole = read(path, choice)
-    except GraphwrightError:  # the part that is cut away may be one that we cannot read
+    except GraphwrightError:  # an unsupported op may be in the part that is cut away
         whole = None
     if whole and not options.state:
         runtime = open_reference(whole, notes)
         adapted = Adapted(runtime, changed, read(path, options.request), options)
         if adapted.is_possible():
             return adapted
-    notes.append("the source's own runtime cannot follow these changes, so the evaluator ran it")
+    notes.append("the source's own runtime cannot apply these options, so the evaluator ran it")
     return Evaluator(changed)
 
 
 class Adapted(Runtime):
-    """Does in NumPy, around the unchanged source, what the options build into `model`.
+    """Runs the unchanged source, with freezing, preprocessing and layouts applied in NumPy.
 
-    `cut` has the new inputs and outputs, but no preprocessing and no new layouts.
+    `model` is loaded with all the options. `cut` has its inputs and outputs, but no preprocessing
+    and no new layouts.
     """
 
     def __init__(self, whole: Runtime, model: Model, cut: Model, options: LoadOptions) -> None:

@@ -1,4 +1,4 @@
-"""What stands in for a format's own runtime."""
+"""Fallbacks for when a format's native runtime is unavailable or cannot load the model."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ class Evaluator(Runtime):
 
 
 class Unloaded(Runtime):
-    """A model that its runtime would not load."""
+    """A placeholder for a runtime that failed to load the model. Running it raises that error."""
 
     label = "a runtime that cannot load it"
 

@@ -1,4 +1,4 @@
-"""Choosing what runs a model."""
+"""Choosing between a format's native runtime and the evaluator."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ def open_runtime(
     choice: Choice = "auto",
     settings: Settings = DEFAULT_SETTINGS,
 ) -> Runtime:
-    """The runtime of the model's file. The evaluator stands in, unless that one was asked for."""
+    """Open the model's native runtime. Fall back on the evaluator, unless native was required."""
     is_asked_for = choice == "native" or settings != DEFAULT_SETTINGS
     if choice == "numpy":
         if is_asked_for:
@@ -34,7 +34,7 @@ def open_runtime(
     elif not kind.is_installed():
         obstacle = UsageError(f"{kind.package} is not installed", kind.install_hint())
     elif narrow:
-        obstacle = UsageError(f"{kind.package} does not exchange {narrow[0].dtype} with NumPy")
+        obstacle = UsageError(f"{kind.package} cannot pass {narrow[0].dtype} to or from NumPy")
     else:
         return kind(model, path, settings)
     if is_asked_for:
@@ -44,7 +44,7 @@ def open_runtime(
 
 
 def open_reference(model: Model, notes: list[str], choice: Choice = "auto") -> Runtime:
-    """A source that its own runtime cannot load still has a meaning."""
+    """Open the source's runtime. Fall back on the evaluator if that cannot load the model."""
     try:
         return open_runtime(model, notes, choice)
     except Refusal as refusal:

@@ -1,4 +1,4 @@
-// Showing the scene, and moving over it. Only the figures in sight are in the document.
+// Rendering, panning and zooming. Only the figures in the viewport are in the DOM.
 
 const canvas = document.getElementById("canvas");
 const world = document.getElementById("world");
@@ -30,7 +30,7 @@ function paint() {
   canvas.classList.toggle("far", scale < LEGIBLE);
 }
 
-/** Move the camera, but never so far that the graph is lost. */
+/** Move the camera, keeping part of the graph in the viewport. */
 function pan(dx, dy) {
   const within = (at, size, view) => Math.min(view - 60, Math.max(60 - size * camera.scale, at));
   camera.x = within(camera.x + dx, root.w, canvas.clientWidth);
@@ -54,7 +54,7 @@ function zoom(factor, x = canvas.clientWidth / 2, y = canvas.clientHeight / 2) {
   pan((x - camera.x) * change, (y - camera.y) * change);
 }
 
-/** Put a point of the scene in the middle, and this share of the way down. */
+/** Centre a scene point horizontally, at `share` of the viewport's height. */
 function lookAt(x, y, scale, share = 0.5) {
   camera.scale = scale;
   camera.x = canvas.clientWidth / 2 - x * scale;
@@ -66,7 +66,7 @@ function fit() {
   lookAt(root.w / 2, root.h / 2, fittingScale());
 }
 
-/** The whole graph if it can be read so, or else its beginning. */
+/** Fit the whole graph if it stays legible, or else show its top. */
 function lookAtStart() {
   const first = root.members.find((member) => member.row === 0);
   if (!first || fittingScale() > 0.7) return fit();

@@ -1,4 +1,4 @@
-// Selecting, folding and searching.
+// Selection, collapsing of groups, search and keyboard shortcuts.
 
 const SMALL_MODEL = 50; // boxes
 const MOST_RESULTS = 100;
@@ -11,7 +11,7 @@ function select(box) {
   pan(0, 0);
 }
 
-/** Open whatever hides a box, go to it and select it. */
+/** Expand a box's ancestors, scroll to it and select it. */
 function reveal(box) {
   for (const group of ancestors(box)) group.open = true;
   figures = buildScene();
@@ -19,7 +19,7 @@ function reveal(box) {
   select(box);
 }
 
-/** Open or fold a group, with its heading staying where it was. */
+/** Expand or collapse a group, keeping its heading in place on the screen. */
 function toggle(box) {
   const { x, y } = box;
   box.open = !box.open;
@@ -36,7 +36,7 @@ function openOnly(isOpen) {
   else lookAtStart();
 }
 
-/** A small model is shown whole. In a large one, only a group that is most of it starts open. */
+/** A small model starts fully expanded. In a large one, only groups with over 40% of the boxes do. */
 function startsOpen(box) {
   return boxes.length <= SMALL_MODEL || box.size > 0.4 * root.size;
 }
@@ -105,7 +105,7 @@ searchBox.addEventListener("focus", showResults);
 searchBox.addEventListener("keydown", onSearchKey);
 listenForMoves((figure) => {
   if (figure?.box?.members) toggle(figure.box);
-  select(figure?.box ?? figure?.tensor?.maker);
+  select(figure?.box ?? figure?.tensor?.producer);
 });
 
 document.title = document.getElementById("title").textContent = title;

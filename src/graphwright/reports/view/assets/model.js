@@ -1,23 +1,23 @@
-// The data, with the links that it leaves out. A model's text only ever becomes a text node.
+// Parses the JSON data and links boxes to tensors. Text from the model only becomes DOM text nodes.
 
 const { title, verdict, boxes, tensors } = JSON.parse(document.getElementById("data").textContent);
 const root = boxes[0];
 const FIRST_WRONG = 3;
 
-for (const tensor of tensors) tensor.readers = [];
+for (const tensor of tensors) tensor.consumers = [];
 for (const box of boxes) {
   box.members = box.members?.map((number) => boxes[number]);
   box.inputs = box.inputs?.map((number) => tensors[number]) ?? [];
   box.outputs = box.outputs?.map((number) => tensors[number]) ?? [];
   for (const member of box.members ?? []) member.parent = box;
   for (const wire of box.wires ?? []) wire.tensor = tensors[wire.tensor];
-  for (const tensor of box.outputs) tensor.maker = box;
-  for (const tensor of new Set(box.inputs)) tensor?.readers.push(box);
+  for (const tensor of box.outputs) tensor.producer = box;
+  for (const tensor of new Set(box.inputs)) tensor?.consumers.push(box);
 }
 
-/** The tensors that a box stands for: what it makes, and its constants. */
+/** A box's outputs and constant inputs. */
 function ownTensors(box) {
-  return [...box.outputs, ...box.inputs.filter((tensor) => tensor && !tensor.maker)];
+  return [...box.outputs, ...box.inputs.filter((tensor) => tensor && !tensor.producer)];
 }
 
 for (const box of [...boxes].reverse()) {
@@ -26,7 +26,7 @@ for (const box of [...boxes].reverse()) {
   box.size = (box.members ?? []).reduce((sum, member) => sum + member.size, 1);
 }
 
-/** The groups that hold a box, from the outermost in, less the root. */
+/** The groups that contain a box, outermost first, without the root. */
 function ancestors(box) {
   return box.parent && box.parent !== root ? [...ancestors(box.parent), box.parent] : [];
 }
@@ -41,7 +41,7 @@ function colourOf(box) {
   return box.level < 0 ? "unchecked" : `level${box.level}`;
 }
 
-/** The boxes whose op, name or tensors hold every word. Exact matches come first. */
+/** The boxes whose op, name or tensor names contain every word. Exact matches come first. */
 function search(query) {
   const whole = query.trim().toLowerCase();
   const words = whole.split(/\s+/);

@@ -1,4 +1,4 @@
-// The details of a node, of a group, or of the whole model.
+// The side panel, with the details of a node, a group or the whole model.
 
 const MOST_LISTED = 200;
 const LEVELS = ["within tolerance", "up to 10 times that", "beyond", "first wrong"];
@@ -18,7 +18,7 @@ function badge(level, text) {
   return html("span", { class: `badge level${level}` }, text);
 }
 
-/** A card that leads to `box`, if there is one. */
+/** A panel entry that links to `box`, if there is one. */
 function entry(box, ...content) {
   const element = html(box ? "button" : "div", { class: "entry" }, ...content);
   if (box) element.addEventListener("click", () => reveal(box));
@@ -46,33 +46,33 @@ function boxLabel(box) {
   return [html("b", {}, box.kind ?? "group"), " ", html("small", {}, nameOf(box))];
 }
 
-function whereabouts(box) {
+function breadcrumbs(box) {
   const links = ancestors(box).map((group) => entry(group, group.title));
   return section("Inside", links.length ? [html("div", { class: "trail" }, links)] : []);
 }
 
 function nodeDetails(box) {
-  const readers = new Set(box.outputs.flatMap((tensor) => tensor.readers));
+  const consumers = new Set(box.outputs.flatMap((tensor) => tensor.consumers));
   return [
     html("h2", {}, box.kind),
     html("code", {}, box.name),
     box.source && box.source !== box.kind && html("small", {}, `${box.source} in the file`),
     ...section("Attributes", box.attributes.map(pair)),
-    ...section("Inputs", box.inputs.map((tensor) => tensorEntry(tensor, tensor?.maker))),
+    ...section("Inputs", box.inputs.map((tensor) => tensorEntry(tensor, tensor?.producer))),
     ...section("Outputs", box.outputs.map((tensor) => tensorEntry(tensor))),
-    ...section("Read by", [...readers].map((reader) => entry(reader, boxLabel(reader)))),
-    ...whereabouts(box),
+    ...section("Read by", [...consumers].map((consumer) => entry(consumer, boxLabel(consumer)))),
+    ...breadcrumbs(box),
   ];
 }
 
 function groupDetails(box) {
-  const crossings = (test) => box.wires.filter(test).map((w) => tensorEntry(w.tensor, w.tensor.maker));
+  const crossings = (test) => box.wires.filter(test).map((w) => tensorEntry(w.tensor, w.tensor.producer));
   return [
     html("h2", {}, nameOf(box)),
     html("small", {}, box.lines),
     ...section("Inputs", crossings((wire) => wire.tail === OUTSIDE)),
     ...section("Outputs", crossings((wire) => wire.heads.includes(OUTSIDE))),
-    ...whereabouts(box),
+    ...breadcrumbs(box),
     ...section("Ops", box.ops.map(pair)),
   ];
 }
@@ -92,7 +92,7 @@ function modelDetails() {
     html("small", {}, `${root.lines}, ${byteCount(weights)} of weights`),
     html("p", {}, html("small", {}, help)),
     ...section("Verification", verdict ? report : []),
-    ...section("First wrong", wrong.map((t) => tensorEntry(t, t.maker ?? t.readers[0]))),
+    ...section("First wrong", wrong.map((t) => tensorEntry(t, t.producer ?? t.consumers[0]))),
     ...section("Inputs", ends("input")),
     ...section("Outputs", ends("output")),
     ...section("Ops", root.ops.map(pair)),

@@ -1,7 +1,7 @@
-// From the groups that are open to figures with places.
+// Computes the position of every figure, given which groups are expanded.
 //
-// Each group was laid out once, with its members closed. To open a member, its row grows and the
-// columns that it covers stretch. No distance shrinks, so nothing comes to overlap.
+// Each group was laid out once, with its members collapsed. To expand a member, its row grows and
+// the columns that it covers stretch. No distance shrinks, so no boxes overlap.
 
 const OUTSIDE = -1;
 const TITLE = 28, LINE = 13, GAP = 30, MARGIN = 18, HEADING = 22, LANE = 11;
@@ -10,7 +10,7 @@ function closedHeight(box) {
   return TITLE + (box.lines.length ? box.lines.length * LINE + 2 : 0);
 }
 
-/** A map of x that widens each span to the width that it needs. */
+/** A function that maps x coordinates so that each span gets the width it needs. */
 function stretching(spans) {
   const cuts = [...new Set(spans.flatMap(({ low, high }) => [low, high]))].sort((a, b) => a - b);
   const pieces = cuts.slice(1).map((high, index) => {
@@ -22,7 +22,7 @@ function stretching(spans) {
     pieces.reduce((sum, p) => sum + p.growth * Math.max(0, Math.min(x, p.high) - p.low), x);
 }
 
-/** A row needs more room above it where many wires arrive, or where a heading juts out. */
+/** The gap above each row. It grows with incoming wires, and for an expanded group's heading. */
 function gapsAbove({ members, wires }, rowCount) {
   const arrivals = Array(rowCount).fill(0), headings = Array(rowCount).fill(0);
   for (const head of wires.flatMap((wire) => wire.heads)) {
@@ -73,7 +73,7 @@ function exitOf(box, tensor) {
   return crossing(box, tensor) ?? box.x + box.w / 2;
 }
 
-/** Spread the wires that reach a box along its top, in order, with one straight if it can be. */
+/** Spread each box's incoming wires along its top edge, keeping one straight if possible. */
 function landings(group) {
   const arrivals = group.members.map(() => []);
   for (const wire of group.wires) {
@@ -164,7 +164,7 @@ function headingFigure(box) {
   return { x, y, w, h: HEADING, box, draw };
 }
 
-/** Every figure, from the back to the front. Each has its bounds, and can draw itself. */
+/** Every figure, in back-to-front order. Each has its bounds and a `draw` function. */
 function buildScene() {
   const frames = [], wires = [], fronts = [];
   function place(box, x, y) {
