@@ -27,10 +27,10 @@ _MOST_LABELS, _SHAPE_COLUMNS = 3, 34
 
 # A node takes its colour from the module that defines its op.
 _FAMILIES = {
-    "layer": "convolution matmul einsum recurrent attention integer contrib_attention transformers",
+    "layer": "convolution matmul einsum recurrent attention qlinear",
     "activation": "activations",
-    "norm": "normalization pooling reductions resize",
-    "movement": "shape slicing joins indexing strided casts blocks lists",
+    "norm": "normalization softmax pooling reductions resize",
+    "movement": "shape slicing indexing casts blocks lists",
     "control": "control state",
     "unknown": "opaque",
 }
