@@ -25,9 +25,9 @@ FORMAT = Format(
     read=Lazy(f"{__name__}.reader", "read_tensorflow"),
     operators=Lazy(f"{__name__}.node", "OPERATORS"),
     options=(
-        FormatOption("signature", "NAME", "The signature of a SavedModel."),
-        FormatOption("tags", "TAG,...", "The meta graph of a SavedModel.", _tags, multiple=True),
-        FormatOption("checkpoint", "PATH", "The variables of a graph that is not frozen.", Path),
+        FormatOption("signature", "NAME", "The SavedModel signature to use."),
+        FormatOption("tags", "TAG,...", "The tags of the meta graph to use.", _tags, multiple=True),
+        FormatOption("checkpoint", "PATH", "The checkpoint of a graph that is not frozen.", Path),
     ),
     runtime=Lazy(f"{__name__}.runtime", "TensorFlow"),
     weight_files=r"\.data-\d+-of-\d+",

@@ -1,4 +1,4 @@
-"""Checkpoints: an index, which is a LevelDB table, and the data files that it points into."""
+"""Reading checkpoints (tensor bundles): an index in LevelDB table format, and data shards."""
 
 from __future__ import annotations
 
@@ -20,11 +20,11 @@ from graphwright.graph.inference import RANK_LIMIT
 from graphwright.graph.source_files import WeightFile
 from graphwright.graph.weights import ArrayWeight, FileWeight
 
-Extents = Sequence[tuple[int, int]]  # a start and a length for each axis; (0, -1) is all of it
+Extents = Sequence[tuple[int, int]]  # (start, length) per axis; (0, -1) is the whole axis
 
 _MAGIC = (0xDB4775248B80FB57).to_bytes(8, "little")
 _FOOTER_BYTES = 48
-_AGAIN = "Download or save the checkpoint again."
+_CORRUPT_HINT = "Download or save the checkpoint again."
 
 
 class Bundle:
@@ -36,7 +36,7 @@ class Bundle:
             self._entries = dict(_table(prefix.with_name(index).read_bytes()))
             self._header = SCHEMA.parse("BundleHeaderProto", self._entries.pop(b""))
         except (IndexError, KeyError, OverflowError, ValueError) as error:
-            raise InvalidModel(f"{index!r} is truncated or corrupt", _AGAIN) from error
+            raise InvalidModel(f"{index!r} is truncated or corrupt", _CORRUPT_HINT) from error
         if self._header.endianness:
             raise Unsupported("the checkpoint was written on a big-endian machine")
 
@@ -44,7 +44,7 @@ class Bundle:
         return _key(name) in self._entries
 
     def weight(self, name: str, part: Extents = ()) -> Weight:
-        """A tensor, or the part of it that one variable of several holds."""
+        """A checkpoint tensor, or the slice `part` of it for a partitioned variable."""
         if part and (key := _part_key(name, part)) in self._entries:
             return self._stored(name, self._entry(key))
         entry = self._entry(_key(name))
@@ -53,7 +53,7 @@ class Bundle:
 
     def _entry(self, key: bytes) -> Message:
         if key not in self._entries:
-            raise InvalidModel(f"the checkpoint lacks {text_of(key)!r}", _AGAIN)
+            raise InvalidModel(f"the checkpoint lacks {text_of(key)!r}", _CORRUPT_HINT)
         return SCHEMA.parse("BundleEntryProto", self._entries[key])
 
     def _assembled(self, name: str, entry: Message) -> Weight:
@@ -65,11 +65,11 @@ class Bundle:
         places = [_slices(name, part, shape) for part in parts]
         weights = [self._stored(name, self._entry(_part_key(name, part))) for part in parts]
         if sum(weight.size for weight in weights) != prod(shape) or len(set(parts)) < len(parts):
-            raise InvalidModel(f"the checkpoint has only some parts of {name!r}")
+            raise InvalidModel(f"the checkpoint has only some slices of {name!r}")
         whole = np.zeros(shape, weights[0].dtype.numpy)
         for place, weight in zip(places, weights, strict=True):
             if (np.shape(whole[place]), whole.dtype) != (weight.shape, weight.dtype.numpy):
-                raise InvalidModel(f"a part of {name!r} does not fit its place", _AGAIN)
+                raise InvalidModel(f"a part of {name!r} does not fit its place", _CORRUPT_HINT)
             whole[place] = weight.array()
         return ArrayWeight(whole)
 
@@ -83,8 +83,10 @@ class Bundle:
             return ArrayWeight(_strings(name, data, shape, entry.crc32c))
         span = FileWeight(dtype, shape, file, entry.offset)
         if span.nbytes != entry.size:
-            raise InvalidModel(f"{name!r} has {entry.size} bytes, which {span} does not", _AGAIN)
-        return _Checked(name, span, entry.crc32c)
+            raise InvalidModel(
+                f"{name!r} has {entry.size} bytes, not {span.nbytes} as {span} needs", _CORRUPT_HINT
+            )
+        return _ChecksummedWeight(name, span, entry.crc32c)
 
     def _file(self, shard: int) -> WeightFile:
         if shard not in self._files:
@@ -93,12 +95,12 @@ class Bundle:
                 self._files[shard] = WeightFile(self.prefix.with_name(name))
             except OSError as error:
                 cause = f"cannot read the variables from {name!r}: {error.strerror}"
-                raise InvalidModel(cause, _AGAIN) from error
+                raise InvalidModel(cause, _CORRUPT_HINT) from error
         return self._files[shard]
 
 
-class _Checked(Weight):
-    """A span with a checksum. It is no FileWeight, which a writer may copy without a look."""
+class _ChecksummedWeight(Weight):
+    """A file span with a CRC check. Not a FileWeight, since writers may copy those unchecked."""
 
     def __init__(self, name: str, span: FileWeight, checksum: int) -> None:
         super().__init__(span.dtype, span.shape)
@@ -110,23 +112,23 @@ class _Checked(Weight):
             crc = google_crc32c.extend(crc, np.frombuffer(block.toreadonly(), np.uint8))
             yield block
         if _masked(crc) != self._checksum:
-            raise _damaged(self._name)
+            raise _checksum_error(self._name)
 
     @cached_property
-    def _sound_span(self) -> FileWeight:
+    def _verified_span(self) -> FileWeight:
         for _ in self.blocks():
             pass
         return self._span
 
     def elements(self, start: int, stop: int) -> Array:
-        return self._sound_span.elements(start, stop)
+        return self._verified_span.elements(start, stop)
 
     def _sample(self) -> object:
         return self._span._sample()
 
 
-def _damaged(name: str) -> InvalidModel:
-    return InvalidModel(f"the variable {name!r} is corrupt: its checksum is wrong", _AGAIN)
+def _checksum_error(name: str) -> InvalidModel:
+    return InvalidModel(f"the variable {name!r} is corrupt: its checksum is wrong", _CORRUPT_HINT)
 
 
 def _masked(crc: int) -> int:
@@ -134,15 +136,18 @@ def _masked(crc: int) -> int:
 
 
 def _strings(name: str, data: bytes, shape: tuple[int, ...], checksum: int) -> Array:
-    """All lengths, four bytes of checksum, then all texts. Lengths are summed as if 32 bits."""
+    """Decode a string tensor: varint lengths, a 4-byte checksum, then the strings' bytes.
+
+    The entry's CRC covers the lengths as u32 values, not as varints.
+    """
     stream = BytesIO(data)
     try:
         lengths = [_varint(stream) for _ in range(prod(shape))]
         summed = np.array(lengths, "<u4").tobytes() + data[stream.tell() :]
     except (IndexError, OverflowError):
-        raise _damaged(name) from None
+        raise _checksum_error(name) from None
     if _masked(google_crc32c.value(summed)) != checksum:
-        raise _damaged(name)
+        raise _checksum_error(name)
     stream.read(4)
     return np.array([text_of(stream.read(length)) for length in lengths], object).reshape(shape)
 
@@ -151,14 +156,14 @@ def _table(data: bytes) -> Iterator[tuple[bytes, bytes]]:
     if not data.endswith(_MAGIC):
         raise ValueError("not a table")
     footer = BytesIO(data[-_FOOTER_BYTES:])
-    _varint(footer), _varint(footer)  # where the unused block of metadata lies
+    _varint(footer), _varint(footer)  # skip the metaindex block's offset and size
     for _, place in _block(data, footer):
         yield from _block(data, BytesIO(place))
 
 
 def _block(data: bytes, place: BytesIO) -> Iterator[tuple[bytes, bytes]]:
     start, length = _varint(place), _varint(place)
-    end = start + length  # then come a byte for the compression, and the checksum
+    end = start + length  # followed by a compression byte and a 4-byte CRC
     if _masked(google_crc32c.value(data[start : end + 1])) != _u32(data[end + 1 : end + 5]):
         raise ValueError("wrong checksum")
     if data[end]:
@@ -189,13 +194,13 @@ def _key(name: str) -> bytes:
 
 
 def _part_key(name: str, part: Extents) -> bytes:
-    """A zero, the name, the rank and the extents, each in a code that sorts as its value does."""
-    numbers = (_sortable(number) for extent in part for number in extent)
+    """The index key of a tensor slice: 0, the name, the rank and the extents, in OrderedCode."""
+    numbers = (_ordered_code(number) for extent in part for number in extent)
     return b"".join([b"\0", _key(name), b"\0\1", bytes([1, len(part)]), *numbers])
 
 
-def _sortable(number: int) -> bytes:
-    """A signed number after as many 1 bits as it has bytes. A negative one has them inverted."""
+def _ordered_code(number: int) -> bytes:
+    """OrderedCode's signed integer: a prefix of one 1 bit per byte, inverted if negative."""
     size = max(number, ~number).bit_length() // 7 + 1
     prefix = (1 << size) - 1 << 7 * size
     return (number % (1 << 8 * size) ^ prefix).to_bytes(size, "big")
@@ -204,7 +209,7 @@ def _sortable(number: int) -> bytes:
 def _shape(name: str, entry: Message) -> tuple[int, ...]:
     shape = shape_of(entry.shape) or ()
     if len(shape) > RANK_LIMIT or -1 in shape or prod(filter(None, shape)) >> 56:
-        raise InvalidModel(f"{name!r} cannot have the shape {list(shape)}", _AGAIN)
+        raise InvalidModel(f"{name!r} cannot have the shape {list(shape)}", _CORRUPT_HINT)
     return shape
 
 
@@ -213,5 +218,5 @@ def _slices(name: str, part: Extents, shape: tuple[int, ...]) -> tuple[slice, ..
         not 0 <= start <= size - max(length, 0)
         for (start, length), size in zip(part, shape, strict=True)
     ):
-        raise InvalidModel(f"a part of {name!r} lies outside its shape, {list(shape)}")
+        raise InvalidModel(f"a slice of {name!r} lies outside its shape, {list(shape)}")
     return tuple(slice(start, None if length < 0 else start + length) for start, length in part)

@@ -1,4 +1,4 @@
-"""What a reader function may need to know of the whole model."""
+"""Model-wide data for readers: the function library, the variables and the weight file."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ ConvertNodes: TypeAlias = Callable[
 
 
 class Context:
-    """`operations` are all of the model's top-level nodes."""
+    """Shared by all readers of one model. `operations` are its top-level nodes."""
 
     def __init__(
         self,
@@ -43,7 +43,7 @@ class Context:
     def convert_body(
         self, b: Builder, body: Body, inputs: Mapping[int, Tensor], wanted: Sequence[str]
     ) -> list[Tensor]:
-        """Some tensors of a body, from those of its inputs that they need, by position."""
+        """Import the part of a body that computes `wanted`. `inputs` are keyed by position."""
         scope = {body.inputs[position]: x for position, x in inputs.items()}
         nodes = body.region(wanted)[::-1]
         return self._convert(b, nodes, (*wanted, *body.effects), scope)[: len(wanted)]

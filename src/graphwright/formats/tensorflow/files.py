@@ -1,4 +1,4 @@
-"""Finding the graph, the signature and the checkpoint that a path stands for."""
+"""Loading a model file, and selecting its meta graph, signature and checkpoint."""
 
 from __future__ import annotations
 
@@ -29,8 +29,8 @@ class Source(Record):
     graph: Message
     file: WeightFile | None  # holds the large constants
     signature: Message | None
-    checkpoint: Path | None  # what the names of its files start with
-    restore_op: str  # empty where the file does not say
+    checkpoint: Path | None  # the prefix of its files
+    restore_op: str  # the saver's restore op, or "" if the file names none
 
     def checkpoint_files(self) -> list[Path]:
         if self.checkpoint is None:
@@ -40,7 +40,7 @@ class Source(Record):
 
 
 def open_source(source: ModelFile, options: Mapping[str, Any], *, is_cut: bool = False) -> Source:
-    """A model that `is_cut` at named outputs needs no signature."""
+    """Parse a model file. With `is_cut` (outputs are named), no signature has to be chosen."""
     kind = kind_of(source)
     if kind is None:
         raise InvalidModel("it is not a TensorFlow model")
@@ -90,13 +90,13 @@ def _tagged(graphs: Sequence[Message], tags: Sequence[str]) -> Message:
 
 
 def _signature(meta: Message, wanted: str | None, is_cut: bool) -> Message | None:
-    # Those that start with two underscores name the ops that initialise and train.
+    # Signatures that start with "__" name the init and train ops.
     signatures = {e.key: e.value for e in meta.signature_def if not e.key.startswith("__")}
     name = wanted or _DEFAULT_SIGNATURE
     if name in signatures:
         return signatures[name]
     if wanted:
-        hint = _choose("--signature", signatures) if signatures else "It has none."
+        hint = _choose("--signature", signatures) if signatures else "The model has no signatures."
         raise UsageError(f"there is no signature named {name!r}", hint)
     if len(signatures) > 1 and not is_cut:
         raise UsageError("it has several signatures", _choose("--signature", signatures))
@@ -112,7 +112,7 @@ def _has_index(prefix: Path) -> bool:
 
 
 def _checkpoint_at(path: Path) -> Path:
-    """The prefix, given itself, any file of the checkpoint, or a folder that holds just one."""
+    """The checkpoint prefix, from a prefix, a checkpoint file, or a folder with one checkpoint."""
     prefix = Path(re.sub(CHECKPOINT_SUFFIX, "", str(path).removesuffix(".meta")))
     if _has_index(prefix):
         return prefix
@@ -126,4 +126,4 @@ def _checkpoint_at(path: Path) -> Path:
     if path.is_dir() and len(found) == 1:
         return found[0]
     hint = _choose("--checkpoint", map(str, found)) if found else ""
-    raise UsageError(f"{str(path)!r} does not name one checkpoint", hint)
+    raise UsageError(f"{str(path)!r} does not identify exactly one checkpoint", hint)

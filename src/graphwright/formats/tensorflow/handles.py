@@ -1,4 +1,4 @@
-"""Values that are not tensors. They exist only while a model is read."""
+"""Handles for non-tensor values, such as lists and tables. They exist only during import."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _FACT = Fact(DType.opaque, ())
 
 
 class Handle(Opaque):
-    """Stands in scope for a list, a table or the like. Readers use its `content`, never itself."""
+    """A placeholder op for a list, table or other resource. Readers use only its `content`."""
 
     content: object = None
 
@@ -32,15 +32,18 @@ def content_of(tensor: Tensor, kind: type[T]) -> T | None:
 
 
 def opened(tensor: Tensor, kind: type[T]) -> T:
-    """The content of a handle that must be of this kind."""
+    """The content of a handle. Raises Unsupported unless it is of this kind."""
     content = content_of(tensor, kind)
     if content is None:
-        raise Unsupported("it uses a list or a resource whose origin is not supported")
+        raise Unsupported("it uses a list or a resource that comes from an unsupported op")
     return content
 
 
 def drop_handles(graph: Graph, *, from_outputs: bool) -> None:
-    """Remove those that nothing needs. A list that nobody reads is no output of a graph's own."""
+    """Remove unused handles. With `from_outputs`, also drop outputs that are handles.
+
+    An unconsumed list is not a real model output. At least one output is always kept.
+    """
     for result in list(graph.results) if from_outputs else ():
         if isinstance(result.inputs[0].op, Handle) and len(graph.results) > 1:
             graph.results.remove(result)

@@ -39,7 +39,7 @@ class TensorFlowImporter(Importer[AttrValues]):
         if is_write(node.origin.kind) and WRITTEN not in node.payload:
             raise Unsupported(
                 "it changes a variable, and is not a plain assignment outside branches and loops",
-                "If it only trains, freeze the flag that selects it: --input 'NAME->False'.",
+                "If it runs only in training, freeze the training flag: --input 'NAME->False'.",
             )
         outputs = list(super().read(b, node, inputs, scope))
         outputs += [None] * (len(node.outputs) - len(outputs))
@@ -64,11 +64,11 @@ def _operation(node: _Node) -> Operation:
 
 
 def _reason(b: Builder, error: Unsupported) -> str:
-    """An unknown rank is blamed on the input that has one, if any has."""
+    """The reason why a node is opaque. A rank error names a model input of unknown rank, if any."""
     while b.outer:
         b = cast(Builder, b.outer)
-    vague = [p.name for p in b.graph.parameters if p.declared.shape is None]
-    if isinstance(error, RankUnknown) and vague:
-        name = vague[0]
+    unranked = [p.name for p in b.graph.parameters if p.declared.shape is None]
+    if isinstance(error, RankUnknown) and unranked:
+        name = unranked[0]
         return f"the rank of {name!r} is not known. Give its shape, as in --input '{name}[?,8]'."
     return error.one_line

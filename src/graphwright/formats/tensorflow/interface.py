@@ -1,4 +1,4 @@
-"""Which tensors are a model's inputs and outputs."""
+"""Finding a model's inputs and outputs, from its signature or from its graph."""
 
 from __future__ import annotations
 
@@ -14,46 +14,53 @@ from graphwright.formats.tensorflow.operations import (
     constant_of,
     descendants,
     is_write,
-    makers,
     original,
+    producers_of,
 )
 from graphwright.formats.tensorflow.tensors import PartialShape, dtype_of, shape_of
 from graphwright.graph import Origin
 
 _is_feed = re.compile(r"PlaceholderV2|Placeholder|IteratorGetNext(Sync)?|QueueDequeue.*").fullmatch
-_is_upkeep = re.compile(
+_is_housekeeping = re.compile(
     r"Save(V2|Slices)?|Restore(V2|Slice)?|MergeV2Checkpoints|ShardedFilename"
     r"|IsVariableInitialized|VarIsInitializedOp|.*Summary(V2)?|Queue(Enqueue|Close|Size).*"
     r"|MakeIterator|IteratorToStringHandle|InitializeTable.*|LookupTableImport.*"
 ).fullmatch
-_is_idle = re.compile(r"Const|Placeholder.*|.*(Dataset|Iterator|Queue|Table)(V\d)?").fullmatch
+_is_data_source = re.compile(
+    r"Const|Placeholder.*|.*(Dataset|Iterator|Queue|Table)(V\d)?"
+).fullmatch
 _READS = frozenset({"Identity", "ReadVariableOp"})
 _SCALAR_PLACEHOLDERS = 22  # before this version of GraphDef, an empty shape was an unknown one
 
 
 class Signature:
-    """`inputs` has the tensor of each key. `namers` give the outputs their keys as names."""
+    """A SignatureDef. `inputs` maps keys to tensor names.
+
+    `output_aliases` are Identity ops that rename the output tensors to their keys.
+    """
 
     def __init__(self, signature: Message | None) -> None:
         self._infos = {entry.key: entry.value for entry in signature.inputs} if signature else {}
         self.inputs = _tensors(signature.inputs) if signature else {}
         self.outputs: list[str] = []
-        self.namers: list[Operation] = []
+        self.output_aliases: list[Operation] = []
         for key, name in _tensors(signature.outputs).items() if signature else ():
             self.outputs.append(f"{key}_output" if key in self.inputs and key != name else key)
             if key != name:
-                self.namers.append(Operation(Origin(key, "Identity"), [name], self.outputs[-1:]))
+                self.output_aliases.append(
+                    Operation(Origin(key, "Identity"), [name], self.outputs[-1:])
+                )
 
     def keyed(
         self, specs: dict[str, InputSpec], made_by: Mapping[str, Operation]
     ) -> tuple[list[InputSpec], list[Operation]]:
-        """The inputs under their keys, and the operations that give them their tensors' names."""
+        """Input specs named by signature key, and Identity ops from each key to its tensor."""
         inputs, aliases = [], []
         for key, name in self.inputs.items():
             if name not in made_by:
                 raise InvalidModel(f"the input {key!r} is {name!r}, which nothing produces")
             spec, info = specs.pop(name, None), self._infos.get(key)
-            if spec is None:  # it has a producer, such as a default value, which now gives way
+            if spec is None:  # not a placeholder: the input replaces the producer's output
                 made_by[name].outputs = ["" if n == name else n for n in made_by[name].outputs]
             if info is not None and (spec is None or spec.shape is None):
                 shape = shape_of(info.tensor_shape) if info.HasField("tensor_shape") else None
@@ -66,7 +73,7 @@ class Signature:
 
 
 def _tensors(entries: Iterable[Message]) -> dict[str, str]:
-    """The tensor of each key. A sparse or ragged one is several, with keys like `key/values`."""
+    """Map keys to tensor names. A sparse or ragged tensor gets several keys, like `key/values`."""
 
     def parts(key: str, info: Message) -> Iterator[tuple[str, str]]:
         if info.HasField("coo_sparse"):
@@ -77,14 +84,14 @@ def _tensors(entries: Iterable[Message]) -> dict[str, str]:
         if info.name:
             yield key, info.name if ":" in info.name else f"{info.name}:0"
 
-    ordered = sorted(entries, key=lambda entry: entry.key)  # a map's order in a file is chance
+    ordered = sorted(entries, key=lambda entry: entry.key)  # protobuf maps have no fixed order
     return {key: name for entry in ordered for key, name in parts(entry.key, entry.value)}
 
 
 def declared_inputs(
     op: Operation, made_by: Mapping[str, Operation], version: int
 ) -> list[InputSpec]:
-    """The inputs that a placeholder, an iterator or a queue stands for. Else there are none."""
+    """The model inputs that a placeholder, iterator or dequeue op provides. Empty for other ops."""
     if not _is_feed(op.kind):
         return []
     shapes: Sequence[PartialShape]
@@ -127,14 +134,19 @@ def _queued_shapes(op: Operation, made_by: Mapping[str, Operation]) -> list[Part
 def unconsumed_outputs(
     operations: Sequence[Operation], candidates: Iterable[Operation], read: Iterable[str]
 ) -> list[str]:
-    """The outputs of the candidates that compute something which nobody has `read`."""
-    made_by, consumed = makers(operations), set(read)
+    """The default model outputs: those of the candidates that have no output in `read`.
+
+    Savers, summaries, input pipelines, constants and variable reads and writes do not count.
+    """
+    made_by, consumed = producers_of(operations), set(read)
     kinds = {op.kind for op in operations}
-    chores = set(filter(_is_upkeep, kinds))
-    upkeep = descendants(operations, (op for op in operations if op.kind in chores))
+    housekeeping_kinds = set(filter(_is_housekeeping, kinds))
+    housekeeping = descendants(
+        operations, (op for op in operations if op.kind in housekeeping_kinds)
+    )
 
     def computes(op: Operation) -> bool:
-        if op in upkeep or _is_idle(op.kind) or not any(op.outputs):
+        if op in housekeeping or _is_data_source(op.kind) or not any(op.outputs):
             return False
         source = made_by.get(original(made_by, max(op.outputs), _READS), op)
         return source.kind not in VARIABLES and not is_write(source.kind)
@@ -142,15 +154,14 @@ def unconsumed_outputs(
     ends = (op for op in candidates if consumed.isdisjoint((*op.outputs, *op.marks)))
     outputs = [name for op in ends if computes(op) for name in _results(op) if name]
     if not outputs:
-        raise UsageError("the graph has no outputs of its own", "Name them with --output.")
+        raise UsageError("no outputs could be found in the graph", "Name them with --output.")
     return outputs
 
 
 def _results(op: Operation) -> Sequence[str]:
-    """Its outputs, but for those that only serve TensorFlow itself."""
+    """An op's outputs, without auxiliary ones such as batch statistics and gradients."""
     if op.kind.startswith("FusedBatchNorm") or op.kind in ("CTCLoss", "CTCLossV2", "Merged"):
         return op.outputs[:1]
-    is_merge = (
-        op.kind in ("If", "Case") and "Tout" not in op.payload
-    )  # each value has its index beside it
+    # An If or a Case built from Merges has a `value_index` output after each value.
+    is_merge = op.kind in ("If", "Case") and "Tout" not in op.payload
     return op.outputs[::2] if is_merge else op.outputs

@@ -16,7 +16,7 @@ def layout_of(node: TfNode, rank: int) -> ImageLayout:
 
 
 def window_of(node: TfNode, layout: ImageLayout, strides: Sequence[int] | None = None) -> Window:
-    """From the attributes for strides, dilations and padding."""
+    """The sliding window given by a node's strides, dilations and padding attributes."""
     ones = (1,) * (layout.rank + 2)
     given: Sequence[int] = node.ints("strides") if strides is None else strides
     steps = layout.spatial("strides", given, 1)

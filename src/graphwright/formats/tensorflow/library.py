@@ -1,4 +1,4 @@
-"""Parsing graphs and functions into operations, and putting functions in place of their calls."""
+"""Parsing GraphDefs and their function libraries into operations, and inlining calls."""
 
 from __future__ import annotations
 
@@ -13,9 +13,9 @@ from graphwright.formats.tensorflow.operations import (
     AttrValues,
     Body,
     Operation,
+    consumers_of,
     descendants,
     is_write,
-    readers_of,
 )
 from graphwright.formats.tensorflow.ports import checked_count, output_counts
 from graphwright.graph import Origin
@@ -24,7 +24,7 @@ NESTING_LIMIT = 48
 EXPANSION_LIMIT = 1_000_000
 
 _CALLS = frozenset({"PartitionedCall", "StatefulPartitionedCall"})
-_FUNCTIONS = {  # the attributes that name what an op runs
+_FUNCTIONS = {  # the attributes that name each op's bodies
     **dict.fromkeys(_CALLS, ("f",)),
     **dict.fromkeys(("If", "StatelessIf"), ("then_branch", "else_branch")),
     **dict.fromkeys(("While", "StatelessWhile"), ("cond", "body")),
@@ -34,8 +34,8 @@ _ARRAY_WRITES = frozenset({"TensorArrayWriteV3", "TensorArrayScatterV3", "Tensor
 _DATAFLOW_CONTROL = frozenset({"Switch", "RefSwitch", "_SwitchN", "Enter", "RefEnter"})
 
 
-class _Extent(NamedTuple):
-    """Of a body with all that it runs."""
+class _BodyStats(NamedTuple):
+    """A body's node count, nesting depth and whether it writes state, nested bodies included."""
 
     size: int
     depth: int
@@ -47,10 +47,10 @@ class Library:
         self._definitions = {function.signature.name: function for function in library.function}
         self._functions: dict[tuple[str, ...], Body] = {}
         self._prepared: dict[Body, Body] = {}
-        self._extents: dict[Body, _Extent] = {}
+        self._stats: dict[Body, _BodyStats] = {}
 
     def parse(self, nodes: Iterable[Message]) -> list[Operation]:
-        """The nodes of a GraphDef."""
+        """Parse the nodes of a GraphDef."""
         operations = [self._operation(node, {}) for node in nodes]
         for op in operations:
             op.inputs = [name if ":" in name else f"{name}:0" for name in op.inputs]
@@ -58,20 +58,20 @@ class Library:
         return operations
 
     def bodies(self, op: Operation) -> list[Body]:
-        """What an operation runs, ready to be lowered."""
+        """An operation's bodies, with calls inlined, ready to be imported."""
         return [self._prepare(body) for body in self._bodies(op)]
 
     def flatten(self, operations: Sequence[Operation]) -> list[Operation]:
-        """Copies of the operations, with calls inlined and with writes among their inputs."""
-        extent = self._measure(operations, 0)
-        if extent.size > EXPANSION_LIMIT + len(operations):
+        """Copy the operations, inlining calls. Control edges after a write become inputs."""
+        stats = self._measure(operations, 0)
+        if stats.size > EXPANSION_LIMIT + len(operations):
             raise Unsupported(f"its functions expand to over {EXPANSION_LIMIT} nodes")
         flat = list(self._inlined(operations, "", {}, ()))
         _mark_stacked(flat)
-        if extent.writes:
-            late = descendants(flat, filter(self.writes, flat))
-            marks = {mark for op in late for mark in op.marks}
-            for op in late:
+        if stats.writes:
+            after_write = descendants(flat, filter(self.writes, flat))
+            marks = {mark for op in after_write for mark in op.marks}
+            for op in after_write:
                 op.outputs = [*op.outputs, *op.marks]
                 op.implicit, op.marks = [mark for mark in op.controls if mark in marks], ()
         return flat
@@ -87,7 +87,7 @@ class Library:
         return self._prepared[body]
 
     def _effects(self, body: Body) -> list[str]:
-        if not self._extents[body].writes:
+        if not self._stats[body].writes:
             return []
         return [mark for op in body.operations if self.writes(op) for mark in op.marks]
 
@@ -107,14 +107,18 @@ class Library:
                 bodies.append(self._function(function.name, arguments))
         return bodies
 
-    def _measure(self, operations: Sequence[Operation], depth: int) -> _Extent:
+    def _measure(self, operations: Sequence[Operation], depth: int) -> _BodyStats:
         kinds = {op.kind for op in operations}
         size, deepest, writes = len(operations), 0, any(map(is_write, kinds))
-        runners = {kind for kind in kinds if kind in _FUNCTIONS or kind in self._definitions}
-        for body in (b for op in operations if op.kind in runners for b in self._bodies(op)):
-            if body not in self._extents and depth < NESTING_LIMIT:
-                self._extents[body] = self._measure(body.operations, depth + 1)
-            inner = self._extents.get(body)
+        kinds_with_bodies = {
+            kind for kind in kinds if kind in _FUNCTIONS or kind in self._definitions
+        }
+        for body in (
+            b for op in operations if op.kind in kinds_with_bodies for b in self._bodies(op)
+        ):
+            if body not in self._stats and depth < NESTING_LIMIT:
+                self._stats[body] = self._measure(body.operations, depth + 1)
+            inner = self._stats.get(body)
             if inner is None or depth + inner.depth >= NESTING_LIMIT:
                 raise Unsupported(
                     f"functions, branches and loops are nested over {NESTING_LIMIT} deep, "
@@ -122,7 +126,7 @@ class Library:
                 )
             size, deepest = size + inner.size, max(deepest, 1 + inner.depth)
             writes |= inner.writes
-        return _Extent(size, deepest, writes)
+        return _BodyStats(size, deepest, writes)
 
     def _inlined(
         self,
@@ -131,7 +135,7 @@ class Library:
         arguments: dict[str, str],
         after: Sequence[str],
     ) -> Iterator[Operation]:
-        """What is inside a call is named as TensorFlow names it: `call/node`."""
+        """Inline calls. Inlined nodes are named `call/node`, as in TensorFlow."""
 
         def renamed(names: Iterable[str], prefix: str = prefix) -> list[str]:
             return [_renamed(name, prefix, arguments) for name in names] if prefix else [*names]
@@ -143,7 +147,9 @@ class Library:
             if op.kind in _CALLS or op.kind in self._definitions:
                 (body,), inside = self._bodies(op), f"{origin.name}/"
                 if (len(inputs), len(outputs)) != (len(body.inputs), len(body.outputs)):
-                    raise InvalidModel("it does not fit the function that it calls").within(origin)
+                    raise InvalidModel(
+                        "its input or output count differs from its function's"
+                    ).within(origin)
                 passed = dict(zip(body.inputs, inputs, strict=True))
                 yield from self._inlined(body.operations, inside, passed, controls)
                 inputs = [_renamed(name, inside, passed) for name in body.outputs]
@@ -152,7 +158,7 @@ class Library:
             elif op.kind != "IdentityN":
                 yield Operation(origin, inputs, outputs, op.payload, controls, marks)
                 continue
-            # An operation for each output, so that one which is not needed is never lowered.
+            # One Identity per output, so that an unused output is never imported.
             for source, output in zip(inputs, outputs, strict=False):
                 yield Operation(Origin(origin.name, "Identity"), [source], [output], {}, controls)
             yield Operation(Origin(origin.name, "NoOp"), (), (), {}, controls + steps, marks)
@@ -174,13 +180,13 @@ class Library:
         unlisted: dict[str, dict[str, int]] = {}
 
         def resolved(reference: str) -> str:
-            """`node:output:index` as `node:index`. An argument has a bare name."""
+            """Convert `node:output:index` to `node:index`. A function argument is a bare name."""
             name, _, port = reference.partition(":")
             if not port or name not in by_name:
                 return name
             output, _, index = port.partition(":")
             counts = self._counts(by_name[name].kind, by_name[name].payload)
-            if counts is None:  # one output, or an op that we do not know: any order will do
+            if counts is None:  # a single output, or an unknown op: any order will do
                 counts = unlisted.setdefault(name, {})
                 counts.setdefault(output, 1)
             if output not in counts or not (index or "0").isdecimal():
@@ -221,7 +227,7 @@ class Library:
         return output_counts(kind, attributes)
 
     def _add_unlisted_outputs(self, operations: list[Operation], read: Sequence[str] = ()) -> None:
-        """An op that we do not know has as many outputs as are read."""
+        """Give each unknown op as many outputs as its consumers refer to."""
         by_name = {op.name: op for op in operations}
         for tensor in (*read, *(name for op in operations for name in op.inputs)):
             name, _, index = tensor.partition(":")
@@ -235,14 +241,17 @@ def has_dataflow_control(operations: Iterable[Operation]) -> bool:
 
 
 def hide_unused_outputs(operations: Sequence[Operation], wanted: Collection[str]) -> None:
-    """Blank the names that nothing reads, so that a reader knows what it need not build.
+    """Set the names of unused outputs to "", so that readers can skip building them.
 
-    An array's items go with its flow. So that of a write which runs must not be unused.
+    A TensorArray's items are tracked through its flow tensor, so a write whose flow output is
+    unused would be lost. It is refused.
     """
     used = {*wanted, *(name for op in operations for name in (*op.inputs, *op.implicit))}
     for op in operations:
         if op.kind in _ARRAY_WRITES and op.outputs[0] not in used:
-            cause = "only a control edge leads from this write, so its readers cannot be found"
+            cause = (
+                "only a control edge leaves this TensorArray write, so no read can be tied to it"
+            )
             raise Unsupported(cause).within(op.origin)
         if len(op.outputs) > 1:
             op.outputs = [name if name in used else "" for name in op.outputs]
@@ -250,11 +259,11 @@ def hide_unused_outputs(operations: Sequence[Operation], wanted: Collection[str]
 
 def _mark_stacked(operations: Sequence[Operation]) -> None:
     loops = [op for op in operations if op.kind in LOOPS]
-    readers = readers_of(operations) if loops else {}
+    consumers = consumers_of(operations) if loops else {}
 
     def is_stacked(name: str) -> bool:
         names, kinds = [name], set()
-        for op in (op for tensor in names for op in readers.get(tensor, ())):
+        for op in (op for tensor in names for op in consumers.get(tensor, ())):
             names += [n for n in op.outputs if n not in names] if op.kind == "Identity" else []
             kinds.add(op.kind)
         return kinds - {"Identity", "TensorListLength"} == {"TensorListStack"}

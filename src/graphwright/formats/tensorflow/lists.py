@@ -1,4 +1,4 @@
-"""A TensorList or a TensorArray, as tensors."""
+"""Representing a TensorList or a TensorArray as dense tensors."""
 
 from __future__ import annotations
 
@@ -17,20 +17,20 @@ from graphwright.record import Record
 
 
 class NeverWritten(InvalidModel):
-    """A read that fails in TensorFlow too, if it is ever reached."""
+    """A read of an unwritten list of unknown item shape. It fails in TensorFlow too, if it runs."""
 
 
 class Items(Record):
-    """The items are the `rows` of one tensor. One that was never written is zeros.
+    """A list whose items are stacked along axis 0 of `rows`. Unwritten items are zeros.
 
-    Until the first write tells their shape, the list is blank, and has only a `count`. Items that
-    may differ on some `ragged` axes are padded to the largest, and `sizes` has a row with the true
-    shape of each. For one that was never written, that row says END.
+    Until the first write gives the item shape, the list is "blank": it has only a `count`. Items
+    that may differ in size on the `ragged` axes are padded to the largest, and `sizes` holds each
+    item's true shape, or END for an unwritten item.
     """
 
     dtype: DType
-    declared: PartialShape = None  # of an item
-    grows: bool = False  # a write past the end makes it longer
+    declared: PartialShape = None  # the declared item shape
+    grows: bool = False  # a write past the end extends the list
     is_uniform: bool = False  # it is an error to write items of different shapes
     count: Tensor | None = None
     rows: Tensor | None = None
@@ -42,18 +42,18 @@ class Items(Record):
         return self.is_uniform or (self.declared is not None and -1 not in self.declared)
 
     def length(self, b: Builder) -> Tensor:
-        """An i64 scalar."""
+        """The number of items, as an i64 scalar."""
         return b.size(self.rows, 0) if self.rows else b.local(_present(self.count))
 
     def holding(self, rows: Tensor) -> Items:
         return self.replace(count=None, rows=rows, sizes=None, ragged=())
 
     def zeroed(self, b: Builder, shape: Sequence[Size]) -> Items:
-        """A blank list, once its items are known to have this shape."""
+        """Fill a blank list with zero items of this shape."""
         return self.holding(b.full([self.length(b), *shape], 0, self.dtype))
 
     def readable(self, b: Builder, shape: Tensor | PartialShape) -> Items:
-        """With rows. If it is blank, its declared shape and the reader's must tell theirs."""
+        """The list with `rows` set. If blank, its item shape comes from `shape` and `declared`."""
         if self.rows:
             return self
         if isinstance(shape, Tensor) and shape.fact.ints is None:
@@ -63,7 +63,7 @@ class Items(Record):
         known = [own for own in (shape, self.declared) if own is not None]
         merged = [max(sizes) for sizes in zip(*known, strict=True)]
         if not known or -1 in merged:
-            raise NeverWritten("it reads a list that was never written, of no known shape")
+            raise NeverWritten("it reads a list that was never written and has no known item shape")
         return self.zeroed(b, merged)
 
     def read(self, b: Builder, index: Tensor | int) -> Tensor:
@@ -71,27 +71,27 @@ class Items(Record):
         return self._cropped(b, item, b.gather(self.sizes, index), 0) if self.sizes else item
 
     def gathered(self, b: Builder, indices: Tensor | None = None) -> Tensor:
-        """Some items, or all, which must have one shape."""
+        """Stack the items at `indices`, or all items. They must have the same shape."""
         rows, sizes = _present(self.rows), self.sizes
         if indices is not None and not self._is_all(b, indices):
             rows, sizes = b.gather(rows, indices), sizes and b.gather(sizes, indices)
         return self._cropped(b, rows, b.reduce(ReduceMin, sizes, [0]), 1) if sizes else rows
 
     def written(self, b: Builder, indices: Tensor, values: Tensor) -> Items:
-        """With the rows of `values` at these indices. It must be long enough."""
+        """Scatter the rows of `values` to `indices`. The list must already be long enough."""
         if self._is_all(b, indices):
             return self.holding(values)
-        items = self._fitting(b, values)
+        items = self._prepared_for(b, values)
         places = b.unsqueeze(b.cast(indices, DType.i64), 1)
         rows, padded = items._padded_alike(b, values)
         sizes = items.sizes and b(ScatterND(), items.sizes, places, _sizes_of_rows(b, values))
         return items.replace(rows=b(ScatterND(), rows, places, padded), sizes=sizes)
 
     def extended(self, b: Builder, values: Tensor) -> Items:
-        """With the rows of `values` at its end."""
+        """Append the rows of `values`."""
         if _same(self.length(b), 0):
             return self.holding(values)
-        items = self._fitting(b, values)
+        items = self._prepared_for(b, values)
         sizes = items.sizes and b.concat([items.sizes, _sizes_of_rows(b, values)], 0)
         return items.replace(rows=b.concat(items._padded_alike(b, values), 0), sizes=sizes)
 
@@ -116,8 +116,8 @@ class Items(Record):
             sizes = b.full(unwritten, END, DType.i64) if is_blank else _sizes_of_rows(b, rows)
         return self.replace(sizes=sizes, ragged=tuple(sorted({*self.ragged, *axes})))
 
-    def _fitting(self, b: Builder, values: Tensor) -> Items:
-        """The list in a form that can take such rows."""
+    def _prepared_for(self, b: Builder, values: Tensor) -> Items:
+        """Prepare to store `values`: zero-fill a blank list, or mark mismatched axes ragged."""
         if self.rows is None:
             return self.zeroed(b, [b.sizes(values, 1)])
         if self.rows.rank != values.rank:
@@ -141,7 +141,7 @@ class Items(Record):
         return b(crop, x, b.vector([0] * len(self.ragged)), b.gather(shape, self.ragged))
 
     def _is_all(self, b: Builder, indices: Tensor) -> bool:
-        """Are these provably all the indices, in order?"""
+        """Whether `indices` is provably 0, 1, ..., length - 1."""
         length = self.length(b)
         if indices.shape is None or not _same(length, indices.shape[0]):
             return False

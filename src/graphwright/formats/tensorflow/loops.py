@@ -1,7 +1,7 @@
-"""A While as a Loop that carries no more than it must.
+"""Importing a While as a Loop with as few loop-carried values as possible.
 
-A variable that never changes is captured, and a counter comes from the iteration number. A bound
-on a counter is the trip count. A list that only gets one item in each iteration is scanned.
+Loop invariants are captured, and counters are computed from the iteration number. A bound on a
+counter becomes the trip count. A list that only gets one item per iteration becomes a scan output.
 """
 
 from __future__ import annotations
@@ -22,12 +22,12 @@ from graphwright.ops.builder import Builder
 from graphwright.ops.elementwise import And, NotEqual
 from graphwright.ops.reductions import ReduceProd
 
-_WRITES = {  # where each has its list, its index and its item
+_WRITES = {  # input positions of the list, the index and the item
     "TensorListSetItem": (0, 1, 2),
     "TensorArrayWriteV3": (3, 1, 2),
     "TensorListPushBack": (0, None, 1),
 }
-_BOUNDS = {  # where each has its counter, and whether the bound itself is reached
+_BOUNDS = {  # input position of the counter, and whether the bound is inclusive
     "Less": (0, False),
     "LessEqual": (0, True),
     "Greater": (1, False),
@@ -36,7 +36,7 @@ _BOUNDS = {  # where each has its counter, and whether the bound itself is reach
 
 
 def truth(b: Builder, x: Tensor) -> Tensor:
-    """TensorFlow's: a scalar is true if it is not zero, and any other tensor if it is not empty."""
+    """Convert to bool as TensorFlow does: a scalar is true if nonzero, others if not empty."""
     if x.shape is None and x.dtype is DType.boolean:
         return x
     if x.rank:
@@ -45,16 +45,16 @@ def truth(b: Builder, x: Tensor) -> Tensor:
 
 
 class WhileLoop:
-    """Variables are known by their positions."""
+    """Builds the Loop for one While. Loop variables are identified by position."""
 
     def __init__(self, b: Builder, node: TfNode, initial: Sequence[Tensor]) -> None:
         self._context, self._initial = node.context, initial
         self._test, self._body = node.context.library.bodies(node.operation)
         test, body, everything = self._test, self._body, range(len(initial))
         if {len(test.inputs), len(body.inputs), len(body.outputs)} != {len(initial)}:
-            raise InvalidModel("its condition and its body must take and give all its variables")
-        self._fixed = {i for i in everything if _is_kept(node.context.library, body, i)}
-        self._counters = {i for i in everything if self._counts(i)}
+            raise InvalidModel("its condition and body do not match its number of loop variables")
+        self._invariants = {i for i in everything if _is_invariant(node.context.library, body, i)}
+        self._counters = {i for i in everything if self._is_counter(i)}
         self._wanted = {i for i in everything if node.wants(i)}
         self._stacked = node.operation.payload.get(STACKED, ())
         self._terms, self._limit = self._split_test(b)
@@ -62,7 +62,7 @@ class WhileLoop:
         live = self._wanted | test.needs(self._terms)
         while more := body.needs([body.outputs[i] for i in live]) - live:
             live |= more
-        self._varying = sorted(live - self._fixed - self._counters)
+        self._varying = sorted(live - self._invariants - self._counters)
         self._scanned = {i: item for i in self._varying if (item := self._scanned_item(b, i))}
         self._carrier = Carrier(initial)
 
@@ -72,13 +72,13 @@ class WhileLoop:
                 return self._attempt(b)
             except RetryInference:
                 continue
-            except NeverWritten:  # so no iteration runs, until an outer loop has written the list
+            except NeverWritten:  # the loop cannot iterate until an outer loop writes the list
                 return list(self._initial)
 
     def _attempt(self, b: Builder) -> list[Tensor | None]:
         carried = [i for i in self._varying if i not in self._scanned]
         state = self._carrier.pack(b, [self._initial[i] for i in carried])
-        first = self._going(b, dict(enumerate(self._initial)))
+        first = self._condition(b, dict(enumerate(self._initial)))
         counts_trips = first is not None and not self._wanted.isdisjoint(self._counters)
 
         def step(
@@ -93,7 +93,7 @@ class WhileLoop:
             trips = body.add(iteration, 1)
             values = self._known_after(body, trips) | dict(zip(carried, nexts, strict=True))
             packed = self._carrier.pack(body, nexts)
-            return self._going(body, values), packed + [trips] * counts_trips, rows
+            return self._condition(body, values), packed + [trips] * counts_trips, rows
 
         state += [b.constant(0, DType.i64)] * counts_trips
         outputs = b.loop(self._limit, first, state, step)
@@ -107,21 +107,21 @@ class WhileLoop:
         return [finals[i] if i in self._wanted else None for i in range(len(self._initial))]
 
     def _known_after(self, b: Builder, trips: Tensor) -> dict[int, Tensor]:
-        """The variables that are fixed or count, after so many iterations."""
-        values = {i: self._initial[i] for i in self._fixed}
+        """The values of the invariants and counters after `trips` iterations."""
+        values = {i: self._initial[i] for i in self._invariants}
         for position in self._counters:
             start = self._initial[position]
             steps = b.cast(trips, start.dtype)
             values[position] = steps if start.fact.ints == (0,) else b.add(steps, start)
         return values
 
-    def _going(self, b: Builder, values: Mapping[int, Tensor]) -> Tensor | None:
+    def _condition(self, b: Builder, values: Mapping[int, Tensor]) -> Tensor | None:
         terms = [
             truth(b, x) for x in self._context.convert_body(b, self._test, values, self._terms)
         ]
         return reduce(lambda x, y: b(And(), x, y), terms) if terms else None
 
-    def _counts(self, position: int) -> bool:
+    def _is_counter(self, position: int) -> bool:
         body, start = self._body, self._initial[position]
         step = body.definition(body.outputs[position])
         if step is None or step.kind not in ("Add", "AddV2") or len(step.inputs) != 2:
@@ -132,7 +132,7 @@ class WhileLoop:
         )
 
     def _split_test(self, b: Builder) -> tuple[list[str], Tensor | None]:
-        """The terms of the condition that must be computed, and the trip count for the others."""
+        """Split the condition into terms to evaluate, and a trip count that replaces the rest."""
         terms, limits = [], []
         for term in _conjuncts(self._test, self._test.outputs[0]):
             if limit := self._trips_allowed(b, term):
@@ -149,7 +149,7 @@ class WhileLoop:
             return None
         side, is_inclusive = _BOUNDS[comparison.kind]
         counter, bound = test.position(comparison.inputs[side]), comparison.inputs[1 - side]
-        if counter not in self._counters or not test.needs([bound]) <= self._fixed:
+        if counter not in self._counters or not test.needs([bound]) <= self._invariants:
             return None
         library, steps = self._context.library, test.region([bound])
         if test.effects or any(is_random(op.kind) or library.bodies(op) for op in steps):
@@ -161,7 +161,7 @@ class WhileLoop:
         return b.add(span, 1) if is_inclusive else span
 
     def _scanned_item(self, b: Builder, position: int) -> str | None:
-        """What each iteration adds to a blank list, if that is all that is done with it."""
+        """The item that each iteration adds to a blank list, if the list can be a scan output."""
         body, items = self._body, content_of(self._initial[position], Items)
         write = body.definition(body.outputs[position])
         if items is None or items.rows or write is None or write.kind not in _WRITES:
@@ -179,27 +179,27 @@ class WhileLoop:
         return item if body.position(target) == position and not is_read else None
 
     def _check_rows(self, rows: Sequence[Tensor]) -> None:
-        """What is scanned must have one shape. A list that may get several is carried instead."""
+        """A scan output needs a constant item shape. If it may vary, retry with a carried list."""
         facts = [tensor.fact for tensor in tensors_in(self._initial)]
         outside = dims.symbols_of(*(d for f in facts for d in (f.shape or ()) + (f.entries or ())))
         for position, row in zip(list(self._scanned), rows, strict=True):
-            is_steady = all(s in outside or not s.derived for s in dims.symbols_of(*row.dims))
-            is_promised = opened(self._initial[position], Items).has_one_shape
-            if not (is_steady or is_promised or position in self._stacked):
+            is_constant = all(s in outside or not s.derived for s in dims.symbols_of(*row.dims))
+            is_declared = opened(self._initial[position], Items).has_one_shape
+            if not (is_constant or is_declared or position in self._stacked):
                 del self._scanned[position]
                 self._carrier = Carrier(self._initial)
                 raise RetryInference
 
 
-def _is_kept(library: Library, body: Body, position: int) -> bool:
-    """Does a variable come out of the body as it went in, perhaps by way of inner loops?"""
+def _is_invariant(library: Library, body: Body, position: int) -> bool:
+    """Whether the body returns a loop variable unchanged, possibly through inner loops."""
     name = body.outputs[position]
     for _ in body.operations:
         inner = body.definition(name)
         if inner is None or inner.kind not in LOOPS:
             break
         place = inner.outputs.index(body.source(name))
-        if not _is_kept(library, library.bodies(inner)[1], place):
+        if not _is_invariant(library, library.bodies(inner)[1], place):
             break
         name = inner.inputs[place]
     return body.position(name) == position

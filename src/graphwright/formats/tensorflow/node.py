@@ -1,4 +1,4 @@
-"""What a reader function is told about the TensorFlow node that it imports."""
+"""The view of a TensorFlow node that readers get, and the registry of readers."""
 
 from __future__ import annotations
 
@@ -21,12 +21,12 @@ from graphwright.graph import Weight
 
 OPERATORS = Operators("graphwright.formats.tensorflow.read")
 reads = OPERATORS.reads
-"""A reader may leave out the outputs that its node does not want.
+"""Registers a reader. It may omit the outputs that have no consumer.
 
-An op with other than one output must also be listed in `ports.py`.
+An op with no output or several must also be listed in `ports.py`.
 """
 
-# These, and most that start with T, tell the types and the number of the inputs, as the inputs do.
+# These attributes, and most that start with T, only repeat the inputs' types and count.
 _DESCRIPTIVE = frozenset({"N", "U", "SrcT", "Index", "shape_type"})
 _NOT_DESCRIPTIVE = frozenset({"Tout", "Toutput", "Truncate"})
 
@@ -45,7 +45,7 @@ _DECODERS: dict[str, tuple[str, Callable[[Any], object]]] = {
 
 
 class TfNode(NodeView):
-    """A SavedModel leaves out every attribute that has its default, so give TensorFlow's own."""
+    """A node's attributes. Readers must pass TensorFlow's defaults, which SavedModels strip."""
 
     def __init__(self, operation: Operation, context: Context) -> None:
         super().__init__(operation.kind, operation.payload, operation.outputs)

@@ -1,4 +1,4 @@
-"""TensorFlow's nodes as a source graph of names, and the closed graphs that control flow runs."""
+"""TensorFlow's nodes as source graph nodes, graph traversals, and control-flow bodies."""
 
 from __future__ import annotations
 
@@ -12,20 +12,18 @@ from graphwright.formats.io.protobuf import Message
 from graphwright.formats.tensorflow.tensors import weight_of
 from graphwright.graph import Origin
 
-AttrValues: TypeAlias = Mapping[str, Message]  # an AttrValue each, or else bodies
+AttrValues: TypeAlias = Mapping[str, Message]  # AttrValue messages, or values that we add
 
 IDENTITIES = frozenset({"Identity", "RefIdentity", "Switch", "RefSwitch", "_SwitchN", "LoopCond"})
-"""Once branches and loops have their structure, these only pass on their first input."""
+"""Once control flow is structured into If and While, these ops just forward their first input."""
 
 VARIABLES = frozenset({"Variable", "VariableV2", "VarHandleOp"})
 LOOPS = frozenset({"While", "StatelessWhile"})
 
-# Attributes of our own
-IS_STATE = "_is_state"  # of a variable: a call reads what the call before it left
-WRITTEN = "_written"  # of an assignment: the variable whose state it leaves, or else ""
-STACKED = (
-    "_stacked"  # of a loop: the outputs that are only stacked, so that all items must be alike
-)
+# Attributes that graphwright adds
+IS_STATE = "_is_state"  # on a variable: its value persists between inference calls
+WRITTEN = "_written"  # on an assignment: the state variable that it stores to, or ""
+STACKED = "_stacked"  # on a loop: the list outputs that are only stacked, so have one item shape
 
 is_write = re.compile(
     r"Assign.*|CountUpTo|(Resource)?(Sparse)?Apply.*|ResourceScatter.*|ResourceStridedSliceAssign"
@@ -36,10 +34,10 @@ is_random = re.compile(r"(?!Stateless).*(Random|Normal|Multinomial|Sampler).*").
 
 
 class Operation(SourceNode[AttrValues]):
-    """A node. Tensors are named `node:index`, and `^node` is the mark that a node has run.
+    """A TensorFlow node. Tensors are named `node:index`, and control edges `^node`.
 
-    `controls` are the marks that it waits for. Only those that a write leads to matter once
-    control flow has its structure, and they become its `implicit` inputs.
+    `marks` are its control outputs and `controls` its control inputs. Once control flow is
+    structured, only control inputs downstream of a write matter; they become `implicit` inputs.
     """
 
     __slots__ = ("controls", "marks")
@@ -69,12 +67,12 @@ class Operation(SourceNode[AttrValues]):
         return (*self.inputs, *self.controls)
 
 
-def makers(operations: Iterable[Operation]) -> dict[str, Operation]:
-    """Who makes each tensor and each mark."""
+def producers_of(operations: Iterable[Operation]) -> dict[str, Operation]:
+    """Map each tensor and control output to its producer."""
     operations = list(operations)
     made_by = {name: op for op in operations for name in (*op.outputs, *op.marks) if name}
     if len(made_by) != sum(len(op.outputs) + len(op.marks) for op in operations):
-        producers(operations)  # names the two that clash, if any do
+        producers(operations)  # raises if two nodes produce the same name
     return made_by
 
 
@@ -84,7 +82,7 @@ def ancestors(
     given: Container[str] = (),
     reads: Callable[[Operation], Iterable[str]] = lambda op: op.sources,
 ) -> dict[Operation, None]:
-    """The operations that `names` come from, back to those that are `given`."""
+    """The transitive producers of `names`, stopping at the tensors in `given`."""
     found: dict[Operation, None] = {}
     stack = list(names)
     while stack:
@@ -96,34 +94,34 @@ def ancestors(
 
 
 def descendants(operations: Sequence[Operation], roots: Iterable[Operation]) -> set[Operation]:
-    """The roots, and all that read or wait for them."""
+    """The roots and their transitive consumers, through data and control edges."""
     stack = list(roots)
-    readers = readers_of(operations) if stack else {}
+    consumers = consumers_of(operations) if stack else {}
     found = set()
     while stack:
         if (op := stack.pop()) not in found:
             found.add(op)
-            stack += [r for name in (*op.outputs, *op.marks) for r in readers.get(name, ())]
+            stack += [r for name in (*op.outputs, *op.marks) for r in consumers.get(name, ())]
     return found
 
 
 def in_order(operations: Sequence[Operation]) -> list[Operation]:
-    """Each after those of them that it reads or waits for."""
+    """Sort topologically, by data and control edges."""
     nodes = [SourceNode(op.origin, op.sources, (*op.outputs, *op.marks), op) for op in operations]
-    outside = {name for op in operations for name in op.sources} - makers(operations).keys()
+    outside = {name for op in operations for name in op.sources} - producers_of(operations).keys()
     return [node.payload for node in schedule(nodes, (), outside, nodes)]
 
 
-def readers_of(operations: Iterable[Operation]) -> dict[str, list[Operation]]:
-    readers: dict[str, list[Operation]] = {}
+def consumers_of(operations: Iterable[Operation]) -> dict[str, list[Operation]]:
+    consumers: dict[str, list[Operation]] = {}
     for op in operations:
         for name in op.sources:
-            readers.setdefault(name, []).append(op)
-    return readers
+            consumers.setdefault(name, []).append(op)
+    return consumers
 
 
 def original(made_by: Mapping[str, Operation], name: str, through: Container[str]) -> str:
-    """The tensor that reaches `name` unchanged, by ops of these kinds."""
+    """Trace a tensor back through pass-through ops of the kinds in `through`."""
     for _ in made_by:  # a broken graph may have a cycle
         op = made_by.get(name)
         if op is None or op.kind not in through or not op.inputs:
@@ -133,7 +131,7 @@ def original(made_by: Mapping[str, Operation], name: str, through: Container[str
 
 
 def constant_of(op: Operation | None) -> object:
-    """The element of a constant scalar, or None."""
+    """The value of a scalar Const, or None."""
     if op is None or op.kind != "Const" or "value" not in op.payload:
         return None
     tensor = op.payload["value"].tensor
@@ -141,7 +139,10 @@ def constant_of(op: Operation | None) -> object:
 
 
 class Body:
-    """A function, a branch, or one half of a loop. `effects` are marks that must be reached."""
+    """A function, a branch, or a loop's condition or body.
+
+    `effects` are the control outputs of its writes, which must run even if no output needs them.
+    """
 
     def __init__(
         self,
@@ -155,21 +156,21 @@ class Body:
 
     @cached_property
     def made_by(self) -> dict[str, Operation]:
-        return makers(self.operations)
+        return producers_of(self.operations)
 
     def source(self, name: str) -> str:
         return original(self.made_by, name, IDENTITIES)
 
     def definition(self, name: str) -> Operation | None:
-        """What computes a tensor, identities aside. None for an input."""
+        """A tensor's producer, skipping identities. None for an input."""
         return self.made_by.get(self.source(name))
 
     def position(self, name: str) -> int | None:
-        """Which input a tensor is, identities aside."""
+        """The index of the body input that a tensor is, skipping identities, or None."""
         return self._positions.get(self.source(name))
 
     def region(self, names: Iterable[str]) -> list[Operation]:
-        """What computes these tensors, and the effects."""
+        """The operations needed for these tensors and for the effects."""
         wanted = (*names, *self.effects)
         return list(ancestors(self.made_by, wanted, reads=lambda op: (*op.inputs, *op.implicit)))
 

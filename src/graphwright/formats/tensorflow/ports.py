@@ -1,4 +1,4 @@
-"""The outputs of ops. A node does not list its own, and a function refers to them by name."""
+"""The output names of each op. A NodeDef does not list them, but function bodies use them."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ _COUNT_LIMIT = 1 << 16
 _SPARSE = "output_indices output_values output_shape"
 _NORMALISED = "y batch_mean batch_variance reserve_space_1 reserve_space_2"
 
-# `name*attribute` is a list, whose length is the attribute or the attribute's length.
+# `name*attribute` is a list output. Its length is that attribute's value, or its length if a list.
 _OUTPUTS_BY_OPS = {
     "NoOp Assert PrintV2 ControlTrigger DisableCopyOnRead": "",
     "AssignVariableOp AssignAddVariableOp AssignSubVariableOp": "",
@@ -65,11 +65,11 @@ _OUTPUTS_BY_OPS = {
     "Qr": "q r",
 }
 OUTPUTS = {op: text.split() for ops, text in _OUTPUTS_BY_OPS.items() for op in ops.split()}
-"""Any other op that we read has one output. A test holds this against TensorFlow's definitions."""
+"""Any other supported op has one output. A test compares this with TensorFlow's OpDefs."""
 
 
 def output_counts(kind: str, attributes: Mapping[str, Message]) -> dict[str, int] | None:
-    """How many tensors each output of a node holds, if its op is listed."""
+    """The number of tensors in each named output of a node, or None if its op is not listed."""
     if kind not in OUTPUTS:
         return None
     ports = (port.partition("*") for port in OUTPUTS[kind])

@@ -23,7 +23,7 @@ from graphwright.formats.tensorflow.operations import (
     Operation,
     ancestors,
     is_write,
-    makers,
+    producers_of,
 )
 from graphwright.graph import Model
 
@@ -53,41 +53,43 @@ class _Graph:
         self._version = source.graph.versions.producer
 
     def places(self, request: Request) -> tuple[Sequence[str], Sequence[str]]:
-        """The tensors that a request cuts at: as inputs, and as outputs."""
+        """Resolve a request's names to the tensors to cut at: (inputs, outputs)."""
         from graphwright.formats.importing.name_resolution import resolve
 
         structure = self._structure(())
         operations = structure.operations if structure else self.parsed
         hidden = structure.inside_loops if structure else []
-        flat = [*self.library.flatten([*operations, *self._signature.namers]), *hidden]
+        flat = [*self.library.flatten([*operations, *self._signature.output_aliases]), *hidden]
         source_graph, request = resolve(self._source_graph(flat, ()), request.replace(shapes=()))
         cut = [source_graph.edges.get(spec.name, spec.name) for spec in request.inputs]
         outputs = list(request.outputs)
-        for name in {*cut, *outputs} & makers(hidden).keys():
+        for name in {*cut, *outputs} & producers_of(hidden).keys():
             raise UsageError(f"{name!r} is inside a loop, where a model cannot be cut")
-        readers = {
+        consumers = {
             node.origin: node
             for node in source_graph.nodes
             if source_graph.edges.keys() & node.inputs
         }
         for op in operations:
-            if op.origin in readers:
+            if op.origin in consumers:
                 if structure and structure.is_conditional(op):
                     raise UsageError(f"{op.origin} is inside a branch", "Name a tensor instead.")
                 cut += op.outputs
         return cut, outputs
 
     def source_graph(self, cut: Sequence[str], outputs: Sequence[str]) -> SourceGraph[AttrValues]:
-        """What leads to the named tensors. With no outputs named, also to the model's own."""
+        """The source graph that the named tensors need. `outputs` defaults to the model's own."""
         structure, signature = self._structure(set(cut)), self._signature
         operations = structure.operations if structure else self.parsed
         outputs = outputs or signature.outputs
         if not outputs:
             read = {name for op in self.parsed for name in op.sources}
-            sure = [op for op in operations if not (structure and structure.is_conditional(op))]
-            outputs = interface.unconsumed_outputs(operations, sure, read)
+            unconditional = [
+                op for op in operations if not (structure and structure.is_conditional(op))
+            ]
+            outputs = interface.unconsumed_outputs(operations, unconditional, read)
         names = [*outputs, *cut, *signature.inputs.values()]
-        needed = self._needed([*operations, *signature.namers], names)
+        needed = self._needed([*operations, *signature.output_aliases], names)
         if any(map(is_write, {op.kind for op in needed})):
             from graphwright.formats.tensorflow.writes import thread_variables
 
@@ -104,19 +106,19 @@ class _Graph:
         return Structure(self.parsed, {*cut, *inputs.values()})
 
     def _needed(self, operations: list[Operation], names: list[str]) -> list[Operation]:
-        """What leads to these tensors, with calls inlined. A name may lie inside a call."""
-        made_by = makers(operations)
+        """The operations that `names` need, with calls inlined. A name may be inside a call."""
+        made_by = producers_of(operations)
         inside = [name for name in names if name not in made_by]
         calls = (op for op in operations if any(n.startswith(f"{op.name}/") for n in inside))
         kept = ancestors(made_by, [*names, *(mark for op in calls for mark in op.marks)])
         flat = self.library.flatten([op for op in operations if op in kept])
-        kept = ancestors(makers(flat), names)
+        kept = ancestors(producers_of(flat), names)
         return [op for op in flat if op in kept]
 
     def _source_graph(
         self, operations: list[Operation], outputs: Sequence[str]
     ) -> SourceGraph[AttrValues]:
-        made_by = makers(operations)
+        made_by = producers_of(operations)
         feeds = {op: interface.declared_inputs(op, made_by, self._version) for op in operations}
         specs = {spec.name: spec for own in feeds.values() for spec in own}
         nodes = [op for op in operations if not feeds[op]]

@@ -1,4 +1,4 @@
-"""Telling TensorFlow's kinds of file from their first bytes."""
+"""Detecting the kind of a TensorFlow file from its name and first bytes."""
 
 from __future__ import annotations
 
@@ -40,14 +40,18 @@ def _text_kind(head: str) -> FileKind | None:
 
 
 def _binary_kind(head: bytes) -> FileKind | None:
-    """An ONNX file starts with a number. So does a SavedModel, but then comes a message."""
+    """Match the first protobuf fields. A SavedModel starts with a varint, as ONNX does.
+
+    Unlike in ONNX, its next field is a nested message.
+    """
     if re.match(rb"\x08\x01\x12" + _LENGTH + rb"[\x0a\x12]", head):
         return FileKind("SavedModel")
     first = re.match(rb"\x0a" + _LENGTH + rb"([\x0a\x12\x22\x2a])(" + _LENGTH + rb")", head)
     if first is None:
         return None
     length = sum((byte & 127) << 7 * place for place, byte in enumerate(first[2]))
-    # A node's name is followed by the name of its op; a meta graph's version, by a list of ops.
+    # In a GraphDef, the op name follows the node name. In a MetaGraphDef, an op list follows the
+    # version string.
     is_node = first[1] == b"\x0a" and re.match(
         rb"\x12" + _LENGTH + rb"\w", head[first.end() + length :]
     )

@@ -1,4 +1,4 @@
-"""Running any of TensorFlow's kinds of file, in a session."""
+"""Running a GraphDef, MetaGraph or SavedModel in a TensorFlow session, for `verify`."""
 
 from __future__ import annotations
 
@@ -32,7 +32,9 @@ class TensorFlow(Native):
         self.label, self._tf = f"TensorFlow {tensorflow.__version__}", tensorflow.compat.v1
         source = open_source(ModelFile(path), model.format_options, is_cut=True)
         signature = Signature(source.signature)
-        self._keys = signature.inputs | {op.outputs[0]: op.inputs[0] for op in signature.namers}
+        self._keys = signature.inputs | {
+            op.outputs[0]: op.inputs[0] for op in signature.output_aliases
+        }
         on_cpu = self._tf.ConfigProto(device_count={"GPU": 0}, allow_soft_placement=True)
         self._session = self._tf.Session(graph=self._tf.Graph(), config=on_cpu)
         with self.refusing(), self._session.graph.as_default():
@@ -59,7 +61,7 @@ class TensorFlow(Native):
             saver.restore(self._session, str(checkpoint))
 
     def exposes(self, name: str) -> bool:
-        """What lies inside a function or a loop cannot be fetched."""
+        """Whether a tensor can be fetched. Those inside a function or a loop cannot."""
         graph = self._session.graph
         try:
             return bool(graph.is_fetchable(graph.get_tensor_by_name(self._keys.get(name, name))))

@@ -1,4 +1,4 @@
-"""The parts of TensorFlow's messages that we use. A test holds them against the published ones."""
+"""The subset of TensorFlow's protobuf schema that we use. A test compares it with the original."""
 
 from __future__ import annotations
 
@@ -58,7 +58,7 @@ MESSAGES = {
     "SerializedTensor": "full_name = 2 string, checkpoint_key = 3 string",
 }
 
-# In the order of their codes. A quantised type is its integer; "-" marks a type that we lack.
+# In DataType enum order. Quantised types map to their integer type; "-" marks an unsupported one.
 _TYPES = [
     pair.split(":")
     for pair in """
@@ -69,7 +69,7 @@ _TYPES = [
         FLOAT8_E4M3B11FNUZ:- FLOAT8_E5M2FNUZ:f8e5m2fnuz INT4:- UINT4:- INT2:- UINT2:-
         FLOAT4_E2M1FN:-""".split()  # noqa: SIM905
 ]
-REFERENCE = 100  # added to the code of a variable's type
+REFERENCE = 100  # the enum offset of a reference type, such as DT_FLOAT_REF
 TYPE_CODES = {f"DT_{name}": code for code, (name, _) in enumerate(_TYPES)}
 TYPE_CODES |= {f"{name}_REF": code + REFERENCE for name, code in TYPE_CODES.items() if code}
 DTYPES = {code: DType[ours] for code, (_, ours) in enumerate(_TYPES) if ours != "-"}

@@ -1,8 +1,8 @@
 """Turning Switch, Merge, Enter, Exit and NextIteration into If and While.
 
-A loop is found from its Enters. Each other tensor then has a guard: the conditions under which it
-is computed at all. A Merge of tensors whose guards differ only in the value of one predicate is an
-If or a Case, and its branches are the operations under each value. A Switch is then an identity.
+A loop is found from the Enters of its frame. Every other tensor gets a guard: the set of conditions
+under which it is computed. A Merge whose inputs' guards differ only in one predicate's value is an
+If or a Case, whose branches are the operations guarded by each value. Switches become identities.
 """
 
 from __future__ import annotations
@@ -17,40 +17,40 @@ from graphwright.formats.tensorflow.operations import (
     Operation,
     ancestors,
     constant_of,
+    consumers_of,
     in_order,
     is_random,
-    makers,
     original,
-    readers_of,
+    producers_of,
 )
 from graphwright.graph import Origin
 
-Condition: TypeAlias = tuple[str, int]  # a predicate, and the output of a Switch that it must pick
+Condition: TypeAlias = tuple[str, int]  # a predicate, and the Switch output that it selects
 Guard: TypeAlias = frozenset[Condition]
 
 _IN_LOOP: Condition = ("a loop runs", 1)
 _NEVER: Condition = ("a constant has another value", 1)
 _PLAIN_IDENTITIES = frozenset({"Identity", "RefIdentity"})
-_MANY_WAYS = "_SwitchN"
-_FREE = frozenset(
-    {"Switch", _MANY_WAYS, "Identity", "Const"}
-)  # two Ifs may each have their own copy
+_SWITCH_N = "_SwitchN"
+# These cost nothing to duplicate, so sharing one does not join two Ifs.
+_FREE = frozenset({"Switch", _SWITCH_N, "Identity", "Const"})
 
 
 class Structure:
-    """`operations` keeps those inside branches too, so that they can be named as outputs.
+    """A graph with TensorFlow 1 control flow rewritten to If, Case and While.
 
-    A tensor that is `cut` becomes an input, also of the branch that computed it.
+    `operations` also keeps the nodes inside branches, so that they can be named as outputs.
+    A tensor in `cut` becomes a model input, and an input of the branch that computed it.
     """
 
     def __init__(self, operations: Sequence[Operation], cut: Container[str] = ()) -> None:
         self._cut = cut
-        self._made_by = makers(operations)
-        self._readers = readers_of(operations)
+        self._made_by = producers_of(operations)
+        self._consumers = consumers_of(operations)
         self._guards: dict[str, Guard] = {}
         self._levels: dict[str, int] = {}  # the most Merges on any path to each tensor
         self._switches: dict[str, Operation] = {}  # one for each predicate
-        self._halves: list[Body] = []  # of loops; they get their operations last
+        self._loop_bodies: list[Body] = []  # conditions and bodies, filled in last
         frames: dict[bytes, list[Operation]] = {}
         for op in operations:
             if _kind(op) == "Enter":
@@ -61,9 +61,9 @@ class Structure:
             self._add_loop(enters)
         for merges in self._grouped(self._find_guards()):
             self._add_if(merges)
-        for half in self._halves:
-            given = {*half.inputs, *(f"^{name.rpartition(':')[0]}" for name in half.inputs)}
-            half.operations = list(ancestors(self._made_by, half.outputs, given))
+        for body in self._loop_bodies:
+            given = {*body.inputs, *(f"^{name.rpartition(':')[0]}" for name in body.inputs)}
+            body.operations = list(ancestors(self._made_by, body.outputs, given))
         self.operations = [op for op in self._current() if not self._is_in_loop(op)]
         self.inside_loops = [op for op in self._current() if self._is_in_loop(op)]
 
@@ -79,11 +79,11 @@ class Structure:
     def _install(self, op: Operation) -> None:
         self._made_by.update((name, op) for name in (*op.outputs, *op.marks) if name)
 
-    def _after(self, name: str, kind: str) -> list[Operation]:
-        """The operations of one kind that take a tensor as data, perhaps through identities."""
+    def _consumers_of_kind(self, name: str, kind: str) -> list[Operation]:
+        """A tensor's data consumers of one kind, looking through identities."""
         found, names = [], [name]
         for tensor in names:
-            for op in dict.fromkeys(self._readers.get(tensor, ())):
+            for op in dict.fromkeys(self._consumers.get(tensor, ())):
                 if tensor in op.inputs and _kind(op) == kind:
                     found.append(op)
                 elif op.inputs == [tensor] and _kind(op) == "Identity":
@@ -99,14 +99,16 @@ class Structure:
             inner.append(merge.outputs[0])
             updated.append(update)
             own_exits = []
-            for switch in self._after(merge.outputs[0], "Switch") if merge is not enter else ():
+            for switch in (
+                self._consumers_of_kind(merge.outputs[0], "Switch") if merge is not enter else ()
+            ):
                 if self._is_loop_switch(switch):
                     predicates.add(switch.inputs[1])
-                    own_exits += self._after(switch.outputs[0], "Exit")
+                    own_exits += self._consumers_of_kind(switch.outputs[0], "Exit")
             outputs.append(own_exits[0].outputs[0] if own_exits else "")
             for extra in own_exits[1:]:
-                twin = Origin(extra.name, "Identity")
-                self._install(Operation(twin, outputs[-1:], extra.outputs, marks=extra.marks))
+                identity = Origin(extra.name, "Identity")
+                self._install(Operation(identity, outputs[-1:], extra.outputs, marks=extra.marks))
             exits += own_exits[:1]
             for name in (*enter.outputs, *enter.marks, *merge.outputs, *merge.marks):
                 self._guards[name] = frozenset({_IN_LOOP})
@@ -119,17 +121,19 @@ class Structure:
             origin, inputs, outputs, {"cond": condition, "body": body}, controls, marks
         )
         self._install(loop)
-        self._halves += condition, body
+        self._loop_bodies += condition, body
 
     def _variable(self, enter: Operation) -> tuple[Operation, str]:
-        """What yields an Enter's value in each iteration, and its value for the next."""
-        for merge in self._after(enter.outputs[0], "Merge"):
+        """The op that gives a loop variable's current value, and the name of its next value."""
+        for merge in self._consumers_of_kind(enter.outputs[0], "Merge"):
             for name in merge.inputs:
                 step = self._made_by.get(name)
                 if step and _kind(step) == "NextIteration":
-                    twin = Origin(step.name, "Identity")
+                    identity = Origin(step.name, "Identity")
                     self._install(
-                        Operation(twin, step.inputs, step.outputs, {}, step.controls, step.marks)
+                        Operation(
+                            identity, step.inputs, step.outputs, {}, step.controls, step.marks
+                        )
                     )
                     return merge, name
         return enter, enter.outputs[0]
@@ -144,9 +148,9 @@ class Structure:
         return original(self._made_by, switch.inputs[1], _PLAIN_IDENTITIES)
 
     def _find_guards(self) -> dict[Operation, str]:
-        """Guard every tensor. Returns the Merges that end a branch, with their predicates."""
+        """Compute every tensor's guard. Returns the Merges that end a branch, with predicates."""
         guards, merges = self._guards, {}
-        # A loop's variables have their guards already. Leaving them out breaks its cycles.
+        # Loop variables already have guards. Leaving them out breaks the loop's cycles.
         for op in in_order([op for op in self._current() if not self._is_in_loop(op)]):
             guard: Guard = frozenset().union(*(guards.get(name, ()) for name in op.sources))
             level = max((self._levels.get(name, 0) for name in op.sources), default=0)
@@ -197,12 +201,13 @@ class Structure:
         return [(predicate, index) for index in range(len(self._switches[predicate].outputs))]
 
     def _grouped(self, predicates: dict[Operation, str]) -> Iterable[dict[Operation, str]]:
-        """Merges whose branches share work make one If. An inner If comes before its outer one.
+        """Group Merges whose branches share operations, one If per group, innermost first.
 
-        Only those with equally many Merges before their branches are joined, so that no If waits
-        for itself. Others do the work twice, unless it is random: then the later stays a Merge.
+        Only Merges with equally many Merges upstream of their branches are joined, so that no If
+        depends on itself. Otherwise the shared operations are duplicated. A random op must not be,
+        so the later Merge then stays a Merge.
         """
-        groups: dict[Operation, list[Operation]] = {}  # by the Merge that stands for each
+        groups: dict[Operation, list[Operation]] = {}  # keyed by each group's leader
         leader: dict[Operation, Operation] = {}
         claims: dict[tuple[Operation, str], dict[int, Operation]] = {}
         for merge, predicate in predicates.items():
@@ -227,7 +232,7 @@ class Structure:
         return [{merge: predicates[merge] for merge in groups[last]} for last in inner_first]
 
     def _branch(self, names: Iterable[str], condition: Condition) -> dict[Operation, None]:
-        """The operations under a condition that these tensors come from."""
+        """The transitive producers of these tensors that are guarded by `condition`."""
 
         def inside(names: Iterable[str]) -> list[str]:
             guards = self._guards
@@ -253,11 +258,11 @@ class Structure:
         bodies = [Body(branch, list(captures), outputs) for branch in branches]
         attributes: AttrValues = {"then_branch": bodies[-1], "else_branch": bodies[0]}
         origin = Origin(first.name, "If")
-        if self._switches[predicate].kind == _MANY_WAYS:
+        if self._switches[predicate].kind == _SWITCH_N:
             origin, attributes = Origin(first.name, "Case"), {"branches": bodies}
         marks = [mark for merge in merges for mark in merge.marks]
         self._install(Operation(origin, [predicate, *captures], outputs, attributes, marks=marks))
 
 
 def _kind(op: Operation) -> str:
-    return "Switch" if op.kind == _MANY_WAYS else op.kind.removeprefix("Ref")
+    return "Switch" if op.kind == _SWITCH_N else op.kind.removeprefix("Ref")

@@ -1,4 +1,4 @@
-"""TensorFlow's tensors, types and shapes, as weights and facts."""
+"""Decoding TensorProtos, element types and shapes."""
 
 from __future__ import annotations
 
@@ -17,8 +17,8 @@ from graphwright.graph.weights import ArrayWeight, FileWeight
 PartialShape: TypeAlias = tuple[int, ...] | None  # -1 is an unknown dim; None, an unknown rank
 
 _CONTENT_FIELD = SCHEMA["TensorProto"].TENSOR_CONTENT_FIELD_NUMBER
-_FILL_LIMIT = 1 << 31  # bytes that a constant may take once its last value is repeated
-_LISTS = {  # the field that lists a type's values, and what it holds; for the rest, `int_val`
+_FILL_LIMIT = 1 << 31  # the most bytes that repeating a constant's last value may produce
+_LISTS = {  # each type's TensorProto field and storage type; other types use `int_val`
     DType.f32: ("float_val", "f4"),
     DType.f64: ("double_val", "f8"),
     DType.c64: ("scomplex_val", "f4"),
@@ -47,7 +47,7 @@ def text_of(data: bytes) -> str:
 
 
 def weight_of(tensor: Message, file: WeightFile | None = None) -> Weight:
-    """`file` is where the scan left the tensor's payload, if that is large."""
+    """Decode a TensorProto. `file` holds its data if the parser left a large payload in place."""
     dtype, shape = dtype_of(tensor.dtype), shape_of(tensor.tensor_shape)
     if dtype is DType.opaque:
         raise Unsupported("a constant resource or variant is not supported")
@@ -56,7 +56,7 @@ def weight_of(tensor: Message, file: WeightFile | None = None) -> Weight:
     count = prod(shape)
     if tensor.span:
         if file is None or len(tensor.span) != 3 or dtype is DType.string:
-            raise Unsupported("a constant's data is stored in an unusual way")
+            raise Unsupported("a constant's data uses an unsupported encoding")
         field, offset, length = tensor.span
         values: Weight = FileWeight(dtype, (length * 8 // dtype.bits,), file, offset)
         is_whole = field == _CONTENT_FIELD
@@ -74,7 +74,7 @@ def weight_of(tensor: Message, file: WeightFile | None = None) -> Weight:
 def _values(tensor: Message, dtype: DType) -> Array:
     if dtype is DType.string:
         if tensor.tensor_content:
-            raise Unsupported("a constant's strings are stored in an unusual way")
+            raise Unsupported("a constant's strings are in tensor_content, which is not supported")
         return np.array([text_of(text) for text in tensor.string_val], object)
     if content := tensor.tensor_content or tensor.float8_val:
         return np.frombuffer(content, dtype.numpy)
@@ -83,7 +83,7 @@ def _values(tensor: Message, dtype: DType) -> Array:
 
 
 class _Filled(Weight):
-    """A list of values that stops early: its last one repeats, or else zero."""
+    """A constant with fewer values than elements. The last value repeats, or zero if none."""
 
     def __init__(self, values: Weight, shape: tuple[int, ...]) -> None:
         super().__init__(values.dtype, shape)

@@ -9,7 +9,7 @@ from graphwright.errors import UsageError
 from graphwright.formats.tensorflow.bundle import Bundle, Extents
 from graphwright.formats.tensorflow.files import Source
 from graphwright.formats.tensorflow.library import Library
-from graphwright.formats.tensorflow.operations import Operation, ancestors, makers, original
+from graphwright.formats.tensorflow.operations import Operation, ancestors, original, producers_of
 from graphwright.formats.tensorflow.schema import SCHEMA
 from graphwright.formats.tensorflow.tensors import text_of
 from graphwright.graph import Weight
@@ -19,7 +19,7 @@ _COPIES = frozenset({"Identity"})
 
 
 class Variables:
-    """A variable's key is what the graph's restore ops say. Without those, it goes by its name."""
+    """Looks up a variable by the key in the graph's restore ops, or else by its name."""
 
     def __init__(self, source: Source, library: Library, operations: Sequence[Operation]) -> None:
         self._source, self._library, self._operations = source, library, operations
@@ -33,8 +33,8 @@ class Variables:
         return self._stored(next((key for key in keys if key in bundle), name), ())
 
     def restored(self, made_by: Mapping[str, Operation], name: str) -> Weight:
-        """What an output of a RestoreV2 yields."""
-        return self._stored(*_place(made_by, name))
+        """The checkpoint tensor that an output of a RestoreV2 loads."""
+        return self._stored(*_key_and_slice(made_by, name))
 
     def _stored(self, key: str, part: Extents) -> Weight:
         if key not in self._bundle:
@@ -53,23 +53,23 @@ class Variables:
 
     @cached_property
     def _restored(self) -> dict[str, tuple[str, Extents]]:
-        """By the name of a variable's node: its key, and which part of that tensor it holds."""
+        """Map each variable's node name to its checkpoint key and slice."""
         operations = self._operations
         if self._source.restore_op:
             mark = f"^{self._source.restore_op.partition(':')[0]}"
-            operations = list(ancestors(makers(operations), [mark]))
-        made_by = makers(flat := self._library.flatten(operations))
+            operations = list(ancestors(producers_of(operations), [mark]))
+        made_by = producers_of(flat := self._library.flatten(operations))
         found: dict[str, tuple[str, Extents]] = {}
         for op in flat:
             if op.kind in ("Assign", "AssignVariableOp") and len(op.inputs) == 2:
                 variable, value = (original(made_by, name, _COPIES) for name in op.inputs)
                 restore = made_by.get(value)
                 if restore and restore.kind == "RestoreV2":
-                    found.setdefault(variable.rpartition(":")[0], _place(made_by, value))
+                    found.setdefault(variable.rpartition(":")[0], _key_and_slice(made_by, value))
         return found
 
     def _keys_by_name(self, name: str) -> list[str]:
-        """The key in a checkpoint of objects, if just one of its variables has that name."""
+        """The key in an object-based checkpoint, if exactly one variable has this name."""
         keys = self._object_keys.get(name, [])
         return keys if len(keys) == 1 else []
 
@@ -86,19 +86,19 @@ class Variables:
         return keys
 
 
-def _place(made_by: Mapping[str, Operation], output: str) -> tuple[str, Extents]:
-    """The key and the part that an output of a RestoreV2 stands for."""
+def _key_and_slice(made_by: Mapping[str, Operation], output: str) -> tuple[str, Extents]:
+    """The checkpoint key and slice that an output of a RestoreV2 loads."""
     index = int(output.rpartition(":")[2])
     lists = (
         made_by[name].payload["value"].tensor.string_val for name in made_by[output].inputs[1:]
     )
-    # A list that stops early repeats its last text.
+    # A constant with fewer values than elements repeats its last value.
     key, part = (text_of(texts[min(index, len(texts) - 1)]) if texts else "" for texts in lists)
     return key, _extents(part)
 
 
 def _extents(text: str) -> Extents:
-    """From the whole shape and then the part, as in `10 4 0,5:-`."""
+    """Parse a `shape_and_slices` entry: the full shape, then the slice, as in `10 4 0,5:-`."""
     axes = text.rpartition(" ")[2].split(":") if text else []
     pairs = (axis.split(",") if axis != "-" else ("0", "-1") for axis in axes)
     return [(int(start), int(length)) for start, length in pairs]

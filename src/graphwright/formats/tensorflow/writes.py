@@ -11,8 +11,8 @@ from graphwright.formats.tensorflow.operations import (
     WRITTEN,
     Operation,
     in_order,
-    makers,
     original,
+    producers_of,
 )
 
 _OVERWRITES = frozenset({"Assign", "AssignVariableOp"})
@@ -26,7 +26,7 @@ def thread_variables(operations: Sequence[Operation], writes: Callable[[Operatio
 
     A variable that changes in any other way, as inside a loop, is left for the importer to refuse.
     """
-    made_by = makers(operations)
+    made_by = producers_of(operations)
     uses = {op: [_variable_of(made_by, name) for name in op.inputs] for op in in_order(operations)}
     variables = _only_assigned(uses, writes)
     uses = {op: own for op, own in uses.items() if not _is_handle_alias(op, own)}

@@ -1,1 +1,1 @@
-"""A function for each TensorFlow op, in a module for each family."""
+"""The readers of TensorFlow's ops, with a module for each op family."""

@@ -1,4 +1,4 @@
-"""Ops that move blocks of an image, or rotate and flip it."""
+"""DepthToSpace, SpaceToBatch and their inverses; Roll and Reverse."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from graphwright.ops.shape import Squeeze, Transpose, Unsqueeze
 from graphwright.ops.support.known import known_ints
 from graphwright.ops.support.windows import Window
 
-_Axes = list[int | None]  # which axis of an earlier tensor each one is; None for a new one
+_Axes = list[int | None]  # each axis's index in an earlier tensor; None for a new axis
 
 
 @reads("DepthToSpace", "SpaceToDepth")
@@ -46,55 +46,59 @@ def _batch_blocks(
 
 
 def _as_dilated(b: Builder, y: Tensor, blocks: Sequence[int], *crops: Tensor) -> Tensor | None:
-    """A dense convolution between SpaceToBatch and BatchToSpace is one dilated convolution."""
-    convolved, moves_out = _before_moves(y)
+    """Fuse SpaceToBatch, Conv and BatchToSpace into one dilated Conv, or return None."""
+    convolved, ops_after = _skip_axis_ops(y)
     match convolved:
         case Tensor(Conv(window) as conv, [image, *parameters]):
-            batched, moves_in = _before_moves(image)
+            batched, ops_before = _skip_axis_ops(image)
         case _:
             return None
     if not isinstance(batched.op, SpaceToBatch) or batched.op.blocks != blocks:
         return None
-    axes, rank = _moved([*range(len(blocks))], moves_in), len(blocks)
-    if _moved(axes, moves_out) != [*range(rank)] or axes[0] != 0:
+    axes, rank = _permuted_axes([*range(len(blocks))], ops_before), len(blocks)
+    if _permuted_axes(axes, ops_after) != [*range(rank)] or axes[0] != 0:
         return None
     x, *pads = batched.operands
-    if window.is_padded or max(window.strides) > 1 or not _is_kept(axes[1], blocks, *pads, *crops):
+    if (
+        window.is_padded
+        or max(window.strides) > 1
+        or not _is_untouched(axes[1], blocks, *pads, *crops)
+    ):
         return None
 
     def spatial(values: Sequence[int], neutral: int) -> list[int]:
         return [neutral if axis is None else values[axis] for axis in axes[2:]]
 
-    # What is padded only to fill the last block is cropped again, whatever the size.
+    # Padding that only fills the last block is cropped again, so pad - crop may be constant.
     net = [b.sub(pad, crop).fact.ints for pad, crop in zip(pads, crops, strict=True)]
     margins = [spatial(side, 0) for side in net if side and min(side) >= 0]
     is_net = len(margins) == 2
     dilations = [a * c for a, c in zip(window.dilations, spatial(blocks, 1), strict=True)]
     before, after = margins if is_net else ([], [])
     dilated = conv.replace(window=Window.of(window.rank, (), dilations, before, after))
-    x = _replayed(b, x if is_net else b.pad(x, pads[0], pads[1]), moves_in)
-    y = _replayed(b, b(dilated, x, *parameters), moves_out)
+    x = _replayed(b, x if is_net else b.pad(x, pads[0], pads[1]), ops_before)
+    y = _replayed(b, b(dilated, x, *parameters), ops_after)
     return y if is_net else b.pad(y, b.sub(0, crops[0]), b.sub(0, crops[1]))
 
 
-def _is_kept(axis: int | None, blocks: Sequence[int], *margins: Tensor) -> bool:
+def _is_untouched(axis: int | None, blocks: Sequence[int], *margins: Tensor) -> bool:
     if axis is None:
         return True
     amounts = (m.fact.entries[axis] if m.fact.entries else None for m in margins)
     return blocks[axis] == 1 and all(amount == 0 for amount in amounts)
 
 
-def _before_moves(x: Tensor) -> tuple[Tensor, list[Node]]:
-    """What `x` comes from by only moving, adding and removing axes, and the nodes that do so."""
-    moves: list[Node] = []
+def _skip_axis_ops(x: Tensor) -> tuple[Tensor, list[Node]]:
+    """Trace `x` back through Transpose, Squeeze and Unsqueeze. Returns the source and the nodes."""
+    axis_ops: list[Node] = []
     while isinstance(x.op, Transpose | Squeeze | Unsqueeze):
-        moves.insert(0, x.producer)
+        axis_ops.insert(0, x.producer)
         (x,) = x.operands
-    return x, moves
+    return x, axis_ops
 
 
-def _moved(axes: _Axes, moves: Sequence[Node]) -> _Axes:
-    for node in moves:
+def _permuted_axes(axes: _Axes, axis_ops: Sequence[Node]) -> _Axes:
+    for node in axis_ops:
         match node.op:
             case Transpose(perm):
                 axes = [axes[axis] for axis in perm]
@@ -106,8 +110,8 @@ def _moved(axes: _Axes, moves: Sequence[Node]) -> _Axes:
     return axes
 
 
-def _replayed(b: Builder, x: Tensor, moves: Sequence[Node]) -> Tensor:
-    for node in moves:
+def _replayed(b: Builder, x: Tensor, axis_ops: Sequence[Node]) -> Tensor:
+    for node in axis_ops:
         x = b(node.op, x)
     return x
 

@@ -1,4 +1,4 @@
-"""Colour. The last axis holds red, green and blue, or else hue, saturation and value."""
+"""Colour conversion and adjustment. The last axis holds RGB or HSV."""
 
 from __future__ import annotations
 
@@ -12,21 +12,21 @@ from graphwright.ops.reductions import ReduceMean
 _UNIT = Clamp(0.0, 1.0)
 
 
-def _measure(b: Builder, rgb: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """The hue, the largest channel, and how far that is above the smallest."""
+def _hue_value_chroma(b: Builder, rgb: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Hue, value (the largest channel) and chroma (the largest minus the smallest)."""
     red, green, blue = b.split(rgb, -1, 3)
     value = b.maximum(b.maximum(red, green), blue)
     chroma = b.sub(value, b.minimum(b.minimum(red, green), blue))
 
     def near(sixths: int, toward: Tensor, away: Tensor) -> Tensor:
-        return b.add(_share(b, b.sub(toward, away), chroma), sixths)
+        return b.add(_ratio_or_zero(b, b.sub(toward, away), chroma), sixths)
 
     cool = b.select(b.equal(green, value), near(2, blue, red), near(4, red, green))
     hue = b.div(b.select(b.equal(red, value), near(0, green, blue), cool), 6)
     return _wrapped(b, hue), value, chroma
 
 
-def _share(b: Builder, part: Tensor, whole: Tensor) -> Tensor:
+def _ratio_or_zero(b: Builder, part: Tensor, whole: Tensor) -> Tensor:
     return b.select(b.less(0, whole), b.div(part, whole), 0)
 
 
@@ -34,8 +34,12 @@ def _wrapped(b: Builder, hue: Tensor) -> Tensor:
     return b.sub(hue, b(Floor(), hue))
 
 
-def _mix(b: Builder, hue: Tensor, value: Tensor, chroma: Tensor) -> Tensor:
-    """Each channel falls from `value` as the hue leaves its own. Red's is opposite to 3 sixths."""
+def _to_rgb(b: Builder, hue: Tensor, value: Tensor, chroma: Tensor) -> Tensor:
+    """RGB from hue, value and chroma.
+
+    A channel drops from `value` with the distance from its own hue. Red's hue wraps around at 0,
+    so its distance is measured from the opposite hue, 3/6, with the sign flipped.
+    """
     centres, signs, offsets = (
         b.constant(row, hue.dtype) for row in ([3, 2, 4], [-1, 1, 1], [2, -1, -1])
     )
@@ -45,27 +49,27 @@ def _mix(b: Builder, hue: Tensor, value: Tensor, chroma: Tensor) -> Tensor:
 
 @reads("RGBToHSV")
 def rgb_to_hsv(b: Builder, node: TfNode, x: Tensor) -> Tensor:
-    hue, value, chroma = _measure(b, x)
-    return b.concat([hue, _share(b, chroma, value), value], -1)
+    hue, value, chroma = _hue_value_chroma(b, x)
+    return b.concat([hue, _ratio_or_zero(b, chroma, value), value], -1)
 
 
 @reads("HSVToRGB")
 def hsv_to_rgb(b: Builder, node: TfNode, x: Tensor) -> Tensor:
     hue, saturation, value = b.split(x, -1, 3)
-    return _mix(b, hue, value, b.mul(saturation, value))
+    return _to_rgb(b, hue, value, b.mul(saturation, value))
 
 
 @reads("AdjustHue")
 def adjust_hue(b: Builder, node: TfNode, x: Tensor, turn: Tensor) -> Tensor:
-    hue, value, chroma = _measure(b, b.cast(x, DType.f32))
-    return b.cast(_mix(b, _wrapped(b, b.add(hue, turn)), value, chroma), x.dtype)
+    hue, value, chroma = _hue_value_chroma(b, b.cast(x, DType.f32))
+    return b.cast(_to_rgb(b, _wrapped(b, b.add(hue, turn)), value, chroma), x.dtype)
 
 
 @reads("AdjustSaturation")
 def adjust_saturation(b: Builder, node: TfNode, x: Tensor, factor: Tensor) -> Tensor:
-    hue, value, chroma = _measure(b, b.cast(x, DType.f32))
-    saturation = b(_UNIT, b.mul(_share(b, chroma, value), factor))
-    return b.cast(_mix(b, hue, value, b.mul(saturation, value)), x.dtype)
+    hue, value, chroma = _hue_value_chroma(b, b.cast(x, DType.f32))
+    saturation = b(_UNIT, b.mul(_ratio_or_zero(b, chroma, value), factor))
+    return b.cast(_to_rgb(b, hue, value, b.mul(saturation, value)), x.dtype)
 
 
 @reads("AdjustContrastv2")

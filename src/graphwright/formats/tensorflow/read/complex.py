@@ -35,7 +35,7 @@ def part(b: Builder, node: TfNode, z: Tensor) -> Tensor:
 
 @reads("ComplexAbs")
 def magnitude(b: Builder, node: TfNode, z: Tensor) -> Tensor:
-    """By the ratio of the parts, whose own squares may overflow or vanish."""
+    """Computed as `large * sqrt(1 + (small / large)²)`, since squares may overflow or underflow."""
     node.ignore("Tout")
     sizes = [b(Abs(), part) for part in _parts(b, z)]
     small, large = b.minimum(*sizes), b.maximum(*sizes)
@@ -64,7 +64,7 @@ def conjugate_transpose(b: Builder, node: TfNode, z: Tensor, perm: Tensor) -> Te
 
 @reads(*(f"{kind}FFT{suffix}" for kind in ("", "I", "R", "IR") for suffix in _RANKS))
 def transform(b: Builder, node: TfNode, x: Tensor, lengths: Tensor | None = None) -> Tensor:
-    """Over the last axes. Of a real signal's spectrum, the very last holds only half."""
+    """An FFT over the last axes. A real signal's spectrum is one-sided on the innermost axis."""
     kind, _, suffix = node.op_type.partition("FFT")
     inverse, is_real, rank = "I" in kind, "R" in kind, _RANKS[suffix]
     signal = b.unsqueeze(x, -1) if kind == "R" else b.stack(_parts(b, x), -1)

@@ -1,4 +1,4 @@
-"""Branches and loops. Calls are inlined, and Switch and Merge are structured, before this."""
+"""If, Case and While. By now, calls are inlined and TensorFlow 1 control flow is structured."""
 
 from __future__ import annotations
 
@@ -38,12 +38,12 @@ def case(b: Builder, node: TfNode, index: Tensor, *inputs: Tensor) -> Sequence[T
 def _first_true(
     b: Builder, node: TfNode, conditions: Sequence[Tensor], inputs: Sequence[Tensor]
 ) -> Sequence[Tensor | None]:
-    """Run the body of the first condition that holds, or else the last."""
+    """Build nested Ifs that run the first branch whose condition is true, or else the last."""
     node.ignore("Tout", "output_shapes")
     bodies, carrier = node.context.library.bodies(node.operation), Carrier(inputs)
     wanted = [i for i in range(len(bodies[0].outputs)) if node.wants(i)]
     if any(len(body.inputs) != len(inputs) for body in bodies):
-        raise InvalidModel("its inputs do not fit its branches")
+        raise InvalidModel("its input count differs from that of its branches")
 
     def run(body: Body, inner: Builder) -> Sequence[Tensor]:
         names = [body.outputs[i] for i in wanted]
@@ -64,17 +64,17 @@ def _first_true(
 
 @reads("Switch", "RefSwitch", "_SwitchN")
 def switch(b: Builder, node: TfNode, x: Tensor, predicate: Tensor) -> Sequence[Tensor]:
-    """An output is only read where its branch is taken."""
+    """An identity, since each output is consumed only inside its own branch."""
     return [x] * node.int("num_outs", 2)
 
 
 @reads("Merge", "RefMerge")
 def merge(b: Builder, node: TfNode, *inputs: Tensor) -> Tensor:
-    raise Unsupported("it does not end the branches of one condition, apart from all others")
+    raise Unsupported("its inputs cannot be separated into the branches of one condition")
 
 
 @reads("Merged")
 def merged(b: Builder, node: TfNode, x: Tensor) -> Sequence[Tensor]:
-    """A Merge, where it is known which of its inputs arrives."""
+    """A Merge whose live input is known. Structuring creates this op."""
     node.ignore("index")
     return x, b.constant(node.operation.payload["index"], DType.i32)

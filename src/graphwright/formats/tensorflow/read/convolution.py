@@ -1,4 +1,4 @@
-"""Convolutions. A filter is `[*kernel, inputs, outputs]`."""
+"""Convolutions. TensorFlow's filter layout is `[*kernel, in_channels, out_channels]`."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ def _outputs_first(b: Builder, filter_: Tensor, rank: int) -> Tensor:
 
 
 def _groups(channels: dims.Dim | None, depth: dims.Dim) -> int:
-    """Channels that are not known are taken to be those of the filter, which Conv then requires."""
+    """The group count. With unknown channels it is 1, and Conv constrains them to the filter's."""
     return channels // depth if isinstance(channels, int) and isinstance(depth, int) else 1
 
 
@@ -36,7 +36,7 @@ def conv(b: Builder, node: TfNode, x: Tensor, filter_: Tensor) -> Tensor:
 
 @reads("DepthwiseConv2dNative")
 def depthwise(b: Builder, node: TfNode, x: Tensor, filter_: Tensor) -> Tensor:
-    """The filter's last axis counts the outputs of each channel."""
+    """The filter's last axis is the channel multiplier."""
     layout, channels = _layout(node), filter_.dims[2]
     if not isinstance(channels, int):
         raise Unsupported("the number of its channels must be known")
@@ -46,7 +46,7 @@ def depthwise(b: Builder, node: TfNode, x: Tensor, filter_: Tensor) -> Tensor:
 
 @reads("Conv2DBackpropInput", "Conv3DBackpropInputV2")
 def conv_transpose(b: Builder, node: TfNode, shape: Tensor, filter_: Tensor, x: Tensor) -> Tensor:
-    """`shape` is that of the result, or only its spatial sizes."""
+    """`shape` is the full output shape, or only its spatial dims."""
     layout = _layout(node)
     weights, sizes, groups = _outputs_first(b, filter_, layout.rank), b.vector(shape), 1
     if sizes.shape != (layout.rank,):

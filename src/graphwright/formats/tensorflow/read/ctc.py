@@ -1,4 +1,4 @@
-"""Connectionist temporal classification."""
+"""CTC decoders and CTC loss."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ def loss(
     op = CTCLoss(
         collapse_labels=node.flag("preprocess_collapse_repeated"),
         merge_repeated=node.flag("ctc_merge_repeated", True),
-        may_be_empty=True,  # if all its entries are blanks
+        may_be_empty=True,  # a label sequence may be all blanks
     )
     labels, counts, given = b.node(SparseAsRows(), x, lengths, places, values).outputs
     if not node.flag("ignore_longer_outputs_than_inputs"):

@@ -1,4 +1,4 @@
-"""The elementwise ops that most models have."""
+"""Common elementwise ops. The rarer ones are in `math.py`."""
 
 from __future__ import annotations
 
@@ -60,7 +60,7 @@ def plain(b: Builder, node: TfNode, *inputs: Tensor) -> Tensor:
 @reads("Equal", "NotEqual")
 def equal(b: Builder, node: TfNode, x: Tensor, y: Tensor) -> Tensor:
     if not node.flag("incompatible_shape_error", True):
-        # Shapes that do not broadcast would give one scalar.
+        # TensorFlow then returns a scalar for shapes that do not broadcast.
         pairs = (
             zip(x.dims[::-1], y.dims[::-1], strict=False) if () not in (x.shape, y.shape) else ()
         )
@@ -83,7 +83,7 @@ def bias_add(b: Builder, node: TfNode, x: Tensor, bias: Tensor) -> Tensor:
 
 @reads("Select")
 def select(b: Builder, node: TfNode, condition: Tensor, x: Tensor, y: Tensor) -> Tensor:
-    """A vector chooses whole rows."""
+    """A 1-D condition selects along axis 0, unlike in NumPy broadcasting."""
     if condition.rank == 1:
         condition = b.unsqueeze(condition, *range(1, x.rank))
     return b.select(condition, x, y)
@@ -126,5 +126,5 @@ def leaky_relu(b: Builder, node: TfNode, x: Tensor) -> Tensor:
 
 @reads("ClipByValue")
 def clip_by_value(b: Builder, node: TfNode, x: Tensor, low: Tensor, high: Tensor) -> Tensor:
-    """Where the bounds cross, the lower one wins."""
+    """If `low` exceeds `high`, the result is `low`."""
     return b.maximum(b.minimum(x, high), low)

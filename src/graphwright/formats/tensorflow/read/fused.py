@@ -1,4 +1,4 @@
-"""The ops that TensorFlow's own optimiser fuses. `fused_ops` lists the steps after the first."""
+"""The fused ops that Grappler emits. `fused_ops` lists the ops after the Conv or MatMul."""
 
 from __future__ import annotations
 

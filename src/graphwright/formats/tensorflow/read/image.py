@@ -1,4 +1,4 @@
-"""Resizing images."""
+"""Bilinear and nearest-neighbour resizing, and CropAndResize."""
 
 from __future__ import annotations
 

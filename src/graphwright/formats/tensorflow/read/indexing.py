@@ -1,4 +1,4 @@
-"""Ops that find or follow indices, and running totals."""
+"""Cumulative ops, GatherNd, Where and ReverseSequence."""
 
 from __future__ import annotations
 
@@ -9,13 +9,13 @@ from graphwright.ops.cumulative import CumProd, CumSum, LogCumSumExp
 from graphwright.ops.indexing import GatherND, NonZero
 from graphwright.ops.support.known import known_int
 
-_TOTALS = {"Cumsum": CumSum, "Cumprod": CumProd, "CumulativeLogsumexp": LogCumSumExp}
+_CUMULATIVE = {"Cumsum": CumSum, "Cumprod": CumProd, "CumulativeLogsumexp": LogCumSumExp}
 
 
-@reads(*_TOTALS)
-def total(b: Builder, node: TfNode, x: Tensor, axis: Tensor) -> Tensor:
+@reads(*_CUMULATIVE)
+def cumulative(b: Builder, node: TfNode, x: Tensor, axis: Tensor) -> Tensor:
     along = axis_of(x, known_int(axis, "axis"))
-    return b(_TOTALS[node.op_type](along, node.flag("exclusive"), node.flag("reverse")), x)
+    return b(_CUMULATIVE[node.op_type](along, node.flag("exclusive"), node.flag("reverse")), x)
 
 
 @reads("GatherNd", "ResourceGatherNd")

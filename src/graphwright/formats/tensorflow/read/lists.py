@@ -1,4 +1,4 @@
-"""TensorList and TensorArray ops. An array's items go with its flow, and its handle is unused."""
+"""TensorList and TensorArray ops. A TensorArray is tracked by its flow tensor, not its handle."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ def _written(b: Builder, items: Items, indices: Tensor, rows: Tensor, *, grows: 
 
 
 def _concatenated(b: Builder, items: Items) -> Sequence[Tensor]:
-    """All items joined along their first axis, and the length of each."""
+    """Concatenate all items along axis 0. Also returns each item's length."""
     if 0 not in items.ragged or not items.sizes:
         rows = items.gathered(b)
         count, each = b.size(rows, 0), b.size(rows, 1)
@@ -143,7 +143,7 @@ def concat(
     leading: Tensor | None = None,
 ) -> Sequence[Tensor]:
     if leading is not None and leading.fact.size != 0:
-        raise Unsupported("sizes for the items that were never written are not supported")
+        raise Unsupported("leading_dims, the sizes of unwritten items, is not supported")
     return _concatenated(b, _list(node, list_).readable(b, shape or node.shape("element_shape")))
 
 

@@ -1,4 +1,4 @@
-"""Cross entropies. Their second output is the gradient."""
+"""Softmax cross-entropy losses. The second output is the gradient of the logits."""
 
 from __future__ import annotations
 

@@ -39,7 +39,7 @@ _PLAIN: dict[str, Op] = {
     "Selu": Selu(alpha=1.6732632423543772, gamma=1.0507009873554805),
 }
 
-# The input whose zeros make the result zero, and the result elsewhere.
+# For each op: the input whose zeros force a zero result, and the formula used elsewhere.
 _GUARDED: dict[str, tuple[int, Callable[[Builder, Tensor, Tensor], Tensor]]] = {
     "DivNoNan": (1, Builder.div),
     "MulNoNan": (1, Builder.mul),
@@ -80,7 +80,7 @@ def truncate_div(b: Builder, node: TfNode, x: Tensor, y: Tensor) -> Tensor:
 
 @reads("LeftShift", "RightShift")
 def shift(b: Builder, node: TfNode, x: Tensor, count: Tensor) -> Tensor:
-    """TensorFlow's kernels clamp the count to what the type can do."""
+    """TensorFlow clamps the shift count to [0, bits - 1]."""
     op = ops.ShiftLeft() if node.op_type == "LeftShift" else ops.ShiftRight()
     return b(op, x, b.minimum(b.maximum(count, 0), x.dtype.bits - 1))
 
@@ -92,14 +92,14 @@ def approximate_equal(b: Builder, node: TfNode, x: Tensor, y: Tensor) -> Tensor:
 
 @reads("Atan2")
 def atan2(b: Builder, node: TfNode, y: Tensor, x: Tensor) -> Tensor:
-    def has_minus(value: Tensor) -> Tensor:  # as -0.0 has
+    def sign_bit(value: Tensor) -> Tensor:  # true for -0.0 too
         return b(Or(), b.less(value, 0), b.less(b.div(1, value), 0))
 
     rise, run = b(Abs(), y), b(Abs(), x)
     slope = b.select(b.equal(rise, run), b(ops.Sign(), rise), b.div(rise, run))
     acute = b(ops.Atan(), slope)
-    angle = b.select(has_minus(x), b.sub(pi, acute), acute)
-    return b.select(has_minus(y), b(Negative(), angle), angle)
+    angle = b.select(sign_bit(x), b.sub(pi, acute), acute)
+    return b.select(sign_bit(y), b(Negative(), angle), angle)
 
 
 @reads("L2Loss")
@@ -109,7 +109,7 @@ def l2_loss(b: Builder, node: TfNode, x: Tensor) -> Tensor:
 
 @reads("LinSpace")
 def lin_space(b: Builder, node: TfNode, start: Tensor, stop: Tensor, count: Tensor) -> Tensor:
-    """It ends on exactly `stop`, unless it has just one element."""
+    """The last element is exactly `stop`, unless `count` is 1."""
     places, gaps = b.range(0, b.scalar(count)), b.maximum(b.sub(b.scalar(count), 1), 1)
     step = b.div(b.sub(stop, start), b.cast(gaps, start.dtype))
     return b.select(
@@ -132,6 +132,6 @@ def to_bool(b: Builder, node: TfNode, x: Tensor) -> Tensor:
 
 @reads("IsVariableInitialized", "VarIsInitializedOp")
 def is_initialised(b: Builder, node: TfNode, variable: Tensor) -> Tensor:
-    """One without a value has been refused by now."""
+    """Always true, since a variable without a value has already been refused."""
     node.ignore("dtype")
     return b.constant(True, DType.boolean)

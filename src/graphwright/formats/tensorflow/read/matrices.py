@@ -1,4 +1,4 @@
-"""Diagonals and inverses. Diagonal 0 is the main one, and 1 is above it."""
+"""Matrix diagonals, inverse and determinant. Diagonal 0 is the main one, and 1 is above it."""
 
 from __future__ import annotations
 
@@ -57,7 +57,7 @@ def matrix_diag(
     columns: Tensor,
     padding: Tensor,
 ) -> Tensor:
-    """A size of -1 is the least that fits. If both are, the matrix is square."""
+    """`rows` or `columns` of -1 means the smallest that fits. If both are, the matrix is square."""
     band, width = _band(node, k), b.size(packed, -1)
     least = b.vector([b.sub(width, min(band.high, 0)), b.add(width, max(band.low, 0))])
     side = b.add(width, max(-band.high, band.low, 0))

@@ -1,4 +1,4 @@
-"""Choosing among boxes. Both of TensorFlow's comparisons are strict, as the core op's are."""
+"""Non-maximum suppression (NMS). The IoU and score comparisons are strict, as in the core op."""
 
 from __future__ import annotations
 
@@ -52,12 +52,15 @@ def with_overlaps(
     overlap: Tensor,
     threshold: Tensor,
 ) -> Tensor:
-    """A box that is out has the score -inf. One such is added, so that the first turn can run."""
+    """Greedy NMS as a Loop. A suppressed box gets the score -inf.
+
+    One such box is appended, so that the first iteration can run even with no boxes.
+    """
     scores = b.pad(b.select(b.less(threshold, scores), scores, -inf), [0], [1], -inf)
     overlaps, numbers = b.pad(overlaps, [0, 0], [1, 1]), b.range(0, b.size(scores, 0))
 
     def step(
-        b: Builder, turn: Tensor, left: Tensor
+        b: Builder, iteration: Tensor, left: Tensor
     ) -> tuple[Tensor, Sequence[Tensor], Sequence[Tensor]]:
         score, best = (b.squeeze(t, 0) for t in b.node(TopK(0), left, b.constant([1])).outputs)
         drops = b(Or(), b.equal(numbers, best), b.less(overlap, b.gather(overlaps, best, 1)))
@@ -109,12 +112,12 @@ def combined(
 
 
 def _kept_scores(b: Builder, boxes: Tensor, scores: Tensor, settings: Sequence[Tensor]) -> Tensor:
-    """As [images, classes * boxes], with -inf for each box that its class does not keep."""
+    """Per-class NMS scores as [images, classes * boxes], with -inf for each dropped box."""
     images, count, classes = (b.size(scores, axis) for axis in range(3))
     scores = b.transpose(scores, [0, 2, 1])
     if boxes.rank == 4 and boxes.dims[2] == 1:
         boxes = b.squeeze(boxes, 2)
-    else:  # each class has its own boxes, so it counts as an image
+    else:  # each class has its own boxes, so classes move into the batch axis
         boxes = b.expand(b.transpose(boxes, [0, 2, 1, 3]), [images, classes, count, 4])
         boxes = b.reshape(boxes, [b.mul(images, classes), count, 4])
         scores = b.reshape(scores, [b.mul(images, classes), 1, count])

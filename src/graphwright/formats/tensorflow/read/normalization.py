@@ -28,23 +28,23 @@ def batch_norm(
     mean: Tensor,
     variance: Tensor,
 ) -> Sequence[Tensor]:
-    """Its other outputs are the running mean and variance."""
+    """Outputs 1 and 2 are the running mean and variance."""
     layout = layout_of(node, len(node.string("data_format", "NHWC")) - 2)
     x, op = layout.enter(b, x), BatchNorm(node.float("epsilon", 1e-4))
-    share = node.float("exponential_avg_factor", 1.0)
+    factor = node.float("exponential_avg_factor", 1.0)
     if not node.flag("is_training", True):
         return layout.leave(b, b(op, x, scale, offset, mean, variance)), mean, variance
 
     wide, axes = b.cast(x, scale.dtype), [0, *range(2, layout.rank + 2)]
     centre = b.reduce(ReduceMean, wide, axes, keep_dims=True)
     deviation = b.sub(wide, centre)
-    own_mean = b.squeeze(centre, *axes)
-    own_variance = b.reduce(ReduceMean, b.mul(deviation, deviation), axes)
+    batch_mean = b.squeeze(centre, *axes)
+    batch_variance = b.reduce(ReduceMean, b.mul(deviation, deviation), axes)
     count = b.cast(b.reduce(ReduceProd, b.gather(b.shape_of(x), axes), [0]), scale.dtype)
-    unbiased = b.mul(own_variance, b.div(count, b.maximum(b.sub(count, 1), 1)))
+    unbiased = b.mul(batch_variance, b.div(count, b.maximum(b.sub(count, 1), 1)))
 
-    def moved(running: Tensor, own: Tensor) -> Tensor:
-        return own if share == 1 else b.add(b.mul(running, 1 - share), b.mul(own, share))
+    def moving_average(running: Tensor, own: Tensor) -> Tensor:
+        return own if factor == 1 else b.add(b.mul(running, 1 - factor), b.mul(own, factor))
 
-    y = layout.leave(b, b(op, x, scale, offset, own_mean, own_variance))
-    return y, moved(mean, own_mean), moved(variance, unbiased)
+    y = layout.leave(b, b(op, x, scale, offset, batch_mean, batch_variance))
+    return y, moving_average(mean, batch_mean), moving_average(variance, unbiased)

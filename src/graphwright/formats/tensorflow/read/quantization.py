@@ -1,4 +1,4 @@
-"""The ops that quantisation-aware training leaves in a model."""
+"""The FakeQuant ops of quantisation-aware training."""
 
 from __future__ import annotations
 
@@ -18,13 +18,13 @@ def fake_quant_args(b: Builder, node: TfNode, x: Tensor) -> Tensor:
 
 @reads("FakeQuantWithMinMaxVars", "FakeQuantWithMinMaxVarsPerChannel")
 def fake_quant(b: Builder, node: TfNode, x: Tensor, low: Tensor, high: Tensor) -> Tensor:
-    """The range first moves so that 0 is one of its points. The rounding of f32 may pick which."""
+    """Nudge the range so that the zero point is an integer. f32 rounding may decide which one."""
     bits = node.int("num_bits", 8)
     if not 2 <= bits <= 16:
         raise InvalidModel(f"num_bits must be from 2 to 16, not {bits}")
     first, last = int(node.flag("narrow_range")), (1 << bits) - 1
     step = b.div(b.sub(high, low), last - first)
-    nonzero = b.select(b.equal(step, 0), 1, step)  # an untrained range gives zeros
+    nonzero = b.select(b.equal(step, 0), 1, step)  # an empty range (min == max) gives zeros
     ideal = b.sub(first, b.div(low, nonzero))
     zero = b(RoundAway(), b.minimum(b.maximum(ideal, first), last))
     ends = [b.mul(b.sub(level, zero), by) for by in (nonzero, step) for level in (first, last)]

@@ -1,4 +1,4 @@
-"""Random numbers. The stateless ops are left out: they promise numbers that no runtime draws."""
+"""Random ops. Stateless ones are unsupported: no target runtime reproduces their exact values."""
 
 from __future__ import annotations
 
@@ -9,11 +9,11 @@ from graphwright.graph import DType, Tensor
 from graphwright.ops.builder import Builder
 from graphwright.ops.random import Multinomial, RandomNormal, RandomUniform, Stream
 
-_EXACT = 1 << 24  # f32 holds the integers up to here, and ONNX's seeds are f32
+_EXACT = 1 << 24  # ONNX's seeds are f32, which is exact for integers up to 2^24
 
 
 def _stream(node: TfNode) -> Stream | None:
-    """OpenVINO has TensorFlow's generator."""
+    """The seed pair, if set. OpenVINO uses TensorFlow's generator, so it can match the values."""
     first, second = (node.int(name, 0) for name in ("seed", "seed2"))
     return Stream(first, second) if first or second else None
 

@@ -1,4 +1,4 @@
-"""The fused LSTM and GRU ops. Their weights have the input's rows, and then the hidden state's."""
+"""Fused LSTM and GRU ops. A weight matrix stacks the input rows above the recurrent rows."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from graphwright.ops.tensorflow.block_lstm import LSTMTrace
 def _lstm(
     b: Builder, node: TfNode, weights: Tensor, wci: Tensor, wcf: Tensor, wco: Tensor, bias: Tensor
 ) -> tuple[LSTMTrace, Tensor, Tensor, Tensor | None]:
-    """The op, with its weights, bias and peepholes in the core's order."""
+    """The LSTM op, and its weights, bias and peepholes in the core op's gate order."""
     is_v2 = node.op_type.endswith("V2")
     order, clip = "ifco" if is_v2 else "icfo", node.float("cell_clip", 0.0 if is_v2 else 3.0)
     biases = dict(zip(order, b.split(bias, 0, 4), strict=True))
@@ -38,7 +38,7 @@ def block_lstm(
     inputs = hidden, cell, *matrices, bias, *filter(None, [peepholes])
     if x.shape and limit.fact.entries == x.shape[:1]:
         return b.node(op, x, *inputs).outputs
-    # Given no steps, the runtimes crash or lose the other sizes.
+    # Run at least one step: on an empty sequence, the runtimes crash or lose the other dims.
     trace = b.node(op, b.slice(x, 0, 0, b.maximum(limit, 1)), *inputs).outputs
     after = b.vector([b.sub(b.size(x, 0), limit), 0, 0])
     return [b.pad(b.slice(steps, 0, 0, limit), [0, 0, 0], after) for steps in trace]

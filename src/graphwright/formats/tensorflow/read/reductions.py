@@ -1,4 +1,4 @@
-"""Ops that reduce some axes to one element."""
+"""Reductions."""
 
 from __future__ import annotations
 

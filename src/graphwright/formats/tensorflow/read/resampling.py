@@ -1,4 +1,4 @@
-"""Resizing with wide kernels."""
+"""Bicubic and area resizing, and ScaleAndTranslate."""
 
 from __future__ import annotations
 

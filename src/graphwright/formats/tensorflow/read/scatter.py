@@ -1,4 +1,4 @@
-"""Ops that put elements where indices say, and arithmetic on indices."""
+"""Scatters, OneHot, Bincount, partition and stitch, and index arithmetic."""
 
 from __future__ import annotations
 
@@ -51,7 +51,7 @@ def scatter(b: Builder, node: TfNode, x: Tensor, indices: Tensor, updates: Tenso
 
 @reads("Bincount", "DenseBincount")
 def bincount(b: Builder, node: TfNode, x: Tensor, size: Tensor, weights: Tensor) -> Tensor:
-    """With empty weights, each value counts 1. Those from `size` on go to a bin that is dropped."""
+    """Empty `weights` count as ones. Values >= `size` go to an extra bin, which is dropped."""
     bins = b.scalar(b.cast(size, DType.i64))
     places = b.minimum(b.cast(x, DType.i64), bins)
     if node.op_type == "Bincount" or x.rank == 0:
@@ -66,7 +66,7 @@ def bincount(b: Builder, node: TfNode, x: Tensor, size: Tensor, weights: Tensor)
 
 
 def _as_rows(b: Builder, x: Tensor, labels: Tensor) -> Tensor:
-    """With the axes that it shares with `labels` as one."""
+    """Flatten the leading axes that `x` shares with `labels` into one."""
     return b.reshape(x, [b(Size(), labels), b.sizes(x, labels.rank)])
 
 
@@ -78,7 +78,7 @@ def partition(b: Builder, node: TfNode, x: Tensor, labels: Tensor) -> Sequence[T
 
 @reads("DynamicStitch", "ParallelDynamicStitch")
 def stitch(b: Builder, node: TfNode, *inputs: Tensor) -> Tensor:
-    """Where an index repeats, its last row wins. One that never occurs gets zeros."""
+    """For a repeated index, the last row wins. A row that no index names is zeros."""
     indices, data = inputs[: len(inputs) // 2], inputs[len(inputs) // 2 :]
     places = b.vector([b.reshape(labels, [-1]) for labels in indices])
     parts = [_as_rows(b, *pair) for pair in zip(data, indices, strict=True)]

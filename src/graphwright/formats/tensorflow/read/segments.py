@@ -1,4 +1,4 @@
-"""Reducing the rows that share an id, and finding the distinct ones."""
+"""Segment reductions and Unique."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ def sparse_segments(
 
 
 def _looked_up(b: Builder, table: Tensor, rows: Tensor) -> Tensor:
-    """An embedding look-up first fetches each distinct row once, which costs more than it saves."""
+    """Gather rows, bypassing an embedding lookup's Unique, which costs more than it saves."""
     which = rows.operands[0] if isinstance(rows.op, Convert) and rows.dtype.bits >= 32 else rows
     match table:
         case Tensor(Gather(0, 0), [source, Tensor(Unique(None), [ids]) as distinct]):

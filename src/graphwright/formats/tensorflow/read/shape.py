@@ -1,4 +1,4 @@
-"""Ops that read a shape, make a tensor of one, or give a tensor another."""
+"""Shape queries, reshapes and transposes, and Fill, Tile and Range."""
 
 from __future__ import annotations
 

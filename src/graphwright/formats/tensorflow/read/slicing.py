@@ -1,4 +1,4 @@
-"""Ops that take parts of tensors, or put parts together."""
+"""Concat, split, slice, gather and pad ops."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from graphwright.ops.slicing import END, Gather, PadMode, Slice, Split
 from graphwright.ops.support.known import known_int, known_ints
 from graphwright.ops.support.strided import Masks, set_bits, strided_slice
 
-_MIRRORS: dict[str, PadMode] = {"REFLECT": "reflect", "SYMMETRIC": "symmetric"}
+_PAD_MODES: dict[str, PadMode] = {"REFLECT": "reflect", "SYMMETRIC": "symmetric"}
 
 
 @reads("ConcatV2")
@@ -49,7 +49,7 @@ def split_v(b: Builder, node: TfNode, x: Tensor, sizes: Tensor, axis: Tensor) ->
 
 @reads("Slice")
 def slice_(b: Builder, node: TfNode, x: Tensor, begin: Tensor, size: Tensor) -> Tensor:
-    """A size of -1 takes the rest."""
+    """A size of -1 extends to the end of the axis."""
     starts, sizes = b.vector(begin), b.vector(size)
     count = len(sizes.fact.entries) if sizes.fact.entries is not None else x.rank
 
@@ -85,16 +85,16 @@ def gather(
     b: Builder, node: TfNode, x: Tensor, indices: Tensor, axis: Tensor | None = None
 ) -> Tensor:
     node.ignore("validate_indices", "dtype")
-    shared = node.int("batch_dims", 0)
-    if shared < 0:
-        shared += indices.rank
-    along = shared if axis is None else known_int(axis, "axis")
-    if shared and along == 0:  # TensorFlow takes this for "no axis was given"
-        along = shared
-    return b(Gather(axis_of(x, along), shared), x, indices)
+    batch_dims = node.int("batch_dims", 0)
+    if batch_dims < 0:
+        batch_dims += indices.rank
+    along = batch_dims if axis is None else known_int(axis, "axis")
+    if batch_dims and along == 0:  # with batch_dims, TensorFlow treats axis 0 as unset
+        along = batch_dims
+    return b(Gather(axis_of(x, along), batch_dims), x, indices)
 
 
 @reads("Pad", "PadV2", "MirrorPad")
 def pad(b: Builder, node: TfNode, x: Tensor, pads: Tensor, value: Tensor | None = None) -> Tensor:
-    mode = node.choice("mode", "", _MIRRORS) if node.op_type == "MirrorPad" else "constant"
+    mode = node.choice("mode", "", _PAD_MODES) if node.op_type == "MirrorPad" else "constant"
     return b.pad(x, b.gather(pads, 0, axis=1), b.gather(pads, 1, axis=1), value or 0, mode)

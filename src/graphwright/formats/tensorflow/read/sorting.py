@@ -1,4 +1,4 @@
-"""Ops that rank elements, or search for them."""
+"""ArgMax, TopK, sorted search and related ops."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ def arg_extreme(b: Builder, node: TfNode, x: Tensor, axis: Tensor) -> Tensor:
 
 @reads("TopK", "TopKV2")
 def top_k(b: Builder, node: TfNode, x: Tensor, k: Tensor | None = None) -> Sequence[Tensor]:
-    node.ignore("sorted")  # where any order will do, so does the sorted one
+    node.ignore("sorted")  # sorted output is also valid for sorted=False
     count = k or b.constant(node.int("k"), DType.i64)
     values, indices = b.node(TopK(axis_of(x, -1)), x, b.vector(count)).outputs
     return values, b.cast(indices, node.dtype("index_type", DType.i32))
@@ -42,13 +42,13 @@ def nth_element(b: Builder, node: TfNode, x: Tensor, n: Tensor) -> Tensor:
 def in_top_k(
     b: Builder, node: TfNode, scores: Tensor, targets: Tensor, k: Tensor | None = None
 ) -> Tensor:
-    """Ties all count. A target out of range does not, nor a row that is not all finite."""
+    """Ties are all in the top k. False for an out-of-range target or a row with NaN or inf."""
     wanted = b.unsqueeze(b.cast(targets, DType.i64), 1)
     places = b.maximum(b.minimum(wanted, b.sub(b.size(scores, 1), 1)), 0)
     is_better = b.less(b(GatherElements(1), scores, places), scores)
     better = b.reduce(ReduceSum, b.cast(is_better, DType.i64), [1])
-    is_sound = b.reduce(ReduceMin, b(And(), b.equal(wanted, places), b(IsFinite(), scores)), [1])
-    return b(And(), is_sound, b.less(better, b.cast(k, DType.i64) if k else node.int("k")))
+    is_valid = b.reduce(ReduceMin, b(And(), b.equal(wanted, places), b(IsFinite(), scores)), [1])
+    return b(And(), is_valid, b.less(better, b.cast(k, DType.i64) if k else node.int("k")))
 
 
 @reads("LowerBound", "UpperBound")

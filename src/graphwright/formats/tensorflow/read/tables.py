@@ -1,4 +1,4 @@
-"""Lookup tables with numeric keys. A table holds what the graph's initialiser puts into it."""
+"""Lookup tables with integer keys. Their contents come from the initialiser or the checkpoint."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _FILLS = ("InitializeTable", "LookupTableImport")
 
 
 class _Table(Record):
-    """The keys are sorted and distinct."""
+    """A table's contents. The keys are sorted and unique."""
 
     keys: Array
     values: Array
@@ -33,18 +33,18 @@ def table(b: Builder, node: TfNode) -> Tensor:
         raise Unsupported(f"a table from {key_type} to {value_type} is not supported")
     keys, values = _contents(node)
     if keys.ndim != 1 or keys.shape != values.shape[:1]:
-        raise InvalidModel("its keys and its values do not pair up")
+        raise InvalidModel("its keys must be a vector, with one value for each key")
     distinct, last = np.unique(keys[::-1], return_index=True)
     return handle(b, _Table(distinct, values[::-1][last]))
 
 
 def _contents(node: TfNode) -> list[Array]:
     whole = Body(node.context.library.flatten(node.context.operations), (), ())
-    own = _identity(node.operation)
+    own = _table_id(node.operation)
 
     def is_own(name: str) -> bool:
         source = whole.made_by.get(original(whole.made_by, name, IDENTITIES))
-        return source is not None and _identity(source) == own
+        return source is not None and _table_id(source) == own
 
     fills = [op for op in whole.operations if op.kind.startswith(_FILLS) and is_own(op.inputs[0])]
     if any("From" in op.kind for op in fills):
@@ -56,12 +56,12 @@ def _contents(node: TfNode) -> list[Array]:
             "Convert the SavedModel, or keep the table's initialiser when you freeze the graph.",
         )
     if not all(all(map(np.array_equal, versions[0], other)) for other in versions[1:]):
-        raise Unsupported("the graph fills this table in several ways")
+        raise Unsupported("the graph fills this table more than once, with different contents")
     return versions[0]
 
 
-def _identity(op: Operation) -> tuple[bytes, bytes] | str:
-    """Nodes with one shared name are one table."""
+def _table_id(op: Operation) -> tuple[bytes, bytes] | str:
+    """A key that identifies a table. Nodes with the same container and shared name share one."""
     container, shared = (
         op.payload[name].s if name in op.payload else b"" for name in ("container", "shared_name")
     )
@@ -77,7 +77,7 @@ def _computed(node: TfNode, whole: Body, name: str) -> Array:
         raise Unsupported("a table that is filled from a table is not supported")
     b.output("", *node.context.convert_body(b, whole, {}, [name]))
     if any(isinstance(made.op, Opaque) for made in b.graph.walk()):
-        raise Unsupported("what fills this table is not constant")
+        raise Unsupported("the keys or values that fill this table are not constant")
     (value,) = Program(b.graph).run([])
     return np.asarray(value)
 
@@ -89,7 +89,7 @@ def size(b: Builder, node: TfNode, resource: Tensor) -> Tensor:
 
 @reads("LookupTableFind", "LookupTableFindV2")
 def find(b: Builder, node: TfNode, resource: Tensor, wanted: Tensor, default: Tensor) -> Tensor:
-    """A binary search, with its steps written out."""
+    """An unrolled binary search over the sorted keys."""
     node.ignore("Tout")
     known = opened(resource, _Table)
     count, item = len(known.keys), known.values.shape[1:]

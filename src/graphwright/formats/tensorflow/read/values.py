@@ -1,4 +1,4 @@
-"""Constants, variables, and ops that pass a value on."""
+"""Constants, variables, assignments, and identity and no-op nodes."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ def constant(b: Builder, node: TfNode) -> Tensor:
 
 @reads(*VARIABLES)
 def variable(b: Builder, node: TfNode) -> Tensor:
-    """Its value stands for its handle too."""
+    """A constant, or a ReadValue for state. The value also serves as the resource handle."""
     node.ignore("container", "debug_name", "allowed_devices")
     weight = node.context.variables.weight(node.operation.name, node.string("shared_name", ""))
     dtype, shape = node.dtype("dtype"), node.shape("shape") or (-1,) * len(weight.shape)
@@ -40,7 +40,7 @@ def variable(b: Builder, node: TfNode) -> Tensor:
 @reads("Assign", "AssignAdd", "AssignSub")
 @reads("AssignVariableOp", "AssignAddVariableOp", "AssignSubVariableOp")
 def assign(b: Builder, node: TfNode, value: Tensor, change: Tensor | None = None) -> Tensor:
-    """It yields the variable's new value. An overwrite is given that alone."""
+    """Outputs the variable's new value. After `thread_variables`, that is an overwrite's input."""
     from graphwright.ops.state import Assign
 
     node.ignore("dtype", "use_locking", "validate_shape")

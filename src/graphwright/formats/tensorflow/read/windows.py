@@ -1,4 +1,4 @@
-"""The rarer ops that slide a window over an image."""
+"""Rarer sliding-window ops: LRN, MaxPoolWithArgmax, patches, transposed depthwise convolution."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from graphwright.ops.support.channels_last import NHWC
 
 @reads("LRN")
 def lrn(b: Builder, node: TfNode, x: Tensor) -> Tensor:
-    """Its `alpha` scales the sum of the squares, not their mean."""
+    """TensorFlow's `alpha` scales the sum of squares, while the core op's scales their mean."""
     size = 2 * node.int("depth_radius", 5) + 1
     op = LRN(
         size, node.float("alpha", 1.0) * size, node.float("beta", 0.5), node.float("bias", 1.0)
@@ -28,7 +28,7 @@ def lrn(b: Builder, node: TfNode, x: Tensor) -> Tensor:
 
 @reads("MaxPoolWithArgmax")
 def max_pool_with_argmax(b: Builder, node: TfNode, x: Tensor) -> Sequence[Tensor]:
-    """An index is into the flat image, with its channels last, or into the flat batch."""
+    """Indices are offsets into the flattened HWC image, or NHWC with `include_batch_in_index`."""
     kernel = tuple(NHWC.spatial("windows", node.ints("ksize"), 1))
     op = MaxPool(kernel, window_of(node, NHWC), indices="row_major")
     y, found = (NHWC.leave(b, output) for output in b.node(op, NHWC.enter(b, x)).outputs)
