@@ -1,1 +1,1 @@
-"""Rule sets, and the passes that need a view of the whole graph."""
+"""Rewrite rule sets and whole-graph passes."""

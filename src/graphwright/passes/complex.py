@@ -1,6 +1,7 @@
-"""Computing with complex numbers as pairs of real tensors.
+"""Replacing complex tensors with pairs of real tensors.
 
-Each rule moves `Complex` past one op, until it meets the `Part` that takes it apart.
+Each rule moves a `Complex` node from an op's inputs to its outputs, until it reaches a `Part` (real
+or imaginary) and the two cancel.
 """
 
 from __future__ import annotations
@@ -31,7 +32,7 @@ _RULES: list[Rule] = []
 
 
 def split_complex(model: Model) -> None:
-    """A complex input or output becomes real, with a last axis for the two parts."""
+    """Remove complex tensors. Complex inputs and outputs get a last axis [real, imaginary]."""
     b = Builder(model.graph)
     names = [*_split_inputs(b), *_split_outputs(b)]
     if names:
@@ -69,7 +70,10 @@ def _split_outputs(b: Builder) -> Iterator[str]:
 
 
 def _on_pairs(*roots: type[Op]) -> Callable[[F], F]:
-    """A rule for complex inputs that are all in parts. A real input is given twice, as its pair."""
+    """Register a rule that fires once all of a node's complex inputs come from `Complex` nodes.
+
+    The function gets each input as a (real, imaginary) pair, and a real input `x` as `(x, x)`.
+    """
 
     def register(function: F) -> F:
         @wraps(function)
@@ -144,7 +148,7 @@ def product(b: Builder, op: Op, *inputs: Pair) -> Replacement:
 
 @_on_pairs(ops.Divide)
 def quotient(b: Builder, op: Op, top: Pair, bottom: Pair) -> Tensor:
-    """The divisor is scaled first, so that its square neither overflows nor vanishes."""
+    """The divisor is scaled first, so that its square neither overflows nor underflows."""
     scale = b.maximum(*(b(ops.Abs(), part) for part in bottom))
     (p, q), (r, s) = top, (b.div(part, scale) for part in bottom)
     norm = b.mul(b.add(b.mul(r, r), b.mul(s, s)), scale)
@@ -167,7 +171,7 @@ def compare(b: Builder, op: Op, left: Pair, right: Pair) -> Tensor:
 @_RULES.append
 @rule(Op)
 def refuse_the_rest(b: Rewriter, op: Op, *inputs: Tensor | None) -> Replacement:
-    """What is left becomes an unknown op on the parts, so that the error names just that."""
+    """Replace an unsupported complex op with an opaque node, so that the error names only it."""
     given, results = [x for x in inputs if x], b.root.outputs
     if isinstance(op, Complex | Parameter | Result):
         return None

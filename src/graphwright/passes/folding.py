@@ -16,7 +16,7 @@ from graphwright.ops.elementwise import Elementwise
 from graphwright.ops.shape import Reshaping, Transpose
 from graphwright.rewrite import Replacement, Rewriter, rule
 
-GROWTH_LIMIT = 4 << 20  # a fold may produce this many bytes, or as many as its inputs hold
+GROWTH_LIMIT = 4 << 20  # bytes; a fold may produce this much, or the size of its inputs
 WHOLE_LIMIT = 512 << 20  # for a result that cannot be computed block by block
 _EAGER_LIMIT = 64 << 10
 _RECIPE_COST_LIMIT = 24
@@ -29,7 +29,7 @@ def fold_constants(b: Rewriter, op: Op, *inputs: Tensor | None) -> Replacement:
     facts = [tensor.fact for tensor in b.root.outputs]
     if all(fact.is_concrete for fact in facts):
         return [b.constant(fact.array) for fact in facts]
-    if all(map(_is_empty, facts)):  # which also spares OpenVINO some nodes that crash it
+    if all(map(_is_empty, facts)):  # also avoids empty-tensor ops that crash OpenVINO
         return [b.constant(np.empty(fact.static_shape or 0, fact.dtype.numpy)) for fact in facts]
     for tensor in inputs:
         if tensor is not None and not isinstance(tensor.op, Constant):
@@ -67,7 +67,7 @@ def _folded(op: Op, inputs: Sequence[Weight | None], facts: list[Fact]) -> list[
         with np.errstate(all="ignore"):
             arrays = apply(op, [weight and weight.array() for weight in inputs])
     except (Unsupported, ArithmeticError, IndexError, MemoryError, ValueError):
-        return None  # it may sit in a branch that never runs
+        return None  # not an error: the node may be in a branch that never runs
     if sum(array.nbytes for array in arrays) > allowed:
         return None
     return [ArrayWeight(array) for array in arrays]

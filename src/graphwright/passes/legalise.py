@@ -1,4 +1,4 @@
-"""Taking apart the composite ops that a target lacks."""
+"""Legalisation: decomposing the composite ops that a target lacks."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ from graphwright.ops.composite import Composite
 from graphwright.rewrite import Replacement, Rewriter, Rule, Trace, rewrite, rule
 
 
-def legalise(graph: Graph, supports: Callable[[type[Op]], bool], tidying: Sequence[Rule]) -> Trace:
-    """Decompose, and apply the `tidying` rules to what results."""
+def legalise(graph: Graph, supports: Callable[[type[Op]], bool], cleanup: Sequence[Rule]) -> Trace:
+    """Decompose unsupported composites, and apply the `cleanup` rules to the new nodes."""
 
     def is_lacking(op: Op) -> bool:
         return isinstance(op, Composite) and not supports(type(op))
@@ -23,4 +23,4 @@ def legalise(graph: Graph, supports: Callable[[type[Op]], bool], tidying: Sequen
         return op.decompose(b, *inputs) if is_lacking(op) else None
 
     nodes = [node for node in graph.nodes if needs_work(node)]
-    return rewrite(graph, [*tidying, decompose], only=nodes)
+    return rewrite(graph, [*cleanup, decompose], only=nodes)

@@ -1,4 +1,4 @@
-"""Questions that rules ask about the tensors around a node."""
+"""Pattern-matching helpers that rewrite rules share."""
 
 from __future__ import annotations
 
@@ -11,12 +11,12 @@ from graphwright.ops.elementwise import Add, Ceiling, Convert, Elementwise, Floo
 from graphwright.ops.math import Round, RoundAway
 from graphwright.ops.shape import Expand, Range, Reshaping, Tile, Transpose
 
-_REACH = 8  # how many nodes back a question looks
+_REACH = 8  # how many producers a search follows
 _REGION_LIMIT = 64
 
 
 def uniform(tensor: Tensor) -> float | None:
-    """The number in every element, if there is one."""
+    """The value of a splat: a tensor whose elements are all known to be equal. Otherwise None."""
     for _ in range(_REACH):
         if tensor.fact.values is not None:
             return tensor.fact.scalar
@@ -34,7 +34,7 @@ def uniform(tensor: Tensor) -> float | None:
 
 
 def scalar_of(tensor: Tensor) -> float | None:
-    """The value of a known tensor of one element."""
+    """The value of a one-element tensor, if it is known."""
     values = tensor.fact.values
     return tensor.fact.scalar if values is not None and len(values) == 1 else None
 
@@ -49,13 +49,16 @@ def same_shape(a: Tensor, b: Tensor) -> bool:
 
 
 def is_close(written: float, ideal: float, dtype: DType) -> bool:
-    """Is a constant the ideal one, to the precision that it was written in?"""
+    """Does a model's constant equal `ideal`, within the relative tolerance for `dtype`?"""
     tolerance = {DType.f64: 1e-14, DType.f32: 1e-6, DType.f16: 1e-3}.get(dtype, 8e-3)
     return abs(written - ideal) <= tolerance * abs(ideal)
 
 
 def is_private(root: Tensor, leaves: Collection[Tensor]) -> bool:
-    """Does `root` alone need the nodes that lead to it from `leaves`? Constants do not count."""
+    """Does the subgraph from `leaves` to `root` have no outside consumers, except of `root`?
+
+    Constants are ignored.
+    """
     region: set[Node] = {root.producer}
     stack = list(root.operands)
     while stack:
@@ -71,7 +74,10 @@ def is_private(root: Tensor, leaves: Collection[Tensor]) -> bool:
 
 
 def is_rounded(tensor: Tensor, reach: int = 3) -> bool:
-    """Is it soon rounded to a whole number? Then an error in its last bit can change that by 1."""
+    """Is the tensor rounded to an integer within a few elementwise ops?
+
+    If so, an error in its last bit can change the result by 1.
+    """
     for user in tensor.consumers:
         op = user.op
         to_integer = isinstance(op, Convert) and op.to.is_integer
@@ -84,13 +90,13 @@ def is_rounded(tensor: Tensor, reach: int = 3) -> bool:
 
 
 def owned_constant(tensor: Tensor) -> bool:
-    """Can a constant be changed without storing it twice?"""
+    """Is this a constant that is cheap to modify: one with a single consumer, or a small one?"""
     weight = tensor.weight
     return weight is not None and (tensor.has_one_consumer or weight.nbytes <= 4096)
 
 
 def element_bounds(tensor: Tensor, reach: int = _REACH) -> tuple[float, float]:
-    """No element of the integer tensor is outside these."""
+    """Inclusive lower and upper bounds on the elements of an integer tensor."""
     entries = tensor.fact.entries
     if entries:
         return min(map(dims.lowest, entries)), max(map(dims.highest, entries))
@@ -103,7 +109,7 @@ def element_bounds(tensor: Tensor, reach: int = _REACH) -> tuple[float, float]:
                 return low, high
         case Tensor(Range(), [start, stop, step]) if element_bounds(step, 0)[0] > 0:
             end = element_bounds(stop, 0)[1]
-            return element_bounds(start, 0)[0], 2**31 if end == inf else end - 1  # inf: a size
+            return element_bounds(start, 0)[0], 2**31 if end == inf else end - 1  # a dim is < 2³¹
         case Tensor(Add(), [x, y]) if tensor.dtype is DType.i64:
             (a, b), (c, d) = element_bounds(x, reach - 1), element_bounds(y, reach - 1)
             if max(-a, b, -c, d) < 2**62:

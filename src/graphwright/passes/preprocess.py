@@ -1,6 +1,6 @@
-"""Building into a model what its callers did to the data.
+"""Inserting preprocessing ops at a model's inputs, and layout changes at its outputs.
 
-Data passes through: a change of layout, a change of type, reversed channels, mean, scale.
+Input data goes through, in order: layout change, cast, channel reversal, mean, scale.
 """
 
 from __future__ import annotations
@@ -23,11 +23,11 @@ from graphwright.ops.slicing import Pad
 Edit: TypeAlias = Callable[[], None]
 
 _REVERSED = (2, 1, 0)
-_REACH = 16  # nodes between an input and the convolutions that may take in its channel order
+_REACH = 16  # the most nodes between an input and a convolution that absorbs channel reversal
 
 
 def axis_labels(layout: Layout, rank: int) -> Layout:
-    """A label for each axis. Those without one are numbered, so that they keep their order."""
+    """Expand a layout to one label per axis. Unlabelled axes are numbered to keep their order."""
     spare = rank - len(layout) + ("..." in layout)
     if spare < 0 or (spare and "..." not in layout):
         raise UsageError(f"the layout {format_shape(layout)} does not have {rank} axes")
@@ -44,7 +44,7 @@ def permutation(source: Layout, target: Layout, rank: int) -> list[int]:
 
 
 def channel_axis(x: Tensor, layout: Layout | None, count: int) -> int | None:
-    """The axis of `count` channels: by the layout, or the only usual place with that size."""
+    """The axis with `count` channels: from the layout, else the one usual axis of that size."""
     if x.shape is None:
         return None
     sizes = _known_sizes(x)
@@ -62,7 +62,10 @@ def _known_sizes(x: Tensor) -> Shape:
 
 
 def as_floats(x: Tensor) -> Tensor | None:
-    """An input once it has the type that the model computes in, if that is a float."""
+    """The input as floats: the output of its cast to the model's float type, or else itself.
+
+    None if it is not a float and has no such cast.
+    """
     users = [user for user in x.consumers if not isinstance(user.op, ShapeOf)]
     match [user.op for user in users]:
         case [Convert(to)] if to.is_float and (not x.dtype.is_float or users[0].origin is None):
@@ -73,12 +76,12 @@ def as_floats(x: Tensor) -> Tensor | None:
 def normalise(
     graph: Graph, x: Tensor, layout: Layout | None, mean: Sequence[float], scale: Sequence[float]
 ) -> None:
-    """Give the model `(x - mean) / scale`. Each has a value for every channel, one, or none."""
+    """Insert `(x - mean) / scale`. Each is per-channel, a single value, or empty."""
     floats = as_floats(x)
     if floats is None:
         raise UsageError(f"a mean or a scale needs floats, but the model takes {x.dtype}")
     if 0 in scale:
-        raise UsageError("the input is divided by the scale, so that cannot be 0")
+        raise UsageError("the scale cannot be 0, since the input is divided by it")
     b = Builder(graph)
 
     def per_channel(values: Sequence[float]) -> Tensor:
@@ -89,7 +92,7 @@ def normalise(
             shape = format_shape(x.shape and _known_sizes(x))
             raise UsageError(
                 f"there are {len(values)} values, but {shape} has no clear axis of that size",
-                "Give one value for each channel, and say where they are, as in --layout nhwc.",
+                "Give one value for each channel, and the channel axis, as in --layout nhwc.",
             )
         sizes = [len(values) if other == axis else 1 for other in range(x.rank)]
         return b.constant(np.reshape(values, sizes), floats.dtype)
@@ -102,7 +105,7 @@ def normalise(
 
 
 def reverse_channels(graph: Graph, x: Tensor, axis: int) -> None:
-    """Swap the first and third of three channels: in the weights that they meet, if possible."""
+    """Swap RGB and BGR: by reordering convolution weights if possible, else with a Gather."""
     b = Builder(graph)
     edits = _reversal(b, x, axis, _REACH)
     if edits is None:
@@ -112,7 +115,7 @@ def reverse_channels(graph: Graph, x: Tensor, axis: int) -> None:
 
 
 def _reversal(b: Builder, x: Tensor, axis: int, reach: int) -> list[Edit] | None:
-    """The edits after which the consumers of `x` expect its channels reversed."""
+    """The edits that make the consumers of `x` expect reversed channels, or None if none can."""
 
     def flip(node: Node, index: int, at: int) -> Edit:
         def edit() -> None:
@@ -149,7 +152,7 @@ def _reversal(b: Builder, x: Tensor, axis: int, reach: int) -> list[Edit] | None
                 return None
         if (further := _reversal(b, node.output, onward, reach - 1)) is None:
             return None
-        edits += [*further, node.output.names.clear]  # it no longer holds the source's values
+        edits += [*further, node.output.names.clear]  # its values now differ from the source's
     return edits
 
 
@@ -177,12 +180,12 @@ def transpose_output(graph: Graph, index: int, source: Layout, target: Layout) -
 
 
 def _insert_after(x: Tensor, build: Callable[[Tensor], Tensor]) -> None:
-    """What read `x` reads what is built from it, which has the same shape and type."""
+    """Redirect the consumers of `x` to `build(x)`, which has the same shape and type."""
     users = list(x.consumers)
     y = build(x)
     if not isinstance(x.op, Parameter):
         x.names, y.names = [], x.names
     for user in users:
         if isinstance(user.op, Result) and user.op.name in x.names:
-            continue  # an output that is the input itself stays so
+            continue  # an input that is also an output is passed through unchanged
         user.rewire([y if tensor is x else tensor for tensor in user.inputs])

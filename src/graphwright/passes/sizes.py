@@ -1,7 +1,7 @@
-"""Computing each distinct size once, from the earliest tensor that has it.
+"""Rebuilding shape computations, so that each distinct size is computed only once.
 
-Inference knows every element of a shape tensor as a formula. So the nodes that an exporter spent on
-it do not matter: the formula is built anew.
+Inference knows every element of a shape tensor as a formula. The exporter's nodes are replaced with
+nodes built from that formula, which read each dim from the earliest tensor that has it.
 """
 
 from __future__ import annotations
@@ -27,7 +27,7 @@ _FUNCTIONS: dict[str, Op] = {
 
 
 def share_sizes(graph: Graph) -> int:
-    """Returns how many size tensors were built anew."""
+    """Rebuild the graph's shape tensors, and return how many were replaced."""
     order = graph.ordered()
     count = sum(share_sizes(body) for node in order for body in node.op.bodies if not body.failure)
     sizes = Sizes(Builder(graph))
@@ -38,7 +38,7 @@ def share_sizes(graph: Graph) -> int:
         else:
             sizes.offer(node)
 
-    # Each is built from sources that came before it, so no cycle can arise.
+    # Each shape tensor is built only from tensors that precede it, so no cycle can arise.
     sizes, rebuilt = Sizes(Builder(graph)), {}
     for node in order:
         if node not in derivable:
@@ -68,13 +68,13 @@ def _cost(nodes: Iterable[Node]) -> int:
 
 
 class Sizes:
-    """Builds formulas from the dims of the tensors that it has been offered."""
+    """Builds nodes that compute dim formulas, from the shapes of the tensors given to `offer`."""
 
     def __init__(self, b: Builder, outer: Sizes | None = None) -> None:
         self.b = b
         self._sources: dict[Dim, Tensor] = dict(outer._sources) if outer else {}
         self._shapes: dict[Tensor, Tensor] = {}
-        self._built: dict[object, Tensor] = {}  # by a formula for a scalar, a tuple for a vector
+        self._built: dict[object, Tensor] = {}  # keyed by formula, or a tuple for a vector
 
     def offer(self, node: Node) -> None:
         for tensor in node.outputs:
@@ -152,7 +152,7 @@ class Sizes:
         if isinstance(call := dim.atom, Call):
             op = _FUNCTIONS[call.function]
             if call.function == "floordiv" and min(map(dims.lowest, call.args)) >= 0:
-                op = elementwise.Divide()  # which every format has
+                op = elementwise.Divide()  # equal for operands >= 0, and every target has it
             return reduce(lambda x, y: b(op, x, y), (self._one(arg, rank) for arg in call.args))
         (monomial, factor), *others = sorted(dim.terms, key=lambda term: term[1] > 0)
         term = from_terms({monomial: factor})

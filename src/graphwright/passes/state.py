@@ -13,7 +13,7 @@ from graphwright.ops.state import Assign, ReadValue
 
 
 def make_stateful(graph: Graph, pairs: Mapping[str, str]) -> None:
-    """Each variable is named after its input, and starts as zeros."""
+    """Replace each input-output pair with a variable, named after the input and starting at 0."""
     inputs = {p.name: (x, p.declared) for p, x in zip(graph.parameters, graph.inputs, strict=True)}
     results = dict(zip(graph.output_names, graph.results, strict=True))
     leaving = {results[name] for name in pairs.values()}
@@ -24,12 +24,13 @@ def make_stateful(graph: Graph, pairs: Mapping[str, str]) -> None:
     b = Builder(graph)
     for name, output in pairs.items():
         (old, declared), value = inputs[name], results[output].inputs[0].fact
-        if not _may_follow(declared, value):
+        if not _is_assignable(declared, value):
             raise UsageError(
                 f"{name!r} is {declared}, so it cannot take {output!r}, which is {value}"
             )
-        sizes = _first_sizes(b, name, old, declared, value)
-        # OpenVINO cannot compile a first value that depends on an input, so it is spread later.
+        sizes = _initial_sizes(b, name, old, declared, value)
+        # OpenVINO cannot compile an initial value that depends on an input, so dynamic dims start
+        # at 1, and the state is broadcast after ReadValue.
         zeros = b.full([size if isinstance(size, int) else 1 for size in sizes], 0, old.dtype)
         shape = tuple(dim if isinstance(dim, int) else None for dim in declared.dims)
         state = b(ReadValue(name, old.dtype, shape), zeros)
@@ -43,7 +44,7 @@ def make_stateful(graph: Graph, pairs: Mapping[str, str]) -> None:
         graph.remove(result)
 
 
-def _may_follow(state: Fact, value: Fact) -> bool:
+def _is_assignable(state: Fact, value: Fact) -> bool:
     if state.dtype is not value.dtype or not state.dtype.is_real:
         return False
     if value.shape is None:
@@ -54,8 +55,11 @@ def _may_follow(state: Fact, value: Fact) -> bool:
     )
 
 
-def _first_sizes(b: Builder, name: str, old: Tensor, declared: Fact, value: Fact) -> list[Size]:
-    """A dim that another input shares comes from there. One that grows starts at 0."""
+def _initial_sizes(b: Builder, name: str, old: Tensor, declared: Fact, value: Fact) -> list[Size]:
+    """The initial shape of a variable.
+
+    A dynamic dim is read from another input that has it. One that grows, as in a KV cache, is 0.
+    """
 
     def size(axis: int, dim: Dim) -> Size:
         if isinstance(fixed := declared.dims[axis], int):
@@ -67,7 +71,7 @@ def _first_sizes(b: Builder, name: str, old: Tensor, declared: Fact, value: Fact
                 return b.size(other, other.dims.index(dim))
         if dims.lowest(dim) > 0 or value.shape is None or value.shape[axis] == dim:
             raise UsageError(
-                f"the first size of axis {axis} of {name!r} is not known",
+                f"the initial size of axis {axis} of {name!r} is not known",
                 "Give it a number, or the name of a dim of another input, with --input.",
             )
         return 0

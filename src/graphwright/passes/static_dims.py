@@ -1,4 +1,4 @@
-"""Whether optimising may build an input's static dims into a graph."""
+"""Detecting whether optimisation may fold an input's static dims into constants."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _REACH = 32  # how many nodes are searched for a weight that fixes a dim
 
 
 def may_fold_static_dims(graph: Graph) -> bool:
-    """Has an input a static dim that no weight fixes, in a graph with ops that depend on sizes?"""
+    """Is there a static input dim that no weight constrains, and an op that depends on sizes?"""
     return not all(_ignores_sizes(node.op) for node in graph.nodes) and bool(_free_dims(graph))
 
 
@@ -24,7 +24,7 @@ def _ignores_sizes(op: Op) -> bool:
 
 
 def _free_dims(graph: Graph) -> set[Symbol]:
-    """Infer the first nodes again with a symbol for each static dim, and see which stay free."""
+    """Infer the first nodes with a symbol for each static dim; return the unconstrained ones."""
     b, free = Builder(Graph(SymbolTable())), set[Symbol]()
 
     def loosened(dim: Dim) -> Dim:

@@ -1,4 +1,4 @@
-"""Changing a model's batch, also where its constants have the old one baked in."""
+"""`--batch`: changing a model's batch size, even where it is hard-coded in constants."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ def with_batch(model: Model, options: LoadOptions, read: Callable[[Request], Mod
     old = [shapes[name][axis] for name, axis in axes.items()]
     labels = {dim.label for dim in old if isinstance(dim, DynamicDim)} - {None}
     if batch == DynamicDim():
-        batch = DynamicDim("batch")  # the inputs share it
+        batch = DynamicDim("batch")  # one symbol for all inputs
 
     def is_batch(name: str, axis: int, dim: DimSpec) -> bool:
         return axes.get(name) == axis or (isinstance(dim, DynamicDim) and dim.label in labels)
@@ -45,7 +45,7 @@ def with_batch(model: Model, options: LoadOptions, read: Callable[[Request], Mod
 
 
 def batch_axes(graph: Graph, axis: int | None, layouts: Layouts) -> dict[str, int]:
-    """Where each input that has a batch has it: by its layout, else at `axis`, else first."""
+    """The batch axis of each batched input: from its layout, else `axis`, else axis 0."""
     axes, firsts = {}, {}
     for parameter in graph.parameters:
         name, fact = parameter.name, parameter.declared
@@ -60,14 +60,14 @@ def batch_axes(graph: Graph, axis: int | None, layouts: Layouts) -> dict[str, in
                 firsts[name] = fact.dims[0]
             elif -fact.rank <= axis < fact.rank:
                 axes[name] = axis % fact.rank
-    # A first dim above 1 is the batch only if no input suggests another.
+    # A static first dim above 1 counts as the batch only if no input has a better candidate.
     likely = [name for name, dim in firsts.items() if isinstance(dim, Expr) or dim <= 1]
     if not likely and not axes and len(set(firsts.values())) == 1:
         likely = list(firsts)
     axes |= dict.fromkeys(likely, 0)
     if not axes:
         raise UsageError(
-            "no input has a clear batch axis", "Say where it is, with --batch-axis or --layout."
+            "no input has a clear batch axis", "Give the axis with --batch-axis or --layout."
         )
     return axes
 
@@ -79,33 +79,38 @@ def _resized(
     read_with: Callable[[DimSpec], Model],
     read_static: Callable[[], Model] | None = None,
 ) -> Model:
-    """`read_with` reads the source again with only its inputs' batch changed.
+    """The model with the new batch size, repaired if the old one is hard-coded.
 
-    `read_static` is given for a reshapeable model, which has not taken its static dims as facts.
+    `read_with` reads the source again with only its inputs' batch changed. `read_static` is given
+    with `--reshapeable`, where `model` treats static dims as symbols; it reads them as numbers.
     """
     source = read_static() if read_static else model
     inputs = {p.name: x for p, x in zip(source.graph.parameters, source.graph.inputs, strict=True)}
     sizes = {name: inputs[name].dims[axis] for name, axis in axes.items()}
     if any(isinstance(size, Expr) for size in sizes.values()):
-        return read_with(batch)  # the source takes any batch as it is
+        return read_with(batch)  # the source's batch is already dynamic
     baked = {size for size in sizes.values() if isinstance(size, int)}
     if baked in ({0}, {batch}):  # old exporters wrote 0 for "any"
         return read_with(batch)
     if len(baked) > 1:
         listed = ", ".join(f"{size} in {name!r}" for name, size in sizes.items())
-        raise UsageError(f"the inputs' batches differ: {listed}", "Name each one's with --layout.")
+        raise UsageError(
+            f"the inputs' batches differ: {listed}", "Give each input's batch axis with --layout."
+        )
     repair = Repair(source, axes, baked.pop())
     if read_static:
         try:
             if repair.agrees_with(read_with(DynamicDim("batch"))):
                 return read_with(batch)
         except GraphwrightError:
-            pass  # the batch is indeed baked in
-        source.notes.append("only the batch can be reshaped, since it had to be repaired")
-    return _settled(repair, source, batch)
+            pass  # the batch size is hard-coded, so use the repaired model
+        source.notes.append(
+            "only the batch can be reshaped, since the model had its size hard-coded"
+        )
+    return _repaired_model(repair, source, batch)
 
 
-def _settled(repair: Repair, source: Model, batch: DimSpec) -> Model:
+def _repaired_model(repair: Repair, source: Model, batch: DimSpec) -> Model:
     if isinstance(batch, int):
         model = repair.model(batch)
     else:

@@ -22,9 +22,9 @@ def set_batch(model: Model, options: LoadOptions, read: Callable[[Request], Mode
 
 def add_preprocessing(model: Model, options: LoadOptions) -> None:
     if options.has_preprocessing:
-        from graphwright.pipeline.preprocessing import build_in
+        from graphwright.pipeline.preprocessing import apply_preprocessing
 
-        build_in(model, options)
+        apply_preprocessing(model, options)
 
 
 def add_state(model: Model, options: LoadOptions) -> None:

@@ -28,7 +28,7 @@ def load_keywords() -> list[str]:
 
 
 class LoadOptions(Record):
-    """What the reader is asked for, and the changes to the model's interface that follow."""
+    """The load options: the reader's request, and the changes to inputs and outputs after it."""
 
     request: Request = Request()
     batch: int | str | None = None
@@ -37,9 +37,9 @@ class LoadOptions(Record):
     scale: Channels | None = None
     reverse_channels: bool = False
     layout: Lists = ()
-    target_layout: Lists = ()  # for the tensors that `layout` gives none
+    target_layout: Lists = ()  # overrides the target layouts in `layout`
     state: Lists | Mapping[str, str] = ()
-    name: str | None = None  # for the network
+    name: str | None = None  # the model's name
 
     @classmethod
     def from_keywords(cls, keywords: Mapping[str, Any]) -> Self:
@@ -70,13 +70,13 @@ class ConvertOptions(Record):
 
     @classmethod
     def from_keywords(cls, keywords: Mapping[str, Any]) -> Self:
-        """From the keywords of `convert`, which are also the names of the command's options."""
+        """Build from the keywords of `convert`, which match the command's option names."""
         own = {key: keywords[key] for key in cls.fields[1:] if key in keywords}
         rest = {key: value for key, value in keywords.items() if key not in own}
         return cls(LoadOptions.from_keywords(rest), **own)
 
     def target_for(self, path: Path) -> Target:
-        """The target that an output's suffix names."""
+        """The target for an output path, chosen by its suffix."""
         for format_ in _writable():
             if format_.suffix == path.suffix.lower():
                 return self.target(format_)
@@ -97,7 +97,7 @@ class ConvertOptions(Record):
 
 
 def parsed_format_options(keywords: Mapping[str, Any]) -> dict[str, object]:
-    """Those keywords that are a format's options, and are given."""
+    """Parse the format-specific options among `keywords`, leaving out those that are unset."""
     given = ((option, keywords.get(name)) for name, option in format_options().items())
     return {o.name: o.parse(value) for o, value in given if value not in (None, "", (), [])}
 

@@ -35,9 +35,10 @@ def load_extension(path: str | os.PathLike[str]) -> ModuleType:
 
 @cache
 def load_installed() -> None:
-    """Import each entry point of our group.
+    """Import the extensions that installed packages declare as entry points.
 
-    `importlib.metadata` is slow to import and to search, so it sees only packages that name it.
+    `importlib.metadata` is slow to import and to search, so it is used only on packages whose
+    entry_points.txt names our group.
     """
     for folder in _packages_with_extensions():
         from importlib.metadata import Distribution
@@ -48,7 +49,7 @@ def load_installed() -> None:
 
 
 def _packages_with_extensions() -> list[str]:
-    # The working folder may be a download that came with a model, so it is never searched.
+    # The working directory may hold untrusted files that came with a model, so it is skipped.
     here, heading = os.path.realpath(os.curdir), f"[{ENTRY_POINT_GROUP}]".encode()
     found = []
     for root in dict.fromkeys(map(os.path.realpath, sys.path)):
@@ -67,4 +68,4 @@ def _loading(name: str) -> Iterator[None]:
         yield
     except Exception as error:
         cause = f"the extension {name!r} failed to load: {type(error).__name__}: {error}"
-        raise UsageError(cause, "Add --debug to see where.") from error
+        raise UsageError(cause, "Add --debug to see the traceback.") from error

@@ -1,4 +1,4 @@
-"""Matching the options that name inputs and outputs to a model's own: layouts, means and state."""
+"""Resolving the input and output names in `--layout`, `--mean`, `--scale` and `--state`."""
 
 from __future__ import annotations
 
@@ -17,11 +17,11 @@ from graphwright.passes import preprocess
 from graphwright.pipeline.options import Channels, Lists, LoadOptions, as_tuple
 
 T = TypeVar("T")
-Layouts: TypeAlias = dict[str, tuple[Layout, Layout]]  # in the source, and in the result
+Layouts: TypeAlias = dict[str, tuple[Layout, Layout]]  # (source layout, target layout)
 
 
 def state_pairs(graph: Graph, state: Lists | Mapping[str, str]) -> dict[str, str]:
-    """The output that feeds each input which becomes state."""
+    """Map each input that becomes state to the output that gives its next value."""
     inputs, outputs = input_names(graph), graph.output_names
     if isinstance(state, Mapping):
         pairs = list(state.items())
@@ -30,7 +30,9 @@ def state_pairs(graph: Graph, state: Lists | Mapping[str, str]) -> dict[str, str
         pairs = [
             pair for text in as_tuple(state) for pair in option_syntax.parse_pairs(text, names)
         ]
-    found = {_found("input", x, inputs): _found("output", y, outputs) for x, y in pairs}
+    found = {
+        _resolve_name("input", x, inputs): _resolve_name("output", y, outputs) for x, y in pairs
+    }
     if len(found) < len(pairs):
         raise UsageError("one input is paired with two outputs")
     return found
@@ -50,7 +52,7 @@ def parsed_layouts(graph: Graph, options: LoadOptions) -> Layouts:
 
 
 def channel_values(graph: Graph, given: Channels | None) -> dict[str, tuple[float, ...]]:
-    """A bare number is for every input that the model takes as floats."""
+    """The mean or scale values, by input name. A single number applies to every float input."""
     names = input_names(graph)
     entries: Entries[tuple[float, ...]]
     if given is None:
@@ -77,22 +79,22 @@ def _numbers(values: object) -> tuple[float, ...]:
 def _by_name(
     entries: Entries[T], what: str, inputs: Sequence[str], outputs: Sequence[str] = ()
 ) -> dict[str, T]:
-    """Entries without names are for the inputs, in their order."""
+    """Key the entries by tensor name. Unnamed entries are matched to the inputs by position."""
     if any(name is None for name, _ in entries):
         if len(entries) != len(inputs):
             raise UsageError(
                 f"there are {len(entries)} {what} for {len(inputs)} inputs",
-                f"Name the input that each is for: {', '.join(inputs)}.",
+                f"Give each one an input name: {', '.join(inputs)}.",
             )
         entries = [(name or own, x) for (name, x), own in zip(entries, inputs, strict=True)]
     side = "input or output" if outputs else "input"
-    found = {_found(side, name or "", [*inputs, *outputs]): value for name, value in entries}
+    found = {_resolve_name(side, name or "", [*inputs, *outputs]): value for name, value in entries}
     if len(found) < len(entries):
         raise UsageError(f"one tensor is given two {what}")
     return found
 
 
-def _found(what: str, name: str, names: Sequence[str]) -> str:
+def _resolve_name(what: str, name: str, names: Sequence[str]) -> str:
     for spelling in (name, f"{name}:0"):
         if spelling in names:
             return spelling

@@ -1,4 +1,4 @@
-"""Building preprocessing into a model: means, scales, the order of channels, and layouts."""
+"""Applying `--mean`, `--scale`, `--reverse-channels` and `--layout` to a model."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from graphwright.pipeline.port_options import (
 )
 
 
-def build_in(model: Model, options: LoadOptions) -> None:
+def apply_preprocessing(model: Model, options: LoadOptions) -> None:
     graph, layouts = model.graph, parsed_layouts(model.graph, options)
     sources = {name: source for name, (source, _) in layouts.items()}
     means, scales = (channel_values(graph, values) for values in (options.mean, options.scale))
@@ -52,5 +52,5 @@ def _reverse_channels(graph: Graph, layouts: Mapping[str, Layout]) -> None:
     if not images:
         raise UsageError(
             "no input has a clear axis of three channels to reverse",
-            "Say where the channels are, as in --layout nhwc.",
+            "Give the channel axis, as in --layout nhwc.",
         )

@@ -44,7 +44,7 @@ def optimise(model: Model, target: Target | None, skip: Collection[str] = ()) ->
 
 
 def make_legal(model: Model, target: Target, skip: Collection[str] | None = ()) -> Trace:
-    """Decompose what the target lacks, and optimise the parts. With `skip=None`, only fold."""
+    """Decompose unsupported composites, and optimise the result. With `skip=None`, only fold."""
     if skip is None:
         return legalise(model.graph, target.supports, [fold_constants])
     rules = _Rules(target, skip)
@@ -62,7 +62,7 @@ def write(model: Model, target: Target, path: Path, progress: Progress | None = 
 
 
 class _Rules:
-    """The rules of each stage, less those that `skip` names."""
+    """The rules of each stage, without those named in `skip`."""
 
     def __init__(self, target: Target | None, skip: Collection[str]) -> None:
         extensions: Extensions = target.extensions if target else REGISTERED

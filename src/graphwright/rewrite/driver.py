@@ -1,4 +1,4 @@
-"""The worklist that applies rules, merges equal nodes and removes unused ones."""
+"""The rewrite driver: a worklist that applies rules, merges equal nodes and removes dead ones."""
 
 from __future__ import annotations
 
@@ -25,9 +25,9 @@ def rewrite(
     only: Iterable[Node] | None = None,
     builder: Callable[[Graph], Rewriter] = Rewriter,
 ) -> Trace:
-    """Apply the rules, in bodies too, until none fires. At each node the earliest rule wins.
+    """Apply the rules, in bodies too, until none fires. At each node the first match wins.
 
-    `only` limits the work to those nodes, and to whatever their rewrites touch.
+    `only` limits the worklist to those nodes, and to the nodes that their rewrites affect.
     """
     index = _RuleIndex(rules, builder)
     _Worklist(graph, index, only).run()
@@ -53,7 +53,7 @@ class _Worklist:
         self._queue = deque(graph.ordered() if only is None else only)
         self._queued = set(self._queue)
         self._stale: set[Node] = set()
-        self._first_of_kind: dict[Hashable, Node] = {}
+        self._seen: dict[Hashable, Node] = {}
         self._rewritten_bodies: dict[Graph, list[Fact]] = {}
         self._budget = _SPARE_REWRITES + _REWRITES_PER_NODE * len(graph.nodes)
         self._recent: deque[str] = deque(maxlen=100)
@@ -73,7 +73,7 @@ class _Worklist:
             self._infer_again(node)
         if node.op.bodies:
             self._rewrite_bodies(node)
-        elif self._merge_with_twin(node):
+        elif self._merge_duplicate(node):
             return
         b = self._builder
         b.root, b.origin = node, node.origin
@@ -102,17 +102,17 @@ class _Worklist:
                 _Worklist(body, self._rules).run()
         self._infer_again(node)
 
-    def _merge_with_twin(self, node: Node) -> bool:
+    def _merge_duplicate(self, node: Node) -> bool:
         op = node.op
         if op.effect is not Effect.PURE:
             return False
         commutes = getattr(op, "commutative", False)
         key = op, (frozenset if commutes else tuple)(node.inputs)
-        twin = self._first_of_kind.get(key)
-        if twin is None or twin is node or twin.graph is None:
-            self._first_of_kind[key] = node
+        duplicate = self._seen.get(key)
+        if duplicate is None or duplicate is node or duplicate.graph is None:
+            self._seen[key] = node
             return False
-        self._commit(node, twin.outputs)
+        self._commit(node, duplicate.outputs)
         return True
 
     def _commit(self, node: Node, outputs: Sequence[Tensor]) -> None:
@@ -126,7 +126,7 @@ class _Worklist:
                 if new is not old and new is not ABSENT:
                     self._replace(old, new)
         self._remove_unused([node, *b.created, *(tensor.producer for tensor in b.released)])
-        # New nodes go first, so that every node is visited after its producers have settled.
+        # New nodes go first, so that every node is visited after its producers are rewritten.
         fresh = [new for new in b.created if new.graph is graph]
         self._queue.extendleft(reversed(fresh))
         self._queued.update(fresh)
@@ -143,14 +143,14 @@ class _Worklist:
         self._push(old.consumers)
         self._graph.replace(old, new)
 
-    def _remove_unused(self, suspects: list[Node]) -> None:
-        while suspects:
-            node = suspects.pop()
+    def _remove_unused(self, candidates: list[Node]) -> None:
+        while candidates:
+            node = candidates.pop()
             if node.graph is self._graph and node.is_unused:
                 self._graph.remove(node)
                 for tensor in node.inputs:
-                    suspects.append(tensor.producer)
-                    if len(tensor.consumers) == 1:  # many rules wait for just this
+                    candidates.append(tensor.producer)
+                    if len(tensor.consumers) == 1:  # many rules require a single consumer
                         self._push(tensor.consumers)
 
     def _push(self, nodes: Iterable[Node]) -> None:

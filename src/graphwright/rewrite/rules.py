@@ -1,4 +1,4 @@
-"""What a rule is."""
+"""Rewrite rules, and the builder that they use."""
 
 from __future__ import annotations
 
@@ -16,16 +16,16 @@ _OPS = "graphwright.ops."
 
 
 class Rewriter(Builder):
-    """The builder that a rule is given. What a rule builds and does not return is removed."""
+    """The builder passed to a rule. Nodes that the rule builds but does not use are removed."""
 
-    root: Node  # the node that the rule was asked about
+    root: Node  # the node that the rule is being tried on
 
     def __init__(self, graph: Graph) -> None:
         super().__init__(graph)
         self.released: list[Tensor] = []
 
     def become(self, op: Op, *inputs: Tensor | None) -> Sequence[Tensor]:
-        """Change the root in place, to compute the same outputs another way. Return the result."""
+        """Replace the root's op and inputs in place, and return its outputs, which stay equal."""
         self.released += self.root.inputs
         self.root.op = op
         self.root.rewire(self.operands(inputs))
@@ -33,14 +33,14 @@ class Rewriter(Builder):
 
 
 class Rule:
-    """`function(b, op, *inputs)` returns tensors that equal the node's outputs, or None.
+    """A rewrite: `function(b, op, *inputs)` returns tensors equal to the node's outputs, or None.
 
-    The driver moves consumers and names to them. So a rule must be right for every input that the
-    model accepts: it fires on proof only.
+    The driver moves the old outputs' consumers and names to those tensors. A rule must be correct
+    for every input that the model accepts, so it fires only when its conditions are proven.
 
-    A root is an op class, or the name of one of ours whose module need not be imported yet. A
-    fusion names the op that it `makes`, and is left out for a target that lacks that op. `--skip`
-    takes the name of a rule's `group` as well as its own.
+    Each root is an op class, or the class name of a built-in op, which avoids importing its module.
+    A fusion names the op that it `makes`, and is disabled for a target that lacks that op. `--skip`
+    accepts a rule's `group` as well as its name.
     """
 
     def __init__(
@@ -57,15 +57,15 @@ class Rule:
         self.group = group or self.name
 
     def is_for(self, kind: type[Op]) -> bool:
-        return not _lineage(kind).isdisjoint(self.roots)
+        return not _classes_and_names(kind).isdisjoint(self.roots)
 
     def __repr__(self) -> str:
         return f"<rule {self.name}>"
 
 
 @cache
-def _lineage(kind: type[Op]) -> frozenset[type | str]:
-    """An op's class and its bases, and the names of those that are ours."""
+def _classes_and_names(kind: type[Op]) -> frozenset[type | str]:
+    """An op's class and its bases, plus the names of those that are built-in ops."""
     ours = (base.__name__ for base in kind.__mro__ if base.__module__.startswith(_OPS))
     return frozenset([*kind.__mro__, *ours])
 
@@ -78,7 +78,7 @@ def rule(
 
 
 def deferred_rules(module: str, group: str, **roots: str) -> list[Rule]:
-    """The named rules of a module, which is imported only when a node has one of their roots."""
+    """Lazy rules: `module` is imported only when a node matches the root op of one of them."""
 
     def deferred(name: str, root: str) -> Rule:
         def function(*arguments: object) -> Replacement:

@@ -1,4 +1,4 @@
-"""Simplifying control flow, and the lists that come with it."""
+"""Rules that simplify If and Loop nodes, and replace lists with tensors."""
 
 from graphwright.passes.control_flow import counting, ifs, loops
 from graphwright.rewrite import deferred_rules

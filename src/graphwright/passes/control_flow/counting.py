@@ -1,4 +1,4 @@
-"""Turning a `while` loop that counts into a `for` loop."""
+"""Turning a `while` loop with an induction variable into a `for` loop with a trip count."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from graphwright.passes.control_flow.plans import (
 from graphwright.rewrite import Replacement, Rewriter
 
 _WIDE = DType.i32, DType.i64
-_SMALL = 2**16  # an offset that leaves no doubt about overflow
+_SMALL = 2**16  # offsets below this are treated as safe from overflow
 
 
 def _number(tensor: Tensor) -> int | None:
@@ -28,7 +28,7 @@ def _number(tensor: Tensor) -> int | None:
 
 
 def _start(value: Carried) -> int | None:
-    """Where a value starts, if it is a counter that goes up by 1."""
+    """The initial value of a loop-carried value, if it is a counter with step 1."""
     if isinstance(value.next.op, Add) and value.state in value.next.operands:
         counts = 1 in map(_number, value.next.operands) and value.state.dtype in _WIDE
         return _number(value.first) if counts and value.state.shape == value.first.shape else None
@@ -36,7 +36,7 @@ def _start(value: Carried) -> int | None:
 
 
 def offset_from_iteration(plan: LoopPlan, tensor: Tensor) -> int | None:
-    """`k`, if the tensor's one element is the number of the iteration plus `k`."""
+    """`k`, if the tensor's single element is the iteration number plus `k`."""
     offset = 0
     while tensor is not plan.iteration:
         match tensor:
@@ -65,7 +65,7 @@ def _as_less(condition: Tensor) -> tuple[Tensor, Tensor, int] | None:
 
 @plan_rule(LoopPlan)
 def count_trips(b: Rewriter, plan: LoopPlan) -> Replacement:
-    """A condition `i < n`, for a counter `i` and a fixed `n`, becomes a limit."""
+    """Turn a condition `i < n`, with a counter `i` and a loop-invariant `n`, into a trip limit."""
     entry, others, limits = conjuncts(plan.going), [], []
     for condition in plan.conditions:
         counter, inner, slack = _as_less(condition) or (None, condition, 0)
@@ -74,7 +74,8 @@ def count_trips(b: Rewriter, plan: LoopPlan) -> Replacement:
         if offset is None or offset <= slack or bound is None:
             others.append(condition)
             continue
-        # The loop goes on while iteration + offset < bound + slack, but the first trip is free.
+        # The loop continues while iteration + offset < bound + slack. That is tested after each
+        # iteration, so it does not guard the first one.
         start = offset - 1 - slack
         checks = [test for test in entry if _says_less(test, start, bound)]
         entry = [test for test in entry if test not in checks]
@@ -112,7 +113,7 @@ def _smaller(b: Builder, x: Tensor, y: Tensor) -> Tensor:
 
 @plan_rule(LoopPlan)
 def count_with_the_iteration(b: Rewriter, plan: LoopPlan) -> Replacement:
-    """A counter from 0 need not be carried, where the loop's own one is the same."""
+    """Replace a loop-carried counter that starts at 0 with the loop's iteration number."""
     counters = [c for c in plan.carried if _start(c) == 0 and c.state.shape == ()]
     counters = [c for c in counters if not c.output.consumers or plan.trips]
     if not counters:

@@ -1,4 +1,4 @@
-"""Simplifying branches."""
+"""Rules that simplify If nodes."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ def inline_decided_if(b: Rewriter, op: If, condition: Tensor, *captures: Tensor)
     live = op.live_branches(condition.fact)
     if len(live) > 1:
         return None
-    if op.effect is Effect.STATEFUL:  # or it would stay, as a root
+    if op.effect is Effect.STATEFUL:  # stateful nodes are never pruned, so empty it first
         b.become(If(Graph(), Graph()), condition, *captures)
     return b.inline(live[0], captures)
 

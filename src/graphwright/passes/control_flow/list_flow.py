@@ -1,4 +1,4 @@
-"""Lists that go into a body or come out of one: their tensors go instead."""
+"""Replacing the lists that enter or leave an If or Loop body with tensors."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from graphwright.ops.lists import ConcatList, ListInsert, MakeList, SplitToList
 from graphwright.ops.support.axes import resolve_axis, with_dim
 from graphwright.ops.support.bodies import no_rows
 from graphwright.ops.support.fact_join import symbols_in
-from graphwright.passes.control_flow.lists import RULES as READING
+from graphwright.passes.control_flow.lists import RULES as LIST_RULES
 from graphwright.passes.control_flow.lists import UNSTACK, is_read, stacked
 from graphwright.passes.control_flow.plans import (
     Carried,
@@ -29,7 +29,7 @@ from graphwright.rewrite import Replacement, Rewriter, rewrite
 
 
 def _make_lists_inside(b: Rewriter, plan: IfPlan | LoopPlan) -> Replacement:
-    """A body captures the tensors that a list is made of, so that it can read those instead."""
+    """Capture a list's source tensors and rebuild it inside the body, where it can be removed."""
 
     def remade(node: Node, body: Builder, _: Mapping[Tensor, Tensor]) -> Tensor:
         return body(node.op, *node.arguments)
@@ -70,7 +70,10 @@ Outputs: TypeAlias = dict[Tensor, Tensor] | None
 
 
 def _as_scanned(b: Builder, plan: LoopPlan, value: Carried, item: Tensor) -> Outputs:
-    """Items of one shape are a scanned output. A stack of them fails unless they are so."""
+    """Turn appended items of one shape into a scan output.
+
+    If the list is only stacked, equal shapes need no proof: the source fails on unequal ones.
+    """
     head = None
     if value.first.shape == (0,):
         outer = set(symbols_in(tensor.fact for tensor in plan.node.inputs[2:]))
@@ -87,7 +90,10 @@ def _as_scanned(b: Builder, plan: LoopPlan, value: Carried, item: Tensor) -> Out
 
 
 def _as_joined(b: Builder, plan: LoopPlan, value: Carried, item: Tensor) -> Outputs:
-    """Items that differ along the axis that they will be joined on are joined as they come."""
+    """Concatenate items in the loop, for a list that is only concatenated after it.
+
+    The items may differ in size along the concatenation axis.
+    """
     match list({node.op for node in value.output.consumers}):
         case [ConcatList(axis, False)] if value.first.shape == (0,):
             axis = resolve_axis(axis, item.rank)
@@ -99,14 +105,15 @@ def _as_joined(b: Builder, plan: LoopPlan, value: Carried, item: Tensor) -> Outp
         return None
     _carry(plan, value, b.move_axis(head, 0, axis), item, axis)
     new = plan.build(b)
-    # Only its concatenation is read, which a list of the whole has too. Nothing else is the same.
+    # The new list has one item, the whole concatenation. It is equivalent only for ConcatList, so
+    # the old list's names and fact must not move to it.
     value.output.names.clear()
     value.output.fact = Fact(DType.list, None)
     return new | {value.output: b(MakeList(item.dtype), new[value.output])}
 
 
 def _as_carried(b: Builder, plan: LoopPlan, value: Carried, item: Tensor) -> Outputs:
-    """A list that the body reads is carried as the rows of a tensor."""
+    """Replace a list that the body also reads with a loop-carried tensor, one row per item."""
     is_empty = value.first.shape == (0,)
     head = no_rows(b, item.fact, plan.node.inputs[2:]) if is_empty else stacked(b, value.first)
     if head is None or _shape_given_rows(plan, value, item, head) != head.dims[1:]:
@@ -118,17 +125,17 @@ def _as_carried(b: Builder, plan: LoopPlan, value: Carried, item: Tensor) -> Out
 
 
 def _shape_given_rows(plan: LoopPlan, value: Carried, item: Tensor, head: Tensor) -> Shape | None:
-    """The new item's shape, supposing that all earlier ones have that of the first rows."""
+    """The appended item's shape, assuming that every earlier item has the row shape of `head`."""
     trial = Builder(Graph(plan.body.symbols))
     given = {tensor: trial.input("", tensor.fact) for tensor in plan.body.inputs}
     given[value.state] = trial(UNSTACK, _grown_input(trial, head, 0))
     trial.output("", *copy_of(trial, plan.body, [item], given))
-    rewrite(trial.graph, READING)
+    rewrite(trial.graph, LIST_RULES)
     return trial.graph.outputs[0].shape
 
 
 def _carry(plan: LoopPlan, value: Carried, head: Tensor, part: Tensor, axis: int) -> Tensor:
-    """Carry a tensor that grows along an axis in place of the list. Returns the body's input."""
+    """Replace a loop-carried list with a tensor that grows on `axis`. Returns its body input."""
     inner = Builder(plan.body)
     state = _grown_input(inner, head, axis)
     grown = Carried(head, state, inner.concat([state, part], axis), value.output)

@@ -1,7 +1,8 @@
-"""Turning lists into tensors.
+"""Replacing list ops with tensor ops.
 
-A list of known length becomes a MakeList of its items. Any other stays a SplitToList of one
-tensor, which is what a loop that appends yields. What reads either then reads the tensors.
+A list of known length becomes a MakeList of its items. Any other stays a SplitToList of one tensor,
+which is also what a loop that appends is rewritten to. Consumers of either form are then rewritten
+to use the tensors directly.
 """
 
 from __future__ import annotations
@@ -37,7 +38,7 @@ def _items(b: Builder, items: Tensor) -> Sequence[Tensor] | None:
 
 
 def stacked(b: Builder, items: Tensor) -> Tensor | None:
-    """The items as the rows of one tensor, where they provably share a shape."""
+    """The items stacked on a new axis 0, if they provably have the same shape."""
     match items:
         case Tensor(SplitToList(axis, keep_dims), [x]) if x.shape is not None:
             rows = b.move_axis(x, axis, 0)
@@ -86,7 +87,7 @@ def take_item(b: Rewriter, op: Op, items: Tensor, position: Tensor) -> Replaceme
 
 
 def _chosen(b: Builder, items: Sequence[Tensor], position: Tensor) -> Tensor:
-    """One of several tensors of different shapes, by halving."""
+    """Select among tensors of different shapes, with a binary search of nested Ifs."""
     place = b.gather(b.constant(list(range(len(items)))), position)
 
     def among(low: int, high: int, inner: Builder) -> Sequence[Tensor]:

@@ -1,4 +1,4 @@
-"""Simplifying loops."""
+"""Rules that simplify Loop nodes."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A branch or a loop taken apart, so that a rule can change a part and build it anew."""
+"""Plans: editable views of an If or Loop, which a rule changes and then builds as a new node."""
 
 from __future__ import annotations
 
@@ -13,11 +13,11 @@ from graphwright.ops.elementwise import And
 from graphwright.rewrite import Replacement, Rewriter, Rule
 
 Derivation: TypeAlias = Callable[[Builder, Mapping[Tensor, Tensor]], Tensor]
-"""Builds a tensor of the new body, given what stands there for each input of the old one."""
+"""Builds a tensor in the new body, given a map from the old body's inputs to their new tensors."""
 
 
 def needed_by(wanted: Iterable[Tensor], given: Container[Tensor] = ()) -> set[Tensor]:
-    """The wanted tensors and all that they are computed from, back to the given ones."""
+    """The `wanted` tensors and their transitive inputs, stopping at those in `given`."""
     needed, stack = set(), list(wanted)
     while stack:
         tensor = stack.pop()
@@ -30,7 +30,7 @@ def needed_by(wanted: Iterable[Tensor], given: Container[Tensor] = ()) -> set[Te
 def copy_of(
     b: Builder, graph: Graph, wanted: Sequence[Tensor], given: Mapping[Tensor, Tensor]
 ) -> list[Tensor]:
-    """Compute some of a graph's tensors with `b`, from stand-ins for the given ones."""
+    """Copy the subgraph that computes `wanted` into `b`, substituting the tensors in `given`."""
     nodes = {tensor.producer for tensor in needed_by(wanted, given) if tensor not in given}
     copies, origin = {ABSENT: ABSENT, **given}, b.origin
     for node in graph.ordered():
@@ -45,7 +45,7 @@ def copy_of(
 
 
 class Plan:
-    """What is built anew holds only what its outputs need, with constants inside the bodies."""
+    """An editable If or Loop. Rebuilding drops dead nodes and moves constants into the bodies."""
 
     def __init__(self, node: Node, bodies: Sequence[Graph], captures: Sequence[Tensor]) -> None:
         self.node = node
@@ -55,16 +55,16 @@ class Plan:
             for inner, outer in zip(reversed(body.inputs), reversed(captures), strict=False)
         }
         self.captures = captures
-        self.derived: dict[Tensor, Derivation] = {}  # body tensors to compute another way
+        self.derived: dict[Tensor, Derivation] = {}  # body tensors to replace on rebuilding
 
     @property
     def has_idle_captures(self) -> bool:
-        """Is one unused, given twice, or a constant?"""
+        """Is any capture unused, duplicated or constant?"""
         used = {outer for inner, outer in self.outside.items() if inner.consumers}
         return len(used) < len(self.captures) or any(tensor.weight for tensor in used)
 
     def replacement(self, new: Mapping[Tensor, Tensor]) -> list[Tensor]:
-        """For each old output its new tensor. Those left out must be unused."""
+        """The new tensor for each old output. Outputs missing from `new` must be unused."""
         return [new.get(tensor, ABSENT) for tensor in self.node.outputs]
 
     def copied(
@@ -102,7 +102,7 @@ class IfPlan(Plan):
 
 
 class Carried(NamedTuple):
-    first: Tensor  # outside the body, like `output`
+    first: Tensor  # the initial value; like `output`, it is outside the body
     state: Tensor
     next: Tensor
     output: Tensor
@@ -128,7 +128,7 @@ class LoopPlan(Plan):
 
     @property
     def trips(self) -> Tensor | None:
-        """The limit, where nothing else ends the loop."""
+        """The exact trip count: the limit, if no condition can end the loop earlier."""
         return self.limit if not self.conditions and self.going.fact.ints == (1,) else None
 
     def build(self, b: Builder) -> dict[Tensor, Tensor]:
@@ -149,7 +149,7 @@ class LoopPlan(Plan):
 
 
 def conjuncts(condition: Tensor) -> list[Tensor]:
-    """What must all be true, less what always is."""
+    """Split a condition at its And nodes, leaving out the terms that are always true."""
     found, stack = {}, [condition]
     while stack:
         tensor = stack.pop()
@@ -167,7 +167,7 @@ P = TypeVar("P", IfPlan, LoopPlan)
 
 
 def plan_rule(kind: type[P]) -> Callable[[Callable[[Rewriter, P], Replacement]], Rule]:
-    """Make a rule of `function(b, plan)`. A node that writes state is never built anew."""
+    """Make a rule from `function(b, plan)`. It skips nodes that write state."""
 
     def make(function: Callable[[Rewriter, P], Replacement]) -> Rule:
         @wraps(function)

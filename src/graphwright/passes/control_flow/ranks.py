@@ -1,6 +1,7 @@
-"""Settling a rank that depends on sizes, where what follows can run on only one.
+"""Resolving a rank that depends on sizes, where the consumers are valid for only one rank.
 
-Exporters write `x.squeeze(axis)` as an If on the size, and later ops then need one of its ranks.
+Exporters write `x.squeeze(axis)` as an If on the axis's size, so its branches differ in rank. Later
+ops often accept only one of those ranks.
 """
 
 from __future__ import annotations
@@ -18,8 +19,8 @@ from graphwright.passes.control_flow.ifs import inline_decided_if
 from graphwright.passes.control_flow.plans import IfPlan, copy_of, plan_rule
 from graphwright.rewrite import Replacement, Rewriter, rewrite, rule
 
-_FOLLOWER_LIMIT = 256
-_DOUBT_LIMIT = 4  # each choice of rank that is tried within another doubles the work
+_DOWNSTREAM_LIMIT = 256
+_AMBIGUITY_LIMIT = 4  # each nested choice of rank doubles the work
 
 
 @plan_rule(IfPlan)
@@ -36,13 +37,13 @@ def squeeze_to_the_rank_that_can_run(b: Rewriter, op: Op, x: Tensor, *axes: Tens
     if axes or x.shape is None or _is_ranked(b.root.output):
         return None
     ones = [axis for axis, dim in enumerate(x.shape) if dim == 1]
-    doubts = [axis for axis, dim in enumerate(x.shape) if dims.equal(dim, 1) is None]
-    if len(doubts) > _DOUBT_LIMIT:
+    ambiguous = [axis for axis, dim in enumerate(x.shape) if dims.equal(dim, 1) is None]
+    if len(ambiguous) > _AMBIGUITY_LIMIT:
         return None
     squeezed = [
         b.squeeze(x, *ones, *chosen)
-        for count in range(len(doubts) + 1)
-        for chosen in combinations(doubts, count)
+        for count in range(len(ambiguous) + 1)
+        for chosen in combinations(ambiguous, count)
     ]
     index = _only_option(b.graph, b.root, [[tensor.fact] for tensor in squeezed])
     return None if index is None else squeezed[index]
@@ -53,37 +54,37 @@ def _is_ranked(tensor: Tensor) -> bool:
 
 
 def _only_option(graph: Graph, node: Node, options: Sequence[Sequence[Fact]]) -> int | None:
-    """Which facts the node's outputs must have, if the graph fails with all the others."""
-    followers = _followers(node)
-    live = [i for i, facts in enumerate(options) if _can_run(graph, node, facts, followers)]
+    """The index of the only candidate output facts that the downstream nodes accept, or None."""
+    downstream = _downstream(node)
+    live = [i for i, facts in enumerate(options) if _can_run(graph, node, facts, downstream)]
     return live[0] if len(live) == 1 else None
 
 
-def _followers(node: Node) -> list[Node]:
-    """What reads its outputs of unknown rank, or others whose rank is unknown because of them."""
-    readers: dict[Node, None] = {}
-    stack, doubts = list(node.outputs), 0
-    while stack and len(readers) < _FOLLOWER_LIMIT and doubts < _DOUBT_LIMIT:
+def _downstream(node: Node) -> list[Node]:
+    """The downstream nodes that are reached from `node` through tensors of unknown rank."""
+    consumers: dict[Node, None] = {}
+    stack, ambiguous = list(node.outputs), 0
+    while stack and len(consumers) < _DOWNSTREAM_LIMIT and ambiguous < _AMBIGUITY_LIMIT:
         tensor = stack.pop()
-        for reader in () if _is_ranked(tensor) else tensor.consumers:
-            if reader not in readers and not isinstance(reader.op, Result):
-                readers[reader] = None
-                doubts += isinstance(reader.op, If | SqueezeDynamic)
-                stack += reader.outputs
-    return list(readers)
+        for consumer in () if _is_ranked(tensor) else tensor.consumers:
+            if consumer not in consumers and not isinstance(consumer.op, Result):
+                consumers[consumer] = None
+                ambiguous += isinstance(consumer.op, If | SqueezeDynamic)
+                stack += consumer.outputs
+    return list(consumers)
 
 
-def _can_run(graph: Graph, source: Node, facts: Sequence[Fact], followers: list[Node]) -> bool:
-    """Try the followers on outputs with these facts, in a graph of their own."""
+def _can_run(graph: Graph, source: Node, facts: Sequence[Fact], downstream: list[Node]) -> bool:
+    """Do the downstream nodes pass inference in a scratch graph, given these output facts?"""
     trial, reached = Builder(Graph(graph.symbols)), set(source.outputs)
     given = {t: trial.input("", fact) for t, fact in zip(source.outputs, facts, strict=True)}
-    for node in graph.ordered(followers):
+    for node in graph.ordered(downstream):
         if not reached.isdisjoint(node.inputs):
             reached.update(node.outputs)
             others = (t for t in node.arguments if t and t not in reached and t not in given)
             given |= {tensor: trial.input("", tensor.fact) for tensor in others}
     try:
-        for tensor in copy_of(trial, graph, [t for n in followers for t in n.outputs], given):
+        for tensor in copy_of(trial, graph, [t for n in downstream for t in n.outputs], given):
             trial.output("", tensor)
         rewrite(trial.graph, [inline_decided_if, *RULES])
     except InvalidModel:

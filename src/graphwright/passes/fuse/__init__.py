@@ -1,4 +1,4 @@
-"""Rules that make one op of several. They match by meaning, so one serves every exporter."""
+"""Fusion rules. They match what a subgraph computes, so one rule serves every exporter."""
 
 from __future__ import annotations
 
@@ -34,8 +34,8 @@ RULES = [
 
 
 def rules_for(supports: Callable[[type[Op]], bool]) -> list[Rule]:
-    """Those that make nothing that legalising would take apart again."""
+    """The fusion rules whose resulting op the target supports."""
     rules = [rule for rule in RULES if rule.makes is None or supports(rule.makes)]
-    if supports(ScaledDotProductAttention):  # which takes the scale, with no weight to rewrite
+    if supports(ScaledDotProductAttention):  # it takes the scale, so no weight need change
         rules.remove(affine.fold_scale_past_reshapes)
     return rules

@@ -1,4 +1,4 @@
-"""Activations that an exporter spelled out."""
+"""Fusing activations that were exported as several primitive ops."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _atom = Polynomial.atom
 
 
 def _computes(root: Tensor, ideal: Polynomial, x: Tensor) -> bool:
-    """Is `root` this function of `x`, with nothing in between needed elsewhere?"""
+    """Does `root` compute `ideal` from `x`, with no outside consumer of the intermediates?"""
     return (
         x.dtype.is_float
         and same_shape(x, root)
@@ -28,7 +28,7 @@ def _computes(root: Tensor, ideal: Polynomial, x: Tensor) -> bool:
     )
 
 
-def _line(tensor: Tensor, x: Tensor) -> tuple[float, float] | None:
+def _linear_coefficients(tensor: Tensor, x: Tensor) -> tuple[float, float] | None:
     """`a` and `c`, if `tensor` is `a * x + c`."""
     found, variable = Polynomial.of(tensor, {x}), _atom(x)
     slope = found.factor_of(variable)
@@ -44,7 +44,7 @@ def fuse_gelu(b: Rewriter, op: Op, *inputs: Tensor) -> Replacement:
             v = _atom(x)
             ideal = (v + v * v * v * 0.044715) * sqrt(2 / pi) if approximate else v * sqrt(0.5)
             argument = Polynomial.of(gate.operands[0], {x})
-            for sign in (1, -1):  # both gates are odd functions
+            for sign in (1, -1):  # Erf and Tanh are odd functions
                 whole = v * (_atom(gate) * sign + 1) * 0.5
                 if argument.matches(ideal * sign, x.dtype) and _computes(b.root.output, whole, x):
                     return b(act.Gelu(approximate), x)
@@ -55,7 +55,7 @@ def fuse_gelu(b: Rewriter, op: Op, *inputs: Tensor) -> Replacement:
 def fuse_swish(b: Rewriter, op: Op, *inputs: Tensor) -> Replacement:
     for gate in sources(b.root.output, act.Sigmoid, reach=1):
         for x in variables(gate.operands[0]):
-            line = _line(gate.operands[0], x)
+            line = _linear_coefficients(gate.operands[0], x)
             if line and not line[1] and _computes(b.root.output, _atom(x) * _atom(gate), x):
                 return b(act.Swish(float(line[0])), x)
     return None
@@ -68,7 +68,7 @@ def fuse_sigmoid(b: Rewriter, op: Op, top: Tensor, bottom: Tensor) -> Replacemen
     if power is None or not bottom.has_one_consumer or not top.dtype.is_float:
         return None
     for x in variables(power):
-        line = _line(power, x)
+        line = _linear_coefficients(power, x)
         if line and line[0] < 0 and not line[1] and same_shape(x, power):
             gate = b(act.Sigmoid(), x if line[0] == -1 else b.mul(x, -line[0]))
             return b.mul(top, gate)
@@ -100,7 +100,7 @@ def fuse_mish(b: Rewriter, op: Op, *inputs: Tensor) -> Replacement:
 
 def _hard_gate(gate: Tensor, x: Tensor) -> tuple[float, float, float] | None:
     """`alpha`, `beta` and `height`, if `gate` is `height * clamp(alpha * x + beta, 0, 1)`."""
-    line = _line(gate.operands[0], x)
+    line = _linear_coefficients(gate.operands[0], x)
     match gate.op, line:
         case act.HardSigmoid(alpha, beta), (slope, offset):
             return alpha * slope, alpha * offset + beta, 1
@@ -164,17 +164,17 @@ def fuse_clamps(b: Rewriter, op: Op, *inputs: Tensor) -> Replacement:
 @rule(ops.Maximum, ops.Select, ops.Add, ops.Subtract, makes=act.LeakyRelu)
 def fuse_leaky_relu(b: Rewriter, op: Op, *inputs: Tensor) -> Replacement:
     root = b.root.output
-    found = _leak(root) if root.dtype.is_float else None
+    found = _match_leaky_relu(root) if root.dtype.is_float else None
     if found and same_shape(found[0], root) and is_private(root, found[:1]):
         return b(act.LeakyRelu(float(found[1])), found[0])
     return None
 
 
-def _leak(root: Tensor) -> tuple[Tensor, float] | None:
+def _match_leaky_relu(root: Tensor) -> tuple[Tensor, float] | None:
     """`x` and the slope, if `root` is `x` where that is positive, and `slope * x` elsewhere."""
 
     def slope_of(scaled: Tensor, x: Tensor) -> float | None:
-        line = _line(scaled, x)
+        line = _linear_coefficients(scaled, x)
         return line[0] if line and not line[1] else None
 
     match root:
@@ -200,7 +200,7 @@ def _two_relus(root: Tensor, positive: Tensor) -> tuple[Tensor, float] | None:
     """`relu(x) - slope * relu(-x)`."""
     (x,) = positive.operands
     for negative in sources(root, act.Relu, reach=1):
-        if negative is not positive and _line(negative.operands[0], x) == (-1, 0):
+        if negative is not positive and _linear_coefficients(negative.operands[0], x) == (-1, 0):
             found, leak = Polynomial.of(root, {positive, negative}), _atom(negative)
             factor = found.factor_of(leak)
             if found.matches(_atom(positive) + leak * factor, x.dtype):
@@ -210,7 +210,7 @@ def _two_relus(root: Tensor, positive: Tensor) -> tuple[Tensor, float] | None:
 
 @rule(ops.Divide, makes=Softmax)
 def fuse_softmax(b: Rewriter, op: Op, powers: Tensor, total: Tensor) -> Replacement:
-    """Only with the maximum taken off first: without that the source overflows, and we do not."""
+    """Fuse only the max-subtracted form: the naive form can overflow where Softmax does not."""
     match powers, total:
         case (
             Tensor(ops.Exp(), [Tensor(ops.Subtract(), [x, Tensor(ReduceMax(axes, True), [same])])]),

@@ -1,4 +1,4 @@
-"""Scales and shifts that go into the weights of a convolution or a matrix product."""
+"""Folding scales and shifts into the weights and bias of a convolution or matrix product."""
 
 from __future__ import annotations
 
@@ -16,11 +16,11 @@ from graphwright.passes.matching import owned_constant, same_shape
 from graphwright.rewrite import Replacement, Rewriter, rule
 
 _Layer = Convolution | MatMul | Gemm
-_GAIN_LIMIT = 2.0**24  # within it, f32 weights of ordinary size neither overflow nor vanish
+_GAIN_LIMIT = 2.0**24  # scaling typical f32 weights by up to this does not overflow
 
 
 def _is_editable(y: Tensor) -> bool:
-    """Is it the output of a layer with constant weights, which nothing else needs?"""
+    """Is `y` the single-consumer output of a layer whose constant weights can be rescaled?"""
     op = y.op
     if not isinstance(op, _Layer) or not y.has_one_consumer or y.shape is None:
         return False
@@ -31,7 +31,7 @@ def _is_editable(y: Tensor) -> bool:
 
 
 def _along(values: Array, x: Tensor, axis: int) -> Array | None:
-    """The values as a vector, if broadcast against `x` they vary along that axis alone."""
+    """`values` as a vector for `axis`, if they vary on no other axis when broadcast to `x`."""
     size = x.dims[axis] if x.shape and values.ndim <= x.rank else None
     if not isinstance(size, int):
         return None
@@ -45,7 +45,7 @@ def _channel_axis(op: Op) -> int:
     return 1 if isinstance(op, Convolution) else -1
 
 
-def _is_tame(factors: Array) -> bool:
+def _within_gain_limit(factors: Array) -> bool:
     return bool(np.abs(factors).max(initial=0) <= _GAIN_LIMIT)
 
 
@@ -55,13 +55,13 @@ def _times(b: Rewriter, x: Tensor, factors: Array, axis: int) -> Tensor:
 
 
 def _scaled_layer(b: Rewriter, y: Tensor, values: Array) -> Tensor | None:
-    """`y * values`, for the output of a layer, or that plus a constant."""
+    """`y * values` folded into the weights, where `y` is a layer's output or that plus a bias."""
     if isinstance(y.op, ops.Add) and y.has_one_consumer and (shifted := shifting(y)):
         inner, offsets = shifted
         layer = _scaled_layer(b, inner, values) if isinstance(inner.op, _Layer) else None
         return layer and b.add(layer, b.constant(offsets * values, y.dtype))
     factors = _along(values, y, _channel_axis(y.op)) if _is_editable(y) else None
-    if factors is None or not _is_tame(factors):
+    if factors is None or not _within_gain_limit(factors):
         return None
     op, (x, weights, *rest) = y.op, y.producer.arguments
     assert weights is not None
@@ -93,7 +93,7 @@ def fold_scale_into_layer(b: Rewriter, op: Op, *inputs: Tensor) -> Replacement:
 
 @rule(ops.Multiply, ops.Divide)
 def fold_scale_past_reshapes(b: Rewriter, op: Op, *inputs: Tensor) -> Replacement:
-    """Attention scales its queries and keys only after it has split their heads."""
+    """Fold a scalar back through reshapes: attention scales Q and K after splitting heads."""
     if not any(isinstance(x.op, Reshaping | Transpose) for x in inputs):
         return None
     found = scaling(b.root.output)
@@ -142,10 +142,10 @@ def fold_batch_norm(b: Rewriter, op: BatchNorm, x: Tensor, *parameters: Tensor) 
 def fold_input_scale(
     b: Rewriter, op: Op, x: Tensor, weights: Tensor, *rest: Tensor | None
 ) -> Replacement:
-    """Padding is zeros, whatever the scale."""
+    """Fold a scale of the input into the weights. Scaling leaves zero padding unchanged."""
     found = scaling(x) if x.has_one_consumer else None
     factors = _input_vector(op, x, weights, *found) if found else None
-    if not found or factors is None or not _is_tame(factors):
+    if not found or factors is None or not _within_gain_limit(factors):
         return None
     if not isinstance(op, Conv):
         axis = 1 if getattr(op, "transpose_b", False) else 0
@@ -157,7 +157,7 @@ def fold_input_scale(
 def fold_input_shift(
     b: Rewriter, op: Conv, x: Tensor, weights: Tensor, bias: Tensor | None = None
 ) -> Replacement:
-    """Only without padding, which the source does not shift."""
+    """Fold a shift of the input into the bias. Padding rules this out, as it is not shifted."""
     found = shifting(x) if x.has_one_consumer and not op.window.is_padded else None
     offsets = _input_vector(op, x, weights, *found) if found else None
     if not found or offsets is None or (bias and not bias.weight):

@@ -1,4 +1,4 @@
-"""Scaled dot-product attention, and the guard against fully masked rows that comes with it."""
+"""Fusing scaled dot-product attention, and removing its NaN guard for fully masked rows."""
 
 from __future__ import annotations
 
@@ -20,12 +20,12 @@ from graphwright.record import Record
 from graphwright.rewrite import Replacement, Rewriter, rule
 
 _F32_MAX = float(np.finfo(np.float32).max)
-_SWALLOWS_SCORES = -1e30  # in f32, adding any real score to this changes nothing
+_MASK_FILL_LIMIT = -1e30  # in f32, adding any realistic score leaves this unchanged
 _REACH = 12
 
 
 class _Masking(Record):
-    """One step between the scores and the Softmax: add `mask`, or put `fill` where it says."""
+    """One masking step before the Softmax: an additive `mask`, or a masked fill with `fill`."""
 
     mask: Tensor
     fill: float | None = None
@@ -63,7 +63,7 @@ def fuse_attention(b: Rewriter, op: MatMul, weights: Tensor, v: Tensor) -> Repla
 
 
 def _unguarded(weights: Tensor) -> Tensor | None:
-    """`p`, if this is `p` with 0 for each NaN."""
+    """`p`, if `weights` is the NaN guard `where(isnan(p), 0, p)`."""
     match weights:
         case Tensor(ops.Select(), [Tensor(IsNaN(), [tested]) as test, zero, p]) if tested is p:
             if scalar_of(zero) == 0 and same_shape(p, weights) and test.has_one_consumer:
@@ -86,7 +86,7 @@ def _unmasked(scores: Tensor) -> tuple[Tensor, list[_Masking]]:
     while scores.has_one_consumer and (found := _last_masking(scores)):
         scores = found[0]
         steps.insert(0, found[1])
-        if found[1].fill is not None:  # a fill hides what came before it, and a sum would not
+        if found[1].fill is not None:  # a fill overrides earlier masks; a sum of masks would not
             break
     return scores, steps
 
@@ -100,7 +100,7 @@ def _last_masking(scores: Tensor) -> tuple[Tensor, _Masking] | None:
         case Tensor(ops.Select(), [condition, then, otherwise]):
             for inner, other in either_order(then, otherwise):
                 fill = scalar_of(other)
-                vast = fill is not None and fill <= _SWALLOWS_SCORES and inner.dtype is DType.f32
+                vast = fill is not None and fill <= _MASK_FILL_LIMIT and inner.dtype is DType.f32
                 if (vast or fill == -inf) and _comes_from_product(inner):
                     return inner, _Masking(condition, fill, inner is then)
     return None
@@ -115,7 +115,7 @@ def _comes_from_product(x: Tensor, reach: int = 3) -> bool:
 
 @rule(ops.Select)
 def drop_nan_guard(b: Rewriter, op: Op, *inputs: Tensor) -> Replacement:
-    """A Softmax yields NaN only for a row of -inf, and a finite mask makes none."""
+    """Remove the NaN guard if the logits are finite, since Softmax then yields no NaN."""
     p = _unguarded(b.root.output)
     if p is None or not isinstance(p.op, Softmax) or p.dtype is not DType.f32:
         return None
@@ -123,7 +123,7 @@ def drop_nan_guard(b: Rewriter, op: Op, *inputs: Tensor) -> Replacement:
 
 
 def _magnitude(x: Tensor, reach: int) -> float:
-    """A bound on the elements. A product of finite activations is far from the edge of f32."""
+    """An upper bound on `abs(x)`. A MatMul's output is assumed to be far below the f32 maximum."""
     if x.dtype.is_integral:
         return float(max(map(abs, x.dtype.limits)))
     if x.weight is not None:

@@ -21,7 +21,7 @@ _DEPTH_LIMIT = 12
 
 
 class Cell(Record):
-    """A layer with its weights, recurrence weights and two biases, less the direction's axis."""
+    """A recurrent op with its weights, recurrence weights and biases, with no direction axis."""
 
     op: Recurrent
     parameters: tuple[Array, Array, Array]
@@ -32,9 +32,9 @@ class _NotAffine(Exception):
 
 
 class _Affine:
-    """Tensors [N, K] as affine functions of some others, the leaves.
+    """Expresses [N, K] tensors as affine functions of the given leaf tensors.
 
-    A function is a matrix with a row for each column of each leaf, and a last row to add.
+    Each function is a matrix with one row per column of each leaf, and a last row for the bias.
     """
 
     def __init__(self, *leaves: Tensor) -> None:
@@ -87,7 +87,7 @@ class _Affine:
 
 
 def find_cell(x: Tensor, hidden: Carried, cell: Carried | None = None) -> Cell | None:
-    """The layer whose step takes `x` and these states to their next values."""
+    """The LSTM or GRU that computes the states' next values from `x`, or None."""
     try:
         return _lstm(x, hidden, cell) if cell else _gru(x, hidden)
     except _NotAffine:
@@ -101,17 +101,21 @@ def _activated(polynomial: Polynomial, kind: type[Sigmoid | Tanh], like: Tensor)
 def _lstm(x: Tensor, hidden: Carried, cell: Carried) -> Cell | None:
     atom = Polynomial.atom
     h, c = Polynomial.of(hidden.next, ()), Polynomial.of(cell.next, ())
-    shown, gates = (_activated(state, Sigmoid, hidden.state) for state in (h, c))
+    output_gates, gates = (_activated(state, Sigmoid, hidden.state) for state in (h, c))
     candidates = _activated(c, Tanh, hidden.state)
-    squashed = [t for t in _activated(h, Tanh, hidden.state) if t.operands[0] is cell.next]
-    if not len(shown) == len(squashed) == len(candidates) == 1 or len(gates) != 2:
+    cell_tanh = [t for t in _activated(h, Tanh, hidden.state) if t.operands[0] is cell.next]
+    if not len(output_gates) == len(cell_tanh) == len(candidates) == 1 or len(gates) != 2:
         return None
-    if h.terms != (atom(shown[0]) * atom(squashed[0])).terms:
+    if h.terms != (atom(output_gates[0]) * atom(cell_tanh[0])).terms:
         return None
-    for admitted, kept in permutations(gates):
-        if c.terms == (atom(kept) * atom(cell.state) + atom(admitted) * atom(candidates[0])).terms:
+    for input_gate, forget_gate in permutations(gates):
+        ideal = atom(forget_gate) * atom(cell.state) + atom(input_gate) * atom(candidates[0])
+        if c.terms == ideal.terms:
             affine = _Affine(x, hidden.state)
-            blocks = [affine.blocks(t.operands[0]) for t in (admitted, *shown, kept, *candidates)]
+            blocks = [
+                affine.blocks(t.operands[0])
+                for t in (input_gate, *output_gates, forget_gate, *candidates)
+            ]
             weights, recurrence, bias = map(np.concatenate, zip(*blocks, strict=True))
             return Cell(LSTM(), (weights, recurrence, np.concatenate([bias, np.zeros_like(bias)])))
     return None
@@ -124,7 +128,7 @@ def _gru(x: Tensor, hidden: Carried) -> Cell | None:
             z, old, new = map(Polynomial.atom, (update, h, candidate))
         case _:
             return None
-    # A gate that weighs the new state is 1 less the usual one: that of the negated input.
+    # If the update gate weights the new state, negate its input: 1 - sigmoid(x) = sigmoid(-x).
     blends = {1: z * old + new - z * new, -1: z * new + old - z * old}
     signs = [sign for sign, ideal in blends.items() if blend.terms == ideal.terms]
     products = [
@@ -136,11 +140,11 @@ def _gru(x: Tensor, hidden: Carried) -> Cell | None:
     ]
     if not signs or len(products) != 1:
         return None
-    ((product, reset, recalled),) = products
+    ((product, reset, reset_operand),) = products
     plain = _Affine(x, h)
     weights, direct, through, bias = _Affine(x, h, product).blocks(candidate.operands[0])
-    leak, recurrence, inner_bias = plain.blocks(recalled)
-    is_linear_first = recalled is not h
+    leak, recurrence, inner_bias = plain.blocks(reset_operand)
+    is_linear_first = reset_operand is not h
     if direct.any() or leak.any() or (is_linear_first and (through != np.eye(len(through))).any()):
         return None
     gates = [

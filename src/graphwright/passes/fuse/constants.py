@@ -1,4 +1,4 @@
-"""Scales and shifts by constants. They merge only after activations have claimed their own."""
+"""Merging consecutive constant scales or shifts. These rules run after activation fusion."""
 
 from __future__ import annotations
 
@@ -9,12 +9,12 @@ from graphwright.ops import elementwise as ops
 from graphwright.passes.matching import is_rounded
 from graphwright.rewrite import Replacement, Rewriter, rule
 
-_SHIFT_LIMIT = 1024  # adding and removing a larger number is a known way to round
+_SHIFT_LIMIT = 1024  # adding then subtracting a larger number is a rounding trick
 _MERGED_SIZE_LIMIT = 1 << 14
 
 
 def scaling(x: Tensor) -> tuple[Tensor, Array] | None:
-    """A tensor and the small float constant that `x` is its product with."""
+    """`(y, c)`, if `x` is `y * c` or `y / (1 / c)` for a float constant with few elements."""
     match x:
         case Tensor(ops.Multiply(), [left, right]):
             return _with_constant(left, right) or _with_constant(right, left)
@@ -24,7 +24,7 @@ def scaling(x: Tensor) -> tuple[Tensor, Array] | None:
 
 
 def shifting(x: Tensor) -> tuple[Tensor, Array] | None:
-    """A tensor and the small float constant that `x` is its sum with."""
+    """`(y, c)`, if `x` is `y + c` or `y - (-c)` for a float constant with few elements."""
     match x:
         case Tensor(ops.Add(), [left, right]):
             return _with_constant(left, right) or _with_constant(right, left)
@@ -42,7 +42,7 @@ def _with_constant(x: Tensor, constant: Tensor) -> tuple[Tensor, Array] | None:
 
 
 def representable(values: Array, dtype: DType) -> bool:
-    """Does the type hold these with nothing lost but rounding?"""
+    """Do the values fit in `dtype` without overflow or underflow?"""
     if not dtype.is_native:
         return False
     limits, magnitudes = np.finfo(dtype.numpy), np.abs(values[values != 0])

@@ -1,4 +1,4 @@
-"""Normalisations that an exporter spelled out."""
+"""Fusing normalisations that were exported as several primitive ops."""
 
 from __future__ import annotations
 
@@ -48,15 +48,15 @@ def _statistics(root: Tensor) -> Iterator[_Statistics]:
 
 
 def _moments(variance: Tensor) -> tuple[Tensor, Tensor | None, tuple[int, ...]] | None:
-    """`x`, its mean and the axes, if this is a variance; no mean, if it is a mean square."""
-    if isinstance(variance.op, Relu):  # which guards against rounding alone
+    """`(x, mean, axes)`, if this is a variance of `x`. For a mean square, `mean` is None."""
+    if isinstance(variance.op, Relu):  # it only clamps negative rounding error
         variance = variance.operands[0]
     mean = None
     match variance:
         case Tensor(ReduceMean(axes, True) as averaging, [square]):
-            x = _square_root(square)
+            x = _base_of_square(square)
         case Tensor(ops.Subtract(), [Tensor(ReduceMean(axes, True) as averaging, [left]), right]):
-            x, mean = _square_root(left), _square_root(right)
+            x, mean = _base_of_square(left), _base_of_square(right)
             if mean is None or mean.op != averaging or mean.operands != [x]:
                 return None
         case _:
@@ -68,7 +68,7 @@ def _moments(variance: Tensor) -> tuple[Tensor, Tensor | None, tuple[int, ...]] 
     return (x, mean, axes) if x and x.shape and x.dtype.is_float else None
 
 
-def _square_root(square: Tensor) -> Tensor | None:
+def _base_of_square(square: Tensor) -> Tensor | None:
     match square:
         case Tensor(ops.Power(), [x, two]) if scalar_of(two) == 2 and same_shape(x, square):
             return x
@@ -78,7 +78,7 @@ def _square_root(square: Tensor) -> Tensor | None:
 
 
 def _fused(b: Rewriter, choose: Callable[[_Statistics], Op | None]) -> Tensor | None:
-    """The root as `normalised * gain + rest`, however those were multiplied out."""
+    """Rewrite the root as `norm(x) * gain + rest`, however the source expanded that formula."""
     root = b.root.output
     for found in _statistics(root):
         op = choose(found)

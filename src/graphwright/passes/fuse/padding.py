@@ -1,4 +1,4 @@
-"""Padding that a convolution or a pool can do itself."""
+"""Folding a Pad into the padding of the convolution or pool that consumes it."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from graphwright.rewrite import Replacement, Rewriter, rule
 
 
 def _with_zero_padding(window: Window, x: Tensor) -> Window | None:
-    """The window with the padding of `x` added, if that is zeros around the spatial axes."""
+    """The window with the pads of `x` added, if `x` is zero padding of the spatial axes only."""
     match x:
         case Tensor(Pad("constant"), [_, first, last, *value]) if window.auto_pad == "explicit":
             before, after = first.fact.ints, last.fact.ints
@@ -39,21 +39,21 @@ def fold_padding_into_convolution(
 
 @rule(MaxPool, AveragePool)
 def fold_padding_into_pool(b: Rewriter, op: Pool, x: Tensor) -> Replacement:
-    """The zeros of a Pad take part in a pool, and by default its own padding does not."""
+    """Fold only where it is exact: a pool counts a Pad's zeros, but by default not its own."""
     window = _with_zero_padding(op.window, x) if op.rounding == "floor" else None
     if window is None or window.is_dilated or len(b.root.outputs) > 1:
         return None
     source = x.operands[0]
     if source.shape is None or not all(dims.at_least(size, 1) for size in source.shape[2:]):
         return None
-    if not all(map(lt, window.before + window.after, op.kernel * 2)):  # runtimes refuse more
+    if not all(map(lt, window.before + window.after, op.kernel * 2)):  # runtimes require this
         return None
     if isinstance(op, AveragePool) and (op.count_pads or not op.window.is_padded):
         return b(op.replace(window=window, count_pads=True), source)
     never_negative = isinstance(source.op, Relu) or (
         isinstance(source.op, Clamp) and min(source.op.low, source.op.high) >= 0
     )
-    if isinstance(op, MaxPool) and never_negative:  # every window holds a real element
+    if isinstance(op, MaxPool) and never_negative:  # no window is all padding
         return b(op.replace(window=window), source)
     return None
 

@@ -1,4 +1,4 @@
-"""Arithmetic in one canonical form, so that a rule matches a formula however it was spelled."""
+"""A canonical polynomial form, so that a rule matches a formula however it was written."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _ONE: Monomial = frozenset()
 
 
 class Polynomial:
-    """A sum of products of tensors, with numbers as factors."""
+    """A sum of products of tensors, with numeric coefficients."""
 
     def __init__(self, terms: Mapping[Monomial, float]) -> None:
         self.terms = {monomial: factor for monomial, factor in terms.items() if factor}
@@ -31,7 +31,7 @@ class Polynomial:
 
     @staticmethod
     def of(tensor: Tensor, atoms: Collection[Tensor], depth: int = _DEPTH_LIMIT) -> Polynomial:
-        """How `tensor` is computed from `atoms`, and from whatever else is not arithmetic."""
+        """Expand `tensor` into a polynomial. It stops at `atoms` and at non-arithmetic ops."""
         if (number := scalar_of(tensor)) is not None:
             return Polynomial({_ONE: number})
         if tensor in atoms or not depth or not isinstance(tensor.op, ARITHMETIC):
@@ -50,11 +50,11 @@ class Polynomial:
         return {tensor for monomial in self.terms for tensor, _ in monomial}
 
     def factor_of(self, other: Polynomial) -> float:
-        """The factor of the one term that `other` has."""
+        """The coefficient in this polynomial of the single term of `other`."""
         return self.terms.get(next(iter(other.terms)), 0)
 
     def with_and_without(self, tensor: Tensor) -> tuple[Polynomial, Polynomial]:
-        """The terms that hold `tensor`, and the others."""
+        """The terms that contain `tensor`, and the remaining terms."""
         holding = {m: f for m, f in self.terms.items() if tensor in dict(m)}
         rest = {m: f for m, f in self.terms.items() if m not in holding}
         return Polynomial(holding), Polynomial(rest)
@@ -69,7 +69,7 @@ class Polynomial:
         return Polynomial({m - divisor: f / by for m, f in self.terms.items() if divisor <= m})
 
     def build(self, b: Builder, dtype: DType) -> Tensor:
-        """Compute a polynomial of constants, which folding then makes one constant."""
+        """Build the nodes for a polynomial of constants. Folding reduces them to one constant."""
         total = b.constant(0, dtype)
         for monomial, factor in self.terms.items():
             term = b.constant(factor, dtype)
@@ -131,7 +131,7 @@ def _applied(op: Op, x: Polynomial, *others: Polynomial) -> Polynomial | None:
 
 
 def sources(root: Tensor, *kinds: type[Op], reach: int = 4) -> Iterator[Tensor]:
-    """The outputs of such ops that `root` is computed from by arithmetic alone."""
+    """The outputs of ops of these `kinds` that reach `root` through arithmetic ops only."""
     for tensor in root.operands:
         op = tensor.producer.op
         if isinstance(op, kinds):
@@ -141,7 +141,7 @@ def sources(root: Tensor, *kinds: type[Op], reach: int = 4) -> Iterator[Tensor]:
 
 
 def variables(tensor: Tensor) -> Iterator[Tensor]:
-    """Each tensor that `tensor` may be a function of: itself, and then further and further back."""
+    """Candidates for a formula's variable: `tensor`, then its chain of non-scalar operands."""
     for _ in range(_DEPTH_LIMIT):
         yield tensor
         varying = [x for x in tensor.operands if scalar_of(x) is None]

@@ -1,4 +1,4 @@
-"""Transposes and reshapes that a matrix product does not need."""
+"""Removing transposes and reshapes around matrix products, and transposes that only reshape."""
 
 from __future__ import annotations
 
@@ -49,7 +49,7 @@ def _is_row(bias: Tensor) -> bool:
 
 @rule(Reshaping)
 def unflatten_product(b: Rewriter, op: Op, y: Tensor, *_: Tensor) -> Replacement:
-    """A dense layer works on any leading axes, so they need not be flattened for it."""
+    """Remove the flattening around a dense layer, since MatMul accepts any leading axes."""
     found = _dense(y)
     if found is None or not isinstance(found[0].op, Reshaping):
         return None
@@ -58,7 +58,7 @@ def unflatten_product(b: Rewriter, op: Op, y: Tensor, *_: Tensor) -> Replacement
     if not x.shape or not flat.shape or not shape:
         return None
     product = y if isinstance(y.op, MatMul | Gemm) else next(t for t in y.operands if t is not bias)
-    if x.shape[-1] != flat.shape[-1]:  # then one reshape does the work of both
+    if x.shape[-1] != flat.shape[-1]:  # one reshape of the input then replaces both
         if shape[-1] != y.dims[-1] or element_count(shape[:-1]) != element_count(flat.shape[:-1]):
             return None
         rows = reshaped(b, x, (*shape[:-1], flat.shape[-1]))
@@ -73,7 +73,10 @@ def unflatten_product(b: Rewriter, op: Op, y: Tensor, *_: Tensor) -> Replacement
 
 @rule(Transpose)
 def transpose_as_reshape(b: Rewriter, op: Transpose, x: Tensor) -> Replacement:
-    """It moves only axes of size 1. This waits for the layout pass, which needs the Transpose."""
+    """Replace a Transpose that moves only axes of size 1 with a reshape.
+
+    This is among the fusions so that it runs after the layout pass, which needs the Transpose.
+    """
     if x.shape is None or not keeps_order(op.perm, x.shape):
         return None
     return reshaped(b, x, b.root.output.shape)

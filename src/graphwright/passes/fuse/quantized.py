@@ -1,4 +1,4 @@
-"""Quantised patterns, in the forms that OpenVINO runs in int8 or with compressed weights."""
+"""Rewriting quantised ops into the forms that OpenVINO runs in int8 or with compressed weights."""
 
 from __future__ import annotations
 
@@ -19,13 +19,13 @@ from graphwright.rewrite import Replacement, Rewriter, rule
 
 @rule(QLinear, makes=FakeQuantize)
 def open_quantized_op(b: Rewriter, op: QLinear, *inputs: Tensor | None) -> Replacement:
-    """So that one op's quantisation meets the next one's dequantisation."""
+    """Decompose a QLinear op, so that its Quantize can fuse with the next op's Dequantize."""
     return op.decompose(b, *inputs)
 
 
 @rule(Dequantize, makes=FakeQuantize)
 def fuse_fake_quantize(b: Rewriter, op: Dequantize, q: Tensor, *back: Tensor | None) -> Replacement:
-    """The same grid of values. One that lies midway between two of them may go to either."""
+    """Fuse Quantize and Dequantize. The levels are the same, but ties may round either way."""
     match q:
         case Tensor(Quantize(to, block_size=0, precision=None | DType.f32) as first, [x, *forth]):
             if not to.is_integer or op.block_size or {x.dtype, op.to} != {DType.f32}:
@@ -41,7 +41,7 @@ def fuse_fake_quantize(b: Rewriter, op: Dequantize, q: Tensor, *back: Tensor | N
 def _range(
     b: Rewriter, op: Quantize | Dequantize, dtype: DType, x: Tensor, *parameters: Tensor | None
 ) -> list[Tensor] | None:
-    """The values that the lowest and the highest integer stand for."""
+    """The real values of the lowest and the highest quantised integer."""
     weights = [tensor.weight for tensor in parameters if tensor is not None]
     scale, *zero = [np.nan if w is None else w.array().astype(np.float64) for w in weights]
     with np.errstate(over="ignore"):
@@ -54,7 +54,7 @@ def _range(
 
 @rule(Multiply, makes=DynamicFakeQuantize)
 def fuse_dynamic_product(b: Rewriter, op: Multiply, *factors: Tensor) -> Replacement:
-    """A product of dynamically quantised values and weights, with both scales applied after it."""
+    """Rewrite a dynamically quantised integer MatMul or Conv, and its rescaling, in floats."""
     for total, scales in (factors, factors[::-1]):
         match total, scales:
             case (

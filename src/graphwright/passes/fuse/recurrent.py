@@ -1,4 +1,4 @@
-"""Recurrent layers: making one of a loop around a cell, and leaving out what is the default."""
+"""Fusing a loop over a cell into an LSTM or GRU, and dropping zero states and unused outputs."""
 
 from __future__ import annotations
 
@@ -34,15 +34,15 @@ def omit_zero_states(b: Rewriter, op: Recurrent, *inputs: Tensor | None) -> Repl
 
 @rule("LSTMTrace")
 def omit_unread_trace(b: Rewriter, op: LSTMTrace, x: Tensor, *inputs: Tensor) -> Replacement:
-    """A plain layer will do where only the hidden states and the last cell state are read."""
+    """Use a plain LSTM if only the hidden states and the last cell state are consumed."""
     from graphwright.ops.tensorflow.block_lstm import Trace, plain_layer
 
     trace = Trace(*b.root.outputs)
-    readers = [node for steps in trace if steps is not trace.hidden for node in steps.consumers]
-    if op.cell_clip is not None or not all(_takes_last(node, trace.cell) for node in readers):
+    consumers = [node for steps in trace if steps is not trace.hidden for node in steps.consumers]
+    if op.cell_clip is not None or not all(_takes_last(node, trace.cell) for node in consumers):
         return None
     every, last_cell = plain_layer(b, x, *inputs)
-    for node in readers:
+    for node in consumers:
         b.graph.replace(node.output, last_cell)
         b.released.append(node.output)
     return [every if steps is trace.hidden else ABSENT for steps in trace]
@@ -56,7 +56,7 @@ def _takes_last(node: Node, steps: Tensor) -> bool:
 
 @plan_rule(LoopPlan)
 def fuse_cell_loop(b: Rewriter, plan: LoopPlan) -> Replacement:
-    """A counted loop that only feeds the steps of a sequence to an LSTM or GRU cell."""
+    """Fuse a counted loop that only applies an LSTM or GRU cell to each step of a sequence."""
     states = [value for value in plan.carried if value.state.consumers]
     steps = [
         node.output for node in plan.body.nodes if node.outputs and _is_step(plan, node.output)
@@ -72,8 +72,10 @@ def fuse_cell_loop(b: Rewriter, plan: LoopPlan) -> Replacement:
 
     for hidden, *others in permutations(states):
         copies = [value.next for value in plan.carried if value not in states]
-        shown = {_bare(tensor) for tensor in (*copies, *(row for row, _ in plan.scanned))}
-        if shown <= {hidden.next} and (cell := find_cell(x, hidden, *others)):
+        emitted = {
+            _without_unsqueeze(tensor) for tensor in (*copies, *(row for row, _ in plan.scanned))
+        }
+        if emitted <= {hidden.next} and (cell := find_cell(x, hidden, *others)):
             return _layer(b, plan, x, [hidden, *others], cell)
     return None
 
@@ -90,7 +92,7 @@ def _is_step(plan: LoopPlan, tensor: Tensor) -> bool:
     return False
 
 
-def _bare(tensor: Tensor) -> Tensor:
+def _without_unsqueeze(tensor: Tensor) -> Tensor:
     return tensor.operands[0] if isinstance(tensor.op, Unsqueeze) else tensor
 
 
@@ -101,7 +103,7 @@ def _layer(
 
     weights, trips, sequence = cell.parameters[0], plan.trips, plan.outside[step.operands[0]]
     if not trips or not isinstance(step.op, Gather) or np.count_nonzero(weights) <= len(weights):
-        return None  # with so few weights, the steps were multiplied before the loop
+        return None  # so few weights mean that the input projection is outside the loop
     axis = step.op.axis
 
     def run(inner: Builder) -> list[Tensor]:
@@ -116,7 +118,10 @@ def _layer(
         ends = {s.next: inner.squeeze(last, 0) for s, last in zip(states, lasts, strict=True)}
         rows = inner.squeeze(every, 1)
         return [
-            *(inner.unsqueeze(ends[_bare(c.next)], *_new_axes(c.next)) for c in plan.carried),
+            *(
+                inner.unsqueeze(ends[_without_unsqueeze(c.next)], *_new_axes(c.next))
+                for c in plan.carried
+            ),
             *(inner.unsqueeze(rows, *(1 + a for a in _new_axes(row))) for row, _ in plan.scanned),
         ]
 
@@ -124,7 +129,7 @@ def _layer(
         empty = [no_rows(inner, row.fact, plan.node.inputs[2:]) for row, _ in plan.scanned]
         return [*(value.first for value in plan.carried), *empty]
 
-    # Given no steps, the runtimes' layers crash or make up a last state.
+    # On an empty sequence, the runtimes' recurrent ops crash or return a wrong last state.
     if runs_at_least_once(trips.fact, plan.going.fact):
         return run(b)
     return b.branch(b.less(0, trips), run, skip)

@@ -1,4 +1,4 @@
-"""Removing transposes, by keeping whole regions of a graph in another order of axes."""
+"""The layout pass: removing transposes by running whole regions in a permuted axis order."""
 
 from __future__ import annotations
 
@@ -11,8 +11,8 @@ from graphwright.rewrite import Rule, Trace, rewrite
 _ROUND_LIMIT = 4
 
 
-def flip_layouts(graph: Graph, tidying: Sequence[Rule], *, is_body: bool = False) -> Trace:
-    """Bodies go first: the transposes that reach their edges move out, and may cancel there."""
+def flip_layouts(graph: Graph, cleanup: Sequence[Rule], *, is_body: bool = False) -> Trace:
+    """Run the pass, bodies first: transposes at a body's boundary are hoisted, and may cancel."""
     trace = Trace()
     if not any(isinstance(node.op, Transpose) for node in graph.walk()):
         return trace
@@ -20,14 +20,14 @@ def flip_layouts(graph: Graph, tidying: Sequence[Rule], *, is_body: bool = False
 
     owners = [node for node in graph.nodes if node.op.bodies]
     for body in (body for node in owners for body in node.op.bodies if not body.failure):
-        trace += flip_layouts(body, tidying, is_body=True)
+        trace += flip_layouts(body, cleanup, is_body=True)
     if owners:
         from graphwright.passes.layout.bodies import RULES
 
-        trace += rewrite(graph, [*RULES, *tidying], only=owners)
+        trace += rewrite(graph, [*RULES, *cleanup], only=owners)
     for _ in range(_ROUND_LIMIT):
         flips, touched = flip_regions(graph, is_body=is_body)
         if not flips:
             break
-        trace += Trace(layout=flips) + rewrite(graph, tidying, only=touched)
+        trace += Trace(layout=flips) + rewrite(graph, cleanup, only=touched)
     return trace

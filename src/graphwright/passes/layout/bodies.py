@@ -1,4 +1,4 @@
-"""Moving transposes out of branches and loops. A Transpose cannot fail, so that is always safe."""
+"""Hoisting transposes out of If and Loop bodies. That is safe, since a Transpose cannot fail."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ Perms = Sequence[Perm | None]
 
 
 def _always_transposed(*inputs: Tensor) -> Perm | None:
-    """How these inputs of bodies are transposed, if that is all that is done with their data."""
+    """The permutation, if all consumers of these body inputs, ShapeOf aside, are that Transpose."""
     ops = {user.op for x in inputs for user in x.consumers} - {ShapeOf()}
     op = ops.pop() if len(ops) == 1 else None
     return op.perm if isinstance(op, Transpose) else None
@@ -26,7 +26,7 @@ def _last_transposed(*outputs: Tensor) -> Perm | None:
     op = outputs[0].op
     if not isinstance(op, Transpose) or not all(x.op == op and x.has_one_consumer for x in outputs):
         return None
-    # One that is also the first leaves through the input. It cannot leave both ways.
+    # A Transpose of a body input is hoisted on the input side, so it cannot be hoisted here too.
     return None if any(isinstance(x.operands[0].op, Parameter) for x in outputs) else op.perm
 
 
@@ -40,7 +40,7 @@ def _moved(
 def _run(
     b: Builder, body: Graph, inputs: Sequence[Tensor], ins: Perms, outs: Perms
 ) -> list[Tensor]:
-    """The body, with its edges' transposes undone. Simplifying then cancels each pair."""
+    """Inline the body between inverse transposes, which later cancel those at its boundary."""
     return _moved(b, b.inline(body, _moved(b, inputs, ins, back=True)), outs, back=True)
 
 
@@ -68,7 +68,7 @@ def transposes_out_of_loop(
     count = op.carried
     ins = [*map(_always_transposed, op.body.inputs[1:])]
     outs = [*map(_last_transposed, op.body.outputs[1:])]
-    for index in range(count):  # a value comes in as it went out
+    for index in range(count):  # a carried value's input and output transposes must cancel
         first = ins[index]
         if first is None or inverse(first) != outs[index]:
             ins[index] = outs[index] = None

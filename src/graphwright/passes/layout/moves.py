@@ -1,4 +1,4 @@
-"""How each op that does not care about the order of axes is said on transposed inputs."""
+"""The ops that a Transpose can move through, and how each is rebuilt on transposed inputs."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _WITH_ONE_AXIS = Concat, Split, Softmax, LogSoftmax, Gather
 
 
 def data_inputs(node: Node) -> Sequence[Tensor]:
-    """The inputs whose axes line up with the outputs'. None at all if the op cannot be moved."""
+    """The inputs whose axes align with the outputs'. Empty if a Transpose cannot move through."""
     op, inputs = node.op, node.inputs
     if isinstance(op, Elementwise | Concat):
         data = inputs
@@ -41,7 +41,7 @@ def drops_axes(node: Node) -> bool:
 
 
 def remaining(node: Node, perm: Perm) -> Perm:
-    """How the output of a reduction that drops its axes is transposed, if its input is."""
+    """The output permutation of a reduction without `keep_dims`, given its input permutation."""
     assert isinstance(node.op, Reduction)
     dropped = {axis % len(perm) for axis in node.op.axes}
     kept = [axis for axis in perm if axis not in dropped]
@@ -49,7 +49,7 @@ def remaining(node: Node, perm: Perm) -> Perm:
 
 
 def moved(b: Builder, node: Node, perm: Perm, data: Sequence[Tensor]) -> list[Tensor]:
-    """The node's outputs, transposed by `perm`, from data inputs that are transposed by it."""
+    """Rebuild the node on `data` transposed by `perm`. Its outputs are transposed likewise."""
     op, others, place = node.op, node.inputs[len(data) :], inverse(perm)
     if isinstance(op, _WITH_ONE_AXIS):
         op = op.replace(axis=place[op.axis])
@@ -57,6 +57,6 @@ def moved(b: Builder, node: Node, perm: Perm, data: Sequence[Tensor]) -> list[Te
         op = op.replace(axes=tuple(place[axis] for axis in op.axes))
     elif isinstance(op, Reduction):
         op = op.replace(axes=tuple(sorted(place[axis] for axis in op.axes)))
-    elif isinstance(op, Pad | Tile | Expand):  # a number for each axis, and then Pad's value
+    elif isinstance(op, Pad | Tile | Expand):  # per-axis vectors, then Pad's fill value
         others = [*(b.gather(vector, perm) for vector in others[:2]), *others[2:]]
     return b.node(op, *data, *others).outputs

@@ -1,4 +1,4 @@
-"""Finding regions of movable nodes, and flipping each where that leaves fewer transposes."""
+"""Finding regions of layout-agnostic nodes, and permuting each if that saves transposes."""
 
 from __future__ import annotations
 
@@ -13,19 +13,19 @@ from graphwright.ops.support.axes import inverse
 from graphwright.passes.layout.moves import Perm, data_inputs, drops_axes, moved, remaining
 from graphwright.passes.simplify.reshapes import keeps_order
 
-_REAL = 10
-_AT_BODY_EDGE = 4  # from there it moves out of the body, and may cancel
-_MERE_RESHAPE = 3
-_BESIDE_WINDOW = 1  # breaks ties: there it keeps a bias or a padding from being fused
+_TRANSPOSE_COST = 10
+_BODY_EDGE_COST = 4  # it can be hoisted out of the body, and may cancel
+_RESHAPE_COST = 3
+_BLOCKED_FUSION_COST = 1  # tie-break: next to a Conv or pool it blocks bias and padding fusion
 
 
 def flip_regions(graph: Graph, *, is_body: bool) -> tuple[int, list[Node]]:
-    """Returns how many it flipped, and the nodes to simplify: transposes that meet still stand."""
+    """Permute regions. Returns their count, and the nodes to simplify so that transposes cancel."""
     b = Builder(graph)
     flips, claimed = 0, set[Node]()
     for nodes in _regions(graph.ordered()):
         region = _Region(nodes, is_body)
-        # Costs beside a region that has just been flipped are not right until it is simplified.
+        # Costs next to a region that was just permuted are stale until it is simplified.
         if claimed.isdisjoint(region.neighbours()) and (perm := region.best_perm()):
             start = len(b.created)
             region.flip(b, perm)
@@ -40,7 +40,7 @@ def _with_users(node: Node) -> list[Node]:
 
 
 def _regions(order: Sequence[Node]) -> list[list[Node]]:
-    """Movable nodes that pass each other tensors of their full rank, in the order given."""
+    """Connected groups of layout-agnostic nodes of equal rank, each in the order given."""
     leader: dict[Node, Node] = {}
 
     def find(node: Node) -> Node:
@@ -122,11 +122,11 @@ class _Region:
             source, first = tensor.operands[0], tensor.op.perm
             stays = any(not isinstance(user.op, ShapeOf) for user in self._outside_users(tensor))
             merged = tuple(first[axis] for axis in perm)
-            saved = _cost(first, source) + _beside_window([source.producer])
-            kept = _cost(merged, source) + _beside_window([source.producer]) * _moves(merged)
+            saved = _cost(first, source) + _blocked_fusion_cost([source.producer])
+            kept = _cost(merged, source) + _blocked_fusion_cost([source.producer]) * _moves(merged)
             return kept - (0 if stays else saved)
-        cost = _cost(perm, tensor) + _beside_window([tensor.producer])
-        return min(cost, _AT_BODY_EDGE) if self._at_body_edge(tensor.producer) else cost
+        cost = _cost(perm, tensor) + _blocked_fusion_cost([tensor.producer])
+        return min(cost, _BODY_EDGE_COST) if self._at_body_edge(tensor.producer) else cost
 
     def _exit_change(self, tensor: Tensor, perm: Perm) -> int:
         change, restored, back = 0, 0, inverse(perm)
@@ -134,11 +134,11 @@ class _Region:
             if isinstance(user.op, Transpose):
                 merged = tuple(back[axis] for axis in user.op.perm)
                 change += _cost(merged, tensor, after=perm) - _cost(user.op.perm, tensor)
-                change -= 0 if _moves(merged) else _beside_window(user.output.consumers)
+                change -= 0 if _moves(merged) else _blocked_fusion_cost(user.output.consumers)
             elif not isinstance(user.op, ShapeOf):
-                cost = _cost(perm, tensor) + _beside_window([user])
+                cost = _cost(perm, tensor) + _blocked_fusion_cost([user])
                 restored = max(
-                    restored, min(cost, _AT_BODY_EDGE) if self._at_body_edge(user) else cost
+                    restored, min(cost, _BODY_EDGE_COST) if self._at_body_edge(user) else cost
                 )
         return change + restored
 
@@ -150,15 +150,15 @@ def _moves(perm: Perm) -> bool:
     return perm != tuple(sorted(perm))
 
 
-def _beside_window(nodes: Iterable[Node]) -> int:
-    return _BESIDE_WINDOW * any(isinstance(node.op, Convolution | Pool) for node in nodes)
+def _blocked_fusion_cost(nodes: Iterable[Node]) -> int:
+    return _BLOCKED_FUSION_COST * any(isinstance(node.op, Convolution | Pool) for node in nodes)
 
 
 def _cost(perm: Perm, tensor: Tensor, after: Perm | None = None) -> int:
-    """Of transposing a tensor, perhaps `after` it has been transposed once."""
+    """The cost of transposing a tensor by `perm`, optionally after a transpose by `after`."""
     if not _moves(perm):
         return 0
     shape = (1,) * (len(perm) - tensor.rank) + tensor.dims
     if after is not None:
         shape = tuple(shape[axis] for axis in after)
-    return _MERE_RESHAPE if keeps_order(perm, shape) else _REAL
+    return _RESHAPE_COST if keeps_order(perm, shape) else _TRANSPOSE_COST

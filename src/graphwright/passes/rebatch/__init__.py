@@ -1,4 +1,7 @@
-"""Repairing a model whose constants have its batch baked in."""
+"""Changing the batch size of a model whose constants hard-code it.
+
+In this package a "row" is one sample of the batch, and `baked` is the hard-coded batch size.
+"""
 
 from __future__ import annotations
 
@@ -24,13 +27,16 @@ _HINT = "To set the inputs' shapes with no repair and no check, give them with -
 
 
 class Repair:
-    """`axes` tells where the inputs that have a batch have it. Each has `baked` rows there."""
+    """Rebuilds a model with a symbolic batch, and checks it numerically against the source.
+
+    `axes` gives the batch axis of each batched input, which has size `baked` in the source.
+    """
 
     def __init__(self, source: Model, axes: Mapping[str, int], baked: int) -> None:
         self._source, self._axes, self._baked = source.copy(), axes, baked
         graph = self._source.graph
         share_sizes(graph)
-        # A reduction over the one row does nothing today, but it shows that rows are to be mixed.
+        # Keep reductions over a batch of 1: they are no-ops, but show that the model mixes rows.
         rewrite(graph, [rule for rule in simplify.RULES if rule is not drop_reduction_of_one])
         self._batch = graph.symbols.unnamed("rows")
         self._b = Builder(Graph(graph.symbols))
@@ -44,7 +50,7 @@ class Repair:
             raise error.within("cannot change the batch") from error.__cause__
 
     def agrees_with(self, other: Model) -> bool:
-        """Does another model with a free batch give the right rows too?"""
+        """Does `other`, which has a dynamic batch, also match the source on every row?"""
         theirs = (
             v.replace(tensor=y) for v, y in zip(self._outputs, other.graph.outputs, strict=True)
         )
@@ -55,7 +61,7 @@ class Repair:
             return False
 
     def model(self, batch: Dim) -> Model:
-        """The repaired model, whose batch is a number or a symbol. This can be asked for once."""
+        """The repaired model, with `batch` (a number or a symbol) substituted. Call it once."""
         graph, values = self._b.graph, dict.fromkeys(dims.symbols_of(self._batch), batch)
 
         def settled(fact: Fact) -> Fact:
@@ -90,7 +96,7 @@ class Repair:
         return outputs
 
     def _rows_outermost(self, value: Batched) -> Batched:
-        """Where the place was a guess, callers expect the rows of an output one after another."""
+        """Move an output's batch to axis 0 if its place was a guess, to keep rows contiguous."""
         old = value.place
         if old is None or not value.is_guess or old.offset == 1 or old.row[old.axis] == 1:
             return value

@@ -1,4 +1,4 @@
-"""Checking that a model with a new batch gives, for each row, what its source gives."""
+"""Checking numerically that a rebatched model matches its source on every row."""
 
 from __future__ import annotations
 
@@ -18,11 +18,11 @@ _TOLERANCES = {
     2: 2e-2,
     4: 2e-3,
     8: 1e-6,
-}  # by the width of a float, as a share of the largest value
+}  # by a float's size in bytes; relative to the largest value
 
 
 class Trial:
-    """Several batches for the source, which joined are one batch for the new model."""
+    """Test inputs: several batches for the source, concatenated into one for the new model."""
 
     def __init__(self, source: Model, axes: Mapping[str, int], baked: int) -> None:
         self._source, self._baked = source.graph, baked
@@ -42,7 +42,7 @@ class Trial:
         ]
 
     def first_wrong(self, graph: Graph, pairs: Sequence[tuple[Tensor, Batched]]) -> Tensor | None:
-        """The first tensor of the source whose rows its counterpart in `graph` does not hold."""
+        """The first source tensor in `pairs` whose counterpart in `graph` has different values."""
         program = Program(self._source, [old for old, _ in pairs])
         wanted = zip(*map(program.run, self._runs), strict=True)
         got = Program(graph, [new.tensor for _, new in pairs]).run(self._joined)

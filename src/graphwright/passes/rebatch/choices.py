@@ -1,7 +1,7 @@
-"""Finding where an op's inputs must have the batch, so that the op keeps the rows apart.
+"""Choosing the batch axis of each of an op's inputs, so that rows stay independent.
 
-Inference is the judge. The inputs are given a symbolic batch, and a choice is right if nothing is
-then required of the batch, and each output is the source's with one axis scaled by it.
+Each candidate is tested by shape inference with a symbolic batch. It is valid if the op puts no
+equality constraint on the batch, and each output has the source's shape with one axis scaled by it.
 """
 
 from __future__ import annotations
@@ -22,22 +22,22 @@ from graphwright.passes.rebatch.placement import Batched, Place, place_on, place
 Places = Sequence[Place | None]
 Values = Sequence[Batched | None]
 
-_TRIES = 600  # for each place of the first input
+_TRIES = 600  # candidates tried for each place of the first batched input
 
 
 class Chooser:
     def __init__(self, baked: int) -> None:
         self._baked = baked
         self._scratch = SymbolTable()
-        self._batch = self._scratch.unnamed("rows", low=2)  # so that it never just broadcasts
+        self._batch = self._scratch.unnamed("rows", low=2)  # at least 2, so it cannot broadcast
 
     def choose(self, node: Node, op: Op, values: Values) -> tuple[Places, list[Place]] | None:
-        """Where the inputs must have the batch, and where the outputs then have it."""
+        """The batch's required place in each input, and its resulting place in each output."""
         port, lead = next((i, v) for i, v in enumerate(values) if v and v.place)
         for place in self._own_places(lead):
             if port == 0 and mixes(node, op, place):
                 continue
-            for places in islice(self._companions(node, values, port, place), _TRIES):
+            for places in islice(self._candidates(node, values, port, place), _TRIES):
                 outputs = self._outputs(node, op, values, places, place.outer)
                 if outputs is not None and not mixes(node, op, places[0]):
                     return places, outputs
@@ -51,8 +51,8 @@ class Chooser:
         anywhere = (Place(place.row, axis) for axis in range(len(place.row)))
         return list(dict.fromkeys([place, *places_at(place.row, place.offset, 1), *anywhere]))
 
-    def _companions(self, node: Node, values: Values, port: int, lead: Place) -> Iterator[Places]:
-        """Choices for all inputs, the likeliest first: as they are, lined up, then any."""
+    def _candidates(self, node: Node, values: Values, port: int, lead: Place) -> Iterator[Places]:
+        """Candidate places for all inputs: unchanged first, then aligned with `lead`, then any."""
         present = [value.place if value else None for value in values]
         present[port] = lead
         yield present
@@ -71,7 +71,7 @@ class Chooser:
                     yield [changes.get(index, old) for index, old in enumerate(present)]
 
     def _options(self, source: Fact, value: Batched, lead: Place) -> list[Place]:
-        """The places where another input's rows would line up with the lead's."""
+        """The places at which another input's rows align with those of `lead`."""
         size, own = lead.row[lead.axis], value.place
         if source.shape is None:
             return []
@@ -94,7 +94,7 @@ class Chooser:
         if len({(p.row[p.axis], p.outer) for p in places if p}) > 1:
             return None
         if isinstance(op, GatherElements | ScatterElements) and not all(places):
-            return None  # which inference lets pass, as the indices may be the smaller
+            return None  # inference accepts this, since the indices may be smaller than the data
         ctx = Inference(self._scratch)
         try:
             results = infer(ctx, op, facts)
@@ -116,7 +116,7 @@ class Chooser:
 
 
 def mixes(node: Node, op: Op, place: Place | None) -> bool:
-    """Shapes cannot show that a Softmax or a window mixes the elements along an axis."""
+    """Does the op mix elements along the batch axis, as a Softmax can? Shapes do not show it."""
     if place is None:
         return False
     axis, rank = place.axis, len(place.row)

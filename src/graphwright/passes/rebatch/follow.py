@@ -1,4 +1,4 @@
-"""Building a graph again, with any number of rows where it had a fixed number."""
+"""Rebuilding a graph node by node, with a symbolic batch in place of the fixed one."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ MIXES_ROWS = "it mixes the rows of the batch"
 
 
 class Follower:
-    """`found` tells what each tensor of the source has become."""
+    """Propagates the batch through a graph. `found` maps each source tensor to its new form."""
 
     def __init__(self, sizes: Sizes, batch: Dim, baked: int) -> None:
         self._sizes, self._b, self._batch, self._baked = sizes, sizes.b, batch, baked
@@ -104,7 +104,7 @@ class Follower:
     def _without_whole_axes(
         self, node: Node, op: Slice | Resize, values: Sequence[Batched]
     ) -> tuple[Op, Values]:
-        """An exporter may list the batch among the axes, with its size as the bound."""
+        """Drop the axes that a Slice or Resize leaves unchanged: they may hard-code the batch."""
         x, y = node.inputs[0], node.output
         if isinstance(op, Slice):
             changed = (x.dims[axis] != y.dims[axis] for axis in op.axes)
@@ -118,7 +118,10 @@ class Follower:
         return op.replace(axes=tuple(op.axes[i] for i in kept)), [values[0], *vectors]
 
     def _row_by_row(self, node: Node, op: Op, values: Values) -> Sequence[Batched]:
-        """With one row baked in, an index into the batch can only mean the row's own."""
+        """The fallback: index each row separately, or decompose a composite.
+
+        With a source batch of 1, an index on the batch axis can only refer to the current row.
+        """
         b, rows_first = self._b, self.mover.rows_first
         x, *others = (value for value in values if value)
         if isinstance(op, Gather | GatherND) and self._baked == 1:
@@ -148,13 +151,13 @@ class Follower:
 
     def _branch(self, op: If, condition: Batched, *captures: Batched) -> list[Batched]:
         if condition.place:
-            raise Unsupported("each row could take another branch")
+            raise Unsupported("rows of the batch could take different branches")
         places: list[Place | None] = [None] * len(op.then.results)
 
         def arm(graph: Graph, body: Builder) -> list[Tensor]:
             return self._inner(body)._follow_to(graph, captures, places)
 
-        for graph in op.bodies:  # a first try, to see which outputs have a batch
+        for graph in op.bodies:  # a dry run, to find which outputs are batched
             arm(graph, Builder(outer=self._b))
         outputs = self._b.branch(
             condition.tensor, lambda body: arm(op.then, body), lambda body: arm(op.otherwise, body)
@@ -177,10 +180,10 @@ class Follower:
             again, *results = self._inner(body)._follow_to(op.body, inputs, places)
             return again, results[:count], results[count:]
 
-        while True:  # until it is settled which carried values have a batch
+        while True:  # iterate to a fixed point on which carried values are batched
             before = places.copy()
             if going.place or places[0] or (limit and limit.place):
-                raise Unsupported("each row could loop another number of times")
+                raise Unsupported("rows of the batch could have different trip counts")
             first = [*map(self.mover.moved, rest[:count], places[1:])]
             trial = Builder(outer=self._b)
             step(trial, trial.input("", op.body.inputs[0].fact), *first)
@@ -197,7 +200,7 @@ class Follower:
     def _follow_to(
         self, body: Graph, inputs: Sequence[Batched], places: list[Place | None]
     ) -> list[Tensor]:
-        """A body's outputs, at `places`. Where none is settled yet, the output's own is noted."""
+        """Rebuild a body with its outputs' batch at `places`, filling in any None entries."""
         outputs = self.follow(body, inputs)
         places[:] = [place or value.place for place, value in zip(places, outputs, strict=True)]
         return [*map(self.mover.moved, outputs, places)]

@@ -1,4 +1,4 @@
-"""Where the batch lies in a tensor, and moving it."""
+"""The position of the batch within a tensor, and the ops that move it."""
 
 from __future__ import annotations
 
@@ -13,7 +13,10 @@ from graphwright.record import Record
 
 
 class Place(Record):
-    """One row has the shape `row`. The rows are interleaved on `axis`, as [outer, batch, inner]."""
+    """The position of the batch: `axis` factors as [outer, batch, inner].
+
+    `row` is the tensor's shape for a batch of 1.
+    """
 
     row: Shape
     axis: int
@@ -28,15 +31,15 @@ class Place(Record):
 
     @property
     def offset(self) -> Dim:
-        """How many blocks of all rows the elements fall into. A reshape keeps that."""
+        """The product of all sizes outside the batch, in memory order. A reshape preserves it."""
         return element_count(self.row[: self.axis]) * self.outer
 
 
 class Batched(Record):
-    """What a source tensor has become. With no place, it is the same for every row.
+    """The rebuilt form of a source tensor. If `place` is None, all rows share the tensor.
 
-    With one row baked in, a Reshape may leave it open which axis holds the batch. The place is then
-    a guess, and a later op may choose another.
+    With a source batch of 1, the batch axis after a Reshape can be ambiguous. The place is then a
+    guess, and a consumer may choose another.
     """
 
     tensor: Tensor
@@ -45,14 +48,14 @@ class Batched(Record):
 
 
 def place_on(shape: Shape, axis: int, outer: Dim, baked: int) -> Place | None:
-    """The place, if that axis of a source shape can hold the rows that are baked in."""
+    """The place on `axis` of a source shape, if its size is divisible by `outer * baked`."""
     if dims.exact_quotient(shape[axis], outer * baked) is None:
         return None
     return Place(with_dim(shape, axis, dims.floordiv(shape[axis], baked)), axis, outer)
 
 
 def places_at(shape: Shape, offset: Dim, baked: int) -> list[Place]:
-    """The places in a source shape that a reshape can reach, the likeliest first."""
+    """The places in a source shape that have this `offset`, the likeliest first."""
     outers = (
         dims.exact_quotient(offset, element_count(shape[:axis])) for axis in range(len(shape))
     )
@@ -65,7 +68,7 @@ def places_at(shape: Shape, offset: Dim, baked: int) -> list[Place]:
 
 
 class Mover:
-    """Builds the reshapes plainly. Simplifying removes nearly all of them."""
+    """Moves the batch with naive reshapes and transposes, most of which simplification removes."""
 
     def __init__(self, sizes: Sizes, batch: Dim, baked: int) -> None:
         self._sizes, self._b, self._batch, self._baked = sizes, sizes.b, batch, baked
@@ -79,7 +82,7 @@ class Mover:
         return x if x.shape == shape else self._b.reshape(x, self.vector(shape))
 
     def rows_first(self, value: Batched, place: Place | None = None) -> Tensor:
-        """As [batch, *row]. A tensor that all rows share is repeated, from its part at `place`."""
+        """The tensor as [batch, *row]. An unbatched one is broadcast, from its row 0 at `place`."""
         b, x = self._b, value.tensor
         if value.place is None:
             if place and self._baked > 1 and x.shape == place.shape(self._baked):
@@ -91,7 +94,7 @@ class Mover:
         return self.reshaped(x, (self._batch, *value.place.row))
 
     def merged(self, rows: Tensor, place: Place) -> Tensor:
-        """From [batch, *row], where the row broadcasts to that of the place."""
+        """Move the batch of a [batch, *row] tensor to `place`, broadcasting to `place.row`."""
         row = (1,) * (len(place.row) + 1 - rows.rank) + rows.dims[1:]
         x = self.reshaped(rows, (self._batch, *row))
         if row != place.row:

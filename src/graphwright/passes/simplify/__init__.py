@@ -1,4 +1,4 @@
-"""The rules that make a graph smaller for every target."""
+"""Target-independent simplification rules."""
 
 from graphwright.passes import control_flow
 from graphwright.passes.folding import fold_constants

@@ -63,7 +63,7 @@ def drop_double_negation(b: Rewriter, op: Op, x: Tensor) -> Replacement:
     if x.op == op:
         return x.operands[0]
     opposite = _OPPOSITES.get(type(x.op))
-    # A NaN is neither less nor at least, so this holds for integers alone.
+    # Every ordering comparison with NaN is false, so only integer comparisons can be inverted.
     if opposite and x.operands[0].dtype.is_integer and x.has_one_consumer:
         return b(opposite(), *x.operands)
     return None
@@ -71,7 +71,7 @@ def drop_double_negation(b: Rewriter, op: Op, x: Tensor) -> Replacement:
 
 @rule(ops.Less, ops.LessEqual, ops.Greater, ops.GreaterEqual)
 def decide_comparison(b: Rewriter, op: ops.Elementwise, x: Tensor, y: Tensor) -> Replacement:
-    """An index that counts up from 0 is never negative, and the like."""
+    """Fold an integer comparison that value bounds decide, such as `range(n) >= 0`."""
     if not x.dtype.is_integer or y.shape != () or not y.fact.ints:
         return None
     answers = {bool(type(op).function(float(end), y.fact.ints[0])) for end in element_bounds(x)}
@@ -88,12 +88,12 @@ def drop_cast(b: Rewriter, op: ops.Convert, x: Tensor) -> Replacement:
         source = x.operands[0]
         # A cast to a narrow integer wraps around from an integer, but not from a float.
         alike = source.dtype.is_float == x.dtype.is_float or not op.to.is_integer
-        if _holds_all(x.dtype, source.dtype) and (alike or source.dtype is op.to):
+        if _is_lossless_cast(x.dtype, source.dtype) and (alike or source.dtype is op.to):
             return b.cast(source, op.to)
     return None
 
 
-def _holds_all(wide: DType, narrow: DType) -> bool:
+def _is_lossless_cast(wide: DType, narrow: DType) -> bool:
     if not narrow.is_native or not wide.is_native:
         return False
     if narrow.is_float:

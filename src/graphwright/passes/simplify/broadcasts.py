@@ -1,4 +1,4 @@
-"""Leaving to broadcasting what an Expand spells out."""
+"""Removing, merging and sinking Expand nodes, in favour of implicit broadcasting."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from graphwright.rewrite import Replacement, Rewriter, rule
 
 
 def covers(shapes: list[Shape | None], whole: Shape | None) -> bool:
-    """Do tensors of these shapes, which broadcast to `whole`, span all of it?"""
+    """Does broadcasting these shapes together provably give all of `whole`?"""
     known = [shape for shape in shapes if shape is not None]
     if whole is None or len(known) < len(shapes) or max(map(len, known)) < len(whole):
         return False
@@ -33,7 +33,7 @@ def drop_implied_expand(b: Rewriter, op: Elementwise, *inputs: Tensor) -> Replac
 
 @rule(Elementwise)
 def expand_last(b: Rewriter, op: Elementwise, *inputs: Tensor) -> Replacement:
-    """Compute on the few distinct elements. Further down, the Expand may prove needless."""
+    """Move an Expand after an elementwise op: that is less work, and it may become redundant."""
     wide = [x for x in inputs if x is None or x.shape != ()]
     match wide:
         case [Tensor(Expand(), [narrow, sizes]) as x] if x.has_one_consumer:

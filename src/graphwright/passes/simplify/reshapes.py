@@ -1,4 +1,4 @@
-"""Removing and merging the ops that only give elements another shape or order."""
+"""Removing and merging reshapes and transposes."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from graphwright.rewrite import Replacement, Rewriter, rule
 
 
 def reshaped(b: Builder, x: Tensor, shape: Shape | None) -> Tensor | None:
-    """`x` with this shape, if at most one op can give it that without computing a size."""
+    """Reshape `x` with at most one op and a constant target, or return None if that cannot be."""
     if x.shape is None or shape is None:
         return None
     if shape == x.shape:
@@ -33,7 +33,7 @@ def reshaped(b: Builder, x: Tensor, shape: Shape | None) -> Tensor | None:
     for axis, (old, new) in enumerate(zip(x.shape, shape, strict=False)):
         if old == new and target[axis] == -1:
             target[axis] = 0
-    if -1 in target:  # which is ambiguous beside a size of 0
+    if -1 in target:  # -1 is ambiguous if another dim may be 0
         axis = target.index(-1)
         others = shape[:axis] + shape[axis + 1 :]
         if target.count(-1) > 1 or not all(map(b.graph.symbols.is_positive, others)):
@@ -112,7 +112,7 @@ def drop_reduction_of_one(b: Rewriter, op: ReduceSum, x: Tensor) -> Replacement:
 
 @rule(Reshaping)
 def reshape_into_reduction(b: Rewriter, op: Op, x: Tensor, *_: Tensor) -> Replacement:
-    """A reduction can keep its axes, or drop them."""
+    """Absorb a reshape into the preceding reduction by toggling `keep_dims`."""
     if not isinstance(x.op, Reduction) or not x.has_one_consumer:
         return None
     other = b(x.op.replace(keep_dims=not x.op.keep_dims), *x.operands)
@@ -130,7 +130,7 @@ def merge_transposes(b: Rewriter, op: Transpose, x: Tensor) -> Replacement:
 
 @rule(Reshaping)
 def transpose_without_reshapes(b: Rewriter, op: Op, x: Tensor, *_: Tensor) -> Replacement:
-    """Axes that are merged, moved and split again could have been moved as they were."""
+    """Replace a Reshape that merges axes, a Transpose and a Reshape back with one Transpose."""
     match x:
         case Tensor(Transpose(perm), [Tensor(Reshaping(), [source, *_]) as merged]):
             groups = source.shape and merged.shape and _groups(source.shape, merged.shape)

@@ -1,4 +1,4 @@
-"""Removing and merging slices, joins, gathers and padding."""
+"""Removing and merging Slice, Concat, Split, Gather and Pad nodes."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ def _shared_axes(rank: int, first: tuple[int, ...], second: tuple[int, ...]) -> 
 def constant_slice_stop(
     b: Rewriter, op: Slice, x: Tensor, starts: Tensor, stops: Tensor
 ) -> Replacement:
-    """A computed stop that is a fixed distance from the end needs no computing."""
+    """Replace a computed stop with a constant, if it is fixed or a fixed distance from the end."""
     if stops.weight or stops.fact.entries is None or x.shape is None or min(op.steps) < 0:
         return None
     fixed = []
@@ -57,7 +57,7 @@ def constant_slice_stop(
 
 
 def _run_of(x: Tensor) -> tuple[int, int, int] | None:
-    """The axis, start and stop, if `x` is a fixed run of a static axis of its first operand."""
+    """`(axis, start, stop)`, if `x` is a constant, non-empty, step-1 Slice of one static axis."""
     match x:
         case Tensor(Slice([axis], [1]), [source, starts, stops]) if source.shape is not None:
             size, first, last = source.shape[axis], starts.fact.ints, stops.fact.ints
@@ -88,7 +88,7 @@ def _part_of_concat(x: Tensor, axis: int, start: int, stop: int) -> Tensor | Non
 
 @rule(Slice)
 def slices_as_split(b: Rewriter, op: Slice, x: Tensor, *bounds: Tensor) -> Replacement:
-    """Slices that share out an axis become one Split. Each finds its own part of it."""
+    """Replace Slices that partition an axis with one Split. The rule fires once per Slice."""
     own = _run_of(b.root.output)
     if own is None or len(x.consumers) > 64:
         return None
@@ -110,7 +110,7 @@ def slices_as_split(b: Rewriter, op: Slice, x: Tensor, *bounds: Tensor) -> Repla
 
 @rule(Concat)
 def simplify_concat(b: Rewriter, op: Concat, *parts: Tensor) -> Replacement:
-    """Leaves out empty parts, takes in nested joins, and undoes a Split."""
+    """Drop empty inputs, flatten nested Concats, and cancel a Concat of a Split's outputs."""
     if any(part.shape is None for part in parts):
         return None
     axis = resolve_axis(op.axis, parts[0].rank)
@@ -137,7 +137,7 @@ def simplify_split(b: Rewriter, op: Split, x: Tensor, *sizes: Tensor) -> Replace
 
 @rule(Gather)
 def drop_gather_in_order(b: Rewriter, op: Gather, x: Tensor, indices: Tensor) -> Replacement:
-    """Indices that count through the whole axis only give it another shape."""
+    """Replace a Gather of all the indices of an axis, in order, with a reshape."""
     if x.shape is None or indices.shape is None or op.batch_dims:
         return None
     if indices.fact.size != x.shape[op.axis] or not counts_from_zero(indices):
@@ -146,7 +146,7 @@ def drop_gather_in_order(b: Rewriter, op: Gather, x: Tensor, indices: Tensor) ->
 
 
 def counts_from_zero(indices: Tensor) -> bool:
-    """Are its elements 0, 1, 2 and so on, in order?"""
+    """Are the indices 0, 1, 2 and so on, in order?"""
     while indices.fact.ints is None and isinstance(indices.op, Reshaping):
         indices = indices.operands[0]
     if (known := indices.fact.ints) is not None:
@@ -174,7 +174,7 @@ def drop_empty_padding(
 
 @rule(Slice, Gather, Reshaping)
 def part_of_fill(b: Rewriter, op: Slice | Gather | Reshaping, x: Tensor, *_: Tensor) -> Replacement:
-    """Any part of a tensor that is filled with one value is filled with it."""
+    """Replace a slice, gather or reshape of a broadcast scalar with a broadcast of that scalar."""
     shape = b.root.output.fact.static_shape
     if isinstance(x.op, Expand) and x.operands[0].shape == () and shape is not None:
         return b.expand(x.operands[0], shape)
