@@ -17,7 +17,7 @@ FORMATS: list[Format] = [  # a file belongs to the first that recognises it
 
 
 def format_named(name: str) -> Format:
-    """Case does not matter."""
+    """Look up a format by name, ignoring case."""
     for format_ in FORMATS:
         if format_.name.lower() == name.lower():
             return format_
@@ -30,6 +30,6 @@ def format_options() -> dict[str, FormatOption]:
 
 
 def listed(formats: list[Format] = FORMATS, conjunction: str = "or") -> str:
-    """Their names, for a message."""
+    """The formats' names as a phrase for a message, such as "IR, ONNX or TensorFlow"."""
     *others, last = sorted((format_.name for format_ in formats), key=str.lower)
     return f"{', '.join(others)} {conjunction} {last}" if others else last

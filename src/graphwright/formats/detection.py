@@ -1,4 +1,4 @@
-"""Finding the model that a path stands for, detecting its format, and reading it."""
+"""Locating the model file for a path, detecting its format, and reading it."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from graphwright.formats.io.model_file import ModelFile
 from graphwright.graph import Model
 
 _NAMES_SHOWN = 12
-_MAGIC_BYTES = 4096  # enough to name any file that we do not read
+_MAGIC_BYTES = 4096  # enough to identify any unsupported file type
 
 
 def read_model(source: Path | bytes, request: Request) -> Model:
@@ -28,7 +28,7 @@ def read_model(source: Path | bytes, request: Request) -> Model:
     except OSError as error:
         raise GraphwrightError(f"cannot read it: {error.strerror or error}") from error
     except RecursionError:
-        raise Unsupported("the model is nested too deeply, or a body holds itself") from None
+        raise Unsupported("the model is nested too deeply, or a subgraph contains itself") from None
 
 
 def _read(file: ModelFile, request: Request) -> Model:
@@ -38,14 +38,14 @@ def _read(file: ModelFile, request: Request) -> Model:
         raise InvalidModel("the file is empty", "Download or export it again.")
     if refusal := _refusal(file):
         raise refusal
-    cause = f"it does not start as a model in {listed()} format does"
+    cause = f"its first bytes are not those of a model in {listed()} format"
     hint = "Name the file that holds the graph, not the weights. If you did, download it again."
     if not (format_ := _first(file, Match.MAYBE)):
         raise InvalidModel(cause, hint)
     try:
         return _read_as(format_, file, request)
     except InvalidModel as error:
-        if error.places:  # it got as far as a node, so the format is right
+        if error.places:  # the error names a node, so the format was guessed right
             raise
         cause += f"; as {format_.name}, {error.cause}"
         raise InvalidModel(cause, hint) from error
@@ -77,13 +77,13 @@ def _located(path: Path) -> Path | bytes:
 
 
 def _graph_file(folder: Path) -> Path | None:
-    """The file that stands for a folder that is itself a model, such as a SavedModel."""
+    """The graph file of a folder that is itself a model, such as a SavedModel."""
     files = (folder / name for format_ in FORMATS for name in format_.folder_files)
     return next(filter(Path.is_file, files), None)
 
 
 def _only_model(folder: Path) -> Path:
-    """The one model in a folder or, if that has none, in the folders within it."""
+    """The only model in a folder or, if it has none, in its direct subfolders."""
     entries = _visible(folder.iterdir())
     models = list(filter(_is_model, entries))
     models = models or list(filter(_is_model, _visible(folder.glob("[!.]*/*"))))
@@ -105,7 +105,7 @@ def _visible(paths: Iterable[Path]) -> list[Path]:
 
 
 def _is_model(path: Path) -> bool:
-    """A broken file counts if its suffix says that it is a model, so that its fault is reported."""
+    """A corrupt file with a model's suffix counts too, so that its parse error is reported."""
     if not path.is_file():
         return _graph_file(path) is not None
     name = path.name.lower()

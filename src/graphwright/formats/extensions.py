@@ -1,4 +1,4 @@
-"""What extensions have added. It takes precedence over graphwright's own tables."""
+"""Readers, writers and rules that extensions register. They override the built-in ones."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 class Extensions:
-    """Readers and writers are by the format's name, and then by the op."""
+    """Readers and writers are keyed by format name, then by op."""
 
     def __init__(self) -> None:
         self.readers: defaultdict[str, dict[str, Callable[..., Any]]] = defaultdict(dict)
@@ -21,4 +21,4 @@ class Extensions:
 
 
 REGISTERED = Extensions()
-"""What `graphwright.extension` adds to, and what a conversion uses unless it is given others."""
+"""The default set for a conversion. `graphwright.extension` registers into it."""

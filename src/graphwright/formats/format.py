@@ -1,4 +1,4 @@
-"""What the rest of graphwright knows about a file format."""
+"""The `Format` record: a file format's detection, options, reader, writer and runtime."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ T = TypeVar("T")
 
 
 class Lazy(Record, Generic[T]):
-    """A name in a module that is imported only when the name is needed."""
+    """A reference to a module attribute. The module is imported on `load`."""
 
     module: str
     name: str
@@ -31,7 +31,7 @@ class Lazy(Record, Generic[T]):
 
 
 class Match(Enum):
-    """How much the start of a file looks like a format."""
+    """How well a file's first bytes match a format."""
 
     NO = auto()
     MAYBE = auto()  # worth a try, if nothing else recognises the file
@@ -39,9 +39,9 @@ class Match(Enum):
 
 
 class FormatOption(Record):
-    """A keyword of `load` and `convert`, and the flag of the same name, that a format adds.
+    """A format-specific keyword of `load` and `convert`, and the flag of the same name.
 
-    The reader finds what `parse` makes of its value in `request.options`.
+    The format receives `parse(value)` in `request.options`.
     """
 
     name: str
@@ -56,18 +56,18 @@ class FormatOption(Record):
 
 
 class Format(Record):
-    """Each format's package has one, as `FORMAT` in its `__init__.py`."""
+    """A file format. Each format's package defines one as `FORMAT` in its `__init__.py`."""
 
     name: str  # as messages spell it
     sniff: Callable[[ModelFile], Match]
     read: Lazy[Callable[[ModelFile, Request], Model]]
     operators: Lazy[Operators]
     options: tuple[FormatOption, ...] = ()
-    runtime: Lazy[type[Native]] | None = None  # the reference for `verify`; else the evaluator is
+    runtime: Lazy[type[Native]] | None = None  # reference for `verify`; None uses the evaluator
     target: Lazy[type[Target]] | None = None  # if it can be written
 
     suffix: str = ""  # of its graph files
-    owns_suffix: bool = False  # no other kind of file has it, so even a broken file is a model
-    weight_files: str = ""  # a regular expression for the ends of names that are never a model's
-    folder_files: tuple[str, ...] = ()  # a folder with one of these is a model: that file
+    owns_suffix: bool = False  # the suffix is unique, so even a corrupt file is a model
+    weight_files: str = ""  # regex for the suffixes of weight files, which are never models
+    folder_files: tuple[str, ...] = ()  # graph file names that mark a folder as a model
     remarks: str = ""  # Markdown for its section of docs/ops.md

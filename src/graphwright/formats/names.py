@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 
 class Names:
-    """Hands out each name once. A made-up name is never empty, nor one of the `reserved`."""
+    """Allocates unique names. A generated name is never empty, nor one of the `reserved`."""
 
     def __init__(self, reserved: Iterable[str] = ()) -> None:
         self._reserved = set(reserved)
@@ -15,7 +15,7 @@ class Names:
         self._suffixes: Counter[str] = Counter()
 
     def claim(self, name: str) -> str:
-        """The name itself, even a reserved one, unless it is taken."""
+        """Take `name`, even if it is reserved. If it is already taken, add a numeric suffix."""
         if name in self._taken:
             return self.fresh(name)
         self._taken.add(name)

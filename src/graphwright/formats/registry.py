@@ -12,15 +12,15 @@ V = TypeVar("V")
 
 
 class Registry(Generic[K, V]):
-    """Importing the modules of `package` fills the table.
+    """A lazy table, which the modules of `package` fill as they are imported.
 
-    The package's generated `index` module says which one registers each op, by `name_of` its key.
-    `make generated` writes it. A table without a package needs no index.
+    The package's `index` module, written by `make generated`, gives the module for each
+    `name_of(key)`. A table without a package needs no index.
     """
 
     def __init__(self, package: str | None = None, name_of: Callable[[K], str] = str) -> None:
         self.package, self.name_of = package, name_of
-        self.entries: dict[K, V] = {}  # those that are imported so far
+        self.entries: dict[K, V] = {}  # from the modules imported so far
 
     def add(self, key: K, value: V) -> None:
         if key in self.entries:

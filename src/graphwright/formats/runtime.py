@@ -1,4 +1,4 @@
-"""What runs a model. A runtime is imported only when it is opened, and with its telemetry off."""
+"""Base classes for runtimes. Each library is imported on first use, with telemetry off."""
 
 from __future__ import annotations
 
@@ -27,11 +27,11 @@ DEFAULT_SETTINGS = Settings()
 
 
 class Refusal(UsageError):
-    """A runtime would not load a model, or run it on some inputs."""
+    """A runtime failed to load a model, or to run it on some inputs."""
 
 
 class Runtime:
-    """One model, ready to run. Tensors go by the names that they have in `model`."""
+    """A loaded model, ready to run. Tensors are addressed by their names in `model`."""
 
     label: str
 
@@ -39,7 +39,7 @@ class Runtime:
         self.model = model
 
     def run(self, inputs: Mapping[str, Any], names: Sequence[str] | None = None) -> Values:
-        """The outputs, or else the tensors in `names`. No run leaves any state."""
+        """Compute the tensors in `names`, by default the outputs. No state is kept between runs."""
         raise NotImplementedError
 
     def exposes(self, name: str) -> bool:
@@ -82,13 +82,13 @@ class Native(Runtime):
             yield
         except (GraphwrightError, MemoryError):
             raise
-        except Exception as error:  # the runtimes' errors share no narrower class
+        except Exception as error:  # the runtimes' exceptions have no common base class
             text = " ".join(str(getattr(error, "message", error)).split())
             raise Refusal(f"{self.label} says: {text[:500]}") from error
 
 
 def _plain(value: Any) -> Any:
-    """A value in the form that the evaluator gives it."""
+    """Convert a runtime's output to the evaluator's form: arrays, lists and decoded strings."""
     if value is None or isinstance(value, list):
         return [_plain(item) for item in value or ()]
     array = np.asarray(value)

@@ -1,4 +1,4 @@
-"""Naming the files that people mistake for a model that we read."""
+"""Identifying unsupported files by their magic bytes, to give a specific error and hint."""
 
 from __future__ import annotations
 
@@ -12,8 +12,8 @@ _WEIGHTS_ONLY = "It holds no graph. Export the model to ONNX from the framework 
 _ORIGINAL = "Convert the model that it was made from."
 _UNPACK = "Unpack it, and name the model inside."
 
-# A pattern for the first bytes, what the file then is, and what to try. The first match counts.
-_MISHAPS = (
+# Rows are (pattern for the first bytes, file type, hint). The first match wins.
+_FAILED_DOWNLOADS = (
     (
         _TEXT + rb"version https://git-lfs",
         "a Git LFS pointer",
@@ -61,7 +61,7 @@ _FORMATS = (
 
 def refusal_of(head: bytes) -> GraphwrightError | None:
     """The error for a file that starts with these bytes, if we can tell what it is."""
-    for pattern, what, hint in _MISHAPS:
+    for pattern, what, hint in _FAILED_DOWNLOADS:
         if re.match(pattern, head, re.DOTALL):
             return InvalidModel(f"it is {what}, not a model", hint)
     for pattern, what, hint in _FORMATS:

@@ -1,1 +1,1 @@
-"""What the writers of all formats share."""
+"""Export code that all formats share: the target interface, lowering and fp16 checks."""

@@ -1,4 +1,4 @@
-"""Whether f16 can hold a weight, with nothing lost but rounding."""
+"""Checking that a weight converts to fp16 without overflow or harmful underflow."""
 
 from __future__ import annotations
 
@@ -15,9 +15,11 @@ _TINY = 2.0**-17  # below this, f16 keeps under 8 bits of a value
 def fits_fp16(
     weight: Weight, *, is_bulk: bool, take: Callable[[Array], object] | None = None
 ) -> bool:
-    """One tiny value among a bulk of others does no harm. Elsewhere it may be a divisor.
+    """True if no value overflows fp16, and few enough underflow.
 
-    `take` is given each chunk that does not overflow, so that a weight need be read only once.
+    With `is_bulk`, up to half of the nonzero values may underflow. Otherwise none may, as it could
+    be a divisor. `take` receives each chunk that does not overflow, so that the weight is read only
+    once.
     """
     tiny = nonzero = 0
     for chunk in weight.chunks():

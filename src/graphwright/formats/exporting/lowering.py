@@ -1,4 +1,4 @@
-"""The last step before writing: every node becomes one that the format has."""
+"""Lowering: replacing each of our ops with ops of the target format."""
 
 from __future__ import annotations
 
@@ -16,14 +16,14 @@ from graphwright.rewrite import Replacement, Rewriter, rewrite, rule
 
 W = TypeVar("W", bound=Rewriter)
 Lowerer: TypeAlias = Callable[..., Replacement]
-"""`(b, op, *inputs)`, like a rule. What it builds from core ops is lowered in turn.
+"""An op's writer, called like a rule: `(b, op, *inputs)`. Core ops it builds are lowered too.
 
-It returns None to have a composite decomposed, and raises Unsupported to refuse.
+It returns None to have a composite decomposed, and raises Unsupported to reject the node.
 """
 
 
 class Lowerers(Registry[type[Op], Lowerer]):
-    """A format's function for each op."""
+    """A format's table of writers, by op class."""
 
     def __init__(self, package: str) -> None:
         super().__init__(package, lambda kind: f"{kind.dialect}.{kind.__name__}".lstrip("."))
@@ -43,7 +43,7 @@ def lower(
     find: Callable[[type[Op]], Lowerer | None],
     builder: Callable[[Graph], W],
 ) -> None:
-    """Raises one error that lists every op that the format cannot hold."""
+    """Lower the graph in place. Raises one error that lists every unsupported op."""
     refused: dict[Node, str] = {}
 
     @rule(Op)
@@ -72,12 +72,12 @@ def lower(
 
 
 def _refusal(format_name: str, left: list[tuple[Node, str]]) -> Unsupported:
-    # What follows an op of unknown type may have failed for that reason alone.
-    def is_knock_on(node: Node) -> bool:
+    # A consumer of an untyped tensor may have failed only because its producer is unknown.
+    def is_secondary(node: Node) -> bool:
         untyped = any(t is not None and t.dtype is DType.dynamic for t in node.arguments)
         return untyped and getattr(node.op, "reason", "") != UNKNOWN_OP
 
-    causes = [(node, reason) for node, reason in left if not is_knock_on(node)] or left
+    causes = [(node, reason) for node, reason in left if not is_secondary(node)] or left
     keys = [(node.origin.kind if node.origin else node.op.kind, reason) for node, reason in causes]
     first = {key: node for key, (node, _) in reversed(list(zip(keys, causes, strict=True)))}
     lines = []

@@ -1,4 +1,4 @@
-"""What the pipeline needs to know of the format that it writes."""
+"""The `Target` interface, through which the pipeline lowers and writes a model."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ class Written(Record):
 
 
 class Target(Record):
-    """A format with its options. A subclass has a field for each other option that it takes."""
+    """An output format with its options. A subclass adds a field for each option of its own."""
 
     fp16: bool = False
     extensions: Extensions = REGISTERED
@@ -30,18 +30,18 @@ class Target(Record):
     is_reshapeable: ClassVar[bool] = False  # its runtime lets users change an input's static dims
 
     def for_model(self, model: Model) -> Self:
-        """The target with the options settled that depend on the source."""
+        """A copy with the source-dependent options, such as the opset, filled in."""
         return self
 
     def rules(self) -> Sequence[Rule]:
-        """What makes a legal graph smaller in this format alone. They run last."""
+        """Format-specific peephole rules that shrink a legalised graph. They run last."""
         return ()
 
     def writer_of(self, kind: type[Op]) -> Lowerer | None:
         return self.extensions.writers[self.format].get(kind) or self.writers.get(kind)
 
     def supports(self, kind: type[Op]) -> bool:
-        """Can it hold such an op whole? If not, a composite is decomposed, and never fused."""
+        """True if the format has the op. A composite that it lacks is decomposed, never fused."""
         raise NotImplementedError
 
     def lower(self, model: Model) -> None:
@@ -49,7 +49,7 @@ class Target(Record):
         raise NotImplementedError
 
     def reduce_precision(self, model: Model) -> None:
-        """Move to f16 what a lowered model can have in f16."""
+        """Convert a lowered model to fp16 wherever that is safe."""
         raise NotImplementedError
 
     def write(self, model: Model, path: Path, progress: Progress | None = None) -> Written:

@@ -1,1 +1,1 @@
-"""What the readers of all formats share."""
+"""Import code that all formats share: source graphs, load options, cutting and scheduling."""

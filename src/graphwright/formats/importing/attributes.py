@@ -1,4 +1,4 @@
-"""A source node as its reader function sees it, whatever the format."""
+"""Format-independent access to a source node's attributes, for readers."""
 
 from __future__ import annotations
 
@@ -15,9 +15,10 @@ Float = float
 
 
 class NodeView:
-    """An attribute without a default is required. One that no reader asks for is refused.
+    """A source node's attributes and outputs. A format's subclass implements `_decode`.
 
-    A format's subclass implements `_decode`.
+    An attribute fetched without a default is required. One that the reader never fetches makes the
+    node unsupported.
     """
 
     def __init__(self, op_type: str, attributes: Iterable[str], outputs: Sequence[str]) -> None:
@@ -26,14 +27,14 @@ class NodeView:
         self.unread = set(self._present)
 
     def wants(self, output: Int) -> bool:
-        """Is this optional output asked for?"""
+        """True if the source node has this optional output."""
         return output < self.output_count and bool(self._outputs[output])
 
     def has(self, name: str) -> bool:
         return name in self._present
 
     def ignore(self, *names: str) -> None:
-        """For attributes that cannot change the results."""
+        """Accept attributes without reading them, because they cannot change the results."""
         self.unread.difference_update(names)
 
     def int(self, name: str, default: D | EllipsisType = ...) -> Int | D:
@@ -49,10 +50,10 @@ class NodeView:
         return self._get(name, "string", default)  # type: ignore[no-any-return]
 
     def choice(self, name: str, default: str, meanings: Mapping[str, D]) -> D:
-        """What a string attribute's value stands for."""
+        """Look up a string attribute's value in `meanings`."""
         value = self.string(name, default)
         if value not in meanings:
-            raise Unsupported(f"{name} is {value!r}, which is none of {', '.join(meanings)}")
+            raise Unsupported(f"{name} is {value!r}, but must be one of {', '.join(meanings)}")
         return meanings[value]
 
     def word(self, name: str, default: str, literal: object) -> Any:
@@ -80,5 +81,5 @@ class NodeView:
         return self._decode(name, kind)
 
     def _decode(self, name: str, kind: str) -> object:
-        """The value of an attribute that is present. `kind` is the name of the method asking."""
+        """Decode an attribute that is present. `kind` names the getter, such as "ints"."""
         raise NotImplementedError

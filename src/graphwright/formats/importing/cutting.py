@@ -1,4 +1,4 @@
-"""The part of reading that all formats share: cut, freeze, then import node by node."""
+"""Building a model from a source graph: cut it, freeze inputs, then import each node."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ Scope: TypeAlias = MutableMapping[str, Tensor]
 Convert: TypeAlias = Callable[[Builder, SourceNode[P], Scope], Sequence[Tensor | None]]
 """Builds one source node from the tensors in scope, and returns its outputs."""
 
-_Axis: TypeAlias = tuple[str, int]  # of an input
+_Axis: TypeAlias = tuple[str, int]  # an input's name, and an axis
 
 
 def build_model(source_graph: SourceGraph[P], request: Request, convert: Convert[P]) -> Model:
@@ -42,11 +42,11 @@ def build_model(source_graph: SourceGraph[P], request: Request, convert: Convert
         source_graph, request = resolve(source_graph, request)
     cut = _Cut(source_graph, request, convert)
     model = cut.build()
-    return cut.loosened(model) if request.reshapeable else model
+    return cut.reshapeable(model) if request.reshapeable else model
 
 
 class _Cut(Generic[P]):
-    """The part of a source that a request needs."""
+    """The subgraph of the source between the requested inputs and outputs."""
 
     def __init__(self, source_graph: SourceGraph[P], request: Request, convert: Convert[P]) -> None:
         self._convert = convert
@@ -80,7 +80,7 @@ class _Cut(Generic[P]):
         for node in self._nodes:
             b.created.clear()
             for name, tensor in import_node(b, node, scope, convert or self._convert).items():
-                if name not in self._inputs:  # else it is cut, and needed for another output
+                if name not in self._inputs:  # a cut tensor is an input, not this node's output
                     scope[name] = tensor
                     if name not in given:
                         tensor.names.append(name)
@@ -92,15 +92,15 @@ class _Cut(Generic[P]):
         _remove_unused_helpers(b.graph)
         return model
 
-    def loosened(self, static: Model) -> Model:
-        """The model again, relying on a static dim only where a node cannot be read without it."""
+    def reshapeable(self, static: Model) -> Model:
+        """Rebuild the model with symbolic input dims, except those a node needs to be static."""
         loose = {
             (parameter.name, axis)
             for parameter in static.graph.parameters
             for axis, dim in enumerate(parameter.declared.shape or ())
             if isinstance(dim, int) and not parameter.declared.items
         }
-        unread = {node.origin for node in static.graph.walk() if _is_vague(node)}
+        unread = {node.origin for node in static.graph.walk() if _is_opaque_or_unranked(node)}
         needed: set[_Axis] = set()
 
         def attempt(axes: set[_Axis]) -> Model | None:
@@ -112,7 +112,7 @@ class _Cut(Generic[P]):
         model, pinned = None, set[_Axis]()
         while pinned != loose and not (model := attempt(loose - pinned)):
             pinned |= (loose - pinned) & needed or loose
-        for axis in sorted(pinned):  # a node may need fewer dims than it is given
+        for axis in sorted(pinned):  # retry each: a failure pins all dims that reach the node
             if looser := attempt(loose - pinned | {axis}):
                 model = looser
                 pinned.remove(axis)
@@ -130,7 +130,10 @@ class _Cut(Generic[P]):
         node: SourceNode[P],
         scope: Scope,
     ) -> Sequence[Tensor | None]:
-        """Fail where less is understood than with static dims, and note the dims that it takes."""
+        """Import a node, but fail if symbolic dims make it opaque or lose an output's rank.
+
+        Records in `needed` the input axes that the node's inputs depend on.
+        """
         facts = [scope[name].fact for name in (*node.inputs, *node.implicit) if name in scope]
         sizes = [dim for fact in facts for dim in (*(fact.shape or ()), *(fact.entries or ()))]
         serials = {symbol.serial for symbol in dims.symbols_of(*sizes)}
@@ -142,13 +145,13 @@ class _Cut(Generic[P]):
         outputs = self._convert(b, node, scope)
         inner = (new for made in b.created for body in made.op.bodies for new in body.walk())
         for new in (*b.created, *inner):
-            if _is_vague(new) and new.origin not in unread:
+            if _is_opaque_or_unranked(new) and new.origin not in unread:
                 raise Unsupported("it needs static dims")
         return outputs
 
 
 def _remove_unused_helpers(graph: Graph) -> None:
-    """Remove the unused nodes that readers added. Those of the source have named outputs."""
+    """Remove the unused nodes that readers added. Source nodes have named outputs, and stay."""
     for node in reversed(list(graph.nodes)):  # consumers come after their producers
         if (
             node.is_unused
@@ -158,7 +161,7 @@ def _remove_unused_helpers(graph: Graph) -> None:
             graph.remove(node)
 
 
-def _is_vague(node: Node) -> bool:
+def _is_opaque_or_unranked(node: Node) -> bool:
     return isinstance(node.op, Opaque) or any(tensor.shape is None for tensor in node.outputs)
 
 
@@ -174,7 +177,7 @@ def import_node(
     except (AttributeError, TypeError) as error:
         raise InternalError(error).within(node.origin) from error
     except (ArithmeticError, LookupError, ValueError) as error:
-        cause = f"its inputs or attributes make no sense ({type(error).__name__}: {error})"
+        cause = f"its inputs or attributes are invalid ({type(error).__name__}: {error})"
         hint = "If the model runs in its own framework, please report this."
         raise InvalidModel(cause, hint).within(node.origin) from error
     named = {}
@@ -188,7 +191,7 @@ def import_node(
 
 
 def _inner_spec(source_graph: SourceGraph[P], convert: Convert[P], spec: InputSpec) -> InputSpec:
-    """The type and shape that an inner tensor has in the whole model, if that can be read."""
+    """Infer an inner tensor's type and shape from the uncut model, if that can be imported."""
     edges, fact, cause = source_graph.edges, Fact(DType.dynamic, None), ""
     nodes = [
         SourceNode(n.origin, [edges.get(x, x) for x in n.inputs], n.outputs, n.payload, n.implicit)

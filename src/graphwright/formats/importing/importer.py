@@ -1,4 +1,4 @@
-"""Turning a format's nodes into our ops."""
+"""The `Importer` base class, which builds our ops from a format's nodes."""
 
 from __future__ import annotations
 
@@ -21,9 +21,9 @@ Tensors: TypeAlias = Sequence[Tensor | None]  # None is an input or output that 
 
 
 class Importer(ABC, Generic[P]):
-    """A format's subclass decodes attributes, and may supply constants and opaque nodes' facts.
+    """Imports source nodes. A subclass decodes attributes, and may supply weights and opaque ops.
 
-    `P` is the format's own node: the `payload` of each `SourceNode`.
+    `P` is the format's own node type: the `payload` of each `SourceNode`.
     """
 
     format: ClassVar[str]
@@ -38,7 +38,7 @@ class Importer(ABC, Generic[P]):
         return build_model(graph, self.request, self.convert_node)
 
     def convert_node(self, b: Builder, node: SourceNode[P], scope: Scope) -> Tensors:
-        """The node's outputs. One that is refused becomes an opaque node, and leaves no others."""
+        """Import a node. If it is unsupported, roll back and build an opaque node instead."""
         if (weight := self.constant(node)) is not None:
             return [b.constant(weight)]
         inputs, start = [scope[name] if name else None for name in node.inputs], len(b.created)
@@ -57,7 +57,7 @@ class Importer(ABC, Generic[P]):
         scope: Scope,
         roots: Iterable[SourceNode[P]] = (),
     ) -> list[Tensor]:
-        """Import the `roots` of a branch, loop or function, and what its outputs need.
+        """Import a branch, loop or function body: its `roots`, and the nodes its outputs need.
 
         `scope` holds the body's inputs, and gains the tensors that are built.
         """
@@ -73,7 +73,7 @@ class Importer(ABC, Generic[P]):
 
     @abstractmethod
     def view(self, node: SourceNode[P], scope: Scope) -> NodeView:
-        """The node as its reader function sees it."""
+        """The `NodeView` to pass to the node's reader."""
 
     def constant(self, node: SourceNode[P]) -> Weight | None:
         """The value of a node that is a weight, and so needs no reader."""
@@ -90,7 +90,7 @@ class Importer(ABC, Generic[P]):
     def opaque(
         self, b: Builder, node: SourceNode[P], inputs: Tensors, scope: Scope, error: Unsupported
     ) -> Sequence[Tensor]:
-        """Stand in for a node that was refused. By default, nothing is known of its outputs."""
+        """Build an opaque node for an unsupported op. By default, its output facts are unknown."""
         facts = (Fact(DType.dynamic, None),) * len(node.outputs)
         op = Opaque(self.format, node.origin.kind, outputs=facts, reason=error.one_line)
         return b.node(op, *inputs).outputs

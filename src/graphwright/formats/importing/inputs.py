@@ -22,7 +22,7 @@ P = TypeVar("P")
 
 class ModelInput(Record):
     spec: InputSpec
-    inner_type: DType | None = None  # what the nodes that read it expect, if that may be another
+    inner_type: DType | None = None  # the type its consumers expect; a cast is added if needed
 
 
 def declared_fact(symbols: SymbolTable, spec: InputSpec) -> Fact:
@@ -40,7 +40,7 @@ def declared_fact(symbols: SymbolTable, spec: InputSpec) -> Fact:
 
 
 def spec_of(name: str, fact: Fact) -> InputSpec:
-    """An input that takes what the fact describes. Equal formulas become one symbol."""
+    """The input spec for a fact. Dims with equal formulas share one symbol."""
 
     def dim_of(dim: Dim) -> DimSpec:
         if isinstance(dim, int):
@@ -61,7 +61,7 @@ def spec_of(name: str, fact: Fact) -> InputSpec:
 def settle_inputs(
     source_graph: SourceGraph[P], request: Request, inner_spec: Callable[[InputSpec], InputSpec]
 ) -> dict[str, ModelInput]:
-    """The source's inputs and then the cuts, each by the name that nodes read it under."""
+    """The source's inputs, then the cut tensors, keyed by the name that their consumers use."""
     declared = {spec.name: spec for spec in source_graph.inputs}
     inputs = {name: ModelInput(spec) for name, spec in declared.items()}
     for spec in request.inputs:
@@ -77,7 +77,9 @@ def _completed(spec: InputSpec, source: InputSpec) -> ModelInput:
     expected = None if source.dtype is DType.dynamic else source.dtype
     dtype = spec.dtype or source.dtype
     if expected and dtype and dtype is not expected and not (dtype.is_real and expected.is_real):
-        raise UsageError(f"{spec.name!r} is {expected}, and cannot be made from {dtype}")
+        raise UsageError(
+            f"{spec.name!r} is {expected}, and an input of type {dtype} cannot be cast to it"
+        )
     shape = source.shape if spec.shape is None else spec.shape
     if spec.shape and source.shape and len(spec.shape) == len(source.shape):
         pairs = zip(spec.shape, source.shape, strict=True)  # a ? keeps a dim's name
@@ -89,7 +91,7 @@ def _completed(spec: InputSpec, source: InputSpec) -> ModelInput:
 
 
 def _with_shared_bounds(inputs: dict[str, ModelInput]) -> dict[str, ModelInput]:
-    """What is said of a name in one place is true of it everywhere."""
+    """Intersect the bounds given for each dim label, and apply them wherever it occurs."""
     spans: dict[str | None, DynamicDim] = {}
     for dim in (dim for entry in inputs.values() for dim in entry.spec.shape or ()):
         if isinstance(dim, DynamicDim) and dim.label is not None:
@@ -111,7 +113,7 @@ def _with_shared_bounds(inputs: dict[str, ModelInput]) -> dict[str, ModelInput]:
 
 
 def in_order(inputs: dict[str, ModelInput], listed: Iterable[str]) -> dict[str, ModelInput]:
-    """A request that names every input also gives their order."""
+    """Order the inputs as `listed`, if that names all of them."""
     places = {name: index for index, name in enumerate(listed)}
     if not all(entry.spec.name in places for entry in inputs.values()):
         return inputs
@@ -119,7 +121,10 @@ def in_order(inputs: dict[str, ModelInput], listed: Iterable[str]) -> dict[str, 
 
 
 def add_input(b: Builder, entry: ModelInput, loose: Container[tuple[str, int]]) -> Tensor:
-    """The static dims at the `loose` axes are declared, but nothing may rely on them."""
+    """Add an input, or a constant if it is frozen.
+
+    A static dim at a `loose` axis is declared as given, but inference sees a symbol.
+    """
     spec, symbols = entry.spec, b.graph.symbols
     if spec.value is not None:
         tensor = b.constant(_frozen(spec))
@@ -155,7 +160,7 @@ def _frozen(spec: InputSpec) -> Array:
 
 
 def _typed(name: str, value: Any, dtype: DType | None) -> Array:
-    """No value changes on the way, but for the rounding of floats."""
+    """Convert a frozen value to `dtype`. Any change but float rounding is an error."""
     if dtype is DType.string:
         return np.array(value, object).astype(str)
     given = np.array(value)

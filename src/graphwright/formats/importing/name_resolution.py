@@ -1,4 +1,4 @@
-"""Finding the tensors that a request names."""
+"""Resolving the tensor, node and port names in a request to tensors of the source graph."""
 
 from __future__ import annotations
 
@@ -18,12 +18,11 @@ _INPUT_PORT = re.compile(r"(?P<port>[0-9]{1,9}):(?P<node>.+)", re.DOTALL)
 
 
 def resolve(source_graph: SourceGraph[P], request: Request) -> tuple[SourceGraph[P], Request]:
-    """The request in the names of tensors alone, and a source graph that has all of them.
+    """Rewrite the request to use tensor names only, and return it with the matching source graph.
 
-    Where one edge is to be cut, the graph gains a second name for its tensor, which only that
-    edge uses.
+    To cut a single edge, the graph gains an alias of the tensor, which only that edge uses.
     """
-    places = _Places(source_graph)
+    places = _NameResolver(source_graph)
     names = places.names
     outputs = [
         tensor
@@ -51,7 +50,7 @@ def resolve(source_graph: SourceGraph[P], request: Request) -> tuple[SourceGraph
 
 def _with_shapes(specs: list[InputSpec], request: Request) -> list[InputSpec]:
     if any(spec.shape is not None for spec in specs):
-        raise UsageError("shapes are given both with the inputs' names and apart from them")
+        raise UsageError("shapes are given both with the inputs' names and as a separate list")
     if len(specs) != len(request.shapes):
         names = ", ".join(repr(spec.name) for spec in specs)
         raise UsageError(
@@ -74,8 +73,8 @@ def _merged(specs: Iterable[InputSpec]) -> tuple[InputSpec, ...]:
     return tuple(merged.values())
 
 
-class _Places(Generic[P]):
-    """The exact name of a tensor always wins. Then come a node's name, and its ports."""
+class _NameResolver(Generic[P]):
+    """Resolves a name: first as a tensor, then as a node, then as a node's port."""
 
     def __init__(self, source_graph: SourceGraph[P]) -> None:
         self.source_graph = source_graph
@@ -97,7 +96,7 @@ class _Places(Generic[P]):
         return [(node.inputs if is_input else node.outputs)[port]]
 
     def input(self, place: str) -> str:
-        """A node is cut at its first input, so that it stays."""
+        """The tensor to cut at. A node name means its first input, so that the node is kept."""
         if tensor := self._tensor(place):
             return tensor
         if place in self._nodes:
@@ -136,13 +135,13 @@ class _Places(Generic[P]):
 
     def _split_edge(self, node: SourceNode[P], port: int, name: str) -> str:
         inputs = [*node.inputs[:port], name, *node.inputs[port + 1 :]]
-        twin = SourceNode(node.origin, inputs, node.outputs, node.payload, node.implicit)
+        rewired = SourceNode(node.origin, inputs, node.outputs, node.payload, node.implicit)
         source_graph = self.source_graph
         self.source_graph = source_graph.replace(
-            nodes=[twin if other is node else other for other in source_graph.nodes],
-            roots=[twin if other is node else other for other in source_graph.roots],
+            nodes=[rewired if other is node else other for other in source_graph.nodes],
+            roots=[rewired if other is node else other for other in source_graph.roots],
             edges={**source_graph.edges, name: node.inputs[port]},
         )
-        self._nodes[node.origin.name] = [twin]
+        self._nodes[node.origin.name] = [rewired]
         self._tensors.add(name)
         return name

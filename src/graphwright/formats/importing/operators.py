@@ -17,11 +17,14 @@ from graphwright.ops.elementwise import Select, Unary
 F = TypeVar("F", bound=Callable[..., Any])
 
 Reader: TypeAlias = Callable[..., "Tensor | Sequence[Tensor | None]"]
-"""`(b, node, *inputs)`. Give an optional input the default None. Raise Unsupported to refuse."""
+"""An op's import function: `(b, node, *inputs)`.
+
+An optional input defaults to None. It raises Unsupported to reject the node.
+"""
 
 
 def qualified(op_type: str, domain: str = "") -> str:
-    """An op's key in a table."""
+    """An op's key in the reader table: `domain::op_type`, or the bare type."""
     return f"{domain}::{op_type}" if domain else op_type
 
 
@@ -37,7 +40,7 @@ class Operators(Registry[str, Reader]):
         return register
 
     def simple(self, ops: Mapping[str, Op]) -> None:
-        """Register ops without attributes that are each one elementwise op of ours."""
+        """Register attribute-free source ops that each map to one of our elementwise ops."""
         for op_type, op in ops.items():
             self.add(op_type, _one_to_one(op))
 
@@ -58,7 +61,7 @@ def _one_to_one(op: Op) -> Reader:
 def call_reader(
     reader: Reader, b: Builder, node: NodeView, inputs: Sequence[Tensor | None]
 ) -> Sequence[Tensor | None]:
-    """Check the number of inputs, and that the reader asks for every attribute."""
+    """Call a reader, checking the input count and that it fetched every attribute."""
     while inputs and inputs[-1] is None:
         inputs = inputs[:-1]
     required, most = _arity(reader)

@@ -1,11 +1,11 @@
-"""The syntax of the options that name tensors. Both commands and the Python functions share it.
+"""Parsers for the options that name tensors, shared by the commands and the Python functions.
 
     item  := place [shape] [type] ["->" value]      shape and type may swap places
     shape := "[" dims "]"                           commas or spaces between dims
     dim   := 7 | ? | -1 | 1..8 | ..8 | 1.. | NAME | NAME=1..8
     type  := "{" f32 | i64 | boolean | ... "}"
 
-A name may hold any character. So each parser is told the `names` that exist, and tries them first.
+A name may contain any character, so each parser takes the model's `names` and tries them first.
 """
 
 from __future__ import annotations
@@ -38,7 +38,7 @@ class _Scanner:
         self._longest = max(map(len, names), default=0)
 
     def items(self, item: Callable[[], T]) -> list[T]:
-        """One or more, with commas between them, up to the end."""
+        """Parse one or more comma-separated items, up to the end of the text."""
         found = [item()]
         while self.take(","):
             found.append(item())
@@ -57,7 +57,7 @@ class _Scanner:
         return found
 
     def known_name(self) -> str | None:
-        """The longest name that exists and stands here."""
+        """Consume the longest known name that matches at the current position."""
         as_typed = self._at
         self.peek()
         for start in (as_typed, self._at):
@@ -79,7 +79,7 @@ class _Scanner:
         return name
 
     def bracketed(self, openers: str = "[(") -> str | None:
-        """What stands between a bracket and its partner."""
+        """Consume a bracketed group and return its contents, or None if none starts here."""
         opener, depth = self.peek(), 0
         if not opener or opener not in openers:
             return None
@@ -102,7 +102,7 @@ def parse_inputs(text: str, names: Collection[str] = ()) -> list[InputSpec]:
         dtype = scan.bracketed("{")
         shape = scan.bracketed() if shape is None else shape
         if dtype is not None and dtype.strip().lower() not in _TYPES:
-            raise scan.error(f"{dtype!r} is no type, such as f32, f16, i64, i32, u8 or boolean")
+            raise scan.error(f"{dtype!r} is not a type, such as f32, f16, i64, i32, u8 or boolean")
         return InputSpec(
             name,
             None if dtype is None else _TYPES[dtype.strip().lower()],
@@ -131,7 +131,7 @@ def parse_shapes(text: str) -> list[tuple[DimSpec, ...]]:
 
     def item() -> tuple[DimSpec, ...]:
         if (inside := scan.bracketed()) is None:
-            raise scan.error("a shape stands in brackets, as in [1,3,224,224]")
+            raise scan.error("a shape must be in brackets, as in [1,3,224,224]")
         return _shape(inside)
 
     return scan.items(item)
@@ -148,7 +148,7 @@ def parse_dim(word: str) -> DimSpec:
     elif (bounds := _BOUNDS.fullmatch(size)) and (label.isidentifier() or not named):
         low, high = int(bounds[1] or 0), int(bounds[2] or SIZE_LIMIT)
     else:
-        raise UsageError(f"{word!r} is no dim", "Write 7, ?, 1..8, a name, or name=1..8.")
+        raise UsageError(f"{word!r} is not a valid dim", "Write 7, ?, 1..8, a name, or name=1..8.")
     if not low <= high <= SIZE_LIMIT:
         raise UsageError(f"no size from 0 to {SIZE_LIMIT} fits the dim {word!r}")
     return (
@@ -163,7 +163,7 @@ def parse_channels(text: str, names: Collection[str] = ()) -> Entries[tuple[floa
     def item() -> tuple[str | None, tuple[float, ...]]:
         name = scan.known_name() or scan.word() or None
         if (inside := scan.bracketed()) is None:
-            raise scan.error("the values stand in brackets, as in image[123.7,116.3,103.5]")
+            raise scan.error("the values must be in brackets, as in image[123.7,116.3,103.5]")
         return name, tuple(map(parse_number, _words(inside)))
 
     return _uniformly_named(scan, scan.items(item))
@@ -188,7 +188,7 @@ def parse_layouts(text: str, names: Collection[str] = ()) -> Entries[tuple[Layou
         valid = all(label == "..." or label.isalnum() for label in labels)
         if not axes or not valid or len(set(labels)) < len(labels):
             raise UsageError(
-                f"{spelled!r} is no layout", "Give each axis one label, as in nhwc or [n,...,c]."
+                f"{spelled!r} is not a layout", "Give each axis one label, as in nhwc or [n,...,c]."
             )
         return tuple(axis.lower() for axis in axes)
 

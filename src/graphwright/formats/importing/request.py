@@ -1,4 +1,4 @@
-"""What a user asks of a reader, whatever the format."""
+"""Format-independent load options: inputs, outputs, shapes and frozen values."""
 
 from __future__ import annotations
 
@@ -22,35 +22,35 @@ DimSpec: TypeAlias = int | DynamicDim
 
 
 class InputSpec(Record):
-    """An input, as a file declares it or as a user asks for it. None means "not said"."""
+    """An input, as a file declares it or as a user overrides it. None means unspecified."""
 
     name: str
     dtype: DType | None = None
     shape: tuple[DimSpec, ...] | None = None
-    value: Any = None  # freezes it
-    item: InputSpec | None = None  # of a list or an optional
+    value: Any = None  # freezes the input to this constant
+    item: InputSpec | None = None  # the element of a list or an optional
 
 
 class Request(Record):
-    """A name is a place: a tensor, a node, `node:output` or `input:node`.
+    """The options for loading a model. A name is a tensor, a node, `node:output` or `input:node`.
 
-    Only the model's names tell where one item of a list ends, so lists stay text until it is read.
+    Names may contain commas, so lists of them stay unparsed until the model's names are known.
     """
 
     inputs: tuple[InputSpec, ...] = ()  # a tensor inside the graph is cut from its producer
     outputs: tuple[str, ...] = ()  # names or lists of them; by default, the model's own
     everything: bool = False  # also import the nodes that no output needs
-    input_lists: tuple[str, ...] = ()  # more inputs
-    frozen_lists: tuple[str, ...] = ()  # more inputs with values, which `shapes` does not count
-    shapes: tuple[tuple[DimSpec, ...], ...] = ()  # one for each input that is named, or that exists
-    resized: Mapping[str, tuple[DimSpec, ...]] = {}  # the last word on the inputs' shapes
+    input_lists: tuple[str, ...] = ()  # further inputs, as unparsed lists
+    frozen_lists: tuple[str, ...] = ()  # unparsed NAME->VALUE lists; `shapes` skips these inputs
+    shapes: tuple[tuple[DimSpec, ...], ...] = ()  # one per named input, else per model input
+    resized: Mapping[str, tuple[DimSpec, ...]] = {}  # input shapes that override all others
     reshapeable: bool = False  # rely on no static dim of an input
-    options: Mapping[str, Any] = {}  # the format's own
+    options: Mapping[str, Any] = {}  # format-specific options
     extensions: Extensions = REGISTERED
 
     @property
     def uncut(self) -> Request:
-        """For the whole model that this request picks from the file."""
+        """A request for the same model in the file, with no cuts, shapes or frozen inputs."""
         return Request(options=self.options, extensions=self.extensions)
 
     @property

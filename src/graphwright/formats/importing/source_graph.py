@@ -14,7 +14,7 @@ P = TypeVar("P")
 
 
 class SourceNode(Generic[P]):
-    """An empty name is an input or output that is left out. `payload` is the format's own node."""
+    """A source node. An empty name is an omitted input or output. `payload` is the raw node."""
 
     __slots__ = ("implicit", "inputs", "origin", "outputs", "payload")
 
@@ -29,7 +29,7 @@ class SourceNode(Generic[P]):
         self.origin = origin
         self.inputs, self.outputs = inputs, outputs
         self.payload = payload
-        self.implicit = implicit  # what its bodies capture
+        self.implicit = implicit  # outer tensors that its subgraphs capture
 
 
 class SourceGraph(Record, Generic[P]):
@@ -37,8 +37,8 @@ class SourceGraph(Record, Generic[P]):
     inputs: Sequence[InputSpec]
     outputs: Sequence[str]
     roots: Sequence[SourceNode[P]] = ()  # state writes, needed whatever the outputs
-    aliases: Mapping[str, str] = {}  # second names, each with the name that nodes read
-    edges: Mapping[str, str] = {}  # names of single edges that are cut, each with its tensor
+    aliases: Mapping[str, str] = {}  # alias -> the name that consumers use
+    edges: Mapping[str, str] = {}  # name of a cut edge -> the tensor that it carries
 
 
 def producers(nodes: Iterable[SourceNode[P]]) -> dict[str, SourceNode[P]]:
@@ -56,26 +56,26 @@ def schedule(
     given: Container[str],
     roots: Iterable[SourceNode[P]] = (),
 ) -> list[SourceNode[P]]:
-    """The nodes that compute `wanted` from `given`, in the source's order as far as it can run."""
+    """Topologically sort the nodes that compute `wanted` from `given`, preferring source order."""
     made_by = producers(nodes)
 
-    def suppliers(names: Iterable[str], reader: object) -> list[SourceNode[P]]:
+    def producers_of(names: Iterable[str], consumer: object) -> list[SourceNode[P]]:
         try:
             return [made_by[name] for name in names if name and name not in given]
         except KeyError as error:
-            raise InvalidModel(f"{reader} reads {error}, which nothing produces") from None
+            raise InvalidModel(f"{consumer} reads {error}, which nothing produces") from None
 
     needs: dict[SourceNode[P], list[SourceNode[P]]] = {}
-    stack = [*suppliers(wanted, "an output"), *roots]
+    stack = [*producers_of(wanted, "an output"), *roots]
     while stack:
         node = stack.pop()
         if node not in needs:
-            needs[node] = suppliers((*node.inputs, *node.implicit), node.origin)
+            needs[node] = producers_of((*node.inputs, *node.implicit), node.origin)
             stack += needs[node]
 
     order: dict[SourceNode[P], None] = {}
     entered = set()
-    # A node without inputs waits for its first reader, so a weight is met where it is used.
+    # A node without inputs, such as a weight, is placed just before its first consumer.
     for root in (*(n for n in nodes if needs.get(n) or (n.inputs and n in needs)), *needs):
         stack = [root]
         while stack:

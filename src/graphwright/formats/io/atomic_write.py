@@ -1,4 +1,4 @@
-"""Writing files so that a failure at any point loses nothing."""
+"""Atomic replacement of output files, so that a failure at any point loses nothing."""
 
 from __future__ import annotations
 
@@ -17,24 +17,24 @@ from graphwright.errors import GraphwrightError
 from graphwright.graph import Model
 from graphwright.graph.weights import FileWeight, Weight
 
-Progress: TypeAlias = Callable[[int, int], None]  # bytes written, and of how many
+Progress: TypeAlias = Callable[[int, int], None]  # bytes written, total bytes
 
 _ENDING_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 _NO_SENDFILE = errno.EINVAL, errno.ENOSYS, errno.ENOTSUP
 
 
 def replacing_model(model: Model, *paths: Path) -> AbstractContextManager[list[BinaryIO]]:
-    """`replacing`, for a model's own files. They may replace its source only as a whole."""
+    """`replacing` for a model's outputs, which may overwrite its source only as a whole."""
     model.files.check_spared(paths, in_place=True)
     return replacing(*paths)
 
 
 @contextmanager
 def replacing(*paths: Path) -> Iterator[list[BinaryIO]]:
-    """Open files that take the place of `paths`, the graph file first, once all are whole.
+    """Open temporary files that replace `paths` once all are complete. The graph file is first.
 
-    A runtime loads a graph file with any weights beside it. So the old graph file leaves first and
-    the new one comes last: there is never a graph file beside the wrong weights. A second
+    A runtime loads whichever weights lie beside a graph file. So the old graph file is moved away
+    first and the new one is renamed last, and neither is ever beside the wrong weights. A second
     writer of the same graph file waits for the first.
     """
     mark = os.urandom(4).hex()
@@ -53,7 +53,7 @@ def replacing(*paths: Path) -> Iterator[list[BinaryIO]]:
                         with suppress(OSError):  # not every file system has permissions
                             draft.chmod(mode)
                 yield list(files)
-                # Waiting for the disk is slow, so it is only for when there is something to lose.
+                # fsync is slow, so it is done only when an existing output is replaced.
                 for file in files if modes[0] is not None else ():
                     file.flush()
                     os.fsync(file.fileno())
@@ -77,7 +77,7 @@ def _mode_of(path: Path) -> int | None:
 
 @contextmanager
 def _unwinding_on_signals() -> Iterator[None]:
-    """Make `kill` and a closed terminal raise, as Ctrl-C does, so that we can clean up."""
+    """Make SIGTERM and SIGHUP raise, as Ctrl-C does, so that cleanup runs."""
     with ExitStack() as stack:
         with suppress(ValueError):  # only the main thread may set handlers
             for number in _ENDING_SIGNALS:
@@ -89,7 +89,7 @@ def _unwinding_on_signals() -> Iterator[None]:
 
 @contextmanager
 def _locked(graph: Path) -> Iterator[bool]:
-    """Hold the lock file of an output. Gives False on a file system that has no locks."""
+    """Hold an output's lock file. Yields False on a file system without locks."""
     path = graph.with_name(f".{graph.name.lower()}.lock")
     if sys.platform == "win32":  # this fails while another writer has it, and removes it on close
         with open(os.open(path, os.O_CREAT | os.O_EXCL | os.O_TEMPORARY), "rb"):
@@ -124,7 +124,7 @@ def _is_at(file: BinaryIO, path: Path) -> bool:
 
 
 def _leftovers(paths: Sequence[Path]) -> list[Path]:
-    """The drafts and backups that killed runs left of these files."""
+    """The temporary and backup files of `paths` that killed runs left behind."""
     folder, names = paths[0].parent, "|".join(re.escape(path.name) for path in paths)
     pattern = re.compile(rf"\.({names})\.[0-9a-f]{{8}}\.new|({names})\.[0-9a-f]{{8}}\.old")
     with suppress(OSError):  # a folder may allow writing but not listing
@@ -141,7 +141,7 @@ def _swap(paths: Sequence[Path], drafts: list[Path], backups: list[Path]) -> Non
         for source, destination in moves:
             os.replace(source, destination)
     except BaseException:
-        if drafts[0].exists():  # else the last move was made, and the new output is whole
+        if drafts[0].exists():  # roll back, unless the last rename completed the output
             for source, destination in reversed(moves):
                 if not os.path.lexists(source) and os.path.lexists(destination):
                     os.replace(destination, source)
@@ -156,14 +156,14 @@ def _remove(paths: Iterable[Path]) -> None:
 
 
 def write_weight(weight: Weight, file: BinaryIO) -> None:
-    """Append a weight. An unchanged span never passes through our memory, where that can be."""
-    if not (isinstance(weight, FileWeight) and weight.nbytes > 1 << 16 and _sent(weight, file)):
+    """Append a weight. A large unchanged file span is copied with sendfile where possible."""
+    if not (isinstance(weight, FileWeight) and weight.nbytes > 1 << 16 and _sendfile(weight, file)):
         for block in weight.blocks():
             file.write(block)
 
 
-def _sent(weight: FileWeight, file: BinaryIO) -> bool:
-    """Only Linux sends from file to file, and not on every file system."""
+def _sendfile(weight: FileWeight, file: BinaryIO) -> bool:
+    """Copy with sendfile. False if unavailable: it needs Linux and file system support."""
     if sys.platform != "linux":
         return False
     file.flush()

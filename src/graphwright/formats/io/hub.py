@@ -15,7 +15,7 @@ from graphwright.formats.io.weight_paths import FETCH
 
 @contextmanager
 def fetched(address: Sequence[str]) -> Iterator[Path]:
-    """The file, in the hub's cache. Meanwhile its weights are fetched as a reader asks for them."""
+    """Download the file to the hub's cache. Inside the context, weight files download on demand."""
     if len(address) < 3 or ".." in address:
         raise UsageError("it names no file", "Write hf://OWNER/REPO/FILE, or REPO@REVISION.")
     hub = import_extra("huggingface_hub", "reading from hf://")
@@ -29,7 +29,7 @@ def fetched(address: Sequence[str]) -> Iterator[Path]:
             return Path(hub.hf_hub_download(repository, file, revision=revision))
 
     path = fetch(name)
-    revision = path.parents[len(folder)].name  # the commit, so that the weights are this graph's
+    revision = path.parents[len(folder)].name  # pin the commit, so weights match this graph
     if path.stem == "saved_model" and path.suffix in (".pb", ".pbtxt"):
         variables = "/".join([*map(escape, folder), "variables/*"])
         with _fetching(variables):
@@ -45,6 +45,6 @@ def fetched(address: Sequence[str]) -> Iterator[Path]:
 def _fetching(file: str) -> Iterator[None]:
     try:
         yield
-    except Exception as error:  # its errors, and those of its HTTP library, share no other base
+    except Exception as error:  # the hub's and its HTTP library's errors have no common base
         reason = " ".join(str(error).split()) or type(error).__name__
         raise GraphwrightError(f"cannot fetch {file!r}: {reason}") from error

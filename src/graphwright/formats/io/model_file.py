@@ -1,4 +1,4 @@
-"""The file that a reader is given."""
+"""The input file that a format detects and parses."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ _HEAD_BYTES = 1 << 16
 class ModelFile:
     """A model's graph file, on disk or in memory.
 
-    A reader adds every other file of the model to `files`, so that no output replaces one.
+    The format adds the model's other files to `files`, so that no output overwrites one.
     """
 
     def __init__(self, source: Path | bytes) -> None:
@@ -23,7 +23,7 @@ class ModelFile:
 
     @cached_property
     def head(self) -> bytes:
-        """Its first 64 KiB."""
+        """The file's first 64 KiB."""
         if isinstance(self._source, bytes):
             return self._source[:_HEAD_BYTES]
         with self._source.open("rb") as file:
@@ -38,5 +38,5 @@ class ModelFile:
         return self._source if isinstance(self._source, bytes) else self._source.read_bytes()
 
     def open(self) -> WeightFile | None:
-        """For weights that stay in the file. None if it is in memory."""
+        """Open the file for lazy weight reads. None if the model is in memory."""
         return self.files.open(self.path) if self.path else None

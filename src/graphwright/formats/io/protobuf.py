@@ -15,7 +15,7 @@ from graphwright.graph.source_files import WeightFile
 Message: TypeAlias = Any  # the classes are made at run time
 
 SPAN_FIELD = 500_000
-"""A private field, `span`, where the scan leaves the place of a payload: field, offset, length."""
+"""The number of the private `span` field: a skipped payload's field, offset and length."""
 
 _LARGE = 1024  # a shorter field is left to the protobuf library
 _DEPTH_LIMIT = 96  # the protobuf library stops at 100
@@ -24,11 +24,11 @@ _Field, _Features = descriptor_pb2.FieldDescriptorProto, descriptor_pb2.FeatureS
 
 
 class Schema:
-    """Message classes in a pool of their own, so that they never clash with a framework's.
+    """Message classes in a private descriptor pool, so that they never clash with a framework's.
 
     A message is a list of fields, each `name = number type`. `type[]` repeats, `type[packed]` is
-    packed too, and `type?` is a payload: bytes, or packed numbers, that may stay in the file.
-    Only the text format needs `enums`: elsewhere an `int32` will do.
+    packed too, and `type?` is a payload: bytes, or packed numbers, that may stay in the file. Only
+    the text format needs `enums`: elsewhere an `int32` will do.
     """
 
     def __init__(
@@ -38,7 +38,7 @@ class Schema:
         enums: Mapping[str, Mapping[str, int]] = {},
     ) -> None:
         file = descriptor_pb2.FileDescriptorProto(name=package, package=package)
-        # As proto2, but text is checked: proto2 hands out bytes for a string that is not UTF-8.
+        # proto2 semantics, plus UTF-8 validation: proto2 returns bytes for an invalid string.
         file.syntax, file.edition = "editions", descriptor_pb2.EDITION_2023
         file.options.features.enum_type = _Features.CLOSED
         file.options.features.repeated_field_encoding = _Features.EXPANDED
@@ -77,9 +77,9 @@ class Schema:
         return message_factory.GetMessageClass(descriptor)
 
     def parse(self, name: str, source: WeightFile | bytes) -> Message:
-        """From a file, each large payload is left where it is and its `span` is filled in."""
+        """Parse a binary message. Large payloads stay in a source file, located by `span`."""
         if isinstance(source, WeightFile):
-            source = bytes(self._slimmed(_Cursor(source), name, source.size, 0))
+            source = bytes(self._without_payloads(_Cursor(source), name, source.size, 0))
         try:
             return self[name].FromString(source)
         except DecodeError as error:
@@ -90,19 +90,19 @@ class Schema:
             raise _corrupt() from error
 
     def parse_text(self, name: str, source: bytes) -> Message:
-        """The text format. Fields that the schema leaves out are skipped."""
+        """Parse the protobuf text format. Fields that the schema leaves out are skipped."""
         from google.protobuf import text_format
 
         try:
             encoding = "utf-16" if source[:1] in b"\xfe\xff" else "utf-8-sig"
-            text = TextIOWrapper(BytesIO(source), encoding).read()  # which knows every line end
+            text = TextIOWrapper(BytesIO(source), encoding).read()  # normalises line endings
             return text_format.Parse(text, self[name](), allow_unknown_field=True)
         except RecursionError:
             raise _too_deep() from None
         except (text_format.ParseError, ValueError) as error:
             raise InvalidModel(f"it is not a valid text {name}: {str(error)[:200]}") from error
 
-    def _slimmed(self, cursor: _Cursor, name: str, end: int, depth: int) -> bytearray:
+    def _without_payloads(self, cursor: _Cursor, name: str, end: int, depth: int) -> bytearray:
         if depth > _DEPTH_LIMIT:
             raise _too_deep()
         inner, payloads = self._inner[name], self._payloads[name]
@@ -116,7 +116,8 @@ class Schema:
             if length >= _LARGE and (number in inner or number in payloads):
                 slim += cursor.bytes(kept_from, start)
                 if number in inner:
-                    slim += framed(number, self._slimmed(cursor, inner[number], stop, depth + 1))
+                    nested = self._without_payloads(cursor, inner[number], stop, depth + 1)
+                    slim += framed(number, nested)
                 else:
                     slim += framed(SPAN_FIELD, varint(number) + varint(body) + varint(length))
                 kept_from = stop
@@ -126,7 +127,7 @@ class Schema:
 
 
 class _Cursor:
-    """Reads the headers of fields through a small window on the file."""
+    """Reads field headers from a file through a small buffer."""
 
     def __init__(self, file: WeightFile) -> None:
         self._file = file
@@ -177,7 +178,7 @@ def varint(value: int) -> bytes:
 
 
 def header(number: int, length: int) -> bytes:
-    """What precedes `length` bytes of a field."""
+    """The tag and length prefix of a length-delimited field."""
     return varint(number << 3 | 2) + varint(length)
 
 

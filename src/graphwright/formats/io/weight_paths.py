@@ -1,4 +1,4 @@
-"""Where a model's weights may lie."""
+"""Resolving external weight paths, which must stay inside the model's folder."""
 
 from __future__ import annotations
 
@@ -10,11 +10,11 @@ from pathlib import Path
 from graphwright.errors import InvalidModel
 
 FETCH: ContextVar[Callable[[str], object] | None] = ContextVar("fetch", default=None)
-"""While a remote model is read: puts a file that it names beside its local copy."""
+"""Set while a remote model is read: downloads a weight file next to the model's local copy."""
 
 
 def resolve_weight_path(model: Path, *parts: str) -> Path:
-    """The path of a file that is named from a model's folder, which it may not leave.
+    """Resolve a path relative to the model's folder, and reject one that escapes it.
 
     A symlink may also lead to the folder of the model's own real path, as in a Hugging Face cache.
     """

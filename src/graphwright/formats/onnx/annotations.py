@@ -1,4 +1,4 @@
-"""What an ONNX source says beside its graph, and so its copy should say too."""
+"""Copying doc strings, metadata and output dim names from an ONNX source to the written model."""
 
 from __future__ import annotations
 
@@ -21,7 +21,10 @@ def copy_notes(source: Message, copy: Message) -> None:
 
 
 def restore_ports(source: Message, graph: Message) -> None:
-    """Keep the source's notes. With the same inputs, keep its names for the outputs' dims too."""
+    """Copy the inputs' and outputs' doc strings and metadata from the source.
+
+    If the input shapes are unchanged, restore the outputs' dim names too.
+    """
     originals = {port.name: port for port in (*source.input, *source.output)}
     for port in (*graph.input, *graph.output):
         if port.name in originals:
@@ -61,7 +64,7 @@ def _restore_type(source: Message, type_: Message, labels: Container[str]) -> No
 
 
 def _contradict(ours: Message, theirs: Message, labels: Container[str]) -> bool:
-    """The source was wrong, or the axes have moved."""
+    """True if an inferred dim conflicts with the declared one, as when axes have moved."""
     if theirs.dim_value > 0:
         return bool(ours.dim_value != theirs.dim_value and (ours.dim_value or ours.dim_param))
     both_are_inputs = ours.dim_param in labels and theirs.dim_param in labels

@@ -1,4 +1,4 @@
-"""The ops that keep an ONNX op's name, inputs and attributes, and share a reader and a writer."""
+"""Dialect ops with an ONNX op's name, inputs and attributes. They share a reader and a writer."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ OPS: list[type[OnnxDialectOp]] = [
 
 
 def attribute_types(kind: type[OnnxDialectOp]) -> dict[str, str]:
-    """The annotation of each field that is an ONNX attribute."""
+    """The type annotation of each field that is an ONNX attribute."""
     hints = {name: hint for base in kind.__mro__ for name, hint in get_annotations(base).items()}
     own = kind.fields[len(OnnxDialectOp.fields) :]
     return {name: hints[name].removesuffix(" | None") for name in own}

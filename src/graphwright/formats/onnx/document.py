@@ -1,4 +1,4 @@
-"""The message of a lowered model, less its large weights."""
+"""Building the ModelProto of a lowered model, without its large weights."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ _LARGE = 1024  # bytes
 
 
 class Document:
-    """`weights` are the initialisers that `proto` lacks. All belong to the top-level graph."""
+    """A ModelProto, `proto`, and the large top-level initialisers left out of it, `weights`."""
 
     def __init__(self, model: Model, opset: int, domains: Mapping[str, int]) -> None:
         graph, nodes = model.graph, list(model.graph.walk())
@@ -43,8 +43,8 @@ class Document:
         self.domains = {"": opset}
         self.source: Message = model.format_data.get(FORMAT) or SCHEMA["ModelProto"]()
         self._top, self._source_domains = graph, domains
-        self._heirs = _heirs(graph)
-        self._node_names = Names(origin.name for origin in self._heirs.values())
+        self._named_origins = _named_origins(graph)
+        self._node_names = Names(origin.name for origin in self._named_origins.values())
         self._hoisted: dict[Weight, str] = {}
         self._annotated = annotated_nodes(self.source.graph)
         shapes = (parameter.declared.shape or () for parameter in graph.parameters)
@@ -97,13 +97,15 @@ class Document:
     def _write_nodes(
         self, graph: Graph, proto: Message, scope: dict[Tensor, str], outputs: list[str]
     ) -> None:
-        wishes = dict(reversed(list(zip(graph.outputs, outputs, strict=True))))
+        output_names = dict(reversed(list(zip(graph.outputs, outputs, strict=True))))
         for node in _in_order(graph):
             if isinstance(node.op, Constant):
                 tensor = node.output
-                scope[tensor] = self._write_constant(tensor, node.op, proto, wishes.get(tensor))
+                scope[tensor] = self._write_constant(
+                    tensor, node.op, proto, output_names.get(tensor)
+                )
             elif isinstance(node.op, Opaque):
-                self._write_node(node, node.op, proto, scope, wishes)
+                self._write_node(node, node.op, proto, scope, output_names)
         for tensor, name in zip(graph.outputs, outputs, strict=True):
             if scope[tensor] != name:
                 copy = self._node_names.fresh("Identity")
@@ -111,17 +113,17 @@ class Document:
             self._declare(proto.output, name, tensor.fact)
 
     def _write_constant(
-        self, tensor: Tensor, op: Constant, proto: Message, wish: str | None
+        self, tensor: Tensor, op: Constant, proto: Message, output_name: str | None
     ) -> str:
         weight = op.weight
         self._types.used.add(weight.dtype)
         if weight.nbytes < _LARGE or weight.dtype is DType.string:
-            name = wish or self._name(tensor, "constant")
+            name = output_name or self._name(tensor, "constant")
             embed(proto.initializer.add(name=name), weight)
             return name
         if weight not in self._hoisted:
             is_top = tensor.producer.graph is self._top
-            name = wish if wish and is_top else self._name(tensor, "weight")
+            name = output_name if output_name and is_top else self._name(tensor, "weight")
             self._hoisted[weight], self.weights[name] = name, weight
         return self._hoisted[weight]
 
@@ -131,17 +133,17 @@ class Document:
         op: Opaque,
         graph: Message,
         scope: dict[Tensor, str],
-        wishes: Mapping[Tensor, str],
+        output_names: Mapping[Tensor, str],
     ) -> None:
-        origin = self._heirs.get(node)
+        origin = self._named_origins.get(node)
         name = self._node_names.claim(origin.name) if origin else self._node_names.fresh(op.type)
         inputs = [scope[tensor] for tensor in node.inputs]
         omitted = op.omitted if isinstance(op, OnnxOp) else _unnamed_outputs(node)
         for index, tensor in enumerate(node.outputs):
             if index in omitted:
                 scope[tensor] = ""
-            elif tensor in wishes:
-                scope[tensor] = wishes[tensor]
+            elif tensor in output_names:
+                scope[tensor] = output_names[tensor]
             else:
                 scope[tensor] = self._name(tensor, f"{name}_output")
                 if has_type(tensor.fact):
@@ -178,24 +180,28 @@ class Document:
 
 
 def _in_order(graph: Graph) -> list[Node]:
-    """An order that depends on the edges alone, so that our own output comes out the same."""
+    """A topological order that depends only on the edges, so that re-converting is stable."""
     return graph.ordered([tensor.producer for tensor in graph.outputs])
 
 
-def _heirs(graph: Graph) -> dict[Node, Origin]:
-    """Of the nodes that a source node became, the last takes its name. Sizes are often rebuilt."""
+def _named_origins(graph: Graph) -> dict[Node, Origin]:
+    """Pick the node that keeps each source node's name: the last one built from it.
+
+    Unnamed nodes whose values are known, such as shape arithmetic, are skipped: they are often
+    rebuilt.
+    """
     computing = [node for node in _in_order(graph) if isinstance(node.op, Opaque)]
     lasting = [node for node in computing if all(t.fact.values is None for t in node.outputs)]
     named = [node for node in computing if any(tensor.names for tensor in node.outputs)]
     last = {node.origin: node for node in (*lasting, *named)}
-    heirs = {node: origin for origin, node in last.items() if origin and origin.name}
+    origins = {node: origin for origin, node in last.items() if origin and origin.name}
     for body in (body for node in computing for body in node.op.bodies):
-        heirs |= _heirs(body)
-    return heirs
+        origins |= _named_origins(body)
+    return origins
 
 
 def _unnamed_outputs(node: Node) -> list[int]:
-    """The outputs that the source left out of a node that we do not know."""
+    """The indices of the outputs that a passed-through node omits."""
     given = node.op.attributes.get("outputs") if isinstance(node.op, Opaque) else None
     return [index for index, name in enumerate(given or ()) if not name]
 

@@ -1,4 +1,4 @@
-"""Nodes as ONNX nodes."""
+"""The builder and writer table that lower our ops to ONNX nodes."""
 
 from __future__ import annotations
 
@@ -29,17 +29,17 @@ class OnnxLowerers(Lowerers):
     def register(
         self, *kinds: type[Op], since: int | None = None, domain: str | None = None
     ) -> Callable[[Lowerer], Lowerer]:
-        """A composite is decomposed, and never fused, where its writer is not available.
+        """Register a writer, available from opset `since` or when the source uses `domain`.
 
-        It is from the opset `since` on, and wherever the source used `domain`. With neither, it
-        always is.
+        With neither, it is always available. A composite whose writer is unavailable is decomposed,
+        and never fused.
         """
         first = OLDEST_OPSET if since is None and domain is None else since
         self._availability.update(dict.fromkeys(kinds, (first, domain)))
         return super().register(*kinds)
 
     def is_available(self, kind: type[Op], opset: int, domains: Container[str]) -> bool:
-        self.get(kind)  # which imports its module
+        self.get(kind)  # imports the writer's module, which registers its availability
         since, domain = self._availability.get(kind, (OLDEST_OPSET, None))
         return (since is not None and since <= opset) or (domain is not None and domain in domains)
 
@@ -49,41 +49,41 @@ writes = WRITERS.register
 
 
 class GraphAttribute(NamedTuple):
-    """A graph attribute. The graph's last inputs are not written: it reads `captures` by name."""
+    """A subgraph attribute. Its last inputs are not written: they refer to `captures` by name."""
 
     graph: Graph
     captures: Sequence[Tensor] = ()
 
 
 class BodyLink(Record):
-    """A body, once it is part of a node."""
+    """An attribute value that refers to one of the node's subgraphs."""
 
     index: int  # in `graphs`
-    captures: range  # of the node's inputs
+    captures: range  # positions among the node's inputs
 
 
 class OnnxOp(Opaque):
-    """Its inputs are the node's `arity` own, then what its bodies capture."""
+    """A lowered ONNX node. Its `arity` ONNX inputs come first, then its subgraphs' captures."""
 
     arity: int = 0
     omitted: tuple[int, ...] = ()  # optional outputs that are not asked for
 
 
 class OnnxBuilder(Rewriter):
-    """Write another domain before the type, as in `com.microsoft.Gelu`.
+    """Builds ONNX nodes. Prefix a non-standard op with its domain, as in `com.microsoft.Gelu`.
 
-    An attribute is a number, a string, a DType, a Weight, a Fact (for a type), a GraphAttribute,
-    or a sequence of numbers or strings. One that is None is left out. An op that is newer than the
-    opset is refused.
+    An attribute is a number, a string, a DType, a Weight, a Fact (for a type), a GraphAttribute, or
+    a sequence of numbers or strings. One that is None is left out. An op that is newer than the
+    opset raises Unsupported.
     """
 
     def __init__(self, graph: Graph, opset: int, domains: Container[str] = ()) -> None:
         super().__init__(graph)
         self.opset = opset
-        self.domains = domains  # the others that the source used, and so may be written
+        self.domains = domains  # non-standard domains the source uses; no others are written
 
     def onnx(self, kind: str, /, *inputs: NodeInput, **attributes: Any) -> Sequence[Tensor]:
-        """Make the root this node, which has exactly the root's outputs. Return the result."""
+        """Turn the root into an ONNX node with the same outputs. A writer returns the result."""
         op, operands = self._prepare(kind, inputs, [t.fact for t in self.root.outputs], attributes)
         if self.root.op.effect is Effect.STATEFUL:
             op = op.replace(stateful=True)
@@ -97,7 +97,7 @@ class OnnxBuilder(Rewriter):
         /,
         **attributes: Any,
     ) -> list[Tensor]:
-        """Add a node beside the root, with outputs of these facts. None leaves an output out."""
+        """Add an extra ONNX node whose outputs have these facts. None omits an output."""
         op, operands = self._prepare(kind, inputs, facts, attributes)
         return self.node(op, *operands).outputs
 
@@ -108,7 +108,7 @@ class OnnxBuilder(Rewriter):
         return builder
 
     def needs(self, opset: int, what: str) -> None:
-        """Refuse `what` in an older opset."""
+        """Raise Unsupported for `what` if the target opset is older than `opset`."""
         if self.opset < opset:
             raise Unsupported(
                 f"{what} needs opset {opset}, but this is opset {self.opset}",
@@ -126,7 +126,7 @@ class OnnxBuilder(Rewriter):
         if not domain:
             self.needs(FIRST_OPSET.get(name, OLDEST_OPSET), name)
         elif domain not in self.domains:
-            raise Unsupported(f"{name} is of the domain {domain!r}, which the source does not use")
+            raise Unsupported(f"{name} is in the domain {domain!r}, which the source does not use")
         operands = [
             x if x is None or isinstance(x, Tensor) else self.constant(x, DType.i64) for x in inputs
         ]

@@ -1,4 +1,4 @@
-"""Functions: those of a model, and those by which the standard defines an op."""
+"""ONNX functions: model-local ones, and the function bodies of standard ops."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from graphwright.formats.onnx.schema import SCHEMA, TYPE_CODES
 from graphwright.graph import Tensor
 
 EXPANSION_LIMIT = 2_000_000  # nodes, once all calls are inlined
-DEPTH_LIMIT = 64  # calls and bodies within each other
+DEPTH_LIMIT = 64  # nesting depth of calls and subgraphs
 
 _Key = tuple[str, str, str]
 _Extent = tuple[int, int]  # how many nodes, and how many levels
@@ -31,7 +31,7 @@ class Functions:
     ) -> Message | None:
         if domain and not domain.startswith("ai.onnx."):
             return None
-        from onnx import defs  # slow to import, so only where we have no rule of our own
+        from onnx import defs  # slow to import, so only for ops without a reader
 
         try:
             schema = defs.get_schema(node.op_type, opset, domain)
@@ -59,7 +59,7 @@ class Functions:
         return function if function.node else None
 
     def _measure(self, nodes: Iterable[Message], depth: int) -> _Extent:
-        """How many nodes these expand to, and how deep they nest. Refuses too much of either."""
+        """The node count and nesting depth after inlining. Raises if either is over its limit."""
         size = height = 0
         for node in nodes if depth <= DEPTH_LIMIT else ():
             key = _key(node.domain, node.op_type, node.overload)
@@ -85,7 +85,7 @@ class Functions:
 
 
 def _called(function: _Extent, bodies: _Extent) -> _Extent:
-    """At worst, each node of a function uses the bodies that it is given as attributes."""
+    """An upper bound for a call: every node of the function may use its subgraph arguments."""
     return function[0] * (1 + bodies[0]), function[1] + bodies[1]
 
 

@@ -1,4 +1,4 @@
-"""What a reader function is told about the ONNX node that it imports."""
+"""The ONNX reader table, and the view of a NodeProto that readers receive."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ class OnnxNode(NodeView):
         return self._tensors.densified(self.message(name, "sparse_tensor"))
 
     def message(self, name: str, field: str) -> Message:
-        """A graph (`g`) or a type (`tp`), as it is in the file."""
+        """An attribute's raw protobuf field, such as a graph (`g`) or a type (`tp`)."""
         return self._get(name, field, ...)
 
     def body(self, name: str, b: Builder, inputs: Sequence[Tensor] = ()) -> list[Tensor]:

@@ -1,4 +1,4 @@
-"""What came with which opset. A test holds these tables against the published schemas."""
+"""The first opset of each op and IR version of each type. A test compares them with `onnx`."""
 
 from __future__ import annotations
 

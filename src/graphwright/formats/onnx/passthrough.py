@@ -1,4 +1,4 @@
-"""Writing back a node that was read but not understood."""
+"""Passing an unsupported ONNX node through to the output unchanged."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ class Destination(Protocol):
 def write_passthrough(
     op: Opaque, inputs: Sequence[str], node: Message, document: Destination
 ) -> None:
-    """Give `node` its inputs and attributes, and the model whatever these refer to."""
+    """Copy the inputs and attributes to `node`, and their dependencies to the model."""
     details = op.attributes
     own = len(inputs) - len(details["captures"])
     node.input.extend(inputs[:own])
@@ -51,7 +51,7 @@ def write_passthrough(
 def _gather(
     root: Message, tensors: TensorDecoder, document: Destination, opset: int | None
 ) -> None:
-    """Bring in the weights, domains and functions that a node needs."""
+    """Add the weights, opset imports and functions that a node needs to the output model."""
     source = document.source
     functions = {(f.domain, f.name, f.overload): f for f in source.functions}
     versions = {entry.domain: entry.version for entry in source.opset_import}
@@ -93,7 +93,7 @@ def _check_unchanged(op_type: str, old: int, new: int) -> None:
 
 
 def _rename(graph: Message, outer: Mapping[str, str], names: Names) -> None:
-    """Follow the new names of what it captures, and keep its own names apart from all others."""
+    """Update a subgraph's captured names, and make its local names unique in the model."""
     scope: MutableMapping[str, str] = ChainMap({}, dict(outer))
     sparse = [tensor.values for tensor in graph.sparse_initializer]
     defined = [item.name for item in (*graph.input, *graph.initializer, *sparse)]
@@ -109,7 +109,7 @@ def _rename(graph: Message, outer: Mapping[str, str], names: Names) -> None:
 
 
 def _load(tensor: Message, tensors: TensorDecoder) -> None:
-    """Put the data of a tensor into its message, if it was left in a file."""
+    """Embed a tensor's data in its TensorProto, if the data was left in a file."""
     if tensor.span or tensor.data_location:
         name, weight = tensor.name, tensors.weight(tensor)
         tensor.Clear()

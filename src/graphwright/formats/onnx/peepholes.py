@@ -1,4 +1,4 @@
-"""Rules that save a node in ONNX alone."""
+"""Peephole rules for the ONNX target only."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ def product_and_bias_as_gemm(b: Rewriter, op: Add, first: Tensor, second: Tensor
         match product:
             case Tensor(MatMul(transpose_a, transpose_b), [x, y]) if product.has_one_consumer:
                 matrices = len(x.shape or ()) == len(y.shape or ()) == 2
-                # A runtime looks for a MatMul of dequantised inputs, to run it on integers.
+                # Runtimes match a MatMul of dequantised inputs to pick an integer kernel.
                 if matrices and y.op.kind != "Dequantize" and same_shape(product, b.root.output):
                     return b(Gemm(transpose_a, transpose_b), x, y, bias)
     return None

@@ -49,7 +49,7 @@ def read_onnx(source: ModelFile, request: Request) -> Model:
 
 
 class OnnxImporter(Importer[Message]):
-    """Each call of a function has one of its own, with the function's opsets and `arguments`."""
+    """Imports ONNX nodes. Each inlined call gets a new one, with its own opsets and `arguments`."""
 
     format, operators = FORMAT.name, OPERATORS
 
@@ -71,7 +71,7 @@ class OnnxImporter(Importer[Message]):
         return self._opsets.get(_canonical(domain), 1)
 
     def declare(self, graph: Message) -> None:
-        """Note the types that a graph declares. They are trusted only for unknown ops."""
+        """Record a graph's declared value types. Only opaque nodes' outputs use them."""
         self._unindexed.append(graph)
 
     def constant(self, node: SourceNode[Message]) -> Weight | None:
@@ -87,7 +87,7 @@ class OnnxImporter(Importer[Message]):
         return OnnxNode(proto, attributes, opset, self._tensors, convert_graph)
 
     def read(self, b: Builder, node: SourceNode[Message], inputs: Tensors, scope: Scope) -> Tensors:
-        """The model's own function comes first, then a reader, then the standard's function."""
+        """Try a model-local function, then the op's reader, then the standard's function body."""
         proto, domain = node.payload, _canonical(node.payload.domain)
         function = self._functions.local(domain, proto)
         if not function and (reader := self.reader(qualified(proto.op_type, domain))):
@@ -150,7 +150,7 @@ class OnnxImporter(Importer[Message]):
         scope: Scope,
         error: Unsupported,
     ) -> Sequence[Tensor]:
-        """Its inputs are the node's own, then what its graph attributes capture, by name."""
+        """Build a pass-through node. Its own inputs come first, then its subgraphs' captures."""
         proto = node.payload
         facts = tuple(self._declared(b.graph, name) for name in node.outputs)
         details = {
@@ -172,11 +172,11 @@ class OnnxImporter(Importer[Message]):
         spec = spec_of(name, self._types[name]) if name in self._types else InputSpec(name)
         if spec.shape is None:
             return declared_fact(graph.symbols, spec)
-        # The sizes that a file declares for inner tensors hold for its declared inputs alone.
+        # Declared sizes of inner tensors are valid only while the input shapes are unchanged.
         request = self.request
         shaping = request.inputs, request.input_lists, request.shapes, request.resized
         trusts_sizes = not any(shaping) and not request.reshapeable
-        # A name that an exporter gave a dim here is no proof that it equals any other.
+        # An exporter's dim_param does not prove two dims equal, so each gets a fresh symbol.
         shape = [
             dim if isinstance(dim, int) and trusts_sizes else graph.symbols.fresh("n")
             for dim in spec.shape
@@ -213,14 +213,14 @@ def _source_nodes(graph: Message) -> list[SourceNode[Message]]:
 def _source_node(proto: Message) -> SourceNode[Message]:
     outputs = proto.output[:]
     origin = Origin(proto.name or (outputs[0] if outputs else ""), proto.op_type)
-    if proto.op_type == "Constant" or not proto.attribute:  # most nodes, and none has a body
+    if proto.op_type == "Constant" or not proto.attribute:  # fast path: no subgraphs
         return SourceNode(origin, proto.input[:], outputs, proto)
     captured = [name for graph in subgraphs(proto) for name in _captures(graph)]
     return SourceNode(origin, proto.input[:], outputs, proto, list(dict.fromkeys(captured)))
 
 
 def _captures(graph: Message) -> list[str]:
-    """The names that a body reads from the graphs around it."""
+    """The names that a subgraph captures from its enclosing graphs."""
     nodes = _source_nodes(graph)
     own = {"", *(port.name for port in graph.input), *(n for node in nodes for n in node.outputs)}
     read = [name for node in nodes for name in (*node.inputs, *node.implicit)]

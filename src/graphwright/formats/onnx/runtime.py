@@ -14,7 +14,7 @@ from graphwright.graph import Model
 
 
 class OnnxRuntime(Native):
-    """Its own optimiser is off, so that what runs is what the file says."""
+    """An onnxruntime session with graph optimisation off, so that the file runs as written."""
 
     package = "onnxruntime"
 
@@ -34,7 +34,7 @@ class OnnxRuntime(Native):
         self._provider = devices[settings.device.upper()]
         with self.refusing():
             self._whole = self._session(())
-        self._probe = lru_cache(1)(self._session)  # kept, so that a seeded generator moves on
+        self._probe = lru_cache(1)(self._session)  # cached, so a seeded RNG advances between runs
 
     def _session(self, inner: tuple[str, ...]) -> Any:
         from graphwright.formats.onnx.schema import SCHEMA
@@ -43,7 +43,7 @@ class OnnxRuntime(Native):
         options.graph_optimization_level = self._ort.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.log_severity_level = 4
         source: str | bytes = str(self._path)
-        if inner:  # protobuf merges messages that follow each other
+        if inner:  # add outputs by appending a message, which protobuf merges
             more = SCHEMA["ModelProto"](graph={"output": [{"name": name} for name in inner]})
             source = self._path.read_bytes() + more.SerializeToString()
             folder = "session.model_external_initializers_file_folder_path"

@@ -1,4 +1,4 @@
-"""The parts of onnx.proto that we use. A test holds them against the published schema."""
+"""The parts of onnx.proto that we use. A test compares them with the published schema."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""ONNX tensors and types, as weights and facts."""
+"""Decoding TensorProtos into weights, and TypeProtos into input specs."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from graphwright.graph.source_files import SourceFiles, WeightFile
 from graphwright.graph.weights import ArrayWeight, FileWeight, unpack
 
 _EXTERNAL = 1
-_TINY = 32  # bytes: exporters repeat such constants thousands of times
+_TINY = 32  # bytes; such constants are cached, as exporters repeat them thousands of times
 _ANONYMOUS = {"", "?", "*", "-", "-1", "none", "null", "unk", "unknown"}
 _DENSE_LIMIT = 1 << 30  # bytes that a sparse tensor may take once it is dense
 
@@ -30,7 +30,7 @@ def dtype_of(code: int) -> DType:
 
 
 def spec_of(name: str, type_: Message) -> InputSpec:
-    """What a TypeProto declares."""
+    """The element type and shape that a TypeProto declares."""
     for field, dtype in (("sequence_type", DType.list), ("optional_type", DType.optional)):
         if type_.HasField(field):
             length = DynamicDim(high=1 if dtype is DType.optional else None)
@@ -50,7 +50,7 @@ def _dim_of(dim: Message) -> DimSpec:
 
 
 class TensorDecoder:
-    """Makes weights of one model's TensorProtos. `file` is None for a model that came as bytes."""
+    """Decodes a model's TensorProtos into weights. `file` is None for a model given as bytes."""
 
     def __init__(self, model: Message, file: WeightFile | None, files: SourceFiles) -> None:
         self._file, self._files = file, files
@@ -116,7 +116,7 @@ class TensorDecoder:
             return FileWeight(dtype, shape, self._file, offset)
         raw = tensor.raw_data
         data = np.frombuffer(raw, np.uint8) if raw else _typed_data(tensor, dtype)
-        if not raw and dtype.bits == 6 and data.size == count:  # here they are not packed
+        if not raw and dtype.bits == 6 and data.size == count:  # one 6-bit value per entry
             return ArrayWeight(data.view(dtype.numpy).reshape(shape))
         expect(data.size)
         return ArrayWeight(unpack(data, dtype, count).reshape(shape))
@@ -139,7 +139,7 @@ class TensorDecoder:
 
 
 class _Sparse(Weight):
-    """Dense only a run at a time, since a few bytes can claim any size."""
+    """A sparse weight, densified chunk by chunk, since a tiny file can declare a huge shape."""
 
     def __init__(self, shape: tuple[int, ...], indices: Array, values: Array) -> None:
         super().__init__(DType.of(values.dtype), shape)
@@ -174,8 +174,8 @@ def _place(tensor: Message) -> dict[str, str]:
 
 
 def _confined(model: Path, location: str) -> Path:
-    """The file that a location names, if that is in the model's folder."""
-    written = PureWindowsPath(location)  # which knows both separators
+    """Resolve an external data location, which must be inside the model's folder."""
+    written = PureWindowsPath(location)  # accepts both / and \ as separators
     if not location or "\0" in location or written.anchor:
         raise InvalidModel(f"the weight location {location!r} is not a relative path")
     return resolve_weight_path(model, *written.parts)

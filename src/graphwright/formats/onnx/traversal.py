@@ -38,7 +38,7 @@ def attribute_tensors(attributes: Iterable[Message]) -> Iterator[Message]:
             yield from (attribute.sparse_tensor.values, attribute.sparse_tensor.indices)
         elif attribute.HasField("g"):
             yield from graph_tensors(attribute.g)
-        elif not attribute.ints:  # the most common list, which rules out the other two
+        elif not attribute.ints:  # fast path: an `ints` attribute has no tensors or graphs
             yield from attribute.tensors
             for graph in attribute.graphs:
                 yield from graph_tensors(graph)

@@ -1,4 +1,4 @@
-"""Holding a lowered graph against the published definitions of one opset."""
+"""Checking a lowered graph against the ONNX op schemas of one opset."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from graphwright.graph import DType, Fact, Graph, Node
 
 
 def check_expressible(graph: Graph, opset: int) -> None:
-    """An op may be in an opset, and still lack an attribute or a type there."""
+    """Raise if a node has an attribute, input count or type that its schema in `opset` lacks."""
     faults: dict[str, Node] = {}
     for node in graph.walk():
         # onnxruntime has put a few ops of its own into the standard domain.
@@ -39,7 +39,7 @@ def _faults(node: Node, op: OnnxOp, schema: Any) -> Iterator[str]:
         for index, tensor in enumerate(tensors if formals else ()):
             allowed = formals[min(index, len(formals) - 1)].types
             if has_type(tensor.fact) and _spelled(tensor.fact) not in allowed:
-                yield f"has no form for {_spelled(tensor.fact)}"
+                yield f"does not support {_spelled(tensor.fact)}"
 
 
 def _spelled(fact: Fact) -> str:

@@ -1,4 +1,4 @@
-"""Weights, facts and attributes, as the messages that hold them."""
+"""Encoding weights, facts and attributes as TensorProto, TypeProto and AttributeProto."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ def embed(tensor: Message, weight: Weight) -> None:
 
 
 class Types(dict[Fact, bytes]):
-    """Writes facts as types. `labels` are the names of the inputs' dims."""
+    """Writes facts as TypeProtos, with a cache. `labels` are the names of the inputs' dims."""
 
     def __init__(self, labels: Container[str]) -> None:
         self._labels = labels
@@ -67,7 +67,7 @@ class Types(dict[Fact, bytes]):
         self[fact] = type_.SerializeToString()
 
     def _name(self, dim: Expr) -> str:
-        """A runtime takes dims of one name to be equal, so a size that depends on data has none."""
+        """The `dim_param`. Data-dependent dims get none: runtimes equate same-named dims."""
         if dim not in self._names:
             if any(symbol.derived for symbol in dim.symbols):
                 name = ""
@@ -88,7 +88,7 @@ def has_type(fact: Fact) -> bool:
 
 
 def _common(items: tuple[Fact, ...]) -> Fact:
-    """What is true of every item."""
+    """A fact that describes every item of a list."""
     first = items[0].without_values()
     same = all(item.without_values() == first for item in items[1:])
     return first if same else Fact(first.dtype, None, None, first.items)

@@ -1,4 +1,4 @@
-"""Writing a model as ONNX. Large weights stream, into the file itself or into one beside it."""
+"""The ONNX target. Large weights are streamed into the model file or an external data file."""
 
 from __future__ import annotations
 
@@ -25,22 +25,22 @@ from graphwright.rewrite import Rule
 
 DEFAULT_OPSET = 21  # for a source of another format
 OLDEST_CHOICE = 13
-FILE_LIMIT = (1 << 31) - 1  # protobuf's
+FILE_LIMIT = (1 << 31) - 1  # protobuf's message size limit
 
 _GRAPH, _INITIALIZER, _RAW_DATA = 7, 5, 9  # field numbers
 _STANDARD = {"", "ai.onnx"}
 _EXTERNAL = 1
-_PAGE = 4096  # a runtime can map a weight that starts on one
+_PAGE = 4096  # runtimes can mmap a page-aligned weight
 
 _Piece = bytes | Weight
 
 
 class OnnxTarget(Target):
-    """With no `opset`, an ONNX source keeps its own. With `fp16`, the graph computes in f16."""
+    """ONNX output. An ONNX source keeps its opset by default. `fp16` makes it compute in fp16."""
 
     opset: int | None = None
     external_data: bool = False
-    domains: Mapping[str, int] = {}  # the others that the source uses, with their versions
+    domains: Mapping[str, int] = {}  # the source's non-standard domains and versions
 
     format, writers = FORMAT, WRITERS
 
@@ -77,7 +77,7 @@ class OnnxTarget(Target):
     def write(self, model: Model, path: Path, progress: Progress | None = None) -> Written:
         opset = self.opset or DEFAULT_OPSET
         document = Document(model, opset, self.domains)
-        # Checking takes a slow import, so it is for an opset that the ops may well not fit.
+        # The check imports `onnx`, which is slow, so run it only if the opset may be too old.
         if opset < _own_opset(model) or document.proto.ir_version > ir_version_of(opset):
             from graphwright.formats.onnx.validity import check_expressible
 
@@ -86,13 +86,16 @@ class OnnxTarget(Target):
         contents = [] if self.external_data and document.weights else [_embedded(document)]
         if not contents or _size(contents[0]) > FILE_LIMIT:
             files = path, path.with_name(f"{path.name}.data")
-            contents = _apart(document, files[1].name)
+            contents = _with_external_data(document, files[1].name)
         with replacing_model(model, *files) as opened:
             _stream(zip(opened, contents, strict=True), sum(map(_size, contents)), progress)
         return Written(files, f"a runtime for ONNX opset {opset}")
 
     def _writer(self, kind: type[Op]) -> Lowerer | None:
-        """One that is too new says what it needs, unless the op can be decomposed."""
+        """The op's writer, or None to decompose a composite that the opset lacks.
+
+        Any other op keeps its writer, which reports the opset that it needs.
+        """
         return (
             self.writer_of(kind) if self.supports(kind) or not issubclass(kind, Composite) else None
         )
@@ -105,7 +108,7 @@ def _own_opset(model: Model) -> int:
 
 
 def _used_domains(source: Message) -> set[str]:
-    """Exporters import domains that no node is of."""
+    """The domains that nodes use. Exporters often list unused ones in `opset_import`."""
     graphs = source.graph, *source.functions
     return {node.domain for graph in graphs for node in nested_nodes(graph.node)}
 
@@ -124,8 +127,8 @@ def _embedded(document: Document) -> list[_Piece]:
     return [start, *graph, after.SerializeToString()]
 
 
-def _apart(document: Document, location: str) -> list[list[_Piece]]:
-    """The contents of the model's file, and of its data file."""
+def _with_external_data(document: Document, location: str) -> list[list[_Piece]]:
+    """The contents of the model file and of its external data file."""
     data: list[_Piece] = []
     end = 0
     for name, weight in document.weights.items():

@@ -1,1 +1,1 @@
-"""A function for each ONNX op, which builds it from core ops. A module for each family."""
+"""The readers, which import each ONNX op as our ops. One module per op family."""

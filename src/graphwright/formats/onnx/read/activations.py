@@ -1,4 +1,4 @@
-"""Activation functions."""
+"""Activation functions, Clip and Dropout."""
 
 from __future__ import annotations
 
@@ -61,7 +61,7 @@ def prelu(b: Builder, node: OnnxNode, x: Tensor, slope: Tensor) -> Tensor:
 def clip(
     b: Builder, node: OnnxNode, x: Tensor, low: Tensor | None = None, high: Tensor | None = None
 ) -> Tensor:
-    """A bound that is left out is the type's last finite value."""
+    """An omitted bound defaults to the type's lowest or highest finite value."""
     if node.opset < 11:
         limit = largest(DType.f32)
         return b(ops.Clamp(node.float("min", -limit), node.float("max", limit)), x)
@@ -94,7 +94,7 @@ def dropout(
     training: Tensor | None = None,
 ) -> Sequence[Tensor]:
     seed = node.int("seed", None)
-    node.ignore("ratio")  # the versions that have this attribute never train
+    node.ignore("ratio")  # opsets with this attribute have no training mode
     if training and training.fact.scalar != 0 and not (ratio and ratio.fact.scalar == 0):
         from graphwright.ops.dropout import Dropout
 

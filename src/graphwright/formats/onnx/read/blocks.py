@@ -1,4 +1,4 @@
-"""Moving blocks of an image, and the retired ops on images."""
+"""DepthToSpace, SpaceToDepth, CenterCropPad, and the removed ops Crop and ImageScaler."""
 
 from __future__ import annotations
 

@@ -42,7 +42,7 @@ def _cast(b: Builder, node: OnnxNode, x: Tensor, to: DType) -> Tensor:
         return x
     if not narrow and DType.string not in (x.dtype, to):
         return b.cast(x, to)
-    from graphwright.ops import casts  # few models get this far
+    from graphwright.ops import casts  # imported late, as few models need it
 
     if to is DType.string:
         return b(casts.FormatNumber(), x)

@@ -1,4 +1,4 @@
-"""Branches and loops."""
+"""Control flow: If, Loop and Scan."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ Step: TypeAlias = tuple[Tensor | None, Sequence[Tensor], Sequence[Tensor]]
 
 @reads("If")
 def if_(b: Builder, node: OnnxNode, condition: Tensor) -> Sequence[Tensor]:
-    node.ignore("then_branch", "else_branch")  # one that cannot be taken is never read
+    node.ignore("then_branch", "else_branch")  # a dead branch is never imported
     return b.branch(
         condition,
         lambda body: node.body("then_branch", body),
@@ -31,9 +31,9 @@ def loop(
     condition: Tensor | None = None,
     *carried: Tensor,
 ) -> Sequence[Tensor]:
-    ports = node.message("body", "g").input[:2]  # each may ask for a vector of one element
+    ports = node.message("body", "g").input[:2]  # counter and condition; may be of shape [1]
     ranks = [len(port.type.tensor_type.shape.dim) for port in ports]
-    wrapped = set()  # optionals that the body hands on as plain values
+    wrapped = set()  # loop-carried optionals that the body returns as plain values
 
     def step(body: Builder, iteration: Tensor, *state: Tensor) -> Step:
         scalars = zip((iteration, body.constant(True)), ranks, strict=False)
@@ -104,7 +104,7 @@ def _scan(
 def _batched_scan(
     b: Builder, node: OnnxNode, lengths: Tensor | None, states: list[Tensor], data: list[Tensor]
 ) -> Sequence[Tensor]:
-    """Opset 8 scans each row of a batch alone, and pads what the shorter ones give."""
+    """Opset 8's Scan: loop over the batch, and zero-pad the outputs of shorter sequences."""
     backward = _listed(node, "directions", len(data))
 
     def step(body: Builder, row: Tensor) -> Step:

@@ -12,13 +12,13 @@ from graphwright.ops.support.windows import Window, as_ints, onnx_window, per_ax
 
 
 def read_window(node: OnnxNode, rank: int) -> Window:
-    """From `strides`, `dilations`, `pads` and `auto_pad`, for this many spatial axes."""
+    """The window from `strides`, `dilations`, `pads` and `auto_pad`, for `rank` spatial axes."""
     lists = (node.ints(name, ()) for name in ("pads", "strides", "dilations"))
     return onnx_window(rank, node.string("auto_pad", ""), *lists)
 
 
 def read_conv(node: OnnxNode, x: Tensor, weights: Tensor) -> Conv:
-    """From the attributes that all convolutions share."""
+    """A Conv op from the attributes that all convolutions share."""
     kernel = node.ints("kernel_shape", ())
     if kernel and weights.shape is not None:
         actual = weights.shape[2:]

@@ -1,4 +1,4 @@
-"""Boxes and regions."""
+"""NonMaxSuppression and ROI pooling."""
 
 from __future__ import annotations
 

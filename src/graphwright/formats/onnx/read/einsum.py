@@ -1,4 +1,4 @@
-"""Sums of products."""
+"""Einsum."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Attention whose scores and weights pass through bodies. Those run once, so they are inlined."""
+"""FlexAttention. Its `score_mod` and `prob_mod` subgraphs run once, so they are inlined."""
 
 from __future__ import annotations
 

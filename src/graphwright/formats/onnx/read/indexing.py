@@ -1,4 +1,4 @@
-"""Gathering and scattering, ranking, running totals and masks."""
+"""Gather and scatter variants, TopK, ArgMax, Unique, cumulative ops, OneHot and Trilu."""
 
 from __future__ import annotations
 
@@ -86,7 +86,7 @@ def unique(b: Builder, node: OnnxNode, x: Tensor) -> Sequence[Tensor]:
 
 
 @reads("CumSum", "CumProd")
-def cumulate(b: Builder, node: OnnxNode, x: Tensor, axis: Tensor) -> Tensor:
+def cumulative_op(b: Builder, node: OnnxNode, x: Tensor, axis: Tensor) -> Tensor:
     kind = cumulative.CumSum if node.op_type == "CumSum" else cumulative.CumProd
     total = kind(exclusive=node.flag("exclusive"), reverse=node.flag("reverse"))
     if axis.fact.ints:

@@ -1,4 +1,4 @@
-"""The losses of classification."""
+"""Classification losses: negative log-likelihood and softmax cross-entropy."""
 
 from __future__ import annotations
 

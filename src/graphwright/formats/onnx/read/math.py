@@ -1,4 +1,4 @@
-"""Trigonometry, rounding, tests of floats, and bits."""
+"""Trigonometry, rounding, IsNaN, IsInf, bitwise ops and Mean."""
 
 from __future__ import annotations
 

@@ -14,7 +14,7 @@ from graphwright.ops.onnx.normalization import LegacyLayerNorm
 from graphwright.ops.shape import Tile
 from graphwright.ops.softmax import AlongAxis, Hardmax, LogSoftmax, Softmax
 
-EPSILON = 9.999999747378752e-06  # 1e-5, as an attribute holds it
+EPSILON = 9.999999747378752e-06  # 1e-5 rounded to f32, as in an attribute
 
 
 @reads("Softmax", "LogSoftmax")
@@ -23,7 +23,7 @@ def softmax(b: Builder, node: OnnxNode, x: Tensor) -> Tensor:
 
 
 def along_axis(b: Builder, node: OnnxNode, kind: type[AlongAxis], x: Tensor) -> Tensor:
-    """Before opset 13, these ops take all axes from `axis` on as one."""
+    """Before opset 13, these ops flatten the axes from `axis` on into one."""
     axis = axis_of(x, node.int("axis", 1 if node.opset < 13 else -1))
     if node.opset >= 13 or axis == -1:
         return b(kind(axis), x)
@@ -102,7 +102,7 @@ def batch_norm(
 
 @reads("MeanVarianceNormalization")
 def mean_variance_norm(b: Builder, node: OnnxNode, x: Tensor) -> Tensor:
-    if node.opset < 9:  # when it was experimental
+    if node.opset < 9:  # the experimental op had other attributes
         axes = range(1 if node.flag("across_channels") else 2, x.rank)
         return b(ops.MVN(tuple(axes), 1e-9, node.flag("normalize_variance", True), False), x)
     listed = sorted(axes_of(x, node.ints("axes", (0, 2, 3)) or range(x.rank)))

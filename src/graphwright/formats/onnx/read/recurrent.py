@@ -11,7 +11,7 @@ from graphwright.graph import Tensor
 from graphwright.ops.builder import Builder
 from graphwright.ops.recurrent import ACTIVATIONS, GRU, LSTM, RNN, Activation, Direction, Recurrent
 
-_STATES = slice(4, 6)  # of the inputs after x
+_STATES = slice(4, 6)  # initial_h and initial_c, among the inputs after x
 
 
 @reads("RNN", "GRU", "LSTM")
@@ -44,7 +44,7 @@ def _layer(node: OnnxNode) -> Recurrent:
         op = LSTM(input_forget=node.flag("input_forget"))
     op = op.replace(direction=node.word("direction", "forward", Direction))
     activations, usual = _activations(node), op.usual_activations * op.directions
-    if isinstance(op, RNN):  # its default lists two, whatever the direction
+    if isinstance(op, RNN):  # RNN's default lists two activations, even for one direction
         activations = activations[: op.directions]
     return op.replace(
         activations=() if activations == usual else activations, clip=node.float("clip", None)
@@ -52,13 +52,13 @@ def _layer(node: OnnxNode) -> Recurrent:
 
 
 def _activations(node: OnnxNode) -> tuple[Activation, ...]:
-    """Each takes the next alpha and the next beta, but only if it has a use for them."""
+    """Parse `activations`. Each consumes the next alpha and beta only if it uses them."""
     supplies = [iter(node.floats(name, ())) for name in ("activation_alpha", "activation_beta")]
     spellings = {name.lower(): name for name in ACTIVATIONS}
     activations = []
     for given in node.strings("activations", ()):
         name = spellings.get(given.lower())
         if name is None:
-            raise Unsupported(f"the activation {given!r} is none of {', '.join(ACTIVATIONS)}")
+            raise Unsupported(f"the activation {given!r} is not one of {', '.join(ACTIVATIONS)}")
         activations.append(Activation(name, tuple(map(next, supplies, ACTIVATIONS[name][0]))))
     return tuple(activations)

@@ -1,4 +1,4 @@
-"""Resize and its forerunner."""
+"""Resize and Upsample."""
 
 from __future__ import annotations
 
@@ -70,7 +70,11 @@ def _all_axes(x: Tensor, target: Tensor) -> tuple[int, ...]:
 
 
 def _scale(b: Builder, op: Resize, x: Tensor, scales: Tensor) -> Tensor:
-    """Computed scales are often joined to ones for the batch and channels, whose sizes we keep."""
+    """Resize by scales. Axes with a constant leading scale of 1 are dropped from the op.
+
+    Exporters often concatenate ones for batch and channels with computed scales. Dropping those
+    axes keeps their sizes known.
+    """
     match scales:
         case Tensor(Concat(), [Tensor() as first, *rest]) if rest and not scales.fact.values:
             if first.fact.values and first.fact.scalar == 1:

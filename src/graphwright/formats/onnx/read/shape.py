@@ -104,5 +104,5 @@ def tile(b: Builder, node: OnnxNode, x: Tensor, repeats: Tensor) -> Tensor:
 @reads("Range")
 def range_(b: Builder, node: OnnxNode, start: Tensor, stop: Tensor, step: Tensor) -> Tensor:
     if node.dtype("stash_type", DType.f32).bits < 32 and start.dtype.bits == 16:
-        raise Unsupported("its stash_type asks for sums in 16 bits")
+        raise Unsupported("its stash_type asks for 16-bit accumulation")
     return b(Range(), b.scalar(start), b.scalar(stop), b.scalar(step))

@@ -1,4 +1,4 @@
-"""Joining, splitting, slicing and padding."""
+"""Concat, Gather, Split, Slice and Pad."""
 
 from __future__ import annotations
 
@@ -12,7 +12,8 @@ from graphwright.ops.builder import Builder, axis_of
 from graphwright.ops.slicing import END, Chunks, PadMode, Split
 from graphwright.ops.support.strided import sliced
 
-# Going backward, the standard takes nothing up to these. Exporters and onnxruntime mean "all".
+# With a negative step, the standard gives an empty slice for these ends. Exporters and
+# onnxruntime take them to mean "through the first element".
 _NO_STOP = 2**31 - 1, 2**63 - 1
 _PAD_MODES: dict[str, PadMode] = {
     "constant": "constant",

@@ -1,4 +1,4 @@
-"""Text and tokens."""
+"""String ops and TfIdfVectorizer."""
 
 from __future__ import annotations
 

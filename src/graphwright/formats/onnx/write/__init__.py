@@ -1,1 +1,1 @@
-"""A function for each op that ONNX can hold, in a module for each op family."""
+"""The writers, which lower each of our ops to ONNX nodes. One module per op family."""

@@ -90,7 +90,7 @@ def clamp(b: OnnxBuilder, op: ops.Clamp, x: Tensor) -> Replacement:
         return b(
             ops.Clip(), x, *(None if n is None else b.constant(n, x.dtype) for n in (low, high))
         )
-    # A bound that is left out is the last finite value, so an infinite one must be written.
+    # An omitted bound defaults to the finite limit, so an infinite one must be written.
     limit = largest(DType.f32 if b.opset < 11 else x.dtype)
     low = None if -inf < op.low <= -limit else float(min(op.low, op.high))
     high = None if limit <= op.high < inf else float(op.high)

@@ -1,4 +1,4 @@
-"""Moving blocks of an image."""
+"""DepthToSpace, SpaceToDepth and CenterCropPad."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The casts that Convert does not cover."""
+"""Saturating, power-of-two and string casts, and BitCast."""
 
 from __future__ import annotations
 

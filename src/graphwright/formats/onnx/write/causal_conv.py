@@ -1,4 +1,4 @@
-"""The streaming convolution."""
+"""CausalConvWithState: causal convolution for streaming."""
 
 from __future__ import annotations
 

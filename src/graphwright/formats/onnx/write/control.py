@@ -1,4 +1,4 @@
-"""Branches and loops."""
+"""Control flow: If and Loop."""
 
 from __future__ import annotations
 
@@ -23,13 +23,13 @@ def loop(
 ) -> Replacement:
     body, captures = op.body, rest[op.carried :]
     inner, flag = b.within(body), Fact(DType.boolean, ())
-    inner.input("", flag)  # the condition so far, which is true
+    inner.input("", flag)  # ONNX's condition input, always true inside the body
     body.inputs.insert(1, body.inputs.pop())
     if op.carried or b.opset >= 11:
         return b.onnx(
             "Loop", limit, going, *rest[: op.carried], body=GraphAttribute(body, captures)
         )
-    inner.output("", inner.input("", flag))  # an old Loop must carry something
+    inner.output("", inner.input("", flag))  # before opset 11, a Loop needs a carried value
     body.inputs.insert(2, body.inputs.pop())
     body.results.insert(1, body.results.pop())
     facts = [flag, *(tensor.fact for tensor in b.root.outputs)]

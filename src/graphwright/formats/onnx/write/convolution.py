@@ -13,7 +13,7 @@ from graphwright.rewrite import Replacement
 
 
 def window_attributes(window: Window) -> dict[str, Any]:
-    """Defaults are left out, since older opsets lack some of the attributes."""
+    """Stride, dilation and padding attributes. Defaults are omitted, as old opsets lack some."""
     return {
         "strides": window.strides if max(window.strides) > 1 else None,
         "dilations": window.dilations if window.is_dilated else None,
@@ -23,13 +23,13 @@ def window_attributes(window: Window) -> dict[str, Any]:
 
 
 def conv_attributes(op: ops.Convolution, weights: Tensor) -> dict[str, Any]:
-    """Those that all convolutions share."""
+    """The attributes that all convolutions share."""
     kernel = weights.shape and as_ints(weights.shape[2:])
     return {"kernel_shape": kernel, "group": op.groups, **window_attributes(op.window)}
 
 
-def trips_runtime(window: Window, kernel: Shape) -> bool:
-    """onnxruntime's automatic padding does not heed dilations, and is negative at long strides."""
+def has_auto_pad_bug(window: Window, kernel: Shape) -> bool:
+    """onnxruntime's auto_pad ignores dilations, and goes negative if stride exceeds kernel."""
     skips = not all(map(dims.at_most, window.strides, kernel))
     return window.auto_pad != "explicit" and (window.is_dilated or skips)
 
@@ -39,7 +39,7 @@ def conv(
     b: OnnxBuilder, op: ops.Conv, x: Tensor, weights: Tensor, bias: Tensor | None = None
 ) -> Replacement:
     window = op.window
-    if weights.shape and trips_runtime(window, weights.shape[2:]):
+    if weights.shape and has_auto_pad_bug(window, weights.shape[2:]):
         explicit = window.explicit(x.dims[2:], weights.dims[2:])
         if explicit is None:
             x = window.padded(b, x, b.sizes(weights, 2))
@@ -57,7 +57,7 @@ def conv_transpose(
     sizes: Tensor | None = None,
 ) -> Replacement:
     shape = sizes.fact.ints if sizes and op.window.auto_pad != "explicit" else None
-    # Pads are plainer than `output_shape`, but only known sizes decide them.
+    # Prefer explicit pads to `output_shape`, but computing them needs static sizes.
     if sizes and (shape is None or (x.shape and as_ints(x.shape[2:]))):
         return op.without_sizes(b, x, weights, bias, sizes)
     extension = op.extension if any(op.extension) else None

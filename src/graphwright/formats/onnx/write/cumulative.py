@@ -1,4 +1,4 @@
-"""Running totals."""
+"""CumSum, CumProd and LogCumSumExp."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from graphwright.rewrite import Replacement
 
 @writes(ops.CumSum)
 @writes(ops.CumProd, since=26)
-def cumulate(
+def cumulative(
     b: OnnxBuilder, op: ops.Cumulative, x: Tensor, axis: NodeInput | None = None
 ) -> Replacement:
     if x.dtype.bits < 32 and not (x.dtype.is_float and b.opset >= 14):

@@ -1,9 +1,9 @@
-"""Ops whose axes arrive at run time."""
+"""Ops whose axes are computed at run time."""
 
 from __future__ import annotations
 
 from graphwright.formats.onnx.emit import WRITERS, OnnxBuilder, writes
-from graphwright.formats.onnx.write.cumulative import cumulate
+from graphwright.formats.onnx.write.cumulative import cumulative
 from graphwright.formats.onnx.write.slicing import write_pad
 from graphwright.graph import Tensor
 from graphwright.ops import dynamic_axes as ops
@@ -38,6 +38,8 @@ def pad(
 
 
 @writes(ops.CumulativeDynamic)
-def cumulate_at(b: OnnxBuilder, op: ops.CumulativeDynamic, x: Tensor, axis: Tensor) -> Replacement:
+def cumulative_dynamic(
+    b: OnnxBuilder, op: ops.CumulativeDynamic, x: Tensor, axis: Tensor
+) -> Replacement:
     is_available = WRITERS.is_available(type(op.total), b.opset, ())
-    return cumulate(b, op.total, x, axis) if is_available else None
+    return cumulative(b, op.total, x, axis) if is_available else None

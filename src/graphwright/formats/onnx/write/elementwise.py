@@ -22,7 +22,7 @@ _SATURATING = DType.f8e4m3, DType.f8e4m3fnuz, DType.f8e5m2, DType.f8e5m2fnuz
 
 
 def through(b: OnnxBuilder, dtype: DType, op: Op, *inputs: Tensor) -> Tensor:
-    """The root's op in another type, for an opset that lacks it in the root's own."""
+    """Compute `op` in `dtype` and cast back, for an opset that lacks it in the original type."""
     return b.cast(b(op, *(b.cast(x, dtype) for x in inputs)), b.root.output.dtype)
 
 
@@ -69,7 +69,7 @@ def extreme(b: OnnxBuilder, op: Op, x: Tensor, y: Tensor) -> Replacement:
         return b(ops.Or() if is_maximum else ops.And(), x, y)
     if x.dtype.is_integer and b.opset < 12:
         return b.select(b.less(x, y), *((y, x) if is_maximum else (x, y)))
-    if b.opset < 8 and (x.shape is None or x.shape != y.shape):  # it did not broadcast yet
+    if b.opset < 8 and (x.shape is None or x.shape != y.shape):  # no broadcasting before opset 8
         zeros = b.mul(b(Clamp(0.0, 0.0), x), b(Clamp(0.0, 0.0), y))
         x, y = b.add(x, zeros), b.add(y, zeros)
     return b.onnx(NAMES[type(op)], x, y)

@@ -1,4 +1,4 @@
-"""Gathering and scattering."""
+"""Gather and scatter variants, NonZero, Compress and OneHot."""
 
 from __future__ import annotations
 
@@ -80,7 +80,7 @@ def compress(b: OnnxBuilder, op: ops.Compress, x: Tensor, condition: Tensor) -> 
 def one_hot(
     b: OnnxBuilder, op: ops.OneHot, indices: Tensor, depth: Tensor, values: Tensor
 ) -> Replacement:
-    # onnxruntime has few combinations of types, and wraps in every opset.
+    # onnxruntime's OneHot supports few type combinations, and always wraps negative indices.
     if not op.wraps and b.opset >= 11:
         indices, depth = op.plain(b, indices, depth)
         if not is_never_negative(indices):

@@ -1,4 +1,4 @@
-"""Trigonometry, rounding, tests of floats, and bits."""
+"""Trigonometry, rounding, IsNaN, IsInf, bitwise ops, mixed-type Pow and variadic ops."""
 
 from __future__ import annotations
 

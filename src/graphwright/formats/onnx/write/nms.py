@@ -1,4 +1,4 @@
-"""Choosing among boxes."""
+"""Non-maximum suppression (NMS)."""
 
 from __future__ import annotations
 

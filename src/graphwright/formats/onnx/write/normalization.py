@@ -16,7 +16,7 @@ from graphwright.rewrite import Replacement
 
 @writes(Softmax, LogSoftmax, Hardmax)
 def along_axis(b: OnnxBuilder, op: AlongAxis, x: Tensor) -> Replacement:
-    """Before opset 13, these ops take all axes from `axis` on as one."""
+    """Before opset 13, these ops flatten the axes from `axis` on into one."""
     axis = axis_of(x, op.axis)
     if b.opset >= 13 or axis == -1 or all(dim == 1 for dim in x.fact.dims[axis + 1 :]):
         return b.onnx(op.kind, x, axis=axis)
@@ -54,7 +54,7 @@ def trailing_norm(
 
 @writes(LegacyLayerNorm)
 def legacy_layer_norm(b: OnnxBuilder, op: LegacyLayerNorm, *inputs: Tensor) -> Replacement:
-    """It stays as the source had it. Any other opset gets the standard's ops."""
+    """Keep the pre-17 LayerNormalization in the source's opset. Otherwise use standard ops."""
     if b.opset != op.opset:
         return b(ops.LayerNorm(op.axis, op.epsilon), *inputs)
     attributes = {"axis": op.axis, "epsilon": float(op.epsilon)}
@@ -91,7 +91,7 @@ def lp_norm(b: OnnxBuilder, op: LpNorm, x: Tensor) -> Replacement:
 
 @writes(LRN)
 def lrn(b: OnnxBuilder, op: LRN, x: Tensor) -> Replacement:
-    """onnxruntime runs only an odd window across the channels of an image."""
+    """onnxruntime's LRN needs an odd size and a 4-D input, so other cases are decomposed."""
     if op.size % 2 == 0 or axes_of(x, op.axes) != (1,) or (x.shape is not None and x.rank != 4):
         return None
     alpha, beta, bias = map(float, (op.alpha, op.beta, op.bias))

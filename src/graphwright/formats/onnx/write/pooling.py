@@ -6,17 +6,17 @@ import operator
 from typing import Any
 
 from graphwright.formats.onnx.emit import OnnxBuilder, writes
-from graphwright.formats.onnx.write.convolution import trips_runtime, window_attributes
+from graphwright.formats.onnx.write.convolution import has_auto_pad_bug, window_attributes
 from graphwright.graph import Tensor
 from graphwright.ops import pooling as ops
 from graphwright.rewrite import Replacement
 
 
 def _attributes(b: OnnxBuilder, op: ops.Pool, x: Tensor) -> dict[str, Any] | None:
-    """None where the input must be padded first, for onnxruntime or for ONNX's own inference."""
+    """A pool's attributes, or None if onnxruntime or ONNX shape inference needs a Pad first."""
     window, kernel = op.window, op.kernel
     rounds_up = False
-    if trips_runtime(window, kernel):
+    if has_auto_pad_bug(window, kernel):
         explicit = window.explicit(x.dims[2:], kernel)
         if explicit is None:
             return None
@@ -37,7 +37,11 @@ def _attributes(b: OnnxBuilder, op: ops.Pool, x: Tensor) -> dict[str, Any] | Non
 
 
 def _is_ceil_mode(b: OnnxBuilder, op: ops.Pool, x: Tensor) -> bool:
-    """Runtimes drop a window that starts in the padding. Before opset 22, inference keeps it."""
+    """True if `ceil_mode=1` gives the op's output size.
+
+    Runtimes drop a window that starts in the padding, but before opset 22 ONNX shape inference
+    keeps it.
+    """
     sizes = x.dims[2:]
     dropped, kept = (
         op.replace(rounding=r).floor_window.output_sizes(sizes, op.kernel)

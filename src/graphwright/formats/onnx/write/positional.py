@@ -1,4 +1,4 @@
-"""Masks and reversals."""
+"""Trilu, EyeLike and ReverseSequence."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Linear quantisation. What an opset lacks is decomposed."""
+"""Linear quantisation. Variants that the target opset lacks are decomposed."""
 
 from __future__ import annotations
 
@@ -60,7 +60,7 @@ def dynamic_quantize(b: OnnxBuilder, op: DynamicQuantize, x: Tensor) -> Replacem
 def _fits(b: OnnxBuilder, op: Scaled, x: Tensor, scale: Tensor) -> bool:
     types = op.to, x.dtype, scale.dtype
     for dtype in types:
-        if not dtype.is_native and dtype.bits <= 8:  # no other op has the type either
+        if not dtype.is_native and dtype.bits <= 8:  # decomposing cannot avoid this type
             b.needs(_FIRST_OPSETS.get(dtype, 0), f"the type {dtype}")
     known = all(dtype in _FIRST_OPSETS and _FIRST_OPSETS[dtype] <= b.opset for dtype in types)
     needed = 21 if op.block_size else 10 if scale.shape in ((), (1,)) else 13

@@ -7,7 +7,7 @@ from graphwright.graph import DType, Tensor
 from graphwright.ops.recurrent import GRU, LSTM, RNN, Recurrent
 from graphwright.rewrite import Replacement
 
-_LENGTHS = 4  # its place among the inputs
+_LENGTHS = 4  # the input index of sequence_lens
 
 
 @writes(RNN, GRU, LSTM)

@@ -39,14 +39,17 @@ def reduce_over(b: OnnxBuilder, op: ops.ReduceOver, x: Tensor, axes: Tensor) -> 
 
 
 def _global_pool(op: ops.Reduction, x: Tensor) -> str | None:
-    """onnxruntime keeps its blocked layout through a pool, but refuses to pool empty images."""
+    """The global pool op that equals this reduction, if there is one.
+
+    onnxruntime keeps its blocked NCHWc layout through a pool, but rejects empty inputs.
+    """
     if x.shape is None or x.rank < 4 or x.dtype not in (DType.f32, DType.f16):
         return None
     if not op.keep_dims or op.axes != tuple(range(2, x.rank)) or dims.lowest(x.shape[1]) < 1:
         return None
     if isinstance(op, ops.ReduceMax) and min(map(dims.lowest, x.shape[2:])) > 0:
         return "GlobalMaxPool"
-    is_defined = 0 not in x.shape[2:]  # the mean of nothing is not
+    is_defined = 0 not in x.shape[2:]  # the mean over an empty axis is undefined
     return "GlobalAveragePool" if isinstance(op, ops.ReduceMean) and is_defined else None
 
 

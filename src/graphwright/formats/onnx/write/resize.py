@@ -1,4 +1,4 @@
-"""Resize and its forerunner. What an opset lacks is decomposed."""
+"""Resize and Upsample. Variants that the target opset lacks are decomposed."""
 
 from __future__ import annotations
 
@@ -47,7 +47,7 @@ def resize(
                 0,
             )
 
-    def unusual(field: str) -> Any:
+    def non_default(field: str) -> Any:
         return None if getattr(op, field) == getattr(_PLAIN, field) else getattr(op, field)
 
     absent = b.constant([], DType.f32) if b.opset < 13 else None
@@ -58,11 +58,11 @@ def resize(
         *([target] if op.by == "scales" else [absent, target]),
         mode=op.mode,
         coordinate_transformation_mode=op.coordinates,
-        nearest_mode=unusual("nearest"),
-        cubic_coeff_a=unusual("cubic_a"),
-        exclude_outside=unusual("exclude_outside"),
-        extrapolation_value=unusual("extrapolation"),
-        antialias=unusual("antialias"),
+        nearest_mode=non_default("nearest"),
+        cubic_coeff_a=non_default("cubic_a"),
+        exclude_outside=non_default("exclude_outside"),
+        extrapolation_value=non_default("extrapolation"),
+        antialias=non_default("antialias"),
         keep_aspect_ratio_policy=op.by if keeps_ratio else None,
         axes=None if is_whole or b.opset < 18 else op.axes,
     )
@@ -79,7 +79,7 @@ def _before_opset_11(b: OnnxBuilder, op: Resize, x: Tensor, scales: Tensor) -> R
 
 
 def _on_every_axis(b: OnnxBuilder, op: Resize, entries: Tensor, others: Tensor) -> Tensor:
-    """`others` has an entry for every axis, and fills in for those that the op does not list."""
+    """Expand `entries`, one per resized axis, to all axes. `others` supplies the rest."""
     (rank,) = others.fact.static_shape or ()
     axes, first = resolve_axes(op.axes, rank), rank - len(op.axes)
     if axes == tuple(range(first, rank)):

@@ -1,4 +1,4 @@
-"""Pooling regions."""
+"""ROI pooling: RoiAlign and MaxRoiPool."""
 
 from __future__ import annotations
 

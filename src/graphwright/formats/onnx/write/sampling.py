@@ -1,4 +1,4 @@
-"""Reading an image at computed positions."""
+"""GridSample, AffineGrid and DeformConv."""
 
 from __future__ import annotations
 

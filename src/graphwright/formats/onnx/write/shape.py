@@ -27,13 +27,13 @@ def reshape(b: OnnxBuilder, op: ops.Reshape, x: Tensor, target: Tensor) -> Repla
         return b.onnx("Reshape", x, target)
     if b.opset >= 14:
         return b.onnx("Reshape", x, target, allowzero=1)
-    # A 0 will copy the input's dim, so give the input a 0 in each such place.
+    # Without allowzero, a 0 copies the input's dim, so make the input's dim 0 on those axes.
     flat = b.reshape(x, [*[1] * (b.root.output.rank - 1), -1])
     return b.onnx("Reshape", b(ops.Tile(), flat, b.minimum(b(Abs(), target), 1)), target)
 
 
 def _zeros_copy_zeros(x: Tensor, target: Tensor) -> bool:
-    """Wherever the target may be 0, is the input's dim then 0 too?"""
+    """True if the input's dim is 0 wherever the target's is, so that allowzero is not needed."""
     entries, shape = target.fact.entries, x.shape or ()
     return entries is not None and all(
         dims.differ(entry, 0)

@@ -18,7 +18,7 @@ def dft(b: OnnxBuilder, op: ops.DFT, x: Tensor, length: Tensor | None = None) ->
 
 
 @writes(DFTDynamic, since=20)
-def dft_at(b: OnnxBuilder, op: DFTDynamic, *inputs: Tensor | None) -> Replacement:
+def dft_dynamic(b: OnnxBuilder, op: DFTDynamic, *inputs: Tensor | None) -> Replacement:
     return b.onnx("DFT", *inputs, **_direction(op.transform))
 
 

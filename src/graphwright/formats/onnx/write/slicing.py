@@ -1,4 +1,4 @@
-"""Joining, splitting, slicing and padding."""
+"""Concat, Split, Slice, Gather and Pad."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from graphwright.rewrite import Replacement
 
 
 def written_as(tensor: Tensor, kind: str) -> OnnxOp | None:
-    """The node that makes a tensor, if it is a standard one of this type."""
+    """The tensor's producer op, if that is a lowered standard-domain op of this type."""
     op = tensor.op
     return op if isinstance(op, OnnxOp) and op.type == kind and not op.version else None
 
@@ -60,7 +60,7 @@ def slice_(b: OnnxBuilder, op: ops.Slice, x: Tensor, starts: Tensor, stops: Tens
             end = None if lasts[0] >= ops.END else lasts[0]
             return b.onnx("Shape", x.operands[0], start=firsts[0] or None, end=end)
     b.needs(10, "a Slice with steps or computed bounds")
-    if lasts is not None and steps is not None:  # onnxruntime would take a huge stop for none
+    if lasts is not None and steps is not None:  # onnxruntime treats a huge end as unbounded
         pairs = zip(lasts, steps, strict=True)
         stops = b.vector(-1 if step < 0 and last >= ops.END else last for last, step in pairs)
     starts, stops = b.vector(starts), b.vector(stops)

@@ -1,4 +1,4 @@
-"""Ranking and deduplicating."""
+"""TopK, ArgMax, ArgMin and Unique."""
 
 from __future__ import annotations
 

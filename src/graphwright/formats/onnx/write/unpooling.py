@@ -1,4 +1,4 @@
-"""Putting the elements of windows back into an image."""
+"""MaxUnpool and Col2Im."""
 
 from __future__ import annotations
 
