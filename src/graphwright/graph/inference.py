@@ -1,4 +1,4 @@
-"""Finding the facts of one node's outputs."""
+"""Type, shape and value inference for one node."""
 
 from __future__ import annotations
 
@@ -21,7 +21,10 @@ _UNKNOWN_VALUE_LIMIT = 8  # an integer tensor up to this size gets a symbol for 
 
 
 class Inference:
-    """What an op's `infer` can ask for and require. `what` names a thing in an error."""
+    """The context of an op's `infer`: creates symbols and records constraints.
+
+    In each method, `what` describes the checked quantity for the error message.
+    """
 
     __slots__ = ("requirements", "symbols")
 
@@ -30,14 +33,14 @@ class Inference:
         self.requirements: list[Requirement] = []
 
     def fresh(self, at_least: Dim = 0, at_most: Dim | None = None) -> Dim:
-        """A size that depends on data."""
+        """A new symbol for a data-dependent size."""
         return self.symbols.fresh("n", at_least, inf if at_most is None else at_most)
 
     def fresh_shape(self, rank: int) -> Shape:
         return tuple(self.fresh() for _ in range(rank))
 
     def require(self, left: Dim, relation: Relation, right: Dim, what: str) -> None:
-        """Only for what makes the op fail: the whole model is simplified on the strength of it."""
+        """Record a constraint. The op must fail without it, as the whole model may assume it."""
         requirement = Requirement(left, relation, right)
         holds = requirement.holds()
         if holds is False:
@@ -52,7 +55,7 @@ class Inference:
         if dims.differ(a, b):
             raise InvalidModel(f"{what} must be equal, but are {a} and {b}")
         self.require(a, "==", b, what)
-        return min(a, b, key=_awkwardness)
+        return min(a, b, key=_simplest_first)
 
     def same_shape(self, a: Shape, b: Shape, what: str) -> Shape:
         if len(a) != len(b):
@@ -77,7 +80,7 @@ class Inference:
         return fact.shape
 
     def broadcast(self, *shapes: Shape) -> Shape:
-        """NumPy's broadcasting. It requires no equality, since either side may be 1."""
+        """NumPy broadcasting. Two dims are constrained to be equal only if neither can be 1."""
         result = shapes[0]
         for shape in shapes[1:]:
             if shape == result or not shape:
@@ -95,7 +98,7 @@ class Inference:
         return result
 
     def entries(self, vector: Fact, length: int | None = None) -> Shape:
-        """The elements of an integer vector. One that is unknown is a symbol of either sign."""
+        """The elements of an integer vector. Unknown elements become new unbounded symbols."""
         if vector.entries is not None:
             if length not in (None, len(vector.entries)):
                 raise InvalidModel(f"expected {length} values, but got {vector}")
@@ -108,7 +111,7 @@ class Inference:
         return tuple(self.symbols.fresh("v", -inf, inf) for _ in range(count))
 
     def size_from(self, entry: Dim, what: str) -> Dim:
-        """An element of a tensor as a size, which it can only be if it is not negative."""
+        """Use a tensor element as a dim, with the constraint that it is not negative."""
         if dims.lowest(entry) >= 0:
             return entry
         self.require(entry, ">=", 0, what)
@@ -117,7 +120,7 @@ class Inference:
 
 
 def infer(ctx: Inference, op: Op, inputs: Sequence[Fact | None]) -> Sequence[Fact]:
-    """The op's own inference, then what is common to all ops: values and limits."""
+    """Run the op's `infer`, then the steps common to all ops: value propagation and limits."""
     try:
         result = op.infer(ctx, *inputs)
     except RankUnknown:
@@ -133,7 +136,7 @@ def infer(ctx: Inference, op: Op, inputs: Sequence[Fact | None]) -> Sequence[Fac
 
 
 def completed(symbols: SymbolTable, fact: Fact) -> Fact:
-    """The fact with symbols for its unknown integers, and for formulas that grew too large."""
+    """Give new symbols to a small tensor's unknown integers, and to overly complex formulas."""
     shape, values, dtype = fact.shape, fact.values, fact.dtype
     if shape is None:
         return fact
@@ -157,41 +160,53 @@ def completed(symbols: SymbolTable, fact: Fact) -> Fact:
 
 
 def _with_values(op: Op, inputs: Sequence[Fact | None], facts: Sequence[Fact]) -> Sequence[Fact]:
-    shapes = [fact.static_shape for fact in facts]
-    if (
-        op.bodies
-        or op.effect is not Effect.PURE
-        or not all(fact.dtype.is_real for fact in facts)
-        or any(shape is None or prod(shape) > VALUE_LIMIT for shape in shapes)
-        or op.decompresses(*inputs)
-    ):
+    """Add values to the output facts where possible. Every input must have values."""
+    if not _can_track_values(op, inputs, facts):
         return facts
     if all(fact is None or fact.is_concrete for fact in inputs):
-        try:
-            with np.errstate(all="ignore"):
-                result = op.evaluate(*[None if fact is None else fact.array for fact in inputs])
-        except Unsupported:
-            return facts
-        except (IndexError, ValueError) as error:
-            raise InvalidModel(f"it fails on its constant inputs: {error}") from error
-        return [Fact.of(np.asarray(a)) for a in (result if type(result) is tuple else (result,))]
+        return _evaluated(op, inputs, facts)
     result = op.infer_values(*inputs)
     if result is None:
         return facts
-    known = []
-    for fact, array in zip(facts, result if type(result) is tuple else (result,), strict=True):
-        values = tuple(np.asarray(array, object).ravel().tolist())
-        if fact.dtype.is_integral:  # what has wrapped around is not known
-            values = tuple(v if v is not None and _fits(v, fact.dtype) else None for v in values)
-        elif None in values:
-            known.append(fact)
-            continue
-        known.append(Fact(fact.dtype, fact.shape, values))
-    return known
+    arrays = result if type(result) is tuple else (result,)
+    return [_with_elements(fact, array) for fact, array in zip(facts, arrays, strict=True)]
+
+
+def _can_track_values(op: Op, inputs: Sequence[Fact | None], facts: Sequence[Fact]) -> bool:
+    """Whether the op may be folded, and all its outputs are small, static and real."""
+    if op.bodies or op.effect is not Effect.PURE:
+        return False
+    for fact in facts:
+        shape = fact.static_shape
+        if not fact.dtype.is_real or shape is None or prod(shape) > VALUE_LIMIT:
+            return False
+    return not op.decompresses(*inputs)
+
+
+def _evaluated(op: Op, inputs: Sequence[Fact | None], facts: Sequence[Fact]) -> Sequence[Fact]:
+    """The output facts from evaluating the op on constants, or `facts` if that is unsupported."""
+    try:
+        with np.errstate(all="ignore"):
+            result = op.evaluate(*[None if fact is None else fact.array for fact in inputs])
+    except Unsupported:
+        return facts
+    except (IndexError, ValueError) as error:
+        raise InvalidModel(f"it fails on its constant inputs: {error}") from error
+    return [Fact.of(np.asarray(a)) for a in (result if type(result) is tuple else (result,))]
+
+
+def _with_elements(fact: Fact, elements: object) -> Fact:
+    """The fact with symbolic values. A float tensor gets them only if all are known."""
+    values = tuple(np.asarray(elements, object).ravel().tolist())
+    if fact.dtype.is_integral:  # an element that may overflow is unknown
+        values = tuple(v if v is not None and _fits(v, fact.dtype) else None for v in values)
+    elif None in values:
+        return fact
+    return Fact(fact.dtype, fact.shape, values)
 
 
 def _fits(value: Dim, dtype: DType) -> bool:
-    """A formula of unbounded sizes is taken to fit a signed type of 32 bits or more."""
+    """Whether a value is in the type's range. Unbounded dims are assumed to fit in 32 bits."""
     (low, high), least, most = dtype.limits, dims.lowest(value), dims.highest(value)
     wide = dtype.bits >= 32
     return (least >= low or (wide and isinf(least) and low < 0)) and (
@@ -213,7 +228,7 @@ def _capped(symbols: SymbolTable, dim: Dim, floor: float = 0) -> Dim:
     return dim
 
 
-def _awkwardness(dim: Dim) -> tuple[bool, int]:
+def _simplest_first(dim: Dim) -> tuple[bool, int]:
     if isinstance(dim, Expr):
         return any(symbol.derived for symbol in dim.symbols), dim.complexity
     return False, 0
