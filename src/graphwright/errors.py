@@ -7,7 +7,7 @@ from typing import Self
 
 
 class GraphwrightError(Exception):
-    """A failure with a cause, the places that it was found in, and perhaps what to try."""
+    """A user-facing error: a cause, its locations (such as file and node), and an optional hint."""
 
     def __init__(self, cause: str, hint: str = "") -> None:
         super().__init__(cause)
@@ -16,7 +16,7 @@ class GraphwrightError(Exception):
         self.places: list[str] = []
 
     def within(self, place: object) -> Self:
-        """Name a place that holds the ones named so far: a node, then its file."""
+        """Prepend an enclosing location. Callers add the innermost first: a node, then its file."""
         if self.places[:1] != [str(place)]:
             self.places.insert(0, str(place))
         return self
@@ -35,11 +35,11 @@ class InvalidModel(GraphwrightError):
 
 
 class Unsupported(GraphwrightError):
-    """The model may be valid, but we cannot be sure to get it right."""
+    """The model may be valid, but graphwright cannot guarantee a correct result."""
 
 
 class RankUnknown(Unsupported):
-    """Something needs the rank of a tensor whose rank is not known."""
+    """An operation needs the rank of a tensor, and the rank is unknown."""
 
     def __init__(self) -> None:
         super().__init__(
@@ -49,11 +49,11 @@ class RankUnknown(Unsupported):
 
 
 class UsageError(GraphwrightError):
-    """The request does not suit the model."""
+    """The options or inputs that the user gave do not fit the model."""
 
 
 class InternalError(GraphwrightError):
-    """A bug in graphwright or in an extension. It says nothing about the model."""
+    """A bug in graphwright or in an extension, rather than a problem with the model."""
 
     def __init__(self, error: Exception) -> None:
         super().__init__(

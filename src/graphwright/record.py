@@ -1,7 +1,7 @@
-"""Immutable records that cost almost nothing to define.
+"""Immutable records: a faster-to-define replacement for frozen dataclasses.
 
-A frozen dataclass compiles several methods when its module is imported. With hundreds of op
-classes that would be most of our start-up time.
+A frozen dataclass compiles several methods when its module is imported. With hundreds of op classes
+that would be most of our start-up time.
 """
 
 from __future__ import annotations

@@ -1,8 +1,8 @@
-"""The algebra of symbolic sizes. It knows nothing of graphs.
+"""The algebra of symbolic sizes. It does not depend on graphs.
 
-A `Dim` is a plain `int`, or an interned `Expr`. So `a == b` means "the same formula", which proves
-equality, while `a != b` proves nothing. Ask `equal`, `at_most` and their kin, which answer True,
-False or None for "unknown".
+A `Dim` is a plain `int` or an interned `Expr`. So `a == b` means "the same formula", which proves
+equality, while `a != b` proves nothing. To compare values, use `equal`, `at_most` and the like,
+which return True, False or None for "unknown".
 """
 
 from graphwright.dims.algebra import (

@@ -1,4 +1,4 @@
-"""The functions of dims beyond `+`, `-` and `*`. Each returns its simplest known form."""
+"""Division, modulo, min, max, broadcast and substitution on dims. Results are simplified."""
 
 from __future__ import annotations
 
@@ -23,12 +23,12 @@ from graphwright.dims.expr import (
     terms_of,
 )
 
-_remembered = lru_cache(maxsize=1 << 12)
+_cached = lru_cache(maxsize=1 << 12)
 
 
-@_remembered
+@_cached
 def floordiv(a: Dim, b: Dim) -> Dim:
-    """`a // b`, wherever `b` is not 0."""
+    """`a // b`, assuming that `b` is not 0."""
     if isinstance(b, int):
         if isinstance(a, int):
             return a // b
@@ -45,9 +45,9 @@ def ceildiv(a: Dim, b: Dim) -> Dim:
     return floordiv(a + b - 1, b) if lowest(b) >= 0 else -floordiv(-a, b)
 
 
-@_remembered
+@_cached
 def mod(a: Dim, b: Dim) -> Dim:
-    """`a % b` with the sign of `b`, wherever `b` is not 0."""
+    """`a % b` with the sign of `b`, assuming that `b` is not 0."""
     if isinstance(b, Expr):
         if exact_quotient(a, b) is not None:
             return 0
@@ -69,19 +69,19 @@ def mod(a: Dim, b: Dim) -> Dim:
     return from_call("mod", rest, b)
 
 
-@_remembered
+@_cached
 def minimum(*dims: Dim) -> Dim:
     return _extreme("min", dims, lambda kept, other: at_most(kept, other))
 
 
-@_remembered
+@_cached
 def maximum(*dims: Dim) -> Dim:
     return _extreme("max", dims, lambda kept, other: at_most(other, kept))
 
 
-@_remembered
+@_cached
 def broadcast(*sizes: Dim) -> Dim:
-    """The size that results from broadcasting, wherever the sizes do broadcast."""
+    """The broadcast size, assuming that the sizes are compatible."""
     for size in sorted(sizes, key=lambda size: isinstance(size, Expr)):
         if lowest(size) > 1 or highest(size) < 1:
             return size
@@ -89,7 +89,7 @@ def broadcast(*sizes: Dim) -> Dim:
 
 
 def nonzero_or(size: Dim, fallback: Dim) -> Dim:
-    """`size or fallback`, for two sizes: what a Reshape makes of a target that may be 0."""
+    """`size or fallback`: the output dim of a Reshape in which a 0 copies the input dim."""
     if isinstance(size, int):
         return size or fallback
     if lowest(size) > 0 or exact_quotient(fallback, size) is not None:
@@ -98,7 +98,7 @@ def nonzero_or(size: Dim, fallback: Dim) -> Dim:
 
 
 def exact_quotient(a: Dim, b: Dim) -> Dim | None:
-    """The polynomial that gives `a` when multiplied by `b`, if there is one."""
+    """`a / b` as a polynomial, or None if the division is not exact."""
     if b == 0:
         return None
     lead, lead_factor = terms_of(b)[-1]
@@ -165,7 +165,7 @@ def _common_factor(a: Dim, b: Dim) -> Dim:
 def _extreme(
     function: Function, dims: Iterable[Dim], outranks: Callable[[Dim, Dim], bool | None]
 ) -> Dim:
-    """A flat call of an associative function, without the arguments that cannot matter."""
+    """A flattened min, max or broadcast call, without the arguments that another one dominates."""
     flat = {arg for dim in dims for arg in args_of(dim, function) or (dim,)}
     kept: list[Dim] = []
     for dim in sorted(flat, key=sort_key):
@@ -175,7 +175,7 @@ def _extreme(
 
 
 def _is_one_only_with(size: Dim, other: Dim) -> bool:
-    """Is `other` 1 whenever `size` is? Then broadcasting the two always gives `size`."""
+    """Whether `size == 1` implies `other == 1`. If so, broadcasting the two gives `size`."""
     if other == 1 or args_of(other, "nonzero_or")[:1] == (size,):
         return True
     limits = args_of(other, "min")

@@ -1,4 +1,4 @@
-"""The range of a dim, and the questions that ranges answer: True, False or None for unknown."""
+"""Bounds of dims, and comparisons based on them, which return True, False or None for unknown."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ Interval = tuple[Bound, Bound]
 
 
 def lowest(dim: Dim) -> Bound:
-    """A number that `dim` is never below; `-inf` if there is none."""
+    """A lower bound of `dim`, or `-inf` if none is known."""
     if not isinstance(dim, Expr):
         return dim
     bound = dim.bounds[0]
@@ -23,7 +23,7 @@ def lowest(dim: Dim) -> Bound:
 
 
 def highest(dim: Dim) -> Bound:
-    """A number that `dim` is never above; `inf` if there is none."""
+    """An upper bound of `dim`, or `inf` if none is known."""
     if not isinstance(dim, Expr):
         return dim
     bound = dim.bounds[1]
@@ -64,10 +64,10 @@ def differ(a: Dim, b: Dim) -> bool | None:
 
 @lru_cache(maxsize=1 << 14)
 def _least(dim: Dim, depth: int) -> Bound:
-    """Interval arithmetic, sharpened by eliminating one atom at a time.
+    """A lower bound by interval arithmetic, tightened by eliminating one atom at a time.
 
-    Intervals alone cannot see that `n - min(n, 4)` is never negative: they forget that both terms
-    hold the same `n`.
+    Intervals alone cannot prove that `n - min(n, 4)` is non-negative, because they treat the two
+    occurrences of `n` as independent.
     """
     if not isinstance(dim, Expr):
         return dim
@@ -84,7 +84,7 @@ def _least(dim: Dim, depth: int) -> Bound:
 
 
 def _least_without(dim: Expr, atom: Atom, depth: int) -> Bound | None:
-    """Write `dim` as `rest + slope * atom`, and put what bounds `atom` in its place."""
+    """A lower bound: write `dim` as `rest + slope * atom`, and substitute `atom`'s bounds."""
     rest_terms: dict[Monomial, int] = {}
     slope_terms: dict[Monomial, int] = {}
     for monomial, factor in dim.terms:
@@ -163,7 +163,7 @@ def _atom_interval(atom: Atom) -> Interval:
             return max(0, min(1, lows[1])), max(highs)
     if lows[1] < 0:
         return -inf, inf
-    # A formula means nothing where it divides by zero, so the divisor is at least 1.
+    # Division by zero is undefined, so assume that the divisor is at least 1.
     divisors = max(lows[1], 1), max(highs[1], 1)
     if atom.function == "mod":
         return 0, min(divisors[1] - 1, highs[0] if lows[0] >= 0 else inf)

@@ -18,8 +18,8 @@ _serials = count(1)
 class Symbol:
     """An unknown integer.
 
-    One that is `derived` stands for something that no formula over the input sizes gives: a size
-    that depends on data, or an element of an integer tensor.
+    A `derived` symbol cannot be expressed in terms of the input dims: it is a data-dependent size,
+    or an element of an integer tensor.
     """
 
     __slots__ = ("at_most", "derived", "high", "key", "label", "low", "name", "serial")
@@ -48,7 +48,7 @@ class Symbol:
         return int(self.low) if self.low == self.high else from_atom(self)
 
     def narrowed(self, low: Bound, high: Bound) -> Symbol:
-        """The same quantity, with more known of it."""
+        """The same symbol with tighter bounds."""
         return Symbol(
             self.name,
             low,
@@ -64,7 +64,7 @@ class Symbol:
 
 
 class Call:
-    """A function of dims that no polynomial can express. Make one through `algebra`."""
+    """A non-polynomial function of dims, such as `min`. Create one through `algebra`."""
 
     __slots__ = ("__weakref__", "args", "function", "key")
 
@@ -93,7 +93,7 @@ Terms: TypeAlias = tuple[tuple[Monomial, int], ...]
 
 
 class Expr:
-    """A dim that is not a constant. Equal formulas are one object."""
+    """A non-constant dim. Interned, so equal formulas are the same object."""
 
     __slots__ = ("__weakref__", "_text", "bounds", "complexity", "key", "symbols", "terms")
 
@@ -101,7 +101,7 @@ class Expr:
         self.terms = terms
         self._text = ""
         self.key = tuple((monomial_key(monomial), factor) for monomial, factor in terms)
-        self.bounds: list[Bound | None] = [None, None]  # filled in by `bounds`, on demand
+        self.bounds: list[Bound | None] = [None, None]  # lower and upper, cached by `bounds.py`
         self.complexity: int = len(terms)
         symbols: set[Symbol] = set()
         for monomial, _ in terms:
@@ -219,7 +219,7 @@ def symbols_of(*dims: Dim) -> list[Symbol]:
 
 
 def args_of(dim: Dim, function: Function) -> tuple[Dim, ...]:
-    """The arguments of `dim` if it is a call of `function`; else nothing."""
+    """The arguments of `dim` if it is a call of `function`, else an empty tuple."""
     atom = dim.atom if isinstance(dim, Expr) else None
     return atom.args if isinstance(atom, Call) and atom.function == function else ()
 
@@ -229,7 +229,7 @@ def sort_key(dim: Dim) -> tuple[Any, ...]:
 
 
 def monomial_key(monomial: Monomial) -> tuple[Any, ...]:
-    """A graded order, which multiplication preserves: long division relies on that."""
+    """Graded monomial order. Multiplication preserves it, which `exact_quotient` relies on."""
     return len(monomial), tuple([atom.key for atom in monomial])
 
 

@@ -1,4 +1,4 @@
-"""What an op needs of its input sizes, and what that tells us about the symbols."""
+"""Constraints on dims, and the substitutions and bounds that they imply for symbols."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _LARGEST_SIZE = 2**31 - 1
 
 
 class Requirement(Record):
-    """A relation that holds for every input that the model accepts."""
+    """A constraint between two dims that holds for every valid model input."""
 
     left: Dim
     relation: Relation
@@ -34,7 +34,7 @@ class Requirement(Record):
         return Requirement(left, self.relation, right)
 
     def consequences(self) -> dict[Symbol, Dim]:
-        """Better stand-ins for input symbols: a formula of the others, or a narrower symbol."""
+        """The implied substitutions for input symbols: a formula of others, or tighter bounds."""
         symbols = symbols_of(self.left, self.right)
         if self.relation == "is a multiple of" or any(symbol.derived for symbol in symbols):
             return {}
@@ -64,7 +64,7 @@ class Requirement(Record):
         low, high = int(symbol.low), symbol.high
         top = int(min(high, _LARGEST_SIZE))
         step = 1
-        while step and low < top:  # gallop, since most bounds are small
+        while step and low < top:  # exponential search, since most bounds are small
             if fails_within(low, end := min(low + step, top) - 1):
                 low, step = end + 1, step * 2
             else:

@@ -1,4 +1,4 @@
-"""The symbols of one model, each with a name of its own that Python can evaluate."""
+"""A model's symbol table. Each symbol gets a unique name that is a valid Python identifier."""
 
 from __future__ import annotations
 
@@ -16,13 +16,13 @@ class SymbolTable:
         self._by_label: dict[str, Symbol] = {}
         self._taken = {"min", "max"}
         self._suffixes: Counter[str] = Counter()
-        self.positive: set[Dim] = set()  # sums that valid inputs keep above 0, as no bound can say
+        self.positive: set[Dim] = set()  # formulas known to be > 0, which bounds cannot express
 
     def is_positive(self, dim: Dim) -> bool:
         return lowest(dim) > 0 or dim in self.positive
 
     def named(self, label: str, low: Bound = 0, high: Bound = inf) -> Dim:
-        """The input size that the source calls `label`. One label is one symbol."""
+        """The input dim that the source names `label`. Equal labels share one symbol."""
         if label not in self._by_label:
             self._by_label[label] = Symbol(self._identifier(label), low, high, label=label)
         return self._by_label[label].dim
@@ -31,11 +31,11 @@ class SymbolTable:
         return self._by_label.get(label)
 
     def unnamed(self, hint: str, low: Bound = 0, high: Bound = inf) -> Dim:
-        """An input size that is tied to no other."""
+        """A new input dim that is independent of all others."""
         return Symbol(self._identifier(hint), low, high).dim
 
     def fresh(self, hint: str, low: Dim | Bound = 0, high: Dim | Bound = inf) -> Dim:
-        """A number that depends on data."""
+        """A new derived symbol, for a data-dependent value."""
         return Symbol(
             self._numbered(hint),
             lowest(low) if isinstance(low, Expr) else low,

@@ -1,4 +1,4 @@
-"""Models, graphs, nodes and tensors: the one form that every stage works on."""
+"""Models, graphs, nodes and tensors: the representation that every stage works on."""
 
 from graphwright.graph.builder import NodeBuilder
 from graphwright.graph.dtypes import DType

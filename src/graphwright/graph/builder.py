@@ -1,4 +1,4 @@
-"""Adding nodes to a graph. Each node's outputs are inferred at once."""
+"""Adding nodes to a graph. Each node's output facts are inferred as it is added."""
 
 from __future__ import annotations
 
@@ -17,17 +17,17 @@ from graphwright.graph.weights import ArrayWeight, Weight
 
 
 class NodeBuilder:
-    """Builds a graph, or a body if it has an `outer` builder.
+    """Builds a graph, or a control-flow body if it has an `outer` builder.
 
-    A body may be given any tensor of the graphs around it. It then captures that tensor: the body
-    gains an input, and `captures` tells which tensor the body's owner must pass to it.
+    A body may use any tensor of an enclosing graph. That tensor is captured: the body gains an
+    input, and `captures` records which outer tensor the If or Loop must pass to it.
     """
 
     def __init__(self, graph: Graph | None = None, outer: NodeBuilder | None = None) -> None:
         self.graph: Graph = graph or Graph(outer.graph.symbols if outer else None)
         self.outer = outer
         self.origin: Origin | None = outer.origin if outer else None  # given to each new node
-        self.captures: dict[Tensor, Tensor] = {}  # the outer graph's tensor, and the body's input
+        self.captures: dict[Tensor, Tensor] = {}  # outer tensor -> the body input for it
         self.created: list[Node] = []
 
     def __call__(self, op: Op, *inputs: Tensor | None) -> Tensor:
@@ -35,7 +35,7 @@ class NodeBuilder:
         return self.node(op, *inputs).outputs[0]
 
     def node(self, op: Op, *inputs: Tensor | None) -> Node:
-        """Add a node. None stands for an optional input that is left out."""
+        """Add a node. None is an omitted optional input."""
         graph = self.graph
         node = Node(op, self.operands(inputs), self.origin)
         node.outputs = [Tensor(node, fact) for fact in infer_node(graph, node)]
@@ -44,14 +44,14 @@ class NodeBuilder:
         return node
 
     def operands(self, inputs: Sequence[Tensor | None]) -> list[Tensor]:
-        """The inputs as a node of this graph holds them."""
+        """A node's input list: local tensors, ABSENT for None, and no trailing ABSENT."""
         operands = [ABSENT if tensor is None else self.local(tensor) for tensor in inputs]
         while operands and operands[-1] is ABSENT:
             operands.pop()
         return operands
 
     def local(self, tensor: Tensor) -> Tensor:
-        """The tensor as this graph sees it."""
+        """The tensor in this graph. An outer tensor is captured, or copied if it is a constant."""
         if tensor.producer.graph is self.graph or tensor is ABSENT:
             return tensor
         if self.outer is None:
@@ -64,7 +64,7 @@ class NodeBuilder:
         return self.captures[outside]
 
     def constant(self, value: Any, dtype: DType | None = None) -> Tensor:
-        """A constant from a weight, or from what NumPy takes. Python's ints are i64."""
+        """A constant from a Weight or any array-like. Python ints default to i64."""
         if type(value) is int:
             return self(_integers(value, dtype))
         if type(value) in (list, tuple) and len(value) <= 8 and all(type(v) is int for v in value):
@@ -87,7 +87,7 @@ class NodeBuilder:
         self.graph.results.append(self.node(Result(name), tensor))
 
     def inline(self, graph: Graph, inputs: Sequence[Tensor]) -> list[Tensor]:
-        """Add a copy of a graph that reads `inputs`, and return its outputs. Names stay behind."""
+        """Inline a copy of `graph` on `inputs`, without tensor names, and return its outputs."""
         copies = {ABSENT: ABSENT, **dict(zip(graph.inputs, inputs, strict=True))}
         origin = self.origin
         for node in graph.ordered():
@@ -102,5 +102,5 @@ class NodeBuilder:
 
 @lru_cache(maxsize=1024)
 def _integers(value: int | tuple[int, ...], dtype: DType | None) -> Constant:
-    """Axes, indices and sizes: the same few are asked for again and again."""
+    """A cached integer constant. The same few axes, indices and sizes recur throughout a model."""
     return Constant(ArrayWeight(np.asarray(value, dtype.numpy if dtype else None)))

@@ -1,4 +1,4 @@
-"""What a graph that was edited by hand must satisfy before it is used."""
+"""Validity checks for a graph after manual edits."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ UNKNOWN = Fact(DType.dynamic, None)
 
 
 class Loose(Op):
-    """What an input reads while it is connected to nothing."""
+    """The placeholder producer of a disconnected input."""
 
     purity = Effect.RANDOM
 
@@ -27,7 +27,7 @@ class Loose(Op):
 
 
 def check_wiring(graph: Graph) -> None:
-    """Every input is connected, there is no cycle, and every node accepts its inputs."""
+    """Check that all inputs are connected, there is no cycle, and inference has not failed."""
     for node in graph.ordered():
         if isinstance(node.op, Loose):
             for consumer in node.output.consumers:
@@ -38,7 +38,7 @@ def check_wiring(graph: Graph) -> None:
 
 
 def check_names(graph: Graph) -> None:
-    """No name is given to two tensors. The model's inputs and outputs hold theirs too."""
+    """Check that no two tensors share a name, including the model's input and output names."""
     claims = [(name, t) for node in graph.nodes for t in node.outputs for name in t.names]
     claims += zip([parameter.name for parameter in graph.parameters], graph.inputs, strict=True)
     claims += zip(graph.output_names, graph.outputs, strict=True)

@@ -1,4 +1,4 @@
-"""Whether two graphs have the same structure, and where they first part."""
+"""Structural comparison of two models."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ from graphwright.graph.op import Constant, Effect, Op, Parameter, Result
 from graphwright.graph.structure import ABSENT, Graph, Node, Tensor
 from graphwright.record import Record
 
-# Of an opaque op. The last is the store that its tensor attributes are read from.
-_NOT_MEANING = {"reason", "outputs", "graphs", "attributes.tensors"}
+# Fields of an opaque op that are not compared. The last is the store behind its tensor attributes.
+_IGNORED_FIELDS = {"reason", "outputs", "graphs", "attributes.tensors"}
 
 
 def first_difference(first: Model, second: Model, *, names: bool = False) -> str | None:
@@ -23,19 +23,20 @@ def first_difference(first: Model, second: Model, *, names: bool = False) -> str
 
 
 def differences(first: Model, second: Model) -> list[str]:
-    """Every place where two models differ, in the order that the first one runs.
+    """Every difference between two models, in the first model's topological order.
 
-    Names do not count. But once structure differs, they tell which nodes correspond beyond it.
+    Inner tensor names are not compared. They only help to pair nodes beyond a structural
+    difference.
     """
     if first_difference(first, second) is None:
         return []
     ours, theirs = first.tensors(), second.tensors()
-    namesakes = [(t.producer, theirs[name].producer) for name, t in ours.items() if name in theirs]
-    return list(_Comparison(first.graph, second.graph, names=False).differences(namesakes))
+    same_name = [(t.producer, theirs[name].producer) for name, t in ours.items() if name in theirs]
+    return list(_Comparison(first.graph, second.graph, names=False).differences(same_name))
 
 
 class _Comparison:
-    """Pairs nodes from the outputs back, and goes no further where a pair cannot correspond."""
+    """Pairs nodes backwards from the outputs, and stops at a pair whose op kinds differ."""
 
     def __init__(self, left: Graph, right: Graph, names: bool) -> None:
         self._left, self._right, self._names = left, right, names
@@ -105,7 +106,7 @@ class _Comparison:
 
 
 def attributes(op: Record | Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, object]]:
-    """What gives an op its meaning, but for its bodies. Nested ones are listed one by one."""
+    """An op's attributes, excluding bodies. Nested attributes are flattened to dotted names."""
     pairs = zip(op.fields, op.field_values(), strict=True) if isinstance(op, Record) else op.items()
     for key, value in pairs:
         name = prefix + key
@@ -113,7 +114,7 @@ def attributes(op: Record | Mapping[str, object], prefix: str = "") -> Iterator[
             yield from attributes(value, f"{name}.")
         elif isinstance(value, Fact):
             yield name, outline(value)
-        elif not isinstance(value, Graph) and name not in _NOT_MEANING:
+        elif not isinstance(value, Graph) and name not in _IGNORED_FIELDS:
             yield name, value
 
 
@@ -127,12 +128,12 @@ def _state_writes(graph: Graph) -> list[Node]:
 
 
 def _are_equal_constants(a: Tensor, b: Tensor) -> bool:
-    """Whether equal constants are one node or several makes no difference."""
+    """Compare by value, so that it does not matter whether equal constants share a node."""
     return a.weight is not None and a.weight == b.weight
 
 
 def outline(fact: Fact) -> str:
-    """Two models never share symbols, so any two dynamic dims look alike."""
+    """A fact's type and shape with "?" for dynamic dims, since two models never share symbols."""
     sizes = ["..."] if fact.shape is None else [d if type(d) is int else "?" for d in fact.shape]
     return f"{fact.dtype}[{', '.join(map(str, sizes))}]"
 

@@ -1,4 +1,4 @@
-"""Using what the source's nodes require to sharpen the facts of the model's inputs."""
+"""Solving the source nodes' shape constraints to refine the facts of the model's inputs."""
 
 from __future__ import annotations
 
@@ -11,26 +11,26 @@ from graphwright.graph.model import Model
 from graphwright.graph.propagation import propagate
 from graphwright.graph.structure import Node
 
-_SPARE_WORK = 500
+_BASE_BUDGET = 500
 _ROUND_LIMIT = 8
 
 
 class ConstraintSolver:
-    """Every top-level node of the source runs, so what one requires is true of all valid inputs.
+    """Applies top-level nodes' constraints to the inputs. All those nodes run, so this is sound.
 
-    A MatMul may show that two input sizes are equal, and a Reshape that one is never 0.
+    For example, a MatMul may prove two input dims equal, and a Reshape that a dim is never 0.
     """
 
     def __init__(self, model: Model) -> None:
         self._model = model
-        self._pending: dict[Symbol, Dim] = {}  # and not yet applied
-        self._found_positive = False  # likewise
+        self._pending: dict[Symbol, Dim] = {}  # substitutions that are not yet applied
+        self._found_positive = False  # a dim was proved positive since the last propagation
         self._work = 0
 
     def absorb(self, nodes: Iterable[Node]) -> None:
-        """Take in new nodes. Applying a substitution walks the graph, so it may wait for more."""
+        """Collect new nodes' constraints. Propagation walks the graph, so it may be deferred."""
         self._note(nodes)
-        while self._is_pending and self._work <= _SPARE_WORK + 2 * len(self._model.graph.nodes):
+        while self._is_pending and self._work <= _BASE_BUDGET + 2 * len(self._model.graph.nodes):
             self._apply()
 
     def settle(self) -> None:

@@ -27,7 +27,7 @@ class DType(Enum):
     f6e2m3 = "float", 6, "ml_dtypes.float6_e2m3fn"
     f6e3m2 = "float", 6, "ml_dtypes.float6_e3m2fn"
     f4e2m1 = "float", 4, "ml_dtypes.float4_e2m1fn"
-    nf4 = "codes", 4, "V1"  # indices into a table of floats, which NumPy cannot compute with
+    nf4 = "codes", 4, "V1"  # indices into a table of floats; NumPy has no arithmetic for them
     i64 = "signed", 64, "int64"
     i32 = "signed", 32, "int32"
     i16 = "signed", 16, "int16"
@@ -46,7 +46,7 @@ class DType(Enum):
     list = "list", 0, ""
     optional = "optional", 0, ""
     opaque = "opaque", 0, ""
-    dynamic = "unknown", 0, ""  # the output of an op that we do not know
+    dynamic = "unknown", 0, ""  # the output of an unknown op
 
     __hash__ = object.__hash__
 
@@ -66,7 +66,7 @@ class DType(Enum):
             return np.dtype(self._numpy_name)
         if not self._numpy_name:
             raise Unsupported(f"a tensor's element type is needed, but the type is {self}")
-        import ml_dtypes  # slow to import, and most models do without
+        import ml_dtypes  # slow to import, and most models do not need it
 
         dtype: np.dtype[Any] = np.dtype(getattr(ml_dtypes, self._numpy_name.partition(".")[2]))
         return dtype
@@ -87,7 +87,7 @@ class DType(Enum):
             found = DType.string if dtype.kind in "US" else _BY_NUMPY_NAME.get(dtype.name)
             if found is None:
                 raise Unsupported(f"the element type {dtype} is not supported")
-            if found is not DType.nf4:  # whose NumPy type is that of every record
+            if found is not DType.nf4:  # np.void is also the type of every structured dtype
                 _BY_NUMPY_TYPE[dtype.type] = found
         return found
 

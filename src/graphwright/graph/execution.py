@@ -15,14 +15,14 @@ Observer = Callable[[Tensor, Any], None]
 
 
 def apply(op: Op, inputs: Sequence[Any]) -> list[Any]:
-    """The values of an op's outputs."""
+    """Evaluate an op, and return its outputs as a list."""
     result = op.evaluate(*inputs)
     values = result if type(result) is tuple else (result,)
     return [value if type(value) is list else np.asarray(value) for value in values]
 
 
 class Program:
-    """The steps that compute some tensors of a graph. A value is freed after its last use."""
+    """An execution plan for the `wanted` tensors. Each value is freed after its last use."""
 
     def __init__(self, graph: Graph, wanted: Sequence[Tensor] | None = None) -> None:
         self._inputs = graph.inputs

@@ -1,4 +1,4 @@
-"""What is known of a value before the model runs."""
+"""Facts: a tensor's statically known element type, shape and values."""
 
 from __future__ import annotations
 
@@ -14,11 +14,11 @@ from graphwright.graph.dtypes import DType
 from graphwright.graph.weights import Array
 from graphwright.record import Record
 
-VALUE_LIMIT = 128  # a tensor of more elements carries no values
+VALUE_LIMIT = 128  # values are tracked only for tensors up to this many elements
 
 
 class Ratio(Record):
-    """A float that is a size over a positive constant, on its way to be rounded."""
+    """A symbolic float: a dim divided by a positive constant, tracked until it is rounded."""
 
     top: Dim
     bottom: int
@@ -29,12 +29,11 @@ Element: TypeAlias = "Dim | Ratio | float"
 
 
 class Fact:
-    """An element type, a shape and perhaps values. Never changed once made.
+    """An element type, a shape and optionally values. Immutable.
 
-    `shape` is None where the rank is unknown. `values` holds the elements of a small tensor, flat.
-
+    `shape` is None if the rank is unknown. `values` holds the flattened elements of a small tensor.
     A list has the shape `(length,)`, and an optional is a list of at most one item. Their `items`
-    holds a fact for each item, or else one fact that is true of them all.
+    holds one fact per item, or a single fact that holds for all items.
     """
 
     __slots__ = ("dtype", "items", "shape", "values")
@@ -61,7 +60,7 @@ class Fact:
 
     @property
     def dims(self) -> Shape:
-        """The shape, for code that cannot do without. Inference turns the error into a fact."""
+        """The shape. Raises RankUnknown, on which inference falls back to `Op.output_types`."""
         if self.shape is None:
             raise RankUnknown
         return self.shape
@@ -98,14 +97,14 @@ class Fact:
 
     @property
     def scalar(self) -> float | None:
-        """The number in every element, if that is known and there is an element."""
+        """The value that all elements share. None if they differ, are unknown or are absent."""
         if not self.values or not self.is_concrete or len(set(self.values)) > 1:
             return None
         return cast(float, self.values[0])
 
     @property
     def array(self) -> Array | None:
-        """The tensor itself, if it is small and known."""
+        """The values as a NumPy array, if all are known numbers."""
         if not self.is_concrete:
             return None
         return np.array(self.values, self.dtype.numpy).reshape(cast(Any, self.shape))
@@ -129,7 +128,7 @@ class Fact:
         return Fact(self.dtype, self.shape, None, tuple(i.without_values() for i in self.items))
 
     def sharpened_by(self, new: Fact) -> Fact:
-        """The best of two facts that are both true of one tensor."""
+        """Merge two facts of the same tensor, keeping the more precise dims and values."""
         if new == self or self.dtype is DType.dynamic or self.shape is None:
             return new
         if new.shape is None or len(new.shape) != len(self.shape):
@@ -169,11 +168,11 @@ def format_shape(shape: Iterable[object] | None) -> str:
 
 
 def _sharper(old: Any, new: Any) -> Any:
-    return new if _vagueness(new) <= _vagueness(old) else old
+    return new if _imprecision(new) <= _imprecision(old) else old
 
 
-def _vagueness(element: Element) -> int:
-    """Numbers say most, then formulas of input sizes, then the symbols that were made first."""
+def _imprecision(element: Element) -> int:
+    """Lower is more precise: numbers, then formulas of input dims, then older derived symbols."""
     formula = element.top if isinstance(element, Ratio) else element
     if not isinstance(formula, Expr):
         return 0

@@ -1,4 +1,4 @@
-"""A model: its graph, and what is known about it as a whole."""
+"""A model: its graph and its model-level metadata."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from graphwright.graph.op import Constant, Parameter, Result
 from graphwright.graph.source_files import SourceFiles
 from graphwright.graph.structure import Graph, Origin, Tensor
 
-Layout: TypeAlias = tuple[str, ...]  # a label for each axis, or "?", or "..." for any number
+Layout: TypeAlias = tuple[str, ...]  # a label per axis; "?" is unknown, "..." any number of axes
 
 
 class Model:
@@ -23,12 +23,14 @@ class Model:
         self.source = ""  # where it was read from, for messages
         self.files = SourceFiles()
         self.format: str | None = None  # the name of the format that it was read from
-        self.format_options: Mapping[str, Any] = {}  # those that it was read with
+        self.format_options: Mapping[str, Any] = {}  # the options that it was read with
         self.layouts: Mapping[str, Layout] = {}  # of the inputs and outputs that were given one
-        self.requirements: dict[Requirement, Origin | None] = {}  # with who first imposed each
+        self.requirements: dict[
+            Requirement, Origin | None
+        ] = {}  # constraint -> first node to need it
         self.metadata: dict[str, str] = {}
-        self.notes: list[str] = []  # what was done that a user may not expect
-        self.format_data: dict[str, Any] = {}  # by format: what only its own writer understands
+        self.notes: list[str] = []  # messages on changes that a user may not expect
+        self.format_data: dict[str, Any] = {}  # per format: data that only its writer uses
 
     def copy(self) -> Model:
         twin = copy(self)
@@ -51,7 +53,7 @@ class Model:
         return tensors[name]
 
     def op_counts(self) -> Counter[str]:
-        """How often each op that computes is used, in bodies too."""
+        """The number of nodes per op, including bodies but not constants, inputs or outputs."""
         ops = (node.op for node in self.graph.walk())
         return Counter(
             op.qualified_kind for op in ops if not isinstance(op, Constant | Parameter | Result)

@@ -1,4 +1,4 @@
-"""What every op is, and the three that give a graph its edges to the outside."""
+"""The base class of all ops, and the Parameter, Result and Constant ops."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 class Effect(Enum):
     PURE = auto()  # may be folded, merged and hoisted
     RANDOM = auto()  # two runs may differ; removed only when unused
-    STATEFUL = auto()  # a root: kept even when unused
+    STATEFUL = auto()  # kept even when its outputs are unused
 
 
 class Op(Record):
@@ -45,7 +45,7 @@ class Op(Record):
 
     @property
     def qualified_kind(self) -> str:
-        """The name that is shown to people, such as `Gelu` or `microsoft.Gelu`."""
+        """The display name, with the dialect if any: `Gelu` or `microsoft.Gelu`."""
         return f"{self.dialect}.{self.kind}" if self.dialect else self.kind
 
     @property
@@ -64,30 +64,30 @@ class Op(Record):
         raise NotImplementedError
 
     def output_types(self, *inputs: Any, **_: Any) -> Sequence[DType]:
-        """All that is known of the outputs when `infer` asks for a rank that is unknown."""
+        """The output types. Inference falls back on this when `infer` needs an unknown rank."""
         return [inputs[0].dtype]
 
     def infer_values(self, *inputs: Any, **_: Any) -> Array | Sequence[Array] | None:
-        """The elements of small outputs, in arrays of objects where None is an unknown element.
+        """Symbolic values of small outputs, as object arrays with None for unknown elements.
 
-        Asked only where every input has values and some are formulas.
+        Called only when every input has values and some of them are symbolic.
         """
         return None
 
     def evaluate(self, *inputs: Any, **_: Any) -> Any:
-        """An array, or a tuple for several outputs. A list value is a Python list.
+        """Compute the output array, or a tuple for several outputs. Must not modify the inputs.
 
-        The inputs must not be changed. An optional is a list of at most one item.
+        A list value is a Python list, and an optional is a list of at most one item.
         """
         raise Unsupported(f"{self.kind} cannot be evaluated")
 
     def decompresses(self, *inputs: Any, **_: Any) -> bool:
-        """Would folding it, on constants with these facts, undo the compression of a weight?"""
+        """Whether constant-folding the op on inputs with these facts would decompress a weight."""
         return False
 
 
 class Parameter(Op):
-    """An input. `declared` is what callers are told; its tensor's fact may be sharper."""
+    """A graph input. `declared` is its public type and shape; inference may refine the tensor's."""
 
     name: str
     declared: Fact
@@ -99,7 +99,7 @@ class Parameter(Op):
 
 
 class Result(Op):
-    """An output."""
+    """A graph output."""
 
     name: str
 

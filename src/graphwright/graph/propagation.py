@@ -1,4 +1,4 @@
-"""Inferring nodes again after an edit."""
+"""Propagating facts through a graph: inferring a node, and re-inferring after an edit."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from graphwright.graph.structure import ABSENT, Graph, Node, Tensor
 
 
 def infer_node(graph: Graph, node: Node) -> Sequence[Fact]:
-    """The facts of the node's outputs, given its inputs'. It records what the node requires."""
+    """Infer a node's output facts from its inputs, and store its constraints on the node."""
     ctx = Inference(graph.symbols)
     try:
         facts = infer(ctx, node.op, [None if t is ABSENT else t.fact for t in node.inputs])
@@ -23,9 +23,9 @@ def infer_node(graph: Graph, node: Node) -> Sequence[Fact]:
 
 
 def refresh(graph: Graph, node: Node, *, keep_known: bool) -> list[Tensor]:
-    """Infer a node again, and return the outputs whose facts changed.
+    """Re-infer a node, and return the outputs whose facts changed.
 
-    `keep_known` says that the edit changed no tensor's values, so what was known is still true.
+    Pass `keep_known` if the edit changed no tensor's values, so that the old facts still hold.
     """
     if isinstance(node.op, Parameter):
         return []
@@ -40,7 +40,7 @@ def refresh(graph: Graph, node: Node, *, keep_known: bool) -> list[Tensor]:
 
 
 def propagate(graph: Graph, stale: Iterable[Node], *, keep_known: bool) -> list[Node]:
-    """Infer the stale nodes again, and all that their changes reach. Returns those nodes."""
+    """Re-infer the stale nodes and every consumer whose inputs change. Returns all of those."""
     pending = set(stale)
     visited = []
     for node in graph.ordered() if pending else ():

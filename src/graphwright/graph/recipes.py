@@ -1,4 +1,4 @@
-"""Weights that are computed from other weights as they are written, and never kept."""
+"""Recipes: lazy weights that are computed from other weights as they are written, never cached."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from graphwright.graph.weights import BLOCK_BYTES, Array, Weight
 
 
 class Recipe(Weight):
-    """Computes whole rows of its first axis. `key` tells one computation from another."""
+    """A lazy weight, computed in whole rows of its first axis. `key` identifies the computation."""
 
     band_bytes = BLOCK_BYTES
 
@@ -52,7 +52,7 @@ class Mapped(Recipe):
     ) -> None:
         shape = np.broadcast_shapes(*(source.shape for source in sources))
         ones = next((axis for axis, size in enumerate(shape) if size > 1), 0)
-        rank = len(shape) - ones  # rows of a leading axis of 1 would be the whole weight
+        rank = len(shape) - ones  # skip leading axes of size 1, whose one row is the whole weight
         aligned = [s.reshaped(((1,) * rank + s.shape)[-rank:]) for s in sources]
         super().__init__(dtype, shape[ones:], key, aligned)
         self.shape, self._function = shape, function
@@ -83,7 +83,7 @@ class Transposed(Recipe):
 
 
 class Computed(Recipe):
-    """Any function of whole weights. It holds them all in memory while it runs."""
+    """An arbitrary function of whole weights. All of its sources are in memory while it runs."""
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""The files that a model was read from: noticing changes to them, and not overwriting them."""
+"""A model's source files: detecting changes to them, and protecting them from being overwritten."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _SYMLINK_LIMIT = 40  # as in Linux
 
 
 class _Version(NamedTuple):
-    """Identifies a file and its content, wherever the file is moved."""
+    """Identifies one version of a file, even after the file is renamed."""
 
     device: int
     inode: int
@@ -32,7 +32,7 @@ class _Version(NamedTuple):
 
 
 class WeightFile:
-    """A file that stays open while any weight needs it, so that it may be replaced meanwhile."""
+    """A weights file. It stays open while in use, so its path can safely be replaced."""
 
     def __init__(self, path: Path) -> None:
         self.path = path.absolute()
@@ -56,7 +56,7 @@ class WeightFile:
         return data
 
     def check_unchanged(self, *, is_short: bool = False) -> None:
-        """Refuse bytes that were just read, if the file has been written to since it was opened."""
+        """Raise if the file was modified since it was opened, or if a read came up short."""
         old, new = self._status, os.fstat(self._file.fileno())
         if is_short or _Version.of(new) != _Version.of(old):
             raise _changed(self.path)
@@ -69,7 +69,7 @@ class WeightFile:
 
 
 class SourceFiles:
-    """Every file of a source, also those that a cut does not need. `graph` names the others."""
+    """All files of a source model, even those unused after a cut. `graph` is the main file."""
 
     def __init__(self, graph: Path | None = None) -> None:
         self.graph = graph and graph.absolute()
@@ -78,7 +78,7 @@ class SourceFiles:
             self.add(graph)
 
     def add(self, path: Path) -> None:
-        """Record a file as it is now. Call this before reading it."""
+        """Record a file's current version. Call this before reading it."""
         if (path := path.absolute()) not in self._versions:
             self._versions[path] = _version_at(path)
 
@@ -91,15 +91,15 @@ class SourceFiles:
         return file
 
     def check_unchanged(self) -> None:
-        """Refuse a source that was replaced while it was read, as its files may not match."""
+        """Raise if any file changed while the model was read, as the files may no longer match."""
         for path, version in self._versions.items():
             if version and _version_at(path) != version:
                 raise _changed(path)
 
     def check_spared(self, outputs: Sequence[Path], *, in_place: bool = False) -> None:
-        """Refuse outputs that would replace one of the files.
+        """Raise if an output would overwrite a source file.
 
-        With `in_place`, they may if the first one replaces the graph file, and so the whole source.
+        `in_place` allows it when the first output replaces the graph file, and so the whole model.
         """
         if in_place and self.graph:
             *links, graph = _link_chain(self.graph)

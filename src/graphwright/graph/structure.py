@@ -1,4 +1,4 @@
-"""Tensors, nodes and graphs, and the primitive edits that keep their links true."""
+"""Tensors, nodes and graphs, and the primitive edits that keep their links consistent."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from graphwright.graph.facts import Fact, Shape
 from graphwright.graph.op import Constant, Effect, Op, Parameter, Result
 from graphwright.graph.weights import Weight
 
-_WIDE = 32  # inputs of one node
+_WIDE = 32  # a node with more inputs than this indexes them by tensor
 
 
 class Origin(NamedTuple):
@@ -28,7 +28,7 @@ class Origin(NamedTuple):
 class Tensor:
     """One output of a node.
 
-    It can be matched by how it is made: `case Tensor(Transpose(perm), [x])`.
+    Pattern matching sees its producer's op and inputs: `case Tensor(Transpose(perm), [x])`.
     """
 
     __slots__ = ("consumers", "fact", "names", "producer")
@@ -38,7 +38,7 @@ class Tensor:
         self.producer = producer
         self.fact = fact
         self.names: list[str] = []
-        self.consumers: dict[Node, int] = {}  # with how many of its inputs each reads this tensor
+        self.consumers: dict[Node, int] = {}  # consumer -> how many of its inputs are this tensor
 
     @property
     def op(self) -> Op:
@@ -113,7 +113,7 @@ class Node:
         return self.op.effect is not Effect.STATEFUL
 
     def rewire(self, inputs: Iterable[Tensor]) -> None:
-        """Change what it reads. No fact is inferred again."""
+        """Replace the node's inputs, without re-inferring any facts."""
         inputs = list(inputs)
         self._unlink()
         self.inputs, self._ports = inputs, None
@@ -123,7 +123,7 @@ class Node:
         if len(self.inputs) <= _WIDE:
             self.inputs = [new if tensor is old else tensor for tensor in self.inputs]
             return
-        if self._ports is None:  # or replacing each input in turn would take quadratic time
+        if self._ports is None:  # without this index, replacing every input is quadratic
             self._ports = {}
             for port, tensor in enumerate(self.inputs):
                 self._ports.setdefault(tensor, []).append(port)
@@ -148,13 +148,13 @@ class Node:
 
 
 ABSENT = Tensor(Node(Op(), [], None), Fact(DType.dynamic, None))
-"""Holds the place of an optional input that is left out."""
+"""The placeholder for an omitted optional input."""
 
 
 class Graph:
-    """A closed graph: a body reads nothing but its own inputs.
+    """A closed graph: a body uses outer tensors only through its own inputs.
 
-    `nodes` is a set, in the order of creation. `ordered()` gives an order in which they can run.
+    `nodes` is an ordered set, in creation order. `ordered()` gives a topological order.
     """
 
     def __init__(self, symbols: SymbolTable | None = None) -> None:
@@ -162,7 +162,7 @@ class Graph:
         self.nodes: dict[Node, None] = {}
         self.inputs: list[Tensor] = []
         self.results: list[Node] = []
-        self.failure: InvalidModel | None = None  # why a body cannot run on its present inputs
+        self.failure: InvalidModel | None = None  # set if inference fails on the current inputs
 
     @property
     def outputs(self) -> list[Tensor]:
@@ -202,7 +202,7 @@ class Graph:
         old.names = []
 
     def prune(self, suspects: Iterable[Node] | None = None) -> None:
-        """Remove the suspects that are unused, and then whatever only they used."""
+        """Remove the unused nodes among `suspects` (default: all), then their unused producers."""
         stack = list(self.nodes if suspects is None else suspects)
         while stack:
             node = stack.pop()
@@ -211,7 +211,7 @@ class Graph:
                 stack += [tensor.producer for tensor in node.inputs]
 
     def ordered(self, roots: Iterable[Node] | None = None) -> list[Node]:
-        """The roots, by default all nodes, and what they need: each after its producers."""
+        """`roots` (default: all nodes) and their ancestors, in topological order."""
         done: dict[Node, bool] = {ABSENT.producer: True}
         order = []
         for root in self.nodes if roots is None else roots:
@@ -235,14 +235,14 @@ class Graph:
         return order
 
     def walk(self) -> Iterator[Node]:
-        """Every node, those in bodies too."""
+        """Every node, including those in nested bodies."""
         for node in self.nodes:
             yield node
             for body in node.op.bodies:
                 yield from body.walk()
 
     def copy(self) -> Graph:
-        """A graph that shares only what is immutable: ops, facts and weights."""
+        """A deep copy. Ops, facts and weights are immutable, so they are shared, as are symbols."""
         graph = Graph(self.symbols)
         twins: dict[Node, Node] = {}
         tensors = {ABSENT: ABSENT}

@@ -1,4 +1,4 @@
-"""A graph as text, for people and for tests."""
+"""The text form of a graph, for debugging and tests."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ def format_graph(graph: Graph) -> str:
 
 
 def format_op(op: Op) -> str:
-    """The op with those attributes that differ from their defaults."""
+    """The op's name, with the attributes that differ from their defaults."""
     shown = [
         f"{name}={value!r}"
         for name, value in zip(op.fields, op.field_values(), strict=True)

@@ -17,13 +17,13 @@ from graphwright.graph.source_files import WeightFile
 Array: TypeAlias = "np.ndarray[Any, np.dtype[Any]]"
 
 BLOCK_BYTES = 1 << 21
-_SAMPLE = 32  # elements, a multiple of 8 so that packed types start on a byte
+_SAMPLE = 32  # elements per hashed sample; a multiple of 8, so packed types are byte-aligned
 
 
 class Weight(ABC):
-    """Equal weights have the same type, shape and bits."""
+    """The value of a constant. Weights are equal if their type, shape and bits are."""
 
-    cost = 0  # how many recipes reading an element runs
+    cost = 0  # the number of recipes evaluated to read an element
 
     def __init__(self, dtype: DType, shape: tuple[int, ...]) -> None:
         self.dtype, self.shape = dtype, shape
@@ -31,12 +31,12 @@ class Weight(ABC):
 
     @property
     def nbytes(self) -> int:
-        """Its size in a file, where types of under 8 bits are packed."""
+        """The serialised size in bytes. Types under 8 bits are packed."""
         return (self.size * self.dtype.bits + 7) // 8
 
     @abstractmethod
     def elements(self, start: int, stop: int) -> Array:
-        """A run of the elements, flat. The caller must not change it."""
+        """The flattened elements from `start` to `stop`. The caller must not modify them."""
 
     def array(self) -> Array:
         return self.elements(0, self.size).reshape(self.shape)
@@ -48,7 +48,7 @@ class Weight(ABC):
             yield self.elements(start, min(start + step, self.size))
 
     def blocks(self) -> Iterator[memoryview]:
-        """Its bytes, a few MiB at a time. Not for strings, which each format stores its own way."""
+        """The serialised bytes, a few MiB at a time. Not for strings, which are format-specific."""
         for chunk in self.chunks():
             yield pack(chunk, self.dtype).data
 
@@ -84,7 +84,7 @@ class Weight(ABC):
 
 
 class ArrayWeight(Weight):
-    """An array in memory, which nobody may change afterwards."""
+    """A weight in memory. The array must not be modified afterwards."""
 
     def __init__(self, array: Array) -> None:
         super().__init__(DType.of(array.dtype), array.shape)
@@ -99,7 +99,7 @@ class ArrayWeight(Weight):
 
 
 class FileWeight(Weight):
-    """A span of a file."""
+    """A weight stored in a byte range of a file, and read on demand."""
 
     def __init__(self, dtype: DType, shape: tuple[int, ...], file: WeightFile, offset: int) -> None:
         super().__init__(dtype, shape)
@@ -146,7 +146,7 @@ class _Reshaped(Weight):
 
 
 def pack(flat: Array, dtype: DType) -> Array:
-    """Elements as bytes. Those of under 8 bits share bytes, lowest bits first."""
+    """Serialise elements to bytes. Types under 8 bits are packed, lowest bits first."""
     data = np.ascontiguousarray(flat).view(np.uint8)
     if dtype.bits >= 8:
         return data

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 class _Masked(MicrosoftOp):
-    """Attention where an integer mask adds `mask_filter_value` to the scores that it hides."""
+    """Base of attention ops whose integer mask adds `mask_filter_value` to the masked scores."""
 
     num_heads: int = 0
     scale: float = 0.0
@@ -35,7 +35,7 @@ class _Masked(MicrosoftOp):
         bias: Tensor | None,
         past: Sequence[Tensor],
     ) -> Sequence[Tensor]:
-        """The result, with all keys and values. The inputs are split into heads."""
+        """The output and the present keys and values. `qkv` is already split into heads."""
         q, k, v = qkv
         offset = b.size(past[0], 2) if past else b.constant(0)
         if q.fact.dims[2] != k.fact.dims[2]:  # the last query sees every key
@@ -61,7 +61,7 @@ class _Masked(MicrosoftOp):
         bias: Tensor | None,
         past: Tensor | None,
     ) -> Sequence[Tensor]:
-        """For the ops that stack their keys and values into one tensor."""
+        """Split `qkv` into heads and attend, for ops whose KV cache is one stacked tensor."""
         heads = [parts.split_heads(b, x, self.num_heads) for x in qkv]
         before = [b.gather(past, index) for index in range(2)] if past else []
         y, k, v = self.attend(b, heads, mask, bias, before)
@@ -144,7 +144,7 @@ class MultiHeadAttention(_Masked):
 
 
 class GroupQueryAttention(MicrosoftOp):
-    """Each row of the batch has its own length, within a cache that may have room to spare."""
+    """Grouped-query attention with per-sequence lengths. The KV cache may be over-allocated."""
 
     num_heads: int = 0
     kv_num_heads: int = 0
@@ -155,7 +155,7 @@ class GroupQueryAttention(MicrosoftOp):
     do_rotary: int = 0
     rotary_interleaved: int = 0
     smooth_softmax: int = 0
-    qk_norm_epsilon: float | None = None  # for inputs that are not supported
+    qk_norm_epsilon: float | None = None  # applies only to inputs that are not supported
 
     fixed_attributes: ClassVar = {
         "qk_output": 0,
@@ -192,7 +192,7 @@ class GroupQueryAttention(MicrosoftOp):
             if cos is None or sin is None:
                 raise InvalidModel("do_rotary needs tables of cosines and sines")
             steps = b.range(0, tokens)
-            if positions:  # of a prompt's, only the first counts
+            if positions:  # for a prompt, only the first position id is used
                 first = b.gather(b.reshape(positions, [-1]), 0)
                 positions = b.select(is_prompt, b.add(first, steps), positions)
             positions = positions or b.add(start, steps)
@@ -218,13 +218,13 @@ class GroupQueryAttention(MicrosoftOp):
     ) -> Tensor:
         k, v = (parts.repeat_heads(b, x, self.num_heads) for x in (k, v))
         scale = b.constant(self.scale, q.dtype) if self.scale else None
-        may_be_empty = self.local_window_size >= 0  # for the padding behind a short prompt
+        may_be_empty = self.local_window_size >= 0  # a padding token's window may hold no valid key
         if sink is None and self.smooth_softmax != 1 and not self.softcap:
             op = parts.ScaledDotProductAttention(zero_masked_rows=may_be_empty)
             return b(op, q, k, v, bias, scale)
         scores = soft_capped(b, parts.scaled_scores(b, q, k, scale), self.softcap)
         scores, keys = parts.masked(b, scores, bias), b.size(k, 2)
-        if sink or self.smooth_softmax == 1:  # one more score, which has no value
+        if sink or self.smooth_softmax == 1:  # attention sink: an extra logit with no value vector
             extra = b.unsqueeze(sink, 1, 2) if sink else b.constant(0, q.dtype)
             scores = b.concat([scores, b.expand(extra, [b.sizes(scores, 0, 3), 1])], 3)
         y = b.matmul(b.slice(b(Softmax(3), scores), 3, 0, keys), v)
@@ -235,7 +235,7 @@ class RotaryEmbedding(MicrosoftOp):
     interleaved: int = 0
     num_heads: int = 0
     rotary_embedding_dim: int = 0
-    scale: float = 1.0  # which the kernel does not use
+    scale: float = 1.0  # ignored by onnxruntime's kernel
 
     fixed_attributes: ClassVar = {"is_packed_batching": 0}
 
@@ -259,13 +259,13 @@ OPS = Attention, QAttention, MultiHeadAttention, GroupQueryAttention, RotaryEmbe
 
 
 def _kept_keys(b: Builder, mask: Tensor, k: Tensor) -> Tensor:
-    """A mask in any of its forms, as booleans that broadcast to the scores."""
+    """Convert any of onnxruntime's mask forms to booleans that broadcast to the scores."""
     if mask.rank > 3:
         raise Unsupported(f"a mask of rank {mask.rank} is not supported")
     if mask.rank > 1:
         kept = b.apply(Greater(), mask, 0)
         return b.unsqueeze(kept, *range(1, 5 - mask.rank))
-    # The end of each row's keys, then perhaps the start of each.
+    # A 1-D mask holds each sequence's end position, optionally followed by the start positions.
     batch, keys = b.size(k, 0), parts.positions(b, k)
     bounds = b.pad(b.cast(mask, DType.i64), [0], [batch])
     ends, starts = b.slice(bounds, 0, 0, batch), b.slice(bounds, 0, batch, b.mul(batch, 2))
@@ -274,7 +274,7 @@ def _kept_keys(b: Builder, mask: Tensor, k: Tensor) -> Tensor:
 
 
 def _cached(b: Builder, past: Tensor | None, new: Tensor, start: Tensor, total: Size) -> Tensor:
-    """For each row of the batch: the past up to `start`, then what is new, then zeros."""
+    """The updated KV cache. Per sequence: `past` up to `start`, then `new`, then zeros."""
     room = b.size(past, 2) if past else b.constant(0)
     pool = b.pad(b.concat([past, new], 2) if past else new, [0] * 4, [0, 0, 1, 0])
     places = b.range(0, b.maximum(room, total))

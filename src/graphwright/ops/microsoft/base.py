@@ -2,15 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from graphwright.ops.onnx.base import OnnxDialectOp
-
-if TYPE_CHECKING:
-    pass
 
 
 class MicrosoftOp(OnnxDialectOp):
-    """One of onnxruntime's own ops. What its CPU kernel does is the meaning."""
+    """An op of the com.microsoft domain. onnxruntime's CPU kernel defines its semantics."""
 
     domain = "com.microsoft"

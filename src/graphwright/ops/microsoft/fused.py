@@ -1,4 +1,4 @@
-"""onnxruntime's fused activations, normalisations and products."""
+"""onnxruntime's fused activation, normalisation, MatMul, Gemm and Conv ops."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from graphwright.ops.support.axes import resolve_axis
 if TYPE_CHECKING:
     from graphwright.ops.builder import Builder
 
-# Each with its number of parameters.
+# Each activation's op, and how many parameters it takes.
 _ACTIVATIONS: dict[str, tuple[Callable[..., Op], int]] = {
     "Relu": (activations.Relu, 0),
     "Sigmoid": (activations.Sigmoid, 0),
@@ -59,7 +59,7 @@ class QuickGelu(MicrosoftOp):
 
 
 class SimplifiedLayerNormalization(OnnxDialectOp):
-    """onnxruntime's name for RMS normalisation, which it put in ONNX's own domain."""
+    """onnxruntime's RMSNorm, which it registers in the default ONNX domain."""
 
     axis: int = -1
     epsilon: float = 1e-5
@@ -104,10 +104,10 @@ class SkipSimplifiedLayerNormalization(MicrosoftOp):
 
 
 class EmbedLayerNormalization(MicrosoftOp):
-    """Also yields how many tokens of each row the mask keeps, and the sum of the embeddings."""
+    """Summed embeddings, then LayerNorm. Also outputs the unmasked lengths, and the raw sum."""
 
     epsilon: float = 1e-12
-    mask_index_type: int | None = None  # which the kernel does not use
+    mask_index_type: int | None = None  # ignored by onnxruntime's kernel
 
     def build(
         self,

@@ -71,7 +71,7 @@ class QLinearLeakyRelu(_Unary):
 
 class QLinearSoftmax(_Unary):
     axis: int = -1
-    opset: int | None = None  # of the Softmax that it stands for
+    opset: int | None = None  # the opset of the Softmax that was quantised
 
     def function(self, b: Builder, x: Tensor) -> Tensor:
         axis = resolve_axis(self.axis, x.rank)
@@ -194,7 +194,7 @@ class MatMulIntegerToFloat(MicrosoftOp):
         w_zero: Tensor | None = None,
         bias: Tensor | None = None,
     ) -> Tensor:
-        """A vector of scales is for the result's columns, whichever input it is given for."""
+        """A 1-D scale applies to the output's columns, even when it is `x_scale`."""
         left = centred(b, x, x_zero and b.scalar(x_zero), DType.f32)
         product = b.matmul(left, dequantized(b, w, w_scale, w_zero, axis=-1))
         y = b.mul(product, b.cast(along(b, x_scale, 0), DType.f32))
@@ -202,13 +202,13 @@ class MatMulIntegerToFloat(MicrosoftOp):
 
 
 class MatMulNBits(MicrosoftOp):
-    """`x @ wᵀ`, where each row of the weights is packed in blocks that have their own scales."""
+    """`x @ wᵀ` with low-bit weights. Each row is quantised in blocks, with a scale per block."""
 
     K: int = 0
     N: int = 0
     block_size: int = 0
     bits: int = 4
-    accuracy_level: int = 0  # how coarsely a runtime may round `x`
+    accuracy_level: int = 0  # how far a runtime may lower the precision of `x`
 
     fixed_attributes: ClassVar = {"weight_prepacked": 0}
 
@@ -233,19 +233,19 @@ class MatMulNBits(MicrosoftOp):
         if zeros and zeros.dtype.is_integer:
             zeros = b.slice(unpacked(b, b.reshape(zeros, [self.N, -1]), self.bits), 1, 0, blocks)
         zeros = b.reshape(zeros, by_block) if zeros else b.constant(2 ** (self.bits - 1), x.dtype)
-        if groups:  # the block of each column
+        if groups:  # g_idx: the quantisation block of each column
             owners = b.reshape(b.pad(groups, [0], [b.sub(width, b.size(groups, 0))]), [blocks, -1])
             scales, zeros = (
                 b.gather(b.squeeze(t, 2), owners, 1) if t.rank else t for t in (scales, zeros)
             )
         weights = b.reshape(b.mul(centred(b, codes, zeros, x.dtype), scales), [self.N, width])
-        if width > self.K:  # cropping the weights would make a runtime decompress them
+        if width > self.K:  # pad x, as slicing the weights would make a runtime decompress them
             x = b.pad(x, [0] * x.rank, [*[0] * (x.rank - 1), width - self.K])
         return biased(b, b.matmul(x, weights, transpose_b=True), bias)
 
 
 class GatherBlockQuantized(MicrosoftOp):
-    """An index that is out of range gives zeros."""
+    """Gather from a block-quantised table. An out-of-range index gives zeros."""
 
     gather_axis: int = 0
     quantize_axis: int = 1
@@ -284,7 +284,7 @@ OPS = (
 
 
 def _given(tensor: Tensor | None) -> Tensor:
-    """An input that follows an optional one, but is not optional itself."""
+    """Check that a required input is present. It is typed optional as it follows optional ones."""
     if tensor is None:
         raise InvalidModel("an input is missing")
     return tensor

@@ -1,1 +1,1 @@
-"""The ONNX dialect: ops whose exact meaning only the ONNX standard has."""
+"""The ONNX dialect: ops whose exact semantics are specific to ONNX."""

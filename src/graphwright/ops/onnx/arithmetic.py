@@ -1,4 +1,4 @@
-"""ONNX's arithmetic on mixed types, or on any number of inputs."""
+"""ONNX's mixed-type Pow and its variadic elementwise ops."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 class MixedPower(Composite):
-    """A power whose exponent has another type than its base and result."""
+    """Pow with an exponent of a different element type. The result has the base's type."""
 
     def decompose(self, b: Builder, base: Tensor, exponent: Tensor) -> Tensor:
         if base.dtype.is_float:
@@ -29,7 +29,7 @@ class MixedPower(Composite):
 
 
 class Variadic(Composite):
-    """A binary op over any number of inputs, from the left."""
+    """A binary op applied left to right over any number of inputs."""
 
     step: Elementwise
 

@@ -1,4 +1,4 @@
-"""ONNX's transformer ops: attention in its several kinds, and rotary embeddings."""
+"""ONNX's Attention, LinearAttention and RotaryEmbedding."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from graphwright.ops.softmax import Softmax
 if TYPE_CHECKING:
     from graphwright.ops.builder import Builder
 
-_PADS_MASK = 24  # from this opset on, a mask hides the keys that it is too short for
+_PADDED_MASK_OPSET = 24  # from this opset on, a mask shorter than the keys is padded with -inf
 
 
 class Attention(OnnxDialectOp):
@@ -49,7 +49,7 @@ class Attention(OnnxDialectOp):
         if (past_k is None) != (past_v is None):
             raise InvalidModel("a past key and a past value must be given together")
         if self.qk_matmul_output_mode not in range(4):
-            raise InvalidModel(f"qk_matmul_output_mode is {self.qk_matmul_output_mode}")
+            raise InvalidModel(f"qk_matmul_output_mode is {self.qk_matmul_output_mode}, not 0 to 3")
         packed = q.rank == 3
         if packed:
             q = parts.split_heads(b, q, self.q_num_heads)
@@ -67,17 +67,17 @@ class Attention(OnnxDialectOp):
         return [y, k, v, *stages[self.qk_matmul_output_mode :]]
 
     def _as_bias(self, b: Builder, mask: Tensor, k: Tensor) -> Tensor:
-        """What a mask adds to the scores."""
+        """Convert a boolean or float mask to an additive attention bias."""
         zero = b.constant(0, k.dtype)
         bias = b.select(mask, zero, -inf) if mask.dtype is DType.boolean else b.cast(mask, k.dtype)
-        if self.version < _PADS_MASK or not mask.rank or mask.dims[-1] == k.dims[2]:
+        if self.version < _PADDED_MASK_OPSET or not mask.rank or mask.dims[-1] == k.dims[2]:
             return bias
         none = [0] * mask.rank
         return b.pad(bias, none, [*none[1:], b.sub(b.size(k, 2), b.size(mask, -1))], -inf)
 
     def valid_in(self, opset: int, *inputs: Tensor | None) -> bool:
         _, k, _, mask, past, *_ = *inputs, None, None
-        if mask and self.version < _PADS_MASK <= opset and mask.rank:
+        if mask and self.version < _PADDED_MASK_OPSET <= opset and mask.rank:
             covers = bool(k and not past and dims.equal(mask.dims[-1], k.dims[-2]))
             return covers or dims.differ(mask.dims[-1], 1) is True
         return super().valid_in(opset, *inputs)
@@ -92,7 +92,7 @@ class Attention(OnnxDialectOp):
         *,
         may_be_empty: bool,
     ) -> Sequence[Tensor]:
-        """The result, then perhaps the scores: plain, capped, biased and normalised."""
+        """The output, then (unless fused) the raw, soft-capped, masked and softmaxed scores."""
         k, v = (parts.repeat_heads(b, b.cast(x, q.dtype), b.size(q, 1)) for x in (k, v))
         scale = None if self.scale is None else b.constant(self.scale, q.dtype)
         precision = float_type(self.softmax_precision, q.dtype)
@@ -127,7 +127,7 @@ class RotaryEmbedding(OnnxDialectOp):
 
 
 class LinearAttention(OnnxDialectOp):
-    """A recurrence over the tokens, whose state is a matrix for each head."""
+    """Linear attention as a recurrence over tokens, with one state matrix per head."""
 
     q_num_heads: int = 0
     kv_num_heads: int = 0
@@ -150,7 +150,9 @@ class LinearAttention(OnnxDialectOp):
     ) -> Sequence[Tensor]:
         rule = (("linear", "delta"), ("gated", "gated_delta"))[bool(decay)][bool(beta)]
         if rule != self.update_rule:
-            raise InvalidModel(f"its inputs are those of {rule!r}, not of {self.update_rule!r}")
+            raise InvalidModel(
+                f"update_rule is {self.update_rule!r}, but the inputs imply {rule!r}"
+            )
         heads = self.v_num_heads or self.kv_num_heads
 
         def by_head(x: Tensor, count: int) -> Tensor:
@@ -161,7 +163,7 @@ class LinearAttention(OnnxDialectOp):
         k, v = parts.repeat_heads(b, k, heads, 2), by_head(value, heads)
         q = b.mul(q, self.scale or parts.default_scale(b, q))
         q = b.reshape(q, [0, 0, heads, b.div(b.size(q, 2), heads), b.size(q, 3)], special_zero=True)
-        k, v = b.unsqueeze(k, 3), b.unsqueeze(v, 3)  # rows
+        k, v = b.unsqueeze(k, 3), b.unsqueeze(v, 3)  # row vectors
         gate = decay and b.unsqueeze(b(Exp(), by_head(decay, heads)), 4)
         rate = beta and b.unsqueeze(b.cast(beta, DType.f32), 3, 4)
 
@@ -209,9 +211,9 @@ def visible_keys(
     left: int = -1,
     right: int = 0,
 ) -> Tensor | None:
-    """Which keys each query sees, if not all: those within `lengths`, and within its window.
+    """A boolean attention mask from key `lengths` and a sliding window, or None if unmasked.
 
-    The first query is at position `offset`. A negative side of the window is unbounded.
+    The first query is at position `offset`. A negative `left` or `right` is unbounded.
     """
     keys, queries = parts.positions(b, k), b.unsqueeze(parts.positions(b, q), 1)
     queries = b.add(queries, offset) if offset else queries
@@ -226,7 +228,7 @@ def visible_keys(
 def restricted(
     b: Builder, bias: Tensor | None, visible: Tensor | None, dtype: DType
 ) -> Tensor | None:
-    """A bias that is -inf for the keys that are not visible."""
+    """The attention bias, with -inf wherever `visible` is false."""
     if visible is None:
         return bias
     return b.select(visible, bias or b.constant(0, dtype), -inf)

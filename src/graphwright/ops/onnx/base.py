@@ -1,4 +1,4 @@
-"""Large ONNX ops that are kept as the source wrote them, until a target lacks them."""
+"""The base class of ONNX dialect ops, which keep their source form unless a target lacks them."""
 
 from __future__ import annotations
 
@@ -16,19 +16,18 @@ _FLOAT_TYPES = {1: DType.f32, 10: DType.f16, 11: DType.f64, 16: DType.bf16}
 
 
 class OnnxDialectOp(Composite):
-    """Has the name and the inputs of an ONNX op. A subclass's fields are that op's attributes.
+    """An op with the name and inputs of an ONNX op, and that op's attributes as its fields.
 
-    So one reader and one writer serve them all. Give it `build`, which returns every output.
+    One reader and one writer serve all subclasses. Each defines `build`, which returns all outputs.
     """
 
-    outputs: tuple[bool, ...] = (True,)  # which ones the node lists
-    version: int = 0  # the opset from which on it can be written as it is
+    outputs: tuple[bool, ...] = (True,)  # which optional outputs the node has
+    version: int = 0  # the lowest opset in which it can be written unchanged
 
     domain: ClassVar[str] = ""
-    versions: ClassVar[tuple[int, ...]] = (1,)  # the opsets in which it changed
-    fixed_attributes: ClassVar[
-        Mapping[str, int | str]
-    ] = {}  # attributes of which one value is supported
+    versions: ClassVar[tuple[int, ...]] = (1,)  # the opsets in which its definition changed
+    # Attributes with only one supported value.
+    fixed_attributes: ClassVar[Mapping[str, int | str]] = {}
 
     def build(self, b: Builder, /, *inputs: Any, **_: Any) -> Tensor | Sequence[Tensor]:
         raise NotImplementedError
@@ -43,7 +42,7 @@ class OnnxDialectOp(Composite):
         raise Unsupported("the rank of an input is not known")
 
     def valid_in(self, opset: int, *inputs: Tensor | None) -> bool:
-        """Does the node mean the same in this opset of ONNX's own domain?"""
+        """Whether the node has the same semantics in this opset of the default ONNX domain."""
         return bool(self.domain) or opset >= self.version
 
     def wants(self, output: int) -> bool:
@@ -51,7 +50,7 @@ class OnnxDialectOp(Composite):
 
 
 def float_type(code: int, default: DType) -> DType:
-    """What an attribute with ONNX's number for a type stands for. 0 is the default."""
+    """The float type for an ONNX TensorProto type code. The code 0 gives `default`."""
     if code and code not in _FLOAT_TYPES:
-        raise InvalidModel(f"the element type {code} is not a type of float")
+        raise InvalidModel(f"the element type {code} is not a float type")
     return _FLOAT_TYPES.get(code, default)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 class CausalConvWithState(Composite):
-    """A depthwise convolution over `past` and then `x`. The second output is the next `past`."""
+    """A causal depthwise convolution over `past` + `x`. The second output is the next `past`."""
 
     dilation: int = 1
     swish: bool = False

@@ -1,4 +1,4 @@
-"""Weights in the block formats of GGUF files."""
+"""Dequantising weights in GGUF's block formats."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ class DequantizePacked(OnnxDialectOp):
             raise Unsupported(f"the format {self.format!r} is not supported")
         elements, length, decode = _FORMATS[self.format]
         if not self.shape or min(self.shape) < 0 or self.shape[-1] % elements:
-            raise InvalidModel(f"{list(self.shape)} does not end in blocks of {elements}")
+            raise InvalidModel(f"the shape {list(self.shape)} must end in a multiple of {elements}")
         count = prod(self.shape) // elements
         blocks = _Blocks(b, b.cast(b.reshape(x, [count, length]), DType.f32))
         return b.cast(b.reshape(decode(b, blocks), self.shape), to)
@@ -49,7 +49,7 @@ OPS = (DequantizePacked,)
 
 
 class _Blocks:
-    """Reads the fields of all blocks at once. Each result is a matrix with a row for each block."""
+    """Decodes fields of all blocks at once. Each result is a matrix with one row per block."""
 
     def __init__(self, b: Builder, octets: Tensor) -> None:
         self._b, self._octets = b, octets
@@ -61,7 +61,7 @@ class _Blocks:
         return _looked_up(self._b, np.arange(256).astype(np.int8), self.octets(start, count))
 
     def half(self, start: int) -> Tensor:
-        """A finite f16."""
+        """Decode the finite fp16 value at byte `start`."""
         b, low, high = self._b, self.octets(start, 1), self.octets(start + 1, 1)
         heads = np.arange(64)  # the sign and the exponent
         bases = (heads << 10).astype(np.uint16).view(np.float16)
@@ -71,7 +71,7 @@ class _Blocks:
         return b.add(_looked_up(b, bases, head), b.mul(fraction, _looked_up(b, units, head)))
 
     def codes(self, start: int, count: int, bits: int, group: int) -> Tensor:
-        """Each group of bytes yields the lowest field of all its bytes first, then the next."""
+        """Unpack `bits`-wide codes: per `group` bytes, all lowest fields first, then the next."""
         b = self._b
         groups = b.reshape(self.octets(start, count), [-1, count // group, 1, group])
         fields = bit_fields(b, groups, bits, np.arange(0, 8, bits)[:, None])
@@ -83,7 +83,7 @@ def _looked_up(b: Builder, table: Array | tuple[int, ...], indices: Tensor) -> T
 
 
 def _joined(b: Builder, low: Tensor, high: Tensor) -> Tensor:
-    """`low` has four bits."""
+    """Combine a low nibble with the higher bits: `low | high << 4`."""
     return b.add(low, b.mul(high, 16))
 
 
@@ -111,7 +111,7 @@ def _mxfp4_block(b: Builder, blocks: _Blocks) -> Tensor:
 
 
 def _super_block(b: Builder, blocks: _Blocks, *, bits: int) -> Tensor:
-    """Eight runs of 32 codes, each with a scale and a minimum of six bits."""
+    """A Q4_K or Q5_K super-block: 8 sub-blocks of 32 codes, each with a 6-bit scale and min."""
 
     def factors(which: int) -> Tensor:
         own, shared = blocks.octets(4 + 4 * which, 4), blocks.octets(12, 4)
@@ -131,7 +131,7 @@ def _six_bit_block(b: Builder, blocks: _Blocks) -> Tensor:
     return b.mul(scales, b.reshape(codes, [-1, 16, 16]))
 
 
-# The elements and the bytes of a block, and how to decode it.
+# For each format: elements per block, bytes per block, and the decoder.
 _FORMATS: dict[str, tuple[int, int, Callable[[Builder, _Blocks], Tensor]]] = {
     "gguf:q4_0": (32, 18, partial(_small_block, bits=4, has_minimum=False)),
     "gguf:q4_1": (32, 20, partial(_small_block, bits=4, has_minimum=True)),

@@ -17,7 +17,7 @@ _FILE_FORMATS = "BMP", "JPEG", "JPEG2000", "TIFF", "PNG", "WEBP", "PPM"
 
 
 class ImageDecoder(Op):
-    """From the bytes of a file to `[height, width, channels]`."""
+    """Decodes the bytes of an image file to u8 `[height, width, channels]`."""
 
     pixel_format: PixelFormat = "RGB"
 

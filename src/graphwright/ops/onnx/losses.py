@@ -1,4 +1,4 @@
-"""The losses of classification. Classes are on axis 1."""
+"""ONNX's classification losses. The class axis is 1."""
 
 from __future__ import annotations
 
@@ -18,9 +18,9 @@ if TYPE_CHECKING:
 
 
 class NegativeLogLikelihood(Composite):
-    """From log-probabilities, labels, and perhaps a weight for each class.
+    """NLL loss from log-probabilities, labels and optional class weights.
 
-    A mean is over the weights of the labels that are not `ignored`.
+    The "mean" reduction divides by the total weight of the labels that are not `ignored`.
     """
 
     reduction: Literal["none", "sum", "mean"]
@@ -48,7 +48,7 @@ class NegativeLogLikelihood(Composite):
 
 
 class SoftmaxCrossEntropy(Composite):
-    """The `loss` of the scores' LogSoftmax, and then that LogSoftmax."""
+    """Cross-entropy from logits. The outputs are the loss and the log-probabilities."""
 
     loss: NegativeLogLikelihood
 

@@ -1,4 +1,4 @@
-"""Normalisations in the forms that only some ONNX opsets have."""
+"""ONNX-specific normalisations: old opsets' Softmax and LayerNorm, and LayerNorm's statistics."""
 
 from __future__ import annotations
 
@@ -22,13 +22,13 @@ if TYPE_CHECKING:
 
 
 class LegacyLayerNorm(LayerNorm):
-    """From an `opset` that ONNX does not define it in. onnxruntime does, and writes it there."""
+    """A LayerNorm in an `opset` that predates ONNX's definition, as onnxruntime emits and runs."""
 
     opset: int
 
 
 class LegacySoftmax(Normalization):
-    """`inner`, with all axes from its own on taken as one."""
+    """Softmax-like ops before opset 13: `inner` on the input flattened to 2-D at its axis."""
 
     inner: AlongAxis
 
@@ -38,7 +38,7 @@ class LegacySoftmax(Normalization):
 
 
 class LayerNormStatistics(Composite):
-    """LayerNorm, and then the mean and the reciprocal of the deviation, both as `dtype`."""
+    """LayerNorm that also outputs the mean and the inverse standard deviation, both as `dtype`."""
 
     norm: LayerNorm
     dtype: DType

@@ -1,4 +1,4 @@
-"""Codes of a few bits each, packed into words."""
+"""Bit packing: ONNX's Pack and Unpack, and helpers for unpacking low-bit weights."""
 
 from __future__ import annotations
 
@@ -19,11 +19,11 @@ if TYPE_CHECKING:
     from graphwright.ops.builder import Builder
 
 _CODES = {2: DType.u2, 4: DType.u4, 8: DType.u8}
-_WORDS = {2: DType.u8, 12: DType.u32}  # by ONNX's number for the type
+_WORDS = {2: DType.u8, 12: DType.u32}  # keyed by ONNX type code
 
 
 class Packing(OnnxDialectOp):
-    """A group of codes is the digits of a number. The bits of those numbers fill the words."""
+    """Base of Pack and Unpack. Each group of codes is one base-`radix` number in a bit stream."""
 
     axis: int = -1
     bits: int = 0
@@ -34,7 +34,7 @@ class Packing(OnnxDialectOp):
 
     @property
     def digits(self) -> tuple[int, int]:
-        """The radix, and how many digits a number has."""
+        """The radix, and the number of codes per group."""
         if 1 <= self.bits <= 8 and not self.radix and not self.group_size:
             return 2**self.bits, 1
         in_range = not self.bits and 2 <= self.radix <= 256 and 1 <= self.group_size < 63
@@ -44,7 +44,7 @@ class Packing(OnnxDialectOp):
 
     @property
     def width(self) -> int:
-        """How many bits a number takes."""
+        """The number of bits per packed group."""
         radix, count = self.digits
         return int(radix**count - 1).bit_length()
 
@@ -54,7 +54,7 @@ class Pack(Packing):
 
     def build(self, b: Builder, x: Tensor) -> Tensor:
         if self.output_type not in _WORDS:
-            raise InvalidModel(f"the words cannot be of the type {self.output_type}")
+            raise InvalidModel(f"output_type is {self.output_type}, but must be uint8 or uint32")
         word = _WORDS[self.output_type]
         numbers = _numbers(b, b.cast(b.move_axis(x, self.axis, -1), DType.i64), *self.digits)
         words = _numbers(b, _digits(b, numbers, 2, self.width), 2, word.bits)
@@ -72,14 +72,14 @@ OPS = Pack, Unpack
 
 
 def _digits(b: Builder, numbers: Tensor, radix: int, count: int) -> Tensor:
-    """Along the last axis, each number becomes its digits, the least significant first."""
+    """Expand each number on the last axis into `count` digits, least significant first."""
     shifted = b.div(b.unsqueeze(numbers, -1), b.constant(radix ** np.arange(count), DType.i64))
     shape = [b.sizes(numbers, 0, -1), b.mul(b.size(numbers, -1), count)]
     return b.reshape(b.apply(FloorMod(), shifted, radix), shape)
 
 
 def _numbers(b: Builder, digits: Tensor, radix: int, count: int) -> Tensor:
-    """The reverse of `_digits`. A last number may lack its leading zeros."""
+    """The inverse of `_digits`. An incomplete last group is padded with zeros."""
     length, none = b.size(digits, -1), [0] * digits.rank
     numbers = b.div(b.add(length, count - 1), count)
     whole = b.pad(digits, none, [*none[1:], b.sub(b.mul(numbers, count), length)])
@@ -89,7 +89,7 @@ def _numbers(b: Builder, digits: Tensor, radix: int, count: int) -> Tensor:
 
 
 def unpacked(b: Builder, x: Tensor, bits: int) -> Tensor:
-    """The codes in the bytes along the last axis, lowest bits first. A weight stays packed."""
+    """Unpack low-bit codes along the last axis, lowest bits first. A constant stays packed."""
     if bits not in _CODES or x.dtype is not DType.u8:
         raise Unsupported(f"{bits}-bit codes in {x.dtype} are not supported")
     if bits == 8:
@@ -102,7 +102,7 @@ def unpacked(b: Builder, x: Tensor, bits: int) -> Tensor:
 
 
 def bit_fields(b: Builder, x: Tensor, bits: int, starts: ArrayLike) -> Tensor:
-    """`x >> starts & (1 << bits) - 1`, for whole numbers in f32, where every runtime is exact."""
+    """`x >> starts & (1 << bits) - 1` on integers held in f32, which is exact in every runtime."""
     shifted = b(Floor(), b.mul(x, b.constant(0.5 ** np.asarray(starts), DType.f32)))
     return b.sub(shifted, b.mul(b(Floor(), b.mul(shifted, 2.0**-bits)), 2**bits))
 

@@ -1,4 +1,4 @@
-"""ONNX's products and convolutions of quantised tensors."""
+"""ONNX's integer and QLinear forms of MatMul and Conv, and (de)quantisation helpers."""
 
 from __future__ import annotations
 
@@ -48,13 +48,13 @@ class IntegerProduct(OnnxDialectOp):
         raise NotImplementedError
 
     def depth(self, w: Tensor) -> Dim:
-        """How many terms each sum has."""
+        """The reduction length: the number of products summed for each output element."""
         raise NotImplementedError
 
     def operands(
         self, b: Builder, x: Tensor, w: Tensor, x_zero: Tensor | None, w_zero: Tensor | None
     ) -> tuple[Tensor, Tensor]:
-        """Both less their zero points, in f32."""
+        """`x` and `w` minus their zero points, in f32."""
         raise NotImplementedError
 
     def build(
@@ -65,7 +65,7 @@ class IntegerProduct(OnnxDialectOp):
         x_zero: Tensor | None = None,
         w_zero: Tensor | None = None,
     ) -> Tensor:
-        """Runtimes multiply in f32. So `x` is taken in digits small enough for exact sums."""
+        """Runtimes multiply in f32, so split `x` into bit slices whose sums stay exact."""
         rest, w = self.operands(b, x, w, x_zero, w_zero)
         reach = dims.highest(self.depth(w)) * 255
         bits = next((bits for bits in (8, 4) if reach * 2**bits <= _EXACT_IN_F32), 2)
@@ -158,14 +158,17 @@ OPS = MatMulInteger, ConvInteger, QLinearMatMul, QLinearConv
 
 
 def along(b: Builder, parameter: Tensor, behind: int) -> Tensor:
-    """A vector is for the axis that has this many others behind it. Any other shape broadcasts."""
+    """Align a 1-D scale or zero point with the axis that has `behind` axes after it.
+
+    One element becomes a scalar. Any other shape is left to broadcast.
+    """
     if parameter.fact.size == 1:
         return b.scalar(parameter)
     return b.unsqueeze(parameter, *range(1, 1 + behind)) if parameter.rank == 1 else parameter
 
 
 def dequantized(b: Builder, x: Tensor, scale: Tensor, zero: Tensor | None, axis: int = 1) -> Tensor:
-    if scale.rank > 1:  # it has the axes of x
+    if scale.rank > 1:  # already shaped to broadcast with x
         return b.mul(centred(b, x, zero, DType.f32), b.cast(scale, DType.f32))
     return b(Dequantize(DType.f32, axis), x, scale, zero)
 

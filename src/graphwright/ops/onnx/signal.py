@@ -1,4 +1,4 @@
-"""ONNX's signal windows, its mel filter bank, and its DFT along a computed axis."""
+"""ONNX's window functions, mel filter bank, and DFT with a run-time axis."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ WINDOWS: dict[str, tuple[float, ...]] = {
 
 
 class DFTDynamic(Composite):
-    """`transform`, along the axis that the last input gives."""
+    """A DFT whose axis is a run-time value, given as the last input."""
 
     transform: DFT
 
@@ -36,7 +36,7 @@ class DFTDynamic(Composite):
 
 
 class CosineWindow(Composite):
-    """`sum(weights[k] * cos(k * angle))`, where the angle turns once over the given size."""
+    """A cosine-sum window: `sum(weights[k] * cos(k * angle))`, with one period over `size`."""
 
     weights: tuple[float, ...]
     periodic: bool
@@ -56,7 +56,7 @@ class CosineWindow(Composite):
 
 
 class MelWeightMatrix(Composite):
-    """Triangular filters on the mel scale, `[length // 2 + 1, bands]`, with corners on bins."""
+    """A triangular mel filter bank, `[length // 2 + 1, bands]`, with edges rounded down to bins."""
 
     dtype: DType
 
@@ -68,7 +68,7 @@ class MelWeightMatrix(Composite):
         def real(x: Tensor) -> Tensor:
             return b.cast(x, DType.f64)
 
-        # The scale's constant factor cancels.
+        # The mel scale's constant factor (2595) cancels, so it is left out.
         first, last = (
             b.sub(b(Log(), b.add(real(b.scalar(f)), 700)), log(700)) for f in (low, high)
         )

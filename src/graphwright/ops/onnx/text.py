@@ -1,4 +1,4 @@
-"""ONNX's n-gram counting."""
+"""ONNX's TfIdfVectorizer."""
 
 from __future__ import annotations
 
@@ -17,11 +17,11 @@ from graphwright.ops.reductions import ReduceSum
 
 Token = int | str
 Weighting = Literal["TF", "IDF", "TFIDF"]
-_MOST_SKIPS = 256  # each costs nodes of its own in a decomposition
+_SKIP_LIMIT = 256  # the decomposition adds nodes for each skip distance
 
 
 class TfIdfVectorizer(Composite):
-    """Counts n-grams in each row of tokens. The fields are ONNX's."""
+    """Counts n-grams in each row of tokens. The fields follow ONNX's attributes."""
 
     mode: Weighting
     min_gram_length: int
@@ -40,7 +40,7 @@ class TfIdfVectorizer(Composite):
         if x.rank not in (1, 2):
             raise InvalidModel(f"the input must have rank 1 or 2, but is {x}")
         if min(self.ngram_indexes, default=-1) < 0 or not self.ngram_counts:
-            raise InvalidModel("it needs n-grams, each with a column from 0 on")
+            raise InvalidModel("it needs n-grams, and ngram_indexes must not be negative")
         if len(self.weights) not in (0, len(self.ngram_indexes)):
             raise InvalidModel("it needs as many weights as n-grams")
         return Fact(DType.f32, [*x.dims[:-1], self.width])
@@ -63,11 +63,11 @@ class TfIdfVectorizer(Composite):
     def decompose(self, b: Builder, x: Tensor) -> Tensor:
         if x.dtype is DType.string:
             raise Unsupported("strings cannot be compared")
-        if self.max_skip_count > _MOST_SKIPS:
-            raise Unsupported(f"max_skip_count is over the limit of {_MOST_SKIPS}")
+        if self.max_skip_count > _SKIP_LIMIT:
+            raise Unsupported(f"max_skip_count is over the limit of {_SKIP_LIMIT}")
         tokens = b.unsqueeze(b.cast(x, DType.i64), -1)
         counts = b.full([b.sizes(x, 0, -1), self.width], 0, DType.f32)
-        for length, distances, columns in self._grams(_MOST_SKIPS):
+        for length, distances, columns in self._grams(_SKIP_LIMIT):
             grams, hits = np.array(list(columns), np.int64), []
             for distance in distances:
                 span, matches = (length - 1) * distance, b.constant(True)
@@ -88,7 +88,7 @@ class TfIdfVectorizer(Composite):
         return scales
 
     def _grams(self, farthest: int) -> Iterator[tuple[int, range, dict[Any, int]]]:
-        """For each length that counts: the distances between tokens, and each n-gram's column."""
+        """For each n-gram length in use: that length, token strides, and each n-gram's column."""
         indexes, ends = iter(self.ngram_indexes), (*self.ngram_counts[1:], len(self.pool))
         for length, (start, end) in enumerate(zip(self.ngram_counts, ends, strict=True), 1):
             grams = [self.pool[i : i + length] for i in range(start, end, length)]

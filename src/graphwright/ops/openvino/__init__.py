@@ -1,1 +1,1 @@
-"""The OpenVINO dialect: ops whose exact meaning only IR has."""
+"""The OpenVINO dialect: ops whose exact semantics are specific to IR."""

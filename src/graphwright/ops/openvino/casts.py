@@ -19,7 +19,7 @@ _NORMAL_FLOATS = (  # quantiles of the normal distribution
 
 
 class FromNormalFloat(Composite):
-    """The floats that nf4 codes stand for."""
+    """Dequantises nf4 codes through their 16-entry lookup table."""
 
     to: DType
 

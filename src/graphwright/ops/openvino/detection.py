@@ -1,4 +1,4 @@
-"""The layers of single-shot detectors. Their attributes are named as OpenVINO names them."""
+"""SSD layers: PriorBox, PriorBoxClustered and DetectionOutput, with OpenVINO's attribute names."""
 
 from __future__ import annotations
 
@@ -16,17 +16,17 @@ from graphwright.ops.nms import survivors
 CORNER, CENTER_SIZE = "caffe.PriorBoxParameter.CORNER", "caffe.PriorBoxParameter.CENTER_SIZE"
 _DENSITY_LIMIT = 64
 
-_Prior = tuple[float, float, float, float]  # how far it is off centre in x and y, width, height
+_Prior = tuple[float, float, float, float]  # x and y offset from the cell centre, width, height
 
 
 class Priors(Op):
-    """Boxes around each cell of a grid, from the grid's and the image's (height, width).
+    """Prior (anchor) boxes for each grid cell, from the grid's and the image's (height, width).
 
-    The output has two rows: the boxes' corners as parts of the image, and their variances.
+    The output has two rows: box corners normalised to the image size, and their variances.
     """
 
     offset: float
-    step: float = 0.0  # in pixels; 0 spreads the cells over the image
+    step: float = 0.0  # in pixels; 0 means image size / grid size
     variance: tuple[float, ...] = ()
     clip: bool = False
 
@@ -63,7 +63,7 @@ class PriorBox(Priors):
     max_size: tuple[float, ...] = ()
     aspect_ratio: tuple[float, ...] = ()
     flip: bool = False
-    scale_all_sizes: bool = True  # if not, sizes and steps are parts of the image's height
+    scale_all_sizes: bool = True  # if False, sizes and steps are fractions of the image height
     min_max_aspect_ratios_order: bool = True
     fixed_size: tuple[float, ...] = ()
     fixed_ratio: tuple[float, ...] = ()
@@ -95,7 +95,7 @@ class PriorBox(Priors):
         return [(0, 0, width, height) for width, height in shapes]
 
     def _dense(self, ratios: list[float]) -> list[_Prior]:
-        """Each box is repeated on a small grid of its own."""
+        """Density priors: each fixed-size box is repeated on a `density` x `density` sub-grid."""
         if (
             self.min_size
             or len(self.density) != len(self.fixed_size)
@@ -103,7 +103,7 @@ class PriorBox(Priors):
             or not all(float(n).is_integer() and n > 0 for n in (*self.fixed_size, *self.density))
         ):
             raise Unsupported(
-                "this mix of fixed_size, fixed_ratio and density has no clear meaning"
+                "this combination of fixed_size, fixed_ratio and density is not supported"
             )
         if max(self.density) > _DENSITY_LIMIT:
             raise Unsupported(f"a density is {max(self.density)}; the limit is {_DENSITY_LIMIT}")
@@ -143,15 +143,15 @@ def _stretched(size: float, ratio: float) -> tuple[float, float]:
 
 
 class DetectionOutput(Op):
-    """Moves priors by predicted offsets, and keeps the best boxes of each class.
+    """Decodes boxes from priors and predicted offsets, then applies NMS per class.
 
-    inputs:  offsets, scores, priors, and for a two-step detector its first scores and offsets
+    inputs:  offsets, scores, priors, and optionally a refinement stage's scores and offsets
     output:  [1, 1, rows, 7] of (image, class, score, corners). An image of -1 ends the list.
     """
 
     keep_top_k: tuple[int, ...]
     nms_threshold: float
-    num_classes: int = 0  # 0 leaves it to the inputs' sizes
+    num_classes: int = 0  # 0 means inferred from the input shapes
     background_label_id: int = 0
     top_k: int = -1
     confidence_threshold: float = 0.0
@@ -164,7 +164,7 @@ class DetectionOutput(Op):
     input_width: int = 1
     clip_before_nms: bool = False
     clip_after_nms: bool = False
-    decrease_label_id: bool = False  # a prior counts for its best class only
+    decrease_label_id: bool = False  # MXNet-style NMS: a prior competes in its best class only
 
     def infer(self, ctx: Inference, offsets: Fact, scores: Fact, priors: Fact, *_: Fact) -> Fact:
         if self.code_type not in (CORNER, CENTER_SIZE):
@@ -221,7 +221,7 @@ class DetectionOutput(Op):
         return boxes.clip(0, 1) if self.clip_before_nms else boxes
 
     def _detections(self, boxes: Array, scores: Array) -> list[tuple[int, float, int]]:
-        """The class, score and prior of what is kept of one image, by class and then by score."""
+        """One image's (class, score, prior) after NMS and keep_top_k, by class, then score."""
         found = []
         for label, priors in self._candidates(scores).items():
             kept = survivors(

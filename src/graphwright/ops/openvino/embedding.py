@@ -1,4 +1,4 @@
-"""Look-ups that IR has layers for: bags of embeddings, and the paths of a beam search."""
+"""IR's embedding bags, and GatherTree for beam search."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from graphwright.ops.indexing import ScatterND
 
 
 class EmbeddingSums(Composite):
-    """Sums the weighted rows of a table into `count` bags. `bags` is sorted, and says where to.
+    """Sums weighted table rows into `count` bags. `bags` holds each index's bag id, sorted.
 
     An empty bag gets the row `default`, or zeros if that is -1 or absent.
     """
@@ -44,7 +44,7 @@ def bag_sizes(b: Builder, bags: Tensor, count: Tensor) -> Tensor:
 
 
 class GatherTree(Op):
-    """Follows each beam's parents back through `[time, batch, beam]`, and gives its tokens."""
+    """Backtracks parent beam ids through `[time, batch, beam]` to give each beam's tokens."""
 
     def infer(self, ctx: Inference, tokens: Fact, parents: Fact, lengths: Fact, end: Fact) -> Fact:
         return tokens.with_shape(ctx.ranked(tokens, 3, "the tokens"))

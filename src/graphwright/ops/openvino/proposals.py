@@ -1,4 +1,4 @@
-"""The layers of two-stage detectors. We know their outputs' shapes, but cannot evaluate them."""
+"""Proposal and ExperimentalDetectron layers. They have shape inference but no evaluation."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from graphwright.graph import DType, Fact, Inference, Op
 
 
 class ShapeOnlyOp(Op):
-    """It has OpenVINO's name for the op, and keeps all its attributes as OpenVINO spells them."""
+    """An IR layer that is passed through, with its name and its attribute strings unchanged."""
 
     version: int
     settings: tuple[tuple[str, str], ...]

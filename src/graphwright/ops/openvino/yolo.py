@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 class RegionYolo(Composite):
-    """Activates each anchor's channels: its box, its objectness and its classes.
+    """Applies sigmoid or softmax to each anchor's box centre, objectness and class scores.
 
     With `do_softmax` (YOLO v2) the axes from `axis` to `end_axis` are flattened.
     """
@@ -30,7 +30,7 @@ class RegionYolo(Composite):
     end_axis: int
     do_softmax: bool = True
     mask: tuple[int, ...] = ()
-    anchors: tuple[float, ...] = ()  # for the application; they do not change the output
+    anchors: tuple[float, ...] = ()  # metadata for post-processing; does not affect the output
 
     @property
     def _layout(self) -> tuple[int, int]:
@@ -60,9 +60,9 @@ class RegionYolo(Composite):
 
 
 class ReorgYolo(Composite):
-    """Darknet's trade of size for channels. It has the shape of a space-to-depth, not its order."""
+    """Darknet's reorg: the output shape of SpaceToDepth, but a different element order."""
 
-    stride: tuple[int, ...]  # only the first counts
+    stride: tuple[int, ...]  # only the first value is used
 
     def infer(self, ctx: Inference, x: Fact) -> Fact:
         step = self.stride[0]

@@ -1,4 +1,4 @@
-"""Axis numbers. An op's may be negative, since the rank is not always known when it is made."""
+"""Helpers for axis indices. An op's axes may be negative, as the rank may be unknown at first."""
 
 from __future__ import annotations
 

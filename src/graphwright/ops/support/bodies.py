@@ -1,4 +1,4 @@
-"""Building the bodies of branches and loops. `Builder.branch` and `Builder.loop` lead here."""
+"""Building If and Loop bodies: the implementation of `Builder.branch` and `Builder.loop`."""
 
 from __future__ import annotations
 
@@ -14,13 +14,13 @@ from graphwright.ops.support.fact_join import Widening, symbols_in
 class BodyBuilder(Builder):
     def __init__(self, outer: Builder) -> None:
         super().__init__(outer=outer)
-        # The carried facts, in and out, of the loops that an earlier try at this body built.
+        # Input and output facts of each nested loop's carried values, from earlier attempts.
         self.seen: dict[Hashable, tuple[list[Fact], list[Fact]]] = (
             outer.seen if isinstance(outer, BodyBuilder) else {}
         )
 
     def close(self, outputs: Sequence[Tensor]) -> None:
-        """Give the body its outputs, and drop the nodes and captures that they do not need."""
+        """Set the body's outputs, and remove unused nodes and captures."""
         for tensor in outputs:
             self.output("", tensor)
         self.graph.prune()
@@ -70,7 +70,7 @@ def build_loop(
     body, key = BodyBuilder(b), (b.origin, len(carried))
     if key in body.seen:
         inputs, results = body.seen[key]
-        # That may have been another loop, which is still being built: share no symbol with it.
+        # The entry may be from an enclosing loop that is still being built, so reuse no symbols.
         state.resume(inputs, results, set(symbols_in(inputs)))
     while True:
         going, nexts, rows = step(body, *[body.input("", f) for f in (counter, *state.facts)])
@@ -86,12 +86,12 @@ def build_loop(
 
 
 def row_sizes(b: Builder, shape: Shape, inputs: Sequence[Tensor]) -> list[Size | None]:
-    """A body's dims, as seen from outside. None is one that no input of the loop has."""
+    """A body's dims as sizes in the outer graph, or None for a dim that no loop input has."""
     tensors = [x for x in inputs if not x.fact.items]
     places = {dim: (x, axis) for x in tensors for axis, dim in enumerate(x.shape or ())}
     return [d if isinstance(d, int) else b.size(*places[d]) if d in places else None for d in shape]
 
 
 def no_rows(b: Builder, row: Fact, inputs: Sequence[Tensor]) -> Tensor:
-    """What a loop scans in no iterations. A size that is not known is 0."""
+    """The empty scan output of a loop that runs zero times. Unknown dims become 0."""
     return b.full([0, *(size or 0 for size in row_sizes(b, row.shape or (), inputs))], 0, row.dtype)

@@ -1,4 +1,4 @@
-"""Evaluation that fails wherever inference requires something, as the runtimes do."""
+"""Checking an op's inference constraints during evaluation, so bad inputs fail as in runtimes."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ def check_inputs(op: Op, *inputs: Array | None) -> None:
 
 
 class CheckedComposite(Composite):
-    """Its own `infer` requires more than its decomposition does."""
+    """A composite whose `infer` has stricter constraints than its decomposition."""
 
     def evaluate(self, *inputs: Any, **_: Any) -> Any:
         check_inputs(self, *inputs)

@@ -18,10 +18,10 @@ def _flat_matrices(b: Builder, x: Tensor) -> Tensor:
 
 
 class Band(Record):
-    """Diagonals `low` to `high`, packed into rows of one length with the highest first.
+    """The diagonals `low` to `high` of a matrix, packed as equal-length rows, highest first.
 
-    A single diagonal has no axis for those rows. A short one lies at the left of its row, unless
-    `at_right` says otherwise for those above the main one, or for those below.
+    A single diagonal is packed without the row axis. Shorter diagonals are left-aligned; `at_right`
+    right-aligns the superdiagonals and the subdiagonals respectively.
     """
 
     low: int = 0
@@ -29,12 +29,12 @@ class Band(Record):
     at_right: tuple[bool, bool] = (False, False)
 
     def width(self, b: Builder, x: Tensor) -> Tensor:
-        """The length of its longest diagonal in `x`."""
+        """The length of the band's longest diagonal in `x`."""
         rows, columns = b.size(x, -2), b.size(x, -1)
         return b.minimum(b.add(rows, min(self.high, 0)), b.sub(columns, max(self.low, 0)))
 
     def spans(self, b: Builder, x: Tensor, numbers: Tensor) -> tuple[Tensor, Tensor]:
-        """Where each of these diagonals starts in its packed row, and its length."""
+        """The start offset in its packed row, and the length, of each diagonal in `numbers`."""
         rows, columns = b.size(x, -2), b.size(x, -1)
         lengths = b.minimum(
             b.add(rows, b.minimum(numbers, 0)), b.sub(columns, b.maximum(numbers, 0))
@@ -68,7 +68,7 @@ class Band(Record):
 
 
 def band_part(b: Builder, x: Tensor, below: Tensor, above: Tensor) -> Tensor:
-    """Zero all but so many diagonals on either side. A negative count keeps the whole triangle."""
+    """Keep `below` subdiagonals and `above` superdiagonals (all if negative); zero the rest."""
     rows, columns = b.size(x, -2), b.size(x, -1)
     below, above = (
         b.select(b.less(count, 0), whole, b.cast(count, DType.i64))

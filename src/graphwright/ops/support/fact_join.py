@@ -1,4 +1,4 @@
-"""Facts that are true whichever way control flowed."""
+"""Joining facts where control flow merges: If outputs and loop-carried values."""
 
 from __future__ import annotations
 
@@ -11,12 +11,12 @@ from graphwright.dims import Dim, Expr, Symbol, SymbolTable
 from graphwright.errors import InvalidModel
 from graphwright.graph import DType, Fact
 
-Merge: TypeAlias = Callable[[Dim, Dim], Dim]  # gives the dim that stands for two different ones
+Merge: TypeAlias = Callable[[Dim, Dim], Dim]  # returns the dim that replaces two differing dims
 Place: TypeAlias = tuple[int, int]  # a carried value's index, and an axis
 
 
 def join(a: Fact, b: Fact, merge: Merge) -> Fact:
-    """A fact that is true of both."""
+    """The join of two facts: one that holds for both `a` and `b`."""
     if a == b:
         return a
     if DType.dynamic in (a.dtype, b.dtype):
@@ -41,13 +41,13 @@ def _join_items(a: Fact, b: Fact, merge: Merge) -> tuple[Fact, ...]:
 
 
 def anonymous(fact: Fact, rename: Callable[[Dim], Dim]) -> Fact:
-    """The fact without values, and with a stand-in for each dim that is not a number."""
+    """The fact without values, and with `rename` applied to each symbolic dim."""
     shape = fact.shape and [dim if isinstance(dim, int) else rename(dim) for dim in fact.shape]
     return Fact(fact.dtype, shape, None, tuple(anonymous(item, rename) for item in fact.items))
 
 
 def either(symbols: SymbolTable, a: Fact, b: Fact) -> Fact:
-    """What an If yields."""
+    """The fact of an If output, from the facts of its two branches."""
 
     def size(x: Dim, y: Dim) -> Dim:
         if a.items:
@@ -71,10 +71,10 @@ def symbols_in(facts: Iterable[Fact]) -> Iterator[Symbol]:
 
 
 class Widening:
-    """The facts of loop-carried values, weakened until an iteration keeps them true.
+    """Fixed-point iteration that widens the facts of loop-carried values until they are invariant.
 
-    Each try infers the whole body, with the loops in it. So that nesting does not multiply the
-    tries, it can start from what an earlier look at the same loop found to vary.
+    Each attempt infers the whole body, nested loops included. To avoid exponential time in the
+    nesting depth, `resume` starts from the dims that an earlier inference found to vary.
     """
 
     def __init__(self, symbols: SymbolTable, initial: Sequence[Fact]) -> None:
@@ -84,7 +84,7 @@ class Widening:
         self._varying: set[Dim] = set()
 
     def resume(self, inputs: Sequence[Fact], results: Sequence[Fact], taken: set[Symbol]) -> None:
-        """Start from a body's earlier facts. The symbols in `taken` mean something outside it."""
+        """Start from an earlier inference of the body. Symbols in `taken` are in use outside."""
         taken = set(taken)
 
         def stand_in(dim: Dim) -> Dim:
@@ -105,17 +105,17 @@ class Widening:
         self.facts = list(map(resumed, self._initial, inputs, results))
 
     def admits(self, results: Sequence[Fact]) -> bool:
-        """Are the facts true of the results too? If not, they are weakened so that they are."""
+        """Whether the facts also hold for the body's results. If not, widen them until they do."""
         before = self.facts
         if len(results) != len(before):
-            raise InvalidModel(f"a body carries {len(before)} values, but returns {len(results)}")
+            raise InvalidModel(f"the loop carries {len(before)} values, but returns {len(results)}")
         pairs = zip(before, results, strict=True)
         self.facts = [join(fact, result.without_values(), self._vary) for fact, result in pairs]
         return self.facts == before
 
     def narrow(self, results: Sequence[Fact]) -> bool:
-        """Restore the dims that the results show not to vary after all. Were there any?"""
-        steady: dict[Symbol, tuple[Dim, Dim]] = {}  # its first value and its next
+        """Restore widened dims that turn out to be loop-invariant. Returns whether any were."""
+        steady: dict[Symbol, tuple[Dim, Dim]] = {}  # initial dim, and dim after an iteration
         for first, fact, result in zip(self._initial, self.facts, results, strict=True):
             for start, dim, end in zip(
                 *(f.shape or () for f in (first, fact, result)), strict=False

@@ -11,7 +11,7 @@ from graphwright.ops.builder import Builder
 from graphwright.ops.resize import Coordinates, Nearest, Resize
 from graphwright.ops.support.channels_last import NHWC
 
-_TYPICAL_SIZE, _CHECKED_SIZE = 1 << 13, 1 << 20  # a whole factor rounds alike for all sizes
+_TYPICAL_SIZE, _CHECKED_SIZE = 1 << 13, 1 << 20  # an integer scale rounds alike at any size
 
 
 def _resized(b: Builder, op: Resize, x: Tensor, size: Tensor) -> Tensor:
@@ -24,13 +24,13 @@ def resize_bilinear(b: Builder, x: Tensor, size: Tensor, coordinates: Coordinate
 
 
 def resize_nearest(b: Builder, x: Tensor, size: Tensor, coordinates: Coordinates) -> Tensor:
-    """Where a position falls on the edge of a pixel, the rounding of f32 picks the pixel.
+    """Nearest-neighbour resize. On a pixel boundary, f32 rounding decides which pixel is read.
 
-    Runtimes round differently, so we compute the positions ourselves unless that cannot matter.
+    Runtimes round differently, so this gathers explicit indices unless rounding cannot matter.
     """
     size = b.vector(size)
     sizes = zip((x.shape or ())[1:3], size.fact.entries or (), strict=False)
-    if x.shape and all(_is_robust(coordinates, old, new) for old, new in sizes):
+    if x.shape and all(_rounding_agrees(coordinates, old, new) for old, new in sizes):
         rounding: Nearest = "floor" if coordinates == "asymmetric" else "round_prefer_ceil"
         return _resized(b, Resize((2, 3), "sizes", "nearest", coordinates, rounding), x, size)
     olds, news = b.cast(b.sizes(x, 1, 3), DType.f32), b.cast(size, DType.f32)
@@ -45,8 +45,8 @@ def resize_nearest(b: Builder, x: Tensor, size: Tensor, coordinates: Coordinates
     return x
 
 
-def _is_robust(coordinates: Coordinates, old: Dim, new: Dim) -> bool:
-    """Does each way to work out the positions in f32 give the same pixels?"""
+def _rounding_agrees(coordinates: Coordinates, old: Dim, new: Dim) -> bool:
+    """Whether the different f32 formulas for the source coordinates all pick the same pixels."""
     if not isinstance(old, int) or not isinstance(new, int):
         factor = dims.exact_quotient(new, old)
         if not isinstance(factor, int) or coordinates == "align_corners":

@@ -1,4 +1,4 @@
-"""Weighing the elements around a fractional position. Positions are f32, as in the runtimes."""
+"""Linear and cubic interpolation weights. Coordinates are f32, as in the runtimes."""
 
 from __future__ import annotations
 
@@ -11,12 +11,12 @@ if TYPE_CHECKING:
     from graphwright.ops.builder import Builder, Operand
 
 Mode = Literal["nearest", "linear", "cubic"]
-RADIUS = {"linear": 1, "cubic": 2}  # beyond it, the weight is 0
+RADIUS = {"linear": 1, "cubic": 2}  # kernel support: the weight is 0 beyond it
 PILLOW_CUBIC_A = -0.5
 
 
 def weigh(b: Builder, mode: Mode, offsets: Tensor, cubic_a: float = -0.75) -> Tensor:
-    """The triangle, or Keys' cubic, at these distances from the position."""
+    """The triangle (linear) or Keys (cubic) kernel, evaluated at `offsets`."""
     t = b.minimum(b(Abs(), offsets), RADIUS[mode])
     if mode == "linear":
         return b.sub(1, t)

@@ -1,4 +1,4 @@
-"""What is known of a tensor's values before the model runs."""
+"""Queries about tensor values that are known at conversion time."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from graphwright.graph import Tensor
 
 
 def known_ints(x: Tensor, what: str) -> tuple[int, ...]:
-    """An input that a format may compute, but that we must know."""
+    """The values of an input that we need as constants, though the format allows any tensor."""
     if x.fact.ints is None:
         raise Unsupported(f"its {what} must be known before the model runs")
     return x.fact.ints

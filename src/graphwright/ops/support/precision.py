@@ -1,4 +1,4 @@
-"""The widths and ranges of types. Narrow floats are summed in f32, where they do not overflow."""
+"""Widths and ranges of element types. Floats under 32 bits accumulate in f32 to avoid overflow."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ def widened(x: Array) -> Array:
 
 
 def in_f32(b: Builder, x: Tensor) -> Tensor:
-    """Like `widened`: any other type is left as it is."""
+    """Cast floats under 32 bits to f32, and leave other types. The graph form of `widened`."""
     return b.cast(x, DType.f32) if is_narrow(x.dtype) else x
 
 
@@ -39,7 +39,7 @@ def largest(dtype: DType) -> float:
 
 
 def working_type(dtype: DType) -> DType:
-    """The float type in which to compute with elements of any type."""
+    """The float type for intermediate results: f64 for f64, and f32 otherwise."""
     return DType.f64 if dtype is DType.f64 else DType.f32
 
 

@@ -1,4 +1,4 @@
-"""Resizing NHWC images with wide kernels, as a product with a matrix for each axis."""
+"""Separable resampling of NHWC images (bicubic, area, Lanczos, ...) as one MatMul per axis."""
 
 from __future__ import annotations
 
@@ -14,9 +14,9 @@ from graphwright.ops.math import Round, Sign, Sin
 from graphwright.ops.reductions import ReduceSum
 from graphwright.ops.support.interpolation import clamp, weigh
 
-Kernel: TypeAlias = Callable[[Builder, Tensor], Tensor]  # from a distance to a weight
+Kernel: TypeAlias = Callable[[Builder, Tensor], Tensor]  # maps a distance to a weight
 
-_CUBIC_TABLE = 1024  # TensorFlow looks its weights up, at this many places in a pixel
+_CUBIC_TABLE = 1024  # TensorFlow's bicubic lookup table has this many steps per pixel
 
 
 def _lanczos(radius: int, b: Builder, x: Tensor) -> Tensor:
@@ -49,7 +49,7 @@ KERNELS: dict[str, Kernel] = {
 
 
 class _Axis:
-    """In f32: its two sizes, a row of the inputs' numbers, and a column of the outputs'."""
+    """One spatial axis, in f32: old and new size, input indices (row), output indices (column)."""
 
     def __init__(self, b: Builder, x: Tensor, size: Tensor, index: int) -> None:
         counts = b.size(x, 1 + index), b.gather(b.vector(size), index)
@@ -79,7 +79,7 @@ def _normalised(b: Builder, weights: Tensor) -> Tensor:
 def resize_bicubic(
     b: Builder, x: Tensor, size: Tensor, *, align_corners: bool, is_centred: bool
 ) -> Tensor:
-    """With centred pixels, taps outside the image do not count. Else they read its edge."""
+    """Bicubic resize. Taps outside the image are dropped if `is_centred`, else clamped."""
 
     def matrix(axis: _Axis) -> Tensor:
         half = 0.5 * is_centred
@@ -98,7 +98,7 @@ def resize_bicubic(
 
 
 def resize_area(b: Builder, x: Tensor, size: Tensor, *, align_corners: bool) -> Tensor:
-    """A pixel counts by how much of it an output covers. The last one stretches without end."""
+    """Area resize: pixels are weighted by overlap. The last pixel extends past the image edge."""
 
     def matrix(axis: _Axis) -> Tensor:
         step, edges = axis.step(b, align_corners), b.add(axis.inputs, 1)
@@ -120,7 +120,7 @@ def scale_and_translate(
     *,
     antialias: bool,
 ) -> Tensor:
-    """An output whose centre lies outside the image is 0."""
+    """TensorFlow's ScaleAndTranslate. An output pixel centred outside the image is 0."""
 
     def matrix(axis: _Axis) -> Tensor:
         step = b.div(1, b.gather(scales, axis.index))

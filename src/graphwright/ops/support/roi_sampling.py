@@ -1,4 +1,4 @@
-"""Region pooling from simple ops, for the modes that one of the formats lacks."""
+"""Decompositions of the RoiAlign and RoiPool modes that some target lacks."""
 
 from __future__ import annotations
 
@@ -12,11 +12,11 @@ from graphwright.ops.indexing import GatherND
 from graphwright.ops.reductions import ReduceMax, ReduceSum
 from graphwright.ops.roi import RoiAlign, RoiPool
 
-_Taps = tuple[Tensor, Tensor]  # pixels and their weights, each [regions, bins, taps of a bin]
+_Taps = tuple[Tensor, Tensor]  # pixel indices and weights, each [regions, bins, taps per bin]
 
 
 def largest_terms(b: Builder, op: RoiAlign, x: Tensor, regions: Tensor, images: Tensor) -> Tensor:
-    """RoiAlign in the mode `max_term`."""
+    """RoiAlign in `max_term` mode: the maximum of the weighted bilinear terms in each bin."""
     if op.samples < 1:
         raise Unsupported("ONNX's max mode needs a fixed sampling_ratio here")
     regions = b.mul(b.add(regions, 0.5 * (op.alignment == "half_pixel")), op.scale)
@@ -34,7 +34,7 @@ def largest_terms(b: Builder, op: RoiAlign, x: Tensor, regions: Tensor, images: 
 
 
 def bilinear_crops(b: Builder, op: RoiPool, x: Tensor, regions: Tensor) -> Tensor:
-    """RoiPool in the mode `bilinear`."""
+    """RoiPool in `bilinear` mode: one bilinear sample per bin."""
     images, *corners = b.split(regions, 1, 5)
 
     def taps(side: int) -> _Taps:
@@ -42,7 +42,7 @@ def bilinear_crops(b: Builder, op: RoiPool, x: Tensor, regions: Tensor) -> Tenso
         parts = b.constant(np.linspace(0, 1, count) if count > 1 else [0.5], x.dtype)
         start, stop = b.mul(corners[1 - side], last), b.mul(corners[3 - side], last)
         places = b.add(start, b.mul(b.sub(stop, start), parts))
-        places = b.select(b.equal(parts, 1), stop, places)  # rounding could put it outside
+        places = b.select(b.equal(parts, 1), stop, places)  # avoids rounding past the edge
         return _taps(b, places, last, count, margin=0)
 
     terms = _terms(b, x, b.squeeze(images, 1), taps(0), taps(1))
@@ -54,7 +54,7 @@ def _last_pixel(b: Builder, x: Tensor, side: int) -> Tensor:
 
 
 def _taps(b: Builder, places: Tensor, last: Tensor, bins: int, margin: int) -> _Taps:
-    """A place further than `margin` outside the pixels has no weight."""
+    """Bilinear taps along one axis. Samples more than `margin` outside the image get weight 0."""
     bounds = b.apply(LessEqual(), -margin, places), b(LessEqual(), places, b.add(last, margin))
     inside = b.cast(b(And(), *bounds), places.dtype)
     places = b.minimum(b.maximum(places, 0), last)
@@ -67,7 +67,7 @@ def _taps(b: Builder, places: Tensor, last: Tensor, bins: int, margin: int) -> _
 
 
 def _terms(b: Builder, x: Tensor, images: Tensor, rows: _Taps, columns: _Taps) -> Tensor:
-    """Weighted pixels, with the axes: region, row, its tap, column, its tap, channel."""
+    """Weighted pixels, with the axes [region, row, row tap, column, column tap, channel]."""
     (ys, y_weights), (xs, x_weights) = (
         [b.unsqueeze(part, *axes) for part in taps]
         for taps, axes in ((rows, (3, 4)), (columns, (1, 2)))

@@ -13,8 +13,8 @@ from graphwright.ops.support.known import is_never_negative
 def reduced_by_segment(
     b: Builder, x: Tensor, ids: Tensor, count: Tensor, how: Combine = "add", empty: float = 0
 ) -> Tensor:
-    """`count` rows, each of which combines the rows of `x` that have its id, or else is `empty`."""
-    # ScatterND would be shorter, but onnxruntime's threads race for the rows that it updates twice.
+    """Reduce the rows of `x` into `count` segments by `ids`. Empty segments hold `empty`."""
+    # ScatterND would be shorter, but onnxruntime's kernel has a data race on duplicate indices.
     places = b.expand(b.unsqueeze(ids, *range(1, x.rank)), b.shape_of(x))
     start = b.full([count, b.sizes(x, 1)], empty, x.dtype)
     return b(ScatterElements(0, how, include_self=how in ("add", "mul")), start, places, x)
@@ -23,14 +23,14 @@ def reduced_by_segment(
 def unsorted_segment_reduce(
     b: Builder, x: Tensor, ids: Tensor, count: Tensor, how: Combine
 ) -> Tensor:
-    """The ids may have any rank and order. An empty segment holds the neutral value of `how`."""
+    """Segment reduction for ids of any rank and order. Empty segments hold `how`'s identity."""
     if ids.rank != 1:
         ids, rest = b.reshape(ids, [-1]), b.sizes(x, ids.rank)
         x = b.reshape(x, [b.shape_of(ids), rest])
     empty = _neutral(how, x.dtype)
     if is_never_negative(ids):
         return reduced_by_segment(b, x, ids, count, how, empty)
-    # Rows with a negative id are dropped: they go to a first segment that is then cut off.
+    # Rows with a negative id are dropped: they go to an extra segment 0, which is sliced off.
     ids = b.maximum(b.add(ids, 1), 0)
     return b.slice(reduced_by_segment(b, x, ids, b.add(count, 1), how, empty), 0, 1, None)
 

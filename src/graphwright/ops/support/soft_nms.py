@@ -1,4 +1,4 @@
-"""Soft suppression as a loop, for a format that has only the hard kind."""
+"""Soft-NMS as a Loop, for targets that have only hard NMS."""
 
 from __future__ import annotations
 
@@ -24,16 +24,17 @@ def suppress_in_loop(
     threshold: Tensor | None,
     sigma: Tensor,
 ) -> tuple[Tensor, Tensor]:
-    """The chosen rows and their scores, unsorted. All is f32, and `overlap` is not inclusive.
+    """The selected indices and their scores, unsorted. Boxes, scores and thresholds are f32.
 
-    Each turn takes one box of every image and class. A box that is out has the score -inf.
+    Each iteration selects one box per image and class. Removed boxes have the score -inf. Hard NMS
+    removes a box only if its IoU is strictly above `overlap`.
     """
     floor = b.scalar(threshold) if threshold else b.constant(-inf, DType.f32)
     overlap, sigma = b.scalar(overlap), b.scalar(sigma)
     is_soft = b.less(0, sigma)
     rate = b.select(is_soft, b.div(-0.5, sigma), 0)
     cutoff = b.select(is_soft, inf, overlap)
-    # One box that is out from the start lets the first turn run, however few boxes there are.
+    # Pad with one removed box, so that the first iteration's TopK works even with no boxes.
     corners = _corners(b, b.pad(boxes, [0, 0, 0], [0, 1, 0]), centered=op.centered)
     scores = b.pad(b.select(b.less(floor, scores), scores, -inf), [0, 0, 0], [0, 0, 1], -inf)
     numbers = b.range(0, b.size(scores, 2))
@@ -66,7 +67,7 @@ def _corners(b: Builder, boxes: Tensor, *, centered: bool) -> Tensor:
 
 
 def _overlaps(b: Builder, chosen: Tensor, boxes: Tensor) -> Tensor:
-    """Of [images, classes, 4] with [images, boxes, 4], as [images, classes, boxes]."""
+    """The IoU of [images, classes, 4] with [images, boxes, 4], as [images, classes, boxes]."""
 
     def area(low: Tensor, high: Tensor) -> Tensor:
         return b.reduce(ReduceProd, b.maximum(b.sub(high, low), 0), [3])

@@ -1,4 +1,4 @@
-"""Slices as the formats spell them, in terms of core ops."""
+"""Building the formats' Slice and StridedSlice from core ops."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from graphwright.ops.slicing import END, Slice, may_start_before_first
 
 
 class Masks(NamedTuple):
-    """The entries of the index that are special. One in several masks obeys the earliest."""
+    """StridedSlice's masks, as sets of index positions. Where they overlap, the first wins."""
 
     ellipsis: Container[int] = ()
     new_axis: Container[int] = ()
@@ -35,7 +35,7 @@ def sliced(
     *,
     clamps_start: bool,
 ) -> Tensor:
-    """A plain Slice wherever that will do, and otherwise a SliceDynamic."""
+    """A Slice, or a SliceDynamic if the axes or steps are computed or a start needs clamping."""
     along, strides = axes.fact.ints, steps.fact.ints
     if along is not None and strides is not None:
         along = axes_of(x, along)
@@ -56,10 +56,10 @@ def strided_slice(
     *,
     clamps_start: bool = False,
 ) -> Tensor:
-    """Axes after an ellipsis count from the back, so that the rank need not be known."""
+    """StridedSlice. Axes after an ellipsis are negative, so the rank need not be known."""
     count = next((len(v.fact.values) for v in (begin, end, strides) if v and v.fact.values), None)
     if count is None and begin.shape != (0,):
-        raise Unsupported("the length of the index must be known before the model runs")
+        raise Unsupported("the number of sliced axes must be known before the model runs")
     entries = range(count or 0)
     dots = [entry for entry in entries if entry in masks.ellipsis]
     if len(dots) > 1:
@@ -87,7 +87,7 @@ def strided_slice(
         stops = _bounds(b, ranges, b.vector(end), steps, masks.end, (END, -END))
         along, strides = b.vector(ranges.values()), b.gather(steps, list(ranges))
         x = sliced(b, x, starts, stops, along, strides, clamps_start=clamps_start)
-    # From the inside out, so that no axis that is still to go changes its number.
+    # Remove the axes farthest from their end first, so that the other axis indices stay valid.
     for entry in sorted(shrunk, key=lambda entry: -abs(axes[entry])):
         x = b.gather(x, b.gather(begin, entry), axes[entry])
     return b.unsqueeze(x, *(result_axes[entry] for entry in added))
@@ -106,7 +106,7 @@ def _bounds(
     absent: Container[int],
     defaults: tuple[int, int],
 ) -> Tensor:
-    """The starts or the stops. `defaults` are for going forward, and for going backward."""
+    """The starts or stops. Masked entries use `defaults`: (positive step, negative step)."""
     forward, backward = defaults
 
     def bound(entry: int) -> Tensor | int:

@@ -9,15 +9,15 @@ from graphwright.ops.sorting import TopK
 
 
 def leading(b: Builder, counts: Tensor, width: Tensor) -> Tensor:
-    """A mask with a new last axis, which is true for the first `counts` places of each row."""
+    """A sequence mask: a new last axis of size `width`, true in the first `counts` positions."""
     return b.less(b.range(0, b.cast(width, counts.dtype)), b.unsqueeze(counts, -1))
 
 
 def largest(b: Builder, vector: Tensor, floor: int) -> Tensor:
-    """As a vector of one element. It is at least `floor`, also when there is nothing."""
+    """The maximum of `vector` and `floor`, with shape [1]. The vector may be empty."""
     return b.reduce(ReduceMax, b.pad(vector, [0], [1], floor), [0], keep_dims=True)
 
 
 def ascending_order(b: Builder, keys: Tensor) -> Tensor:
-    """The indices that sort a vector. Equal keys keep their order."""
+    """A stable argsort of a vector."""
     return b.node(TopK(0, largest=False), keys, b.shape_of(keys)).outputs[1]

@@ -1,4 +1,4 @@
-"""How a kernel slides over the spatial axes, which follow the batch and the channels."""
+"""Sliding-window geometry for convolution and pooling: strides, dilations and padding."""
 
 from __future__ import annotations
 
@@ -30,10 +30,10 @@ _ONNX_AUTO_PADS: dict[str, AutoPad] = {
 
 
 class Window(Record):
-    """Each tuple has an entry for each spatial axis. Make one with `Window.of`.
+    """Strides, dilations and padding, with one entry per spatial axis. Build it with `Window.of`.
 
-    The "same" modes pad just enough for `ceil(size / stride)` outputs, with the odd element at the
-    upper or the lower end. Their `before` and `after` are zeros.
+    The "same" modes pad just enough for `ceil(size / stride)` outputs, and put an odd remainder at
+    the upper or lower end. In those modes, `before` and `after` are zeros.
     """
 
     strides: Ints
@@ -51,7 +51,7 @@ class Window(Record):
         after: Sequence[int] = (),
         auto_pad: AutoPad = "explicit",
     ) -> Window:
-        """`rank` counts the spatial axes. What is left out changes nothing."""
+        """`rank` is the number of spatial axes. Defaults: stride 1, dilation 1 and no padding."""
         if rank < 1:
             raise InvalidModel("the input needs a batch, channels and at least one spatial axis")
         if auto_pad != "explicit":
@@ -80,7 +80,7 @@ class Window(Record):
         return Window.of(self.rank, self.strides, self.dilations, before, after)
 
     def spans(self, kernel: Shape) -> Shape:
-        """How many elements lie under the dilated kernel."""
+        """The effective kernel size on each axis, including dilation."""
         return tuple((k - 1) * d + 1 for k, d in zip(kernel, self.dilations, strict=True))
 
     def pads(self, sizes: Shape, kernel: Shape) -> tuple[Shape, Shape]:
@@ -91,14 +91,14 @@ class Window(Record):
         return self.halves([span - 1 - dims.mod(size - 1, stride) for size, span, stride in axes])
 
     def halves(self, totals: Sequence[Dim]) -> tuple[Shape, Shape]:
-        """Amounts of padding, shared between the two ends. A negative amount is none."""
+        """Split each axis's total padding into before and after. A negative total counts as 0."""
         wholes = [dims.maximum(total, 0) for total in totals]
         small = tuple(dims.floordiv(whole, 2) for whole in wholes)
         large = tuple(whole - half for whole, half in zip(wholes, small, strict=True))
         return (small, large) if self.auto_pad == "same_upper" else (large, small)
 
     def explicit(self, sizes: Shape, kernel: Shape) -> Window | None:
-        """The same window with its padding in numbers, where the sizes decide it."""
+        """The same window with explicit padding, or None if the padding is not constant."""
         before, after = map(as_ints, self.pads(sizes, kernel))
         return None if before is None or after is None else self.with_pads(before, after)
 
@@ -109,7 +109,7 @@ class Window(Record):
         return tuple(dims.floordiv(n + a + z - span, stride) + 1 for n, a, z, span, stride in axes)
 
     def patches(self, x: Array, kernel: Ints, fill: float = 0) -> Array:
-        """A view of what lies under the kernel, with the shape `[N, C, *kernel, *outputs]`."""
+        """An im2col view of the padded input, with the shape `[N, C, *kernel, *outputs]`."""
         before, after = cast("tuple[Ints, Ints]", self.pads(x.shape[2:], kernel))
         outputs = cast(Ints, self.output_sizes(x.shape[2:], kernel))
         if any(before + after):
@@ -120,7 +120,7 @@ class Window(Record):
         return np.lib.stride_tricks.as_strided(x, shape, strides, writeable=False)
 
     def padded(self, b: Builder, x: Tensor, kernel: Sizes, fill: float = 0) -> Tensor:
-        """The input with its padding, for a target that cannot work that out."""
+        """Apply the padding with an explicit Pad, for a target op that cannot express it."""
         before: Sizes = self.before
         after: Sizes = self.after
         if self.auto_pad != "explicit":
@@ -131,13 +131,13 @@ class Window(Record):
         return pad_spatial(b, x, before, after, fill)
 
     def places(self, b: Builder, kernel: Tensor, outputs: Tensor) -> list[Tensor]:
-        """For each axis, where each tap lies in the padded input, as `[taps, outputs]`."""
+        """For each axis, the taps' coordinates in the padded input, as `[taps, outputs]`."""
         grids = coordinates(b, kernel, self.rank), coordinates(b, outputs, self.rank)
         axes = zip(*grids, self.dilations, self.strides, strict=True)
         return [b.add(b.unsqueeze(b.mul(tap, d), 1), b.mul(at, s)) for tap, at, d, s in axes]
 
     def halved(self, b: Builder, totals: Tensor) -> tuple[Tensor, Tensor]:
-        """`halves`, at run time."""
+        """Like `halves`, but builds nodes that split the padding at run time."""
         wholes = b.maximum(totals, 0)
         small = b.div(wholes, 2)
         large = b.sub(wholes, small)
@@ -145,7 +145,7 @@ class Window(Record):
 
 
 def onnx_window(rank: int, auto_pad: str, pads: Ints, strides: Ints, dilations: Ints) -> Window:
-    """From ONNX's attributes, which its reader and the ops that mirror its own both have."""
+    """A Window from ONNX's attributes. Shared by the ONNX readers and the dialect ops."""
     if auto_pad not in _ONNX_AUTO_PADS:
         choices = ", ".join(filter(None, _ONNX_AUTO_PADS))
         raise Unsupported(f"auto_pad is {auto_pad!r}, which is none of {choices}")
@@ -155,9 +155,9 @@ def onnx_window(rank: int, auto_pad: str, pads: Ints, strides: Ints, dilations: 
 
 
 def per_axis(what: str, values: Sequence[int], rank: int, *, least: int) -> Ints:
-    """An attribute with a number for each spatial axis. If it is empty, each is the least."""
+    """Validate an attribute with one value per spatial axis. If empty, each value is `least`."""
     if len(values) not in (0, rank) or any(value < least for value in values):
-        raise InvalidModel(f"the {what} must be {rank} numbers from {least} up: {list(values)}")
+        raise InvalidModel(f"the {what} must be {rank} numbers, each >= {least}: {list(values)}")
     return tuple(values) or (least,) * rank
 
 
@@ -166,7 +166,7 @@ def as_ints(sizes: Sequence[Dim]) -> Ints | None:
 
 
 def image_dims(ctx: Inference, x: Fact, window: Window, what: str) -> tuple[Dim, Dim, Shape]:
-    """The first two dims, and the spatial ones."""
+    """Split a shape into its first two dims (such as batch and channels) and its spatial dims."""
     shape = ctx.ranked(x, window.rank + 2, what)
     return shape[0], shape[1], shape[2:]
 
@@ -180,19 +180,19 @@ def product(b: Builder, sizes: Tensor) -> Tensor:
 
 
 def coordinates(b: Builder, sizes: Tensor, rank: int) -> list[Tensor]:
-    """For each axis of a box of these sizes, the coordinate of each element of the flat box."""
+    """A flattened meshgrid of `sizes`: one vector of coordinates per axis."""
     counts = [b.range(0, b.gather(sizes, axis)) for axis in range(rank)]
     lines = [b.unsqueeze(count, *range(1, rank - axis)) for axis, count in enumerate(counts)]
     return [b.reshape(b.expand(line, sizes), [product(b, sizes)]) for line in lines]
 
 
 def flat_channels(b: Builder, x: Tensor) -> Tensor:
-    """With the spatial axes as one."""
+    """Flatten the spatial axes: `[N, C, ...]` becomes `[N, C, -1]`."""
     return b.reshape(x, [b.sizes(x, 0, 2), product(b, b.sizes(x, 2))])
 
 
 def box(x: Array, *bounds: Ints | Array) -> Array:
-    """A view, from a start, a stop and perhaps a step for each of the last axes."""
+    """Slice the trailing axes. `bounds` is the starts, the stops and optionally the steps."""
     index: list[Any] = [..., *map(slice, *bounds)]
     view: Array = x[tuple(index)]
     return view

@@ -1,1 +1,1 @@
-"""The TensorFlow dialect: ops whose exact meaning only TensorFlow has."""
+"""The TensorFlow dialect: ops whose exact semantics are specific to TensorFlow."""

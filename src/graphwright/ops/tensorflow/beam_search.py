@@ -1,6 +1,6 @@
-"""CTC beam search, as a loop over time that works on all beams of all rows at once.
+"""CTC beam search, as a Loop over time steps that is vectorised over the batch and the beams.
 
-N is the batch, W the width of the beam and C the number of classes, of which the last is the blank.
+N is the batch size, W the beam width and C the number of classes. The last class is the blank.
 """
 
 from __future__ import annotations
@@ -21,29 +21,29 @@ from graphwright.ops.reductions import ReduceSum
 from graphwright.ops.slicing import Gather
 from graphwright.ops.sorting import TopK
 
-_WIDTH_LIMIT = 1 << 10  # a step compares each beam with the best candidates of every other
+_WIDTH_LIMIT = 1 << 10  # each step compares every beam with the top candidates of all others
 
 
 class _Beams(NamedTuple):
-    """The best first. A slot that is not in use has the total NEVER."""
+    """The loop state, sorted best beam first. An unused slot has `total` NEVER."""
 
-    total: Tensor  # [N, W], the log-probability of the paths that give the beam's labels
-    on_blank: Tensor  # that of those that end with a blank
-    on_label: Tensor  # that of the others
+    total: Tensor  # [N, W], log-probability of all alignments of the beam's labels
+    on_blank: Tensor  # the same, for alignments that end in a blank
+    on_label: Tensor  # the same, for alignments that end in a label
     labels: Tensor  # [N, W, T + 1]: a blank, then the labels, then -1
     length: Tensor  # [N, W]
-    begins: Tensor  # [N, W, W], 1 where the first beam begins with the second, and else 0
+    begins: Tensor  # [N, W, W], 1 where beam j is a prefix of beam i, else 0
 
 
 class CTCBeamSearch(Composite):
-    """The likeliest labels, from logits [T, N, C] and lengths, with TensorFlow's results.
+    """TensorFlow's CTCBeamSearchDecoder, from logits [T, N, C] and sequence lengths.
 
-    outputs: for each path its labels [N, T] and their counts, then log-probabilities [N, paths]
+    outputs: for each path its labels [N, T] and their lengths, then log-probabilities [N, paths]
     """
 
     width: int
     paths: int = 1
-    merge_repeated: bool = False  # equal neighbours among the final labels become one
+    merge_repeated: bool = False  # collapse repeated labels in the decoded paths
 
     def infer(self, ctx: Inference, x: Fact, lengths: Fact) -> list[Fact]:
         if not 1 <= self.paths <= self.width:
@@ -86,9 +86,9 @@ class CTCBeamSearch(Composite):
 
 
 class _Step:
-    """The candidates of one step: each beam as it is, and each beam with one more label.
+    """The candidates of one time step: each beam unchanged, and each beam extended by one label.
 
-    Masks are floats of 0 and 1, so that a product of matrices can follow them between beams.
+    Masks are floats of 0 and 1, so that a MatMul can propagate them between beams.
     """
 
     def __init__(self, b: Builder, beams: _Beams, scores: Tensor, width: int) -> None:
@@ -99,7 +99,7 @@ class _Step:
         length = b.unsqueeze(beams.length, 2)
         self.last = b(GatherElements(2), beams.labels, length)
 
-        # A beam's parent is the beam that lacks just its last label.
+        # A beam's parent is the beam with the same labels except for the last.
         used = self._mask(is_possible(b, beams.total))
         is_next = self._mask(b.equal(b.sub(length, 1), b.unsqueeze(beams.length, 1)))
         both_used = b.mul(b.unsqueeze(used, 2), b.unsqueeze(used, 1))
@@ -107,12 +107,12 @@ class _Step:
         self.has_parent = b.less(0, self._sum(self.parents))
         self.parent = self._sum(b.mul(self.parents, self.slots))
 
-        # The same label comes again only after a blank.
+        # A repeated label extends a beam only after a blank.
         repeats = b.equal(self.last, self.classes)
         before = b.select(repeats, b.unsqueeze(beams.on_blank, 2), b.unsqueeze(beams.total, 2))
         longer = b.add(before, b.unsqueeze(scores, 1))
 
-        # What leads to a beam that is already there adds to it, and is no candidate.
+        # An extension that equals an existing beam merges into it, and is not a new candidate.
         inherited = b(GatherElements(2), self._of_parent(longer), self.last)
         inherited = b.select(self.has_parent, b.squeeze(inherited, 2), NEVER)
         held = b.add(beams.on_label, b(GatherElements(1), scores, b.squeeze(self.last, 2)))
@@ -151,11 +151,11 @@ class _Step:
         )
 
     def _growing(self) -> Tensor:
-        """Which beams may get longer, as a mask of [N, W, 1].
+        """A mask [N, W, 1] of the beams that may be extended, matching TensorFlow's pruning order.
 
-        TensorFlow tries the candidates beam by beam and label by label. A beam that is pushed out
-        before its parent's turn reaches it loses its own later turn, and its candidates push out no
-        others. As that only affects later beams, repeating the count settles it.
+        TensorFlow visits candidates beam by beam and label by label. A beam that is evicted before
+        its parent's extensions reach it is not extended, so its candidates evict no others. This
+        affects only later beams, so iterating reaches a fixed point.
         """
         b, width = self.b, self.width
         total, parent = b.unsqueeze(self.total, 2), b.unsqueeze(self.parent, 2)

@@ -1,4 +1,4 @@
-"""An LSTM that shows its gates and cell states at every step, as TensorFlow's block ops do."""
+"""TensorFlow's BlockLSTM, which outputs every step's gates, and its plain-LSTM special case."""
 
 from __future__ import annotations
 
@@ -23,9 +23,11 @@ class Trace(NamedTuple):
 
 
 class LSTMTrace(Composite):
-    """inputs:  x [T, N, I], first hidden and cell states [N, H], weights [I, 4*H],
-             recurrence [H, 4*H], bias [4*H], and optionally peepholes [3*H]; gates are as LSTM's
-    outputs: a `Trace`, each of [T, N, H]
+    """An LSTM that outputs its gates and states at every step.
+
+    inputs:  x [T, N, I], initial hidden and cell states [N, H], weights [I, 4*H],
+             recurrence [H, 4*H], bias [4*H], and optionally peepholes [3*H], in LSTM's gate order
+    outputs: the fields of `Trace`, each [T, N, H]
     """
 
     cell_clip: float | None = None
@@ -60,27 +62,35 @@ class LSTMTrace(Composite):
         return b.loop(b.size(x, 0), None, [hidden, cell], step)[2:]
 
     def step(self, b: Builder, totals: Tensor, cell: Tensor, peepholes: Tensor | None) -> Trace:
-        """From what enters the gates, [N, 4*H], and the cell state before."""
-        parts, views = b.split(totals, 1, 4), peepholes and b.split(peepholes, 0, 3)
+        """One time step, from the gates' pre-activations [N, 4*H] and the previous cell state."""
+        parts, peeps = b.split(totals, 1, 4), peepholes and b.split(peepholes, 0, 3)
 
         def gate(index: int, cell: Tensor) -> Tensor:
             total = parts[index]
-            return SIGMOID(b, b.add(total, b.mul(views[index], cell)) if views else total)
+            return SIGMOID(b, b.add(total, b.mul(peeps[index], cell)) if peeps else total)
 
-        admitted, kept, candidate = gate(0, cell), gate(2, cell), TANH(b, parts[3])
-        cell = b.add(b.mul(kept, cell), b.mul(admitted, candidate))
+        input_gate, forget_gate, candidate = gate(0, cell), gate(2, cell), TANH(b, parts[3])
+        cell = b.add(b.mul(forget_gate, cell), b.mul(input_gate, candidate))
         if self.cell_clip is not None:
             cell = b(Clamp(-self.cell_clip, self.cell_clip), cell)
-        shown, squashed = gate(1, cell), TANH(b, cell)
-        return Trace(admitted, cell, kept, shown, candidate, squashed, b.mul(shown, squashed))
+        output_gate, squashed = gate(1, cell), TANH(b, cell)
+        return Trace(
+            input_gate,
+            cell,
+            forget_gate,
+            output_gate,
+            candidate,
+            squashed,
+            b.mul(output_gate, squashed),
+        )
 
 
 class CellLoop(Composite):
-    """A plain LSTM on time-major data, in the terms of IR's cell.
+    """A plain time-major LSTM, with the weight layout and gate order of IR's LSTMCell.
 
-    inputs:  x [T, N, I], first hidden and cell states [N, H], weights [4*H, I],
+    inputs:  x [T, N, I], initial hidden and cell states [N, H], weights [4*H, I],
              recurrence [4*H, H] and bias [4*H]
-    outputs: every hidden state [T, N, H], and the last cell state [N, H]
+    outputs: all hidden states [T, N, H], and the last cell state [N, H]
     """
 
     gates: ClassVar[str] = "fico"
@@ -95,7 +105,7 @@ class CellLoop(Composite):
 def plain_layer(
     b: Builder, x: Tensor, hidden: Tensor, cell: Tensor, *parameters: Tensor
 ) -> Sequence[Tensor]:
-    """Every hidden state and the last cell state, from the inputs of a trace that does not clip."""
+    """All hidden states and the last cell state, from the inputs of an unclipped `LSTMTrace`."""
     weights, recurrence, bias, *peepholes = parameters
     parameters = b.transpose(weights, [1, 0]), b.transpose(recurrence, [1, 0]), bias
     if peepholes:

@@ -1,4 +1,4 @@
-"""Cutting boxes out of images."""
+"""TensorFlow's CropAndResize."""
 
 from __future__ import annotations
 
@@ -15,10 +15,10 @@ if TYPE_CHECKING:
 
 
 class CropAndResize(Composite):
-    """TensorFlow's, with the channels first. It gives `[boxes, channels, *size]`.
+    """CropAndResize on NCHW images. The output is `[boxes, channels, *size]`.
 
     A box is `(y1, x1, y2, x2)`, where 0 and 1 are the centres of the first and the last pixel.
-    `images` tells which image each is in. A sample outside the image is `extrapolation`.
+    `images` holds each box's batch index. Samples outside the image are `extrapolation`.
     """
 
     mode: Literal["bilinear", "nearest"] = "bilinear"
@@ -60,8 +60,10 @@ class CropAndResize(Composite):
 def _samples(
     b: Builder, boxes: Tensor, size: Tensor, length: Tensor, axis: int
 ) -> tuple[Tensor, Tensor]:
-    """Where each is taken, moved into the image, and whether it was inside. Both broadcast to
-    `[boxes, *size]`."""
+    """Sample coordinates on one axis, clamped to the image, and a mask of those that were inside.
+
+    Both broadcast to `[boxes, *size]`.
+    """
     start, stop = (b.gather(boxes, [corner], axis=1) for corner in (axis, axis + 2))
     last, count = b.cast(b.sub(length, 1), boxes.dtype), b.gather(size, axis)
     gaps = b.cast(b.sub(count, 1), boxes.dtype)

@@ -1,4 +1,4 @@
-"""The inputs and outputs that only TensorFlow's CTC ops have."""
+"""TensorFlow-specific parts of CTC: the greedy decoder's cost, the loss gradient, sparse labels."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from graphwright.ops.sorting import Unique
 
 
 class CTCGreedyCost(Composite):
-    """The negated sum of each step's best score, as [N, 1]. The scores are [T, N, C]."""
+    """The greedy decoder's cost [N, 1]: minus the sum of each step's top score in [T, N, C]."""
 
     def infer(self, ctx: Inference, x: Fact, lengths: Fact) -> Fact:
         return Fact(x.dtype, [sizes_of(ctx, x, lengths)[1], 1])
@@ -27,7 +27,7 @@ class CTCGreedyCost(Composite):
 
 
 class CTCGradient(Composite):
-    """The gradient of a loss with respect to its logits, as [T, N, C]. It has the loss's inputs."""
+    """The gradient [T, N, C] of a CTC loss with respect to its logits. Takes the loss's inputs."""
 
     loss: CTCLoss
 
@@ -46,12 +46,13 @@ class CTCGradient(Composite):
 
 
 class SparseAsRows(Composite):
-    """Sparse labels as a loss takes them, from logits [T, N, C], lengths, coordinates and values.
+    """Converts sparse labels to the dense rows that CTCLoss takes.
 
-    Each row has an entry, and columns only give the order. A row's labels end at the first that
-    is the last class or above.
+    Every row must have an entry, and column indices only give the order. A row's labels end at the
+    first value that is the last class or above.
 
-    outputs: labels [N, T], their counts, and the counts of all entries
+    inputs:  logits [T, N, C], sequence lengths, label indices and label values
+    outputs: labels [N, T], the label count per row, and the entry count per row
     """
 
     def infer(

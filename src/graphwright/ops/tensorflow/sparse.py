@@ -1,4 +1,4 @@
-"""Sparse tensors as TensorFlow keeps them: coordinates [n, rank], values [n] and a dense shape."""
+"""Ops on TensorFlow's COO sparse tensors: indices [n, rank], values [n] and a dense shape."""
 
 from __future__ import annotations
 
@@ -14,9 +14,11 @@ from graphwright.ops.support.vectors import ascending_order, largest
 
 
 class FillEmptyRows(Composite):
-    """Gives each empty row one default entry, in column 0. Within a row, entries keep their order.
+    """SparseFillEmptyRows: adds a default entry in column 0 of each empty row.
 
-    outputs: coordinates, values, which rows were empty, and where each given entry went
+    Entries keep their order within a row.
+
+    outputs: indices, values, the mask of empty rows, and each input entry's output position
     """
 
     def infer(
@@ -59,7 +61,7 @@ class FillEmptyRows(Composite):
 
 
 def _ranks(b: Builder, keys: Tensor) -> Tensor:
-    """Where sorting would put each. Most are sorted already, and OpenVINO's sort is quadratic."""
+    """Each key's sorted position. Sorted keys skip the sort, which is quadratic in OpenVINO."""
     falls = b.sub(b.slice(keys, 0, 0, -1), b.slice(keys, 0, 1, None))
     (ranks,) = b.branch(
         b.less(0, largest(b, falls, 0)),
@@ -74,7 +76,7 @@ def _inverse(b: Builder, order: Tensor) -> Tensor:
 
 
 class RowsAsSparse(Composite):
-    """Rows of labels, padded with -1, and their counts. The shape is as wide as the longest."""
+    """Converts label rows padded with -1 to a sparse tensor as wide as the largest of `counts`."""
 
     def infer(self, ctx: Inference, rows: Fact, counts: Fact) -> list[Fact]:
         height, width = ctx.ranked(rows, 2, "the rows")
