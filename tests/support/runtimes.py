@@ -23,7 +23,12 @@ def openvino_core():
 
 
 def openvino_runner(path):
-    settings = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": 1}
+    settings = {
+        "INFERENCE_PRECISION_HINT": "f32",
+        "INFERENCE_NUM_THREADS": 1,
+        # With VNNI, the plugin would quantise what it multiplies with compressed weights.
+        "DYNAMIC_QUANTIZATION_GROUP_SIZE": 0,
+    }
     compiled = openvino_core().compile_model(path, "CPU", settings)
 
     def run(feeds):

@@ -57,14 +57,15 @@ class Rule:
         self.group = group or self.name
 
     def is_for(self, kind: type[Op]) -> bool:
-        return not _classes_and_names(kind).isdisjoint(self.roots)
+        hashable: type = kind  # mypy takes the instances' `__hash__` for the class's
+        return not _classes_and_names(hashable).isdisjoint(self.roots)
 
     def __repr__(self) -> str:
         return f"<rule {self.name}>"
 
 
 @cache
-def _classes_and_names(kind: type[Op]) -> frozenset[type | str]:
+def _classes_and_names(kind: type) -> frozenset[type | str]:
     """An op's class and its bases, plus the names of those that are built-in ops."""
     ours = (base.__name__ for base in kind.__mro__ if base.__module__.startswith(_OPS))
     return frozenset([*kind.__mro__, *ours])
