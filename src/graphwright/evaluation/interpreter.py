@@ -18,7 +18,12 @@ from graphwright.graph.execution import Program
 def evaluate(
     model: Model, inputs: Mapping[str, Any], outputs: Sequence[str] | None = None
 ) -> dict[str, Any]:
-    """Run a model in NumPy, and return its outputs, or else the tensors named in `outputs`."""
+    """Run a model in NumPy, and return a dict of arrays by name.
+
+    `inputs` maps each input's name to an array of its declared type and shape. `outputs` lists the
+    tensors to compute: model outputs or intermediate tensors, by name. With None, the result has
+    all the model's outputs. An input that the chosen tensors do not need may be left out.
+    """
     graph = model.graph
     check_wiring(graph)
     names = graph.output_names if outputs is None else outputs

@@ -23,9 +23,13 @@ LoopBody: TypeAlias = Callable[..., tuple[Tensor | None, Sequence[Tensor], Seque
 
 
 class Builder(NodeBuilder):
-    """Shorthand for the common ops. Add any other op with `b(op, *inputs)`.
+    """Adds nodes to a graph, and infers their types and shapes. Readers and rules get one as `b`.
 
-    Compute sizes in the graph, with `size` and `vector`: simplification folds the static ones.
+    It has shorthand for the common ops. Add any other op with `b(op, *inputs)`. Compute sizes in
+    the graph, with `size` and `vector`: simplification folds the static ones.
+
+    An `Operand` is a tensor or a Python number. A `Size` is an int or an integer tensor, and
+    `Sizes` is an integer vector or a sequence of `Size`. A negative axis counts from the end.
     """
 
     def apply(self, op: Op, *operands: Operand) -> Tensor:
@@ -33,48 +37,62 @@ class Builder(NodeBuilder):
         return self(op, *self.alike(*operands))
 
     def alike(self, *operands: Operand) -> list[Tensor]:
+        """Returns tensors: Python numbers become constants of the first tensor operand's type."""
         dtype = next((x.dtype for x in operands if isinstance(x, Tensor)), None)
         return [x if isinstance(x, Tensor) else self.constant(x, dtype) for x in operands]
 
     def add(self, a: Operand, b: Operand) -> Tensor:
+        """`a + b`, with broadcasting."""
         return self.apply(elementwise.Add(), a, b)
 
     def sub(self, a: Operand, b: Operand) -> Tensor:
+        """`a - b`, with broadcasting."""
         return self.apply(elementwise.Subtract(), a, b)
 
     def mul(self, a: Operand, b: Operand) -> Tensor:
+        """`a * b`, with broadcasting."""
         return self.apply(elementwise.Multiply(), a, b)
 
     def div(self, a: Operand, b: Operand) -> Tensor:
+        """`a / b`, with broadcasting. Integer division truncates toward zero."""
         return self.apply(elementwise.Divide(), a, b)
 
     def minimum(self, a: Operand, b: Operand) -> Tensor:
+        """The elementwise minimum, with broadcasting."""
         return self.apply(elementwise.Minimum(), a, b)
 
     def maximum(self, a: Operand, b: Operand) -> Tensor:
+        """The elementwise maximum, with broadcasting."""
         return self.apply(elementwise.Maximum(), a, b)
 
     def equal(self, a: Operand, b: Operand) -> Tensor:
+        """`a == b`, as a boolean tensor."""
         return self.apply(elementwise.Equal(), a, b)
 
     def less(self, a: Operand, b: Operand) -> Tensor:
+        """`a < b`, as a boolean tensor."""
         return self.apply(elementwise.Less(), a, b)
 
     def select(self, condition: Tensor, then: Operand, otherwise: Operand) -> Tensor:
+        """`then` where `condition` is true, and `otherwise` elsewhere, like NumPy's `where`."""
         return self(elementwise.Select(), condition, *self.alike(then, otherwise))
 
     def cast(self, x: Tensor, dtype: DType) -> Tensor:
+        """Converts the element type. Returns `x` itself if it already has that type."""
         return x if x.dtype is dtype else self(elementwise.Convert(dtype), x)
 
     def matmul(self, a: Tensor, b: Tensor, *, transpose_b: bool = False) -> Tensor:
+        """NumPy's `matmul`. `transpose_b` first swaps the last two axes of `b`."""
         return self(MatMul(transpose_b=transpose_b), a, b)
 
     def reduce(
         self, kind: type[Reduction], x: Tensor, axes: Iterable[int], *, keep_dims: bool = False
     ) -> Tensor:
+        """Reduces along `axes`. `kind` is a reduction's class, such as `ReduceSum`."""
         return self(kind(tuple(sorted(axes_of(x, axes))), keep_dims), x)
 
     def shape_of(self, x: Tensor) -> Tensor:
+        """The shape, as an i64 vector."""
         return self(ShapeOf(), x)
 
     def size(self, x: Tensor, axis: int) -> Tensor:
@@ -104,37 +122,47 @@ class Builder(NodeBuilder):
         return x if x.shape == () else self.reshape(x, [])
 
     def reshape(self, x: Tensor, sizes: Sizes, *, special_zero: bool = False) -> Tensor:
+        """Reshapes. A -1 is inferred, and with `special_zero` a 0 copies the input's dim."""
         return self(Reshape(special_zero), x, self.vector(sizes))
 
     def squeeze(self, x: Tensor, *axes: int) -> Tensor:
+        """Removes these axes, which must have size 1. With no axes, returns `x`."""
         return self(Squeeze(tuple(sorted(axes_of(x, axes)))), x) if axes else x
 
     def unsqueeze(self, x: Tensor, *axes: int) -> Tensor:
+        """Inserts dims of size 1 at these positions of the output."""
         if x.shape is not None:
             axes = resolve_axes(axes, x.rank + len(axes))
         return self(Unsqueeze(tuple(sorted(axes))), x) if axes else x
 
     def transpose(self, x: Tensor, perm: Iterable[int]) -> Tensor:
+        """Permutes the axes: axis `i` of the result is axis `perm[i]` of `x`."""
         return self(Transpose(tuple(perm)), x)
 
     def move_axis(self, x: Tensor, source: int, destination: int) -> Tensor:
+        """Moves one axis to a new position, like NumPy's `moveaxis`."""
         perm = list(range(x.rank))
         perm.insert(resolve_axis(destination, x.rank), perm.pop(resolve_axis(source, x.rank)))
         return x if perm == sorted(perm) else self.transpose(x, perm)
 
     def expand(self, x: Tensor, sizes: Sizes) -> Tensor:
+        """Broadcasts `x` with the shape `sizes`."""
         return self(Expand(), x, self.vector(sizes))
 
     def full(self, sizes: Sizes, value: float, dtype: DType) -> Tensor:
+        """A tensor of the shape `sizes`, filled with `value`."""
         return self.expand(self.constant(value, dtype), sizes)
 
     def range(self, start: Operand, stop: Operand, step: Operand = 1) -> Tensor:
+        """The vector from `start` up to but excluding `stop`, like NumPy's `arange`."""
         return self.apply(Range(), start, stop, step)
 
     def concat(self, parts: Sequence[Tensor], axis: int) -> Tensor:
+        """Joins tensors along an existing axis."""
         return parts[0] if len(parts) == 1 else self(Concat(axis_of(parts[0], axis)), *parts)
 
     def stack(self, parts: Sequence[Tensor], axis: int) -> Tensor:
+        """Joins tensors along a new axis."""
         return self.concat([self.unsqueeze(part, axis) for part in parts], axis)
 
     def split(self, x: Tensor, axis: int, parts: int | Sequence[Size]) -> list[Tensor]:
@@ -155,6 +183,7 @@ class Builder(NodeBuilder):
         return self(Slice((axis_of(x, axis),), (step,)), x, starts, stops)
 
     def gather(self, x: Tensor, indices: Tensor | int | Sequence[int], axis: int = 0) -> Tensor:
+        """Takes the entries at `indices` along an axis, like NumPy's `take`."""
         if not isinstance(indices, Tensor):
             indices = self.constant(indices, DType.i64)
         return self(Gather(axis_of(x, axis)), x, indices)
@@ -162,6 +191,7 @@ class Builder(NodeBuilder):
     def pad(
         self, x: Tensor, before: Sizes, after: Sizes, value: Operand = 0, mode: PadMode = "constant"
     ) -> Tensor:
+        """Pads each axis by its amounts in `before` and `after`. `value` is for constant mode."""
         fill = self.alike(x, value)[1] if mode == "constant" else None
         return self(Pad(mode), x, self.vector(before), self.vector(after), fill)
 
