@@ -74,6 +74,7 @@ class NodeBuilder:
         return self(Constant(value))
 
     def input(self, name: str, fact: Fact) -> Tensor:
+        """Add a graph input with this name, type and shape."""
         tensor = self(Parameter(name, fact))
         if name:
             tensor.names.append(name)

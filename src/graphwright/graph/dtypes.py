@@ -12,7 +12,10 @@ from graphwright.errors import Unsupported
 
 
 class DType(Enum):
-    """Each member holds its kind, its width in bits, and its name in NumPy or ml_dtypes."""
+    """An element type, such as `DType.f32`.
+
+    Each member holds its kind, its width in bits, and its name in NumPy or ml_dtypes.
+    """
 
     boolean = "bool", 8, "bool"
     f64 = "float", 64, "float64"

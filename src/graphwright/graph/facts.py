@@ -125,6 +125,7 @@ class Fact:
         return Fact(dtype, self.shape)
 
     def without_values(self) -> Fact:
+        """The same type and shape, with unknown values. It suits an elementwise op's output."""
         return Fact(self.dtype, self.shape, None, tuple(i.without_values() for i in self.items))
 
     def sharpened_by(self, new: Fact) -> Fact:

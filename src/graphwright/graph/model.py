@@ -17,6 +17,11 @@ Layout: TypeAlias = tuple[str, ...]  # a label per axis; "?" is unknown, "..." a
 
 
 class Model:
+    """A model of any format, as a graph of graphwright's own ops. `load` returns one.
+
+    `print(model)` lists its nodes, with their types and shapes.
+    """
+
     def __init__(self, graph: Graph, name: str = "model") -> None:
         self.graph = graph
         self.name = name
@@ -47,6 +52,7 @@ class Model:
         return {name: tensor for tensor in tensors for name in tensor.names}
 
     def tensor(self, name: str) -> Tensor:
+        """The top-level tensor with this name. An unknown name raises an error with suggestions."""
         tensors = self.tensors()
         if name not in tensors:
             raise unknown_name("tensor", name, tensors)

@@ -29,6 +29,10 @@ class Tensor:
     """One output of a node.
 
     Pattern matching sees its producer's op and inputs: `case Tensor(Transpose(perm), [x])`.
+
+    - `names`: its names, of which it may have none or several.
+    - `producer`: the node that computes it.
+    - `consumers`: a dict from each node that reads it to how many of that node's inputs it is.
     """
 
     __slots__ = ("consumers", "fact", "names", "producer")
@@ -54,10 +58,12 @@ class Tensor:
 
     @property
     def dtype(self) -> DType:
+        """The element type."""
         return self.fact.dtype
 
     @property
     def shape(self) -> Shape | None:
+        """The dims, each an int or a formula over the input sizes. None if the rank is unknown."""
         return self.fact.shape
 
     @property
@@ -66,11 +72,12 @@ class Tensor:
 
     @property
     def rank(self) -> int:
+        """The number of axes. Raises RankUnknown, a kind of Unsupported, if it is unknown."""
         return self.fact.rank
 
     @property
     def weight(self) -> Weight | None:
-        """The value of a constant."""
+        """The value of a constant, or None for any other tensor. `weight.array()` loads it."""
         op = self.producer.op
         return op.weight if isinstance(op, Constant) else None
 
@@ -83,6 +90,13 @@ class Tensor:
 
 
 class Node:
+    """One use of an op in a graph.
+
+    - `op`: the op, with its attributes.
+    - `inputs`, `outputs`: lists of tensors.
+    - `origin`: the `name` and op type (`kind`) of the source node that it came from, or None.
+    """
+
     __slots__ = ("_ports", "graph", "inputs", "op", "origin", "outputs", "requirements")
 
     def __init__(self, op: Op, inputs: list[Tensor], origin: Origin | None) -> None:
@@ -96,6 +110,7 @@ class Node:
 
     @property
     def output(self) -> Tensor:
+        """The first output."""
         return self.outputs[0]
 
     @property
