@@ -8,6 +8,8 @@ from graphwright.graph import Graph, Node, Op, Tensor
 from graphwright.ops.composite import Composite
 from graphwright.rewrite import Replacement, Rewriter, Rule, Trace, rewrite, rule
 
+DECOMPOSE = "decompose"  # the name of the rule below
+
 
 def legalise(graph: Graph, supports: Callable[[type[Op]], bool], cleanup: Sequence[Rule]) -> Trace:
     """Decompose unsupported composites, and apply the `cleanup` rules to the new nodes."""

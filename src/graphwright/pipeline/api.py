@@ -107,7 +107,7 @@ def save(
         check_names(model.graph)
         legal = model.copy()
         stages.make_legal(legal, target)
-        stages.write(legal, target, Path(path))
+        stages.write(legal, target, Path(path), workarounds=stages.work_around(legal, target))
 
 
 def convert(
@@ -153,7 +153,8 @@ def convert_with(
         fired = stages.optimise(model, target, skip) if options.optimize else Counter()
         ops_optimized = model.op_counts()
         fired += stages.make_legal(model, target, skip if options.optimize else None)
-        written = stages.write(model, target, path, progress)
+        workarounds = stages.work_around(model, target, skip)
+        written = stages.write(model, target, path, progress, workarounds)
     outputs = zip(graph.output_names, graph.outputs, strict=True)
     return Conversion(
         inputs={parameter.name: parameter.declared for parameter in graph.parameters},
@@ -161,7 +162,7 @@ def convert_with(
         ops_before=ops_before,
         ops_optimized=ops_optimized,
         ops_after=model.op_counts(),
-        rules_fired=fired,
+        rules_fired=fired + workarounds.trace,
         files=written.files,
         needs=written.needs,
         notes=tuple(model.notes),

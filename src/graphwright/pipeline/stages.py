@@ -1,12 +1,15 @@
-"""Every stage of a conversion, in order. The first four functions are the whole pipeline."""
+"""Every stage of a conversion, in order. The first five functions are the whole pipeline."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
-from graphwright.errors import unknown_name
+from graphwright.errors import UsageError, unknown_name
+from graphwright.formats.exporting.marks import sealing
 from graphwright.formats.exporting.target import Target, Written
+from graphwright.formats.exporting.workarounds import Workarounds
 from graphwright.formats.extensions import REGISTERED, Extensions
 from graphwright.formats.importing.request import Request
 from graphwright.formats.io.atomic_write import Progress
@@ -15,7 +18,7 @@ from graphwright.ops.composite import Composite
 from graphwright.passes import fuse, simplify
 from graphwright.passes.folding import fold_constants
 from graphwright.passes.layout import flip_layouts
-from graphwright.passes.legalise import legalise
+from graphwright.passes.legalise import DECOMPOSE, legalise
 from graphwright.passes.sizes import share_sizes
 from graphwright.pipeline.optional import add_preprocessing, add_state, set_batch
 from graphwright.pipeline.options import LoadOptions
@@ -34,31 +37,54 @@ def load(read: Callable[[Request], Model], options: LoadOptions) -> Model:
 
 def optimise(model: Model, target: Target | None, skip: Collection[str] = ()) -> Trace:
     graph, rules, trace = model.graph, _Rules(target, skip), Trace()
-    trace[SHARE_SIZES] += SHARE_SIZES not in skip and share_sizes(graph)
-    trace += rewrite(graph, rules.simplify)
-    if LAYOUT not in skip:
-        trace += flip_layouts(graph, rules.simplify)
-    trace += rewrite(graph, [*rules.simplify, *rules.fuse])
-    trace[SHARE_SIZES] += SHARE_SIZES not in skip and share_sizes(graph)
+    with _keeping_workarounds(model, target):
+        trace[SHARE_SIZES] += SHARE_SIZES not in skip and share_sizes(graph)
+        trace += rewrite(graph, rules.simplify)
+        if LAYOUT not in skip:
+            trace += flip_layouts(graph, rules.simplify)
+        trace += rewrite(graph, [*rules.simplify, *rules.fuse])
+        trace[SHARE_SIZES] += SHARE_SIZES not in skip and share_sizes(graph)
     return +trace
 
 
 def make_legal(model: Model, target: Target, skip: Collection[str] | None = ()) -> Trace:
     """Decompose unsupported composites, and optimise the result. With `skip=None`, only fold."""
-    if skip is None:
-        return legalise(model.graph, target.supports, [fold_constants])
-    rules = _Rules(target, skip)
-    trace = legalise(model.graph, target.supports, rules.cleanup)
-    if trace and SHARE_SIZES not in skip:
-        share_sizes(model.graph)
-    return trace + rewrite(model.graph, rules.peepholes) if rules.peepholes else trace
+    with _keeping_workarounds(model, target):
+        if skip is None:
+            return legalise(model.graph, target.supports, [fold_constants])
+        rules = _Rules(target, skip)
+        trace = legalise(model.graph, target.supports, rules.cleanup)
+        if trace and SHARE_SIZES not in skip:
+            share_sizes(model.graph)
+        return trace + rewrite(model.graph, rules.peepholes) if rules.peepholes else trace
 
 
-def write(model: Model, target: Target, path: Path, progress: Progress | None = None) -> Written:
+def work_around(model: Model, target: Target, skip: Collection[str] = ()) -> Workarounds:
+    """Avoid the faults of the target's runtime. No rule runs later, so none can undo this."""
+    _check_names(skip, target)
+    workarounds = Workarounds(model, target.workarounds, target.release, skip)
+    workarounds.apply()
+    return workarounds
+
+
+def write(
+    model: Model,
+    target: Target,
+    path: Path,
+    progress: Progress | None = None,
+    workarounds: Workarounds | None = None,
+) -> Written:
+    """Lower and write. The `workarounds` also apply to the core ops that lowering builds."""
     target.lower(model)
     if target.fp16:
         target.reduce_precision(model)
     return target.write(model, path, progress)
+
+
+def _keeping_workarounds(model: Model, target: Target | None) -> AbstractContextManager[None]:
+    """Seal the workarounds that a model was read with, unless it is bound for another format."""
+    stays = target is None or target.format == model.format
+    return sealing(model.graph) if stays else nullcontext()
 
 
 class _Rules:
@@ -67,7 +93,7 @@ class _Rules:
     def __init__(self, target: Target | None, skip: Collection[str]) -> None:
         extensions: Extensions = target.extensions if target else REGISTERED
         peepholes = target.rules() if target else ()
-        _check_names(skip, [*extensions.rules, *simplify.RULES, *fuse.RULES, *peepholes])
+        _check_names(skip, target)
 
         def kept(rules: Sequence[Rule]) -> list[Rule]:
             return [rule for rule in rules if rule.name not in skip and rule.group not in skip]
@@ -82,8 +108,15 @@ def _suits_every_target(kind: type[Op]) -> bool:
     return not issubclass(kind, Composite)
 
 
-def _check_names(skip: Collection[str], rules: Sequence[Rule]) -> None:
+def _check_names(skip: Collection[str], target: Target | None) -> None:
+    if not skip:
+        return
+    rules = [*(target.extensions if target else REGISTERED).rules, *simplify.RULES, *fuse.RULES]
+    if target:
+        rules += [*target.rules(), *(found.rule for found in target.workarounds.complete())]
     known = [SHARE_SIZES, LAYOUT, *(name for rule in rules for name in (rule.name, rule.group))]
     for name in skip:
+        if name == DECOMPOSE:
+            raise UsageError(f"{name!r} cannot be skipped: it replaces ops that the format lacks")
         if name not in known:
             raise unknown_name("rule", name, known)

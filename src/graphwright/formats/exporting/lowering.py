@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeAlias, TypeVar
 
 from graphwright.errors import Unsupported
+from graphwright.formats.exporting.marks import is_sealed
 from graphwright.formats.registry import Registry
 from graphwright.graph import Constant, DType, Graph, Node, Op, Parameter, Result, Tensor
 from graphwright.ops.composite import Composite
 from graphwright.ops.opaque import UNKNOWN_OP, Opaque
 from graphwright.passes.folding import fold_constants
-from graphwright.rewrite import Replacement, Rewriter, rewrite, rule
+from graphwright.rewrite import Replacement, Rewriter, Rule, rewrite, rule
 
 W = TypeVar("W", bound=Rewriter)
 Lowerer: TypeAlias = Callable[..., Replacement]
@@ -42,8 +43,12 @@ def lower(
     format_name: str,
     find: Callable[[type[Op]], Lowerer | None],
     builder: Callable[[Graph], W],
+    rules: Sequence[Rule] = (),
 ) -> None:
-    """Lower the graph in place. Raises one error that lists every unsupported op."""
+    """Lower the graph in place. Raises one error that lists every unsupported op.
+
+    The `rules` are tried on each node before its writer.
+    """
     refused: dict[Node, str] = {}
 
     @rule(Op)
@@ -60,7 +65,7 @@ def lower(
             return None
         return outputs
 
-    rewrite(graph, [fold_constants, to_format], builder=builder)
+    rewrite(graph, [_fold_unsealed, *rules, to_format], builder=builder)
     left = [
         (node, refused.get(node) or getattr(node.op, "reason", "") or "the format has no such op")
         for node in graph.walk()
@@ -69,6 +74,11 @@ def lower(
     ]
     if left:
         raise _refusal(format_name, left)
+
+
+@rule(Op)
+def _fold_unsealed(b: Rewriter, op: Op, *inputs: Tensor | None) -> Replacement:
+    return None if is_sealed(b.root) else fold_constants.function(b, op, *inputs)
 
 
 def _refusal(format_name: str, left: list[tuple[Node, str]]) -> Unsupported:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import ClassVar, Self
 
 from graphwright.formats.exporting.lowering import Lowerer, Lowerers
+from graphwright.formats.exporting.workarounds import Catalogue
 from graphwright.formats.extensions import REGISTERED, Extensions
 from graphwright.formats.io.atomic_write import Progress
 from graphwright.graph import Model, Op
@@ -24,9 +25,11 @@ class Target(Record):
 
     fp16: bool = False
     extensions: Extensions = REGISTERED
+    release: str | None = None  # of the runtime that must run the model; None is the newest
 
     format: ClassVar[str]
     writers: ClassVar[Lowerers]
+    workarounds: ClassVar[Catalogue] = Catalogue()
     is_reshapeable: ClassVar[bool] = False  # its runtime lets users change an input's static dims
 
     def for_model(self, model: Model) -> Self:

@@ -11,11 +11,13 @@ import numpy as np
 from graphwright import dims
 from graphwright.dims import Dim, Expr
 from graphwright.errors import Unsupported
+from graphwright.formats.exporting.marks import marks_of
 from graphwright.formats.ir.binary import WeightStore
 from graphwright.formats.ir.fp16 import Fp16Constant, precision_sensitive
 from graphwright.formats.ir.layers import FORMAT, BodyLinks, Layer
 from graphwright.formats.ir.rt_info import (
     DECOMPRESSION,
+    MARKS,
     OUR_TAG,
     RtInfo,
     RtInfoElement,
@@ -156,6 +158,9 @@ class _Layers:
     def _layer_rt_info(self, node: Node, op: Layer) -> RtInfo:
         rt_info = [RtInfoElement("attribute", attributes) for attributes in op.rt_info]
         rt_info += [item for item in self._source_rt_info(node, op.type) if item not in rt_info]
+        if marks := marks_of(node.origin):
+            mark = {"name": MARKS, "version": "0", "value": ",".join(sorted(marks))}
+            rt_info.append(RtInfoElement("attribute", mark))
         return rt_info
 
     def _open(

@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from xml.etree.ElementTree import Element
 
 from graphwright.errors import GraphwrightError, InvalidModel
+from graphwright.formats.exporting.marks import marked
 from graphwright.formats.importing.request import InputSpec
 from graphwright.formats.importing.source_graph import SourceGraph, SourceNode
 from graphwright.formats.ir.parse import names_of, required
+from graphwright.formats.ir.rt_info import MARKS
 from graphwright.graph import Origin
 
 ALIAS = "another name"  # the kind of a node that only gives a tensor a second name
@@ -35,7 +37,7 @@ class Network:
             for name in names_of(port.get("names", ""))
         }
         for layer in layers:
-            origin = Origin(layer.get("name", ""), required(layer, "type", str))
+            origin = _origin_of(layer)
             try:
                 self._add_layer(origin, layer)
             except GraphwrightError as error:
@@ -132,6 +134,16 @@ class Network:
         while not name or name in self._owners or name in self._names_in_file:
             name, count = f"{preferred}_{count}", count + 1
         return name
+
+
+def _origin_of(layer: Element) -> Origin:
+    """A workaround's layer is sealed, unless it has bodies, which must still be optimised."""
+    origin = Origin(layer.get("name", ""), required(layer, "type", str))
+    for attribute in layer.iterfind("rt_info/attribute"):
+        if attribute.get("name") == MARKS:
+            has_bodies = any(child.tag.endswith("body") for child in layer)
+            return marked(origin, attribute.get("value", "").split(","), sealed=not has_bodies)
+    return origin
 
 
 def _port_text(port: tuple[int, int]) -> str:

@@ -24,7 +24,7 @@ from graphwright.formats.ir import parse
 from graphwright.formats.ir.layers import FORMAT, Layer
 from graphwright.formats.ir.network import ALIAS, LayerNode, Network
 from graphwright.formats.ir.node import OPERATORS, IrBody, IrLayer
-from graphwright.formats.ir.rt_info import OUR_TAG, RtInfo, RtInfoElement, RuntimeInfo
+from graphwright.formats.ir.rt_info import MARKS, OUR_TAG, RtInfo, RtInfoElement, RuntimeInfo
 from graphwright.formats.ir.versions import NEWEST_OPSET
 from graphwright.graph import DType, Fact, Graph, Model, Origin, Tensor, Weight
 from graphwright.graph.source_files import WeightFile
@@ -218,7 +218,8 @@ def _runtime_info(net: Element, network: Network) -> RuntimeInfo:
         return RtInfoElement(element.tag, element.attrib, tuple(map(parsed, element)))
 
     def rt_info_of(owner: Element) -> RtInfo:
-        return [parsed(child) for child in owner.iterfind("rt_info/*") if child.tag != OUR_TAG]
+        children = owner.iterfind("rt_info/*")
+        return [parsed(c) for c in children if c.tag != OUR_TAG and c.get("name") != MARKS]
 
     layers = {
         Origin(layer.get("name", ""), layer.get("type", "")): found

@@ -21,6 +21,7 @@ class RtInfoElement(Record):
 RtInfo: TypeAlias = Sequence[RtInfoElement]
 DECOMPRESSION = RtInfoElement("attribute", {"name": "decompression", "version": "0"})
 OUR_TAG = "graphwright"
+MARKS = f"{OUR_TAG}_workarounds"  # the name of a layer's attribute; OpenVINO ignores it
 
 
 class RuntimeInfo(Record):

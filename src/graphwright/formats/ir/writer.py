@@ -7,6 +7,7 @@ from pathlib import Path
 
 from graphwright.formats.exporting.lowering import lower
 from graphwright.formats.exporting.target import Target, Written
+from graphwright.formats.exporting.workarounds import Catalogue
 from graphwright.formats.io.atomic_write import Progress, replacing_model
 from graphwright.formats.ir.binary import WeightStore
 from graphwright.formats.ir.document import Document
@@ -22,6 +23,7 @@ class IrTarget(Target):
     keep_f32: Container[str] = ()
 
     format, writers = FORMAT, WRITERS
+    workarounds = Catalogue("graphwright.formats.ir.workarounds")
     is_reshapeable = True
 
     def supports(self, kind: type[Op]) -> bool:

@@ -70,8 +70,6 @@ def selu(b: LayerBuilder, op: ops.Selu, x: Tensor) -> Replacement:
 def hard_sigmoid(b: LayerBuilder, op: ops.HardSigmoid, x: Tensor) -> Replacement:
     if isclose(op.alpha, 1 / 6, rel_tol=1e-7) and op.beta == 0.5:
         return b.layer("HSigmoid", 5, x)
-    if 0 in (op.alpha, op.beta):  # the CPU plugin replaces a 0 with the default value
-        return b(ops.Clamp(0.0, 1.0), b.add(b.mul(x, op.alpha), op.beta))
     return b.layer("HardSigmoid", 1, *b.alike(x, op.alpha, op.beta))
 
 

@@ -1,0 +1,214 @@
+"""Workarounds: named rules that avoid the faults of a target's runtime, or warn of them."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Collection
+from functools import cached_property
+from importlib import import_module
+
+from graphwright.errors import GraphwrightError
+from graphwright.formats.exporting.marks import is_sealed, marked, marks_of
+from graphwright.graph import ABSENT, Graph, Model, Node, Op, Origin, Tensor
+from graphwright.ops.composite import as_tensors
+from graphwright.passes.folding import fold_constants
+from graphwright.record import Record
+from graphwright.rewrite import Replacement, Rewriter, Rule, Trace, rule
+
+
+class Patcher(Rewriter):
+    """The builder passed to a workaround. It marks each node that it builds."""
+
+    def __init__(self, graph: Graph, model: Model) -> None:
+        super().__init__(graph)
+        self.model = model
+        self.warnings: list[str] = []
+
+    def warn(self, text: str) -> None:
+        """Add a note to the summary. It is prefixed with the node, and given once per model."""
+        self.warnings.append(text)
+
+    def sealed(self, op: Op, *inputs: Tensor) -> Tensor:
+        """Add a node that is not folded, even if inference knows its values."""
+        output = self(op, *inputs)
+        assert self.origin
+        output.producer.origin = marked(self.origin, (), sealed=True)
+        output.fact = output.fact.without_values()
+        return output
+
+    def inside(self, body: Graph) -> Patcher:
+        """A builder that adds marked nodes to one of the root's bodies."""
+        inner = Patcher(body, self.model)
+        inner.origin = self.origin
+        return inner
+
+
+class Workaround(Record):
+    """A rule with its description: the runtime's `fault`, the `remedy`, and `when` it fires.
+
+    The releases from `since` up to, but not including, `fixed_in` need it. None is no bound.
+    """
+
+    rule: Rule
+    fault: str
+    remedy: str
+    when: str
+    since: str | None = None
+    fixed_in: str | None = None
+
+    @property
+    def name(self) -> str:
+        return self.rule.name
+
+    def is_needed_by(self, release: str | None) -> bool:
+        """Does this release of the runtime have the fault? None is the newest."""
+        if release is None:
+            return self.fixed_in is None
+        has_begun = self.since is None or not is_older(release, self.since)
+        return has_begun and (self.fixed_in is None or is_older(release, self.fixed_in))
+
+
+def is_older(release: str, other: str) -> bool:
+    return [*map(int, release.split("."))] < [*map(int, other.split("."))]
+
+
+def workaround(
+    *roots: type[Op] | str,
+    fault: str,
+    remedy: str,
+    when: str,
+    since: str | None = None,
+    fixed_in: str | None = None,
+) -> Callable[[Callable[..., Replacement]], Workaround]:
+    """Make a workaround of a function `(b: Patcher, op, *inputs)`, which is called like a rule.
+
+    It is tried once on each node, and never on the nodes that it built. A function that only edits
+    the root's bodies or inputs returns `b.root.outputs`. That leaves the root unmarked, so the
+    function must itself decline the next time.
+    """
+    return lambda function: Workaround(Rule(roots, function), fault, remedy, when, since, fixed_in)
+
+
+class Catalogue:
+    """The workarounds in a package. A module is imported when a model has one of its root ops.
+
+    The package's `index` module, written by `make generated`, lists the roots of each module.
+    """
+
+    def __init__(self, package: str | None = None) -> None:
+        self.package = package
+
+    def for_op(self, kind: type[Op]) -> list[Workaround]:
+        names = {base.__name__ for base in kind.__mro__}
+        modules = (module for module, roots in self._roots.items() if not names.isdisjoint(roots))
+        return [w for module in modules for w in self.in_module(module) if w.rule.is_for(kind)]
+
+    def complete(self) -> list[Workaround]:
+        return [found for module in self._roots for found in self.in_module(module)]
+
+    def in_module(self, name: str) -> list[Workaround]:
+        module = import_module(f"{self.package}.{name}")
+        found = (value for value in vars(module).values() if isinstance(value, Workaround))
+        return [w for w in found if w.rule.function.__module__ == module.__name__]
+
+    @cached_property
+    def _roots(self) -> dict[str, list[str]]:
+        index = import_module(f"{self.package}.index").OPS if self.package else {}
+        return {module: names.split() for module, names in index.items()}
+
+
+class Workarounds:
+    """Applies the workarounds that a release needs to one model, and counts them in `trace`.
+
+    It does not use the rewrite driver, which would merge a node that still needs a workaround with
+    the equal node inside another's replacement.
+    """
+
+    def __init__(
+        self, model: Model, catalogue: Catalogue, release: str | None, skip: Collection[str] = ()
+    ) -> None:
+        self._model, self._catalogue, self._release, self._skip = model, catalogue, release, skip
+        self._by_op: dict[type[Op], list[Workaround]] = {}
+        self._visited: set[Node] = set()
+        self._warned: set[tuple[str, str]] = set()
+        self.trace: Trace = Counter()
+
+    def apply(self) -> None:
+        self._apply_to(self._model.graph)
+
+    def late_rule(self) -> Rule:
+        """A rule for lowering, where a writer may build core ops that need a workaround too."""
+
+        @rule(Op)
+        def work_around(b: Rewriter, op: Op, *inputs: Tensor | None) -> Replacement:
+            if b.root in self._visited or not self._for_op(type(op)):
+                return None
+            patcher = Patcher(b.graph, self._model)
+            patcher.created, patcher.released = b.created, b.released
+            return self._replacement(patcher, b.root)
+
+        return work_around
+
+    def _apply_to(self, graph: Graph) -> None:
+        graph.prune()
+        b = Patcher(graph, self._model)
+        stack = [(node, False) for node in reversed(graph.ordered())]
+        while stack:
+            node, is_new = stack.pop()
+            if node.graph is not graph or node in self._visited:
+                continue
+            for body in node.op.bodies:
+                self._apply_to(body)
+            try:
+                outputs = (is_new and _folded(b, node)) or self._replacement(b, node)
+            except GraphwrightError as error:
+                raise error.within(node) from error.__cause__
+            if outputs:
+                _replace(graph, node, outputs)
+            if outputs or b.created or b.released:
+                graph.prune([node, *b.created, *(tensor.producer for tensor in b.released)])
+                stack += [(new, True) for new in reversed(b.created)]
+                b.created.clear()
+                b.released.clear()
+
+    def _replacement(self, b: Patcher, node: Node) -> Replacement:
+        """The outputs from the first workaround that replaces the node, if any does."""
+        self._visited.add(node)
+        for found in self._for_op(type(node.op)):
+            if found.name in marks_of(node.origin):
+                continue
+            origin = node.origin or Origin(node.op.kind, node.op.kind)
+            b.root, b.origin = node, marked(origin, [found.name])
+            outputs = found.rule.function(b, node.op, *node.arguments)
+            if outputs is not None or b.warnings:
+                self.trace[found.name] += 1
+            self._note(b, found)
+            if outputs is not None and outputs is not node.outputs:
+                return outputs
+        return None
+
+    def _note(self, b: Patcher, found: Workaround) -> None:
+        for text in b.warnings:
+            if (found.name, text) not in self._warned:
+                self._warned.add((found.name, text))
+                self._model.notes.append(f"{b.root.origin}: {text}" if b.root.origin else text)
+        b.warnings.clear()
+
+    def _for_op(self, kind: type[Op]) -> list[Workaround]:
+        if kind not in self._by_op:
+            known = (w for w in self._catalogue.for_op(kind) if w.name not in self._skip)
+            self._by_op[kind] = [w for w in known if w.is_needed_by(self._release)]
+        return self._by_op[kind]
+
+
+def _folded(b: Patcher, node: Node) -> Replacement:
+    b.root, b.origin = node, node.origin
+    return None if is_sealed(node) else fold_constants.function(b, node.op, *node.arguments)
+
+
+def _replace(graph: Graph, node: Node, outputs: Replacement) -> None:
+    assert outputs is not None
+    for old, new in zip(node.outputs, as_tensors(outputs), strict=True):
+        if new is not old and new is not ABSENT:
+            new.fact = old.fact.sharpened_by(new.fact)
+            graph.replace(old, new)

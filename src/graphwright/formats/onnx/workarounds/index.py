@@ -1,0 +1,3 @@
+"""The module that registers each op. `make generated` writes this file."""
+
+OPS: dict[str, str] = {}
