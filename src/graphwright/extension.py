@@ -39,7 +39,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 def reads(format: str, op_type: str, domain: str = "") -> Callable[[F], F]:
-    """Register a reader, `function(b, node, *inputs)`, that imports a source node as our ops.
+    """Register a reader, `function(b, node, *inputs)`, that imports a source op.
 
     It returns the node's output tensors. `format` is "onnx", "tensorflow" or "ir". Only ONNX has a
     `domain`.
