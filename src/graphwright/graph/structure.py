@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple, cast
+from typing import NamedTuple, Protocol, cast
 
 from graphwright.dims import Requirement, SymbolTable
 from graphwright.errors import InvalidModel
@@ -151,6 +151,10 @@ class Node:
         for tensor in self.inputs:
             if tensor is not ABSENT:
                 tensor.consumers[self] = tensor.consumers.get(self, 0) + 1
+        for body in self.op.bodies:
+            body.owner = self
+        for watcher in self.graph.watchers if self.graph else ():
+            watcher.linked(self)
 
     def _unlink(self) -> None:
         for tensor in self.inputs:
@@ -166,6 +170,16 @@ ABSENT = Tensor(Node(Op(), [], None), Fact(DType.dynamic, None))
 """The placeholder for an omitted optional input."""
 
 
+class Watcher(Protocol):
+    """An analysis that follows a graph's edits."""
+
+    def linked(self, node: Node) -> None:
+        """`node` is new, or has new inputs."""
+
+    def replaced(self, old: Tensor, new: Tensor) -> None:
+        """`new` is about to take over the consumers of `old`."""
+
+
 class Graph:
     """A closed graph: a body uses outer tensors only through its own inputs.
 
@@ -178,6 +192,8 @@ class Graph:
         self.inputs: list[Tensor] = []
         self.results: list[Node] = []
         self.failure: InvalidModel | None = None  # set if inference fails on the current inputs
+        self.owner: Node | None = None  # the node that has this graph as a body
+        self.watchers: list[Watcher] = []
 
     @property
     def outputs(self) -> list[Tensor]:
@@ -209,6 +225,8 @@ class Graph:
 
     def replace(self, old: Tensor, new: Tensor) -> None:
         """Give `new` the consumers and names of `old`. Both must hold the same values."""
+        for watcher in self.watchers:
+            watcher.replaced(old, new)
         for consumer, count in old.consumers.items():
             consumer._swap_input(old, new)
             new.consumers[consumer] = new.consumers.get(consumer, 0) + count
