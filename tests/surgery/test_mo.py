@@ -94,7 +94,7 @@ def test_one_shape_serves_the_one_input_that_is_not_frozen():
         ("--transform Pruning", "not supported"),
         ("--framework caffe", "not read"),
         ("-d deploy.prototxt", "Caffe"),
-        ("--extensions ops.so", "no graphwright extension"),
+        ("--extensions ops.so", "not a graphwright extension"),
         ("--data_type FP16 --compress_to_fp16 False", "contradict"),
         ("-n ../out", "not a file name"),
     ],
