@@ -1,0 +1,1 @@
+"""Which values need their precision, for the rules that round differently and for `--fp16`."""
