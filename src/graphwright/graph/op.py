@@ -24,20 +24,53 @@ class Effect(Enum):
     STATEFUL = auto()  # kept even when its outputs are unused
 
 
-class Op(Record):
+_WITH_CONTRACT: set[type] = set()
+
+
+class _OpClass(type):
+    """Makes `isinstance` and `match` follow what an op declares, and not what it inherits."""
+
+    counts_as: frozenset[type]
+
+    def __instancecheck__(cls, op: Any) -> bool:
+        try:
+            return cls in op.__class__.counts_as
+        except AttributeError:
+            return False
+
+    def __subclasscheck__(cls, kind: type) -> bool:
+        return cls in getattr(kind, "counts_as", ())
+
+
+class Op(Record, metaclass=_OpClass):
     """An operation. Its fields are its attributes, and must be hashable.
 
     `infer` and `evaluate` take one argument for each input, and None for an absent one.
+
+    The docstring of a core op or family is a contract, which rules rely on. A subclass inherits
+    code, but not that contract: it counts as an instance of a core base only if it declares
+    `conforms=True`. So every rule and pass leaves an undeclared subclass alone. A `generic` base,
+    such as Composite, has no contract.
     """
 
     purity: ClassVar[Effect] = Effect.PURE
     dialect: ClassVar[str] = ""  # the framework that it belongs to; empty for a core op
+    commutative: ClassVar[bool] = False
+    counts_as: ClassVar[frozenset[type]]  # itself, and the bases that it may be taken for
 
-    def __init_subclass__(cls) -> None:
+    def __init_subclass__(cls, *, conforms: bool = False, generic: bool = False) -> None:
         super().__init_subclass__()
         match cls.__module__.split("."):
             case ["graphwright", "ops", *packages, _]:
                 cls.dialect = "".join(packages)
+                if not packages and not generic:
+                    _WITH_CONTRACT.add(cls)
+        bases = {kind for base in cls.__bases__ for kind in getattr(base, "counts_as", ())}
+        cls.counts_as = frozenset({cls, *(bases if conforms else bases - _WITH_CONTRACT)})
+        for claim in ("commutative", "infer_values"):  # these follow from a contract
+            owner = next(base for base in cls.__mro__ if claim in vars(base))
+            if owner not in cls.counts_as:
+                setattr(cls, claim, getattr(Op, claim))
 
     @property
     def kind(self) -> str:
@@ -84,6 +117,9 @@ class Op(Record):
     def decompresses(self, *inputs: Any, **_: Any) -> bool:
         """Whether constant-folding the op on inputs with these facts would decompress a weight."""
         return False
+
+
+Op.counts_as = frozenset({Op})
 
 
 class Parameter(Op):

@@ -43,7 +43,7 @@ __all__ = [
 GELU_CUBIC = 0.044715
 
 
-class Activation(Unary):
+class Activation(Unary, conforms=True):
     """Base of the activations. A subclass defines `formula`, which gets f32 or wider floats."""
 
     def formula(self, x: Array) -> Any:
@@ -53,7 +53,7 @@ class Activation(Unary):
         return np.asarray(self.formula(widened(x)), x.dtype)
 
 
-class Relu(Activation):
+class Relu(Activation, conforms=True):
     @staticmethod
     def exact(x: dims.Dim) -> dims.Dim:
         return dims.maximum(x, 0)
@@ -62,7 +62,7 @@ class Relu(Activation):
         return np.maximum(x, 0)
 
 
-class LeakyRelu(Activation):
+class LeakyRelu(Activation, conforms=True):
     slope: float
 
     def formula(self, x: Array) -> Any:
@@ -70,14 +70,17 @@ class LeakyRelu(Activation):
 
 
 class PRelu(Elementwise):
-    """`x` where it is positive, and `x * slope` elsewhere. `slope` must broadcast to x's shape."""
+    """`x` where it is positive, and `x * slope` elsewhere. `slope` must broadcast to x's shape.
+
+    It does not conform to Elementwise, since `x` does not broadcast.
+    """
 
     @staticmethod
     def function(x: Array, slope: Array) -> Any:
         return _leaky(x, slope)
 
 
-class Clamp(Activation):
+class Clamp(Activation, conforms=True):
     """`min(max(x, low), high)`."""
 
     low: float = -inf
@@ -111,36 +114,36 @@ class Clip(Composite):
         return b.minimum(x, b.scalar(high)) if high else x
 
 
-class Sigmoid(Activation):
+class Sigmoid(Activation, conforms=True):
     def formula(self, x: Array) -> Any:
         return 1 / (1 + np.exp(-x))
 
 
-class Tanh(Activation):
+class Tanh(Activation, conforms=True):
     def formula(self, x: Array) -> Any:
         return np.tanh(x)
 
 
-class Erf(Activation):
+class Erf(Activation, conforms=True):
     def formula(self, x: Array) -> Any:
         from scipy.special import erf
 
         return erf(x)
 
 
-class Softplus(Activation):
+class Softplus(Activation, conforms=True):
     def formula(self, x: Array) -> Any:
         return np.logaddexp(x, 0)
 
 
-class Elu(Activation):
+class Elu(Activation, conforms=True):
     alpha: float = 1.0
 
     def formula(self, x: Array) -> Any:
         return np.where(x < 0, self.alpha * np.expm1(x), x)
 
 
-class Selu(Activation):
+class Selu(Activation, conforms=True):
     alpha: float
     gamma: float
 
@@ -148,7 +151,7 @@ class Selu(Activation):
         return self.gamma * Elu(self.alpha).formula(x)
 
 
-class HardSigmoid(Activation):
+class HardSigmoid(Activation, conforms=True):
     alpha: float
     beta: float
 
@@ -156,7 +159,7 @@ class HardSigmoid(Activation):
         return np.clip(self.alpha * x + self.beta, 0, 1)
 
 
-class Gelu(Activation, Composite):
+class Gelu(Activation, Composite, conforms=True):
     """GELU: the exact erf form, or the tanh approximation if `approximate`."""
 
     approximate: bool = False
@@ -181,7 +184,7 @@ class Gelu(Activation, Composite):
         return b.mul(b.mul(x, b.add(gate, 1)), 0.5)
 
 
-class Swish(Activation, Composite):
+class Swish(Activation, Composite, conforms=True):
     beta: float = 1.0
 
     def formula(self, x: Array) -> Any:
@@ -191,7 +194,7 @@ class Swish(Activation, Composite):
         return b.mul(x, b(Sigmoid(), x if self.beta == 1 else b.mul(x, self.beta)))
 
 
-class HardSwish(Activation, Composite):
+class HardSwish(Activation, Composite, conforms=True):
     def formula(self, x: Array) -> Any:
         return x * HardSigmoid(1 / 6, 0.5).formula(x)
 
@@ -199,7 +202,7 @@ class HardSwish(Activation, Composite):
         return b.mul(x, b(HardSigmoid(1 / 6, 0.5), x))
 
 
-class Mish(Activation, Composite):
+class Mish(Activation, Composite, conforms=True):
     def formula(self, x: Array) -> Any:
         return x * np.tanh(np.logaddexp(x, 0))
 
@@ -207,7 +210,7 @@ class Mish(Activation, Composite):
         return b.mul(x, b(Tanh(), b(Softplus(), x)))
 
 
-class Softsign(Activation, Composite):
+class Softsign(Activation, Composite, conforms=True):
     def formula(self, x: Array) -> Any:
         return x / (1 + np.abs(x))
 
@@ -215,7 +218,7 @@ class Softsign(Activation, Composite):
         return b.div(x, b.add(b(Abs(), x), 1))
 
 
-class Celu(Activation, Composite):
+class Celu(Activation, Composite, conforms=True):
     alpha: float = 1.0
 
     def formula(self, x: Array) -> Any:
@@ -230,7 +233,7 @@ class Celu(Activation, Composite):
         return b.select(b.less(x, 0), curve, x)
 
 
-class ThresholdedRelu(Activation, Composite):
+class ThresholdedRelu(Activation, Composite, conforms=True):
     threshold: float
 
     def formula(self, x: Array) -> Any:
@@ -240,7 +243,7 @@ class ThresholdedRelu(Activation, Composite):
         return b.select(b.apply(Greater(), x, self.threshold), x, 0)
 
 
-class Shrink(Activation, Composite):
+class Shrink(Activation, Composite, conforms=True):
     """0 where `|x| <= threshold`; elsewhere `x` moved toward 0 by `bias`."""
 
     threshold: float

@@ -39,7 +39,7 @@ class _DepthBlocks(Composite):
         ]
 
 
-class DepthToSpace(_DepthBlocks):
+class DepthToSpace(_DepthBlocks, conforms=True):
     def decompose(self, b: Builder, x: Tensor) -> Tensor:
         blocks, perm = [self.block] * (x.rank - 2), self.to_space(x.rank - 2)
         batch, channels, sizes = b.size(x, 0), b.div(b.size(x, 1), prod(blocks)), b.sizes(x, 2)
@@ -48,7 +48,7 @@ class DepthToSpace(_DepthBlocks):
         return b.reshape(moved, [batch, channels, b.mul(sizes, self.block)])
 
 
-class SpaceToDepth(_DepthBlocks):
+class SpaceToDepth(_DepthBlocks, conforms=True):
     def decompose(self, b: Builder, x: Tensor) -> Tensor:
         blocks, perm = [self.block] * (x.rank - 2), inverse(self.to_space(x.rank - 2))
         sizes = [b.div(b.size(x, axis), self.block) for axis in range(2, x.rank)]
@@ -73,7 +73,7 @@ class _BatchBlocks(Composite):
         return [rank, *_interleaved(range(rank + 1, 2 * rank + 1), range(rank))]
 
 
-class SpaceToBatch(_BatchBlocks, CheckedComposite):
+class SpaceToBatch(_BatchBlocks, CheckedComposite, conforms=True):
     """Pads with zeros, then moves spatial blocks into the batch axis."""
 
     def infer(self, ctx: Inference, x: Fact, before: Fact, after: Fact) -> Fact:
@@ -95,7 +95,7 @@ class SpaceToBatch(_BatchBlocks, CheckedComposite):
         return b.reshape(moved, [b.mul(batch, prod(blocks)), *sizes])
 
 
-class BatchToSpace(_BatchBlocks):
+class BatchToSpace(_BatchBlocks, conforms=True):
     """Moves blocks from the batch axis to the spatial axes, then crops."""
 
     def decompose(self, b: Builder, x: Tensor, before: Tensor, after: Tensor) -> Tensor:

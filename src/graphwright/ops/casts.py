@@ -42,7 +42,7 @@ class SaturatingConvert(Composite):
         return b.cast(b(Clamp(-LARGEST[self.to], LARGEST[self.to]), wide), self.to)
 
 
-class ToPowerOfTwo(Unary):
+class ToPowerOfTwo(Unary, conforms=True):
     """A cast of `|x|` to f8e8m0. Out-of-range values are clamped if `saturate`, or become NaN."""
 
     rounding: Rounding = "up"
@@ -60,7 +60,7 @@ class ToPowerOfTwo(Unary):
         return codes.view(DType.f8e8m0.numpy)
 
 
-class BitCast(Unary):
+class BitCast(Unary, conforms=True):
     """Reinterprets the bits as another type of the same width."""
 
     to: DType
@@ -77,7 +77,7 @@ class BitCast(Unary):
         return inputs[0].view(self.to.numpy)
 
 
-class FormatNumber(Unary):
+class FormatNumber(Unary, conforms=True):
     """Casts numbers to strings. A float has up to 8 significant digits, as in onnxruntime."""
 
     def result_type(self, dtype: DType) -> DType:
@@ -93,7 +93,7 @@ class FormatNumber(Unary):
         return np.array(texts, object).reshape(x.shape)
 
 
-class ParseNumber(Unary):
+class ParseNumber(Unary, conforms=True):
     """Casts strings to numbers. For an integer type, the fractional part is dropped."""
 
     to: DType

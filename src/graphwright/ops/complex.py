@@ -11,7 +11,7 @@ from graphwright.ops.elementwise import Elementwise, Unary
 PART_TYPES = {DType.c64: DType.f32, DType.c128: DType.f64}
 
 
-class Complex(Elementwise):
+class Complex(Elementwise, conforms=True):
     """Builds a complex tensor from its real and imaginary parts."""
 
     def result_type(self, dtype: DType) -> DType:
@@ -25,7 +25,7 @@ class Complex(Elementwise):
         return pairs.view(self.result_type(DType.of(pairs.dtype)).numpy)[..., 0]
 
 
-class Part(Unary):
+class Part(Unary, conforms=True):
     imaginary: bool
 
     def result_type(self, dtype: DType) -> DType:

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from graphwright.ops.builder import Builder
 
 
-class Composite(Op):
+class Composite(Op, generic=True):
     """An op defined by its decomposition. It is decomposed only if the target lacks it.
 
     A subclass needs only `decompose`: `infer` and `evaluate` default to using it. Override them

@@ -27,7 +27,7 @@ class ControlFlow(Op):
         return max((body.effect for body in self.bodies), key=lambda effect: effect.value)
 
 
-class If(ControlFlow):
+class If(ControlFlow, conforms=True):
     """Its inputs are a one-element condition, then the captures that both branches take."""
 
     then: Graph
@@ -63,7 +63,7 @@ class If(ControlFlow):
         return tuple(Program(self.then if condition.item() else self.otherwise).run(captures))
 
 
-class Loop(ControlFlow):
+class Loop(ControlFlow, conforms=True):
     """Runs while the condition holds, at most `limit` times.
 
     inputs:        limit (i64 scalar, optional), condition (scalar), *carried, *captures

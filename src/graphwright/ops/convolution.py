@@ -21,7 +21,7 @@ _BLOCK = 1 << 22  # elements in the im2col buffer of one matrix product
 
 
 class Convolution(Op):
-    """Base of the grouped convolutions. The bias has one element per output channel."""
+    """Convolves `x` by `weights` in groups, plus an optional `bias` per output channel."""
 
     window: Window
     groups: int = 1
@@ -41,7 +41,7 @@ class Convolution(Op):
         return b.add(y, b.unsqueeze(bias, 0, *range(2, self.window.rank + 2))) if bias else y
 
 
-class Conv(Convolution):
+class Conv(Convolution, conforms=True):
     """The weights are `[outputs, inputs / groups, *kernel]`."""
 
     def infer(self, ctx: Inference, x: Fact, weights: Fact, bias: Fact | None = None) -> Fact:
@@ -84,7 +84,7 @@ def _biased_and_cast(y: Array, bias: Array | None, x: Array) -> Array:
     return y.astype(x.dtype, copy=False)
 
 
-class ConvTranspose(Convolution):
+class ConvTranspose(Convolution, conforms=True):
     """The gradient of Conv. The weights are `[inputs, outputs / groups, *kernel]`.
 
     The window's pads crop the output, and `output_padding` extends its upper end. The optional

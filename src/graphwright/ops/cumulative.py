@@ -77,7 +77,7 @@ class Cumulative(Composite):
         return b.cast(totals, x.dtype)
 
 
-class CumSum(Cumulative):
+class CumSum(Cumulative, conforms=True):
     ufunc = np.add
     neutral = 0
 
@@ -85,7 +85,7 @@ class CumSum(Cumulative):
         return b.add(x, y)
 
 
-class CumProd(Cumulative):
+class CumProd(Cumulative, conforms=True):
     ufunc = np.multiply
     neutral = 1
 
@@ -93,7 +93,7 @@ class CumProd(Cumulative):
         return b.mul(x, y)
 
 
-class LogCumSumExp(Cumulative):
+class LogCumSumExp(Cumulative, conforms=True):
     ufunc = np.logaddexp
     neutral = -inf
 

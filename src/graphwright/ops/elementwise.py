@@ -46,15 +46,14 @@ __all__ = [
 
 
 class Elementwise(Op):
-    """Base of the elementwise ops. A subclass defines `function`, which evaluates arrays.
+    """Every input broadcasts, and an output element depends only on the elements at its position.
 
-    It may also define `exact`, which computes on integer or symbolic dims for value inference, and
-    returns None where the result is unknown.
+    A subclass defines `function`, which evaluates arrays. It may also define `exact`, which
+    computes on integer or symbolic dims for value inference, and returns None where it cannot.
     """
 
     function: ClassVar[Callable[..., Any]]
     exact: ClassVar[Callable[..., Element | None] | None] = None
-    commutative: ClassVar[bool] = False
 
     def result_type(self, dtype: DType) -> DType:
         return dtype
@@ -83,12 +82,12 @@ class Elementwise(Op):
         return np.asarray(type(self).function(*inputs), dtype.numpy)
 
 
-class Unary(Elementwise):
+class Unary(Elementwise, conforms=True):
     def infer(self, ctx: Inference, x: Fact) -> Fact:  # type: ignore[override]
         return Fact(self.result_type(x.dtype), x.shape)
 
 
-class Predicate(Elementwise):
+class Predicate(Elementwise, conforms=True):
     def result_type(self, dtype: DType) -> DType:
         return DType.boolean
 
@@ -126,15 +125,15 @@ def _power(base: Array, exponent: Array) -> Any:
     return np.where((exponent < 0) & (np.abs(base) != 1), 0, magnitude)
 
 
-class Add(Elementwise):
+class Add(Elementwise, conforms=True):
     function, exact, commutative = np.add, operator.add, True
 
 
-class Subtract(Elementwise):
+class Subtract(Elementwise, conforms=True):
     function, exact = np.subtract, operator.sub
 
 
-class Multiply(Elementwise):
+class Multiply(Elementwise, conforms=True):
     function, exact, commutative = np.multiply, operator.mul, True
 
     def exact_value(self, dtype: DType, *values: Any) -> Element | None:
@@ -146,7 +145,7 @@ class Multiply(Elementwise):
         return super().exact_value(dtype, *values)
 
 
-class Divide(Elementwise):
+class Divide(Elementwise, conforms=True):
     """Integer division truncates toward zero."""
 
     function, exact = _divide, _toward_zero
@@ -161,7 +160,7 @@ class Divide(Elementwise):
         return Ratio(top, bottom) if quotient is None else quotient
 
 
-class FloorDivide(Elementwise):
+class FloorDivide(Elementwise, conforms=True):
     function = np.floor_divide
 
     @staticmethod
@@ -169,7 +168,7 @@ class FloorDivide(Elementwise):
         return None if b == 0 else dims.floordiv(a, b)
 
 
-class Mod(Elementwise):
+class Mod(Elementwise, conforms=True):
     """The remainder with the sign of the dividend, as C's `fmod`."""
 
     function = np.fmod
@@ -179,7 +178,7 @@ class Mod(Elementwise):
         return FloorMod.exact(a, b) if min(dims.lowest(a), dims.lowest(b)) >= 0 else None
 
 
-class FloorMod(Elementwise):
+class FloorMod(Elementwise, conforms=True):
     """The remainder with the sign of the divisor, as Python's `%`."""
 
     function = np.mod
@@ -189,19 +188,19 @@ class FloorMod(Elementwise):
         return None if b == 0 else dims.mod(a, b)
 
 
-class Power(Elementwise):
+class Power(Elementwise, conforms=True):
     function = _power
 
 
-class Maximum(Elementwise):
+class Maximum(Elementwise, conforms=True):
     function, exact, commutative = np.maximum, dims.maximum, True
 
 
-class Minimum(Elementwise):
+class Minimum(Elementwise, conforms=True):
     function, exact, commutative = np.minimum, dims.minimum, True
 
 
-class Equal(Predicate):
+class Equal(Predicate, conforms=True):
     function, commutative = np.equal, True
 
     @staticmethod
@@ -209,7 +208,7 @@ class Equal(Predicate):
         return _truth(dims.equal(a, b))
 
 
-class NotEqual(Predicate):
+class NotEqual(Predicate, conforms=True):
     function, commutative = np.not_equal, True
 
     @staticmethod
@@ -217,7 +216,7 @@ class NotEqual(Predicate):
         return _truth(dims.differ(a, b))
 
 
-class Less(Predicate):
+class Less(Predicate, conforms=True):
     function = np.less
 
     @staticmethod
@@ -225,7 +224,7 @@ class Less(Predicate):
         return _truth(dims.less(a, b))
 
 
-class LessEqual(Predicate):
+class LessEqual(Predicate, conforms=True):
     function = np.less_equal
 
     @staticmethod
@@ -233,7 +232,7 @@ class LessEqual(Predicate):
         return _truth(dims.at_most(a, b))
 
 
-class Greater(Predicate):
+class Greater(Predicate, conforms=True):
     function = np.greater
 
     @staticmethod
@@ -241,7 +240,7 @@ class Greater(Predicate):
         return _truth(dims.less(b, a))
 
 
-class GreaterEqual(Predicate):
+class GreaterEqual(Predicate, conforms=True):
     function = np.greater_equal
 
     @staticmethod
@@ -249,19 +248,19 @@ class GreaterEqual(Predicate):
         return _truth(dims.at_least(a, b))
 
 
-class And(Elementwise):
+class And(Elementwise, conforms=True):
     function, exact, commutative = np.logical_and, dims.minimum, True
 
 
-class Or(Elementwise):
+class Or(Elementwise, conforms=True):
     function, exact, commutative = np.logical_or, dims.maximum, True
 
 
-class Xor(Elementwise):
+class Xor(Elementwise, conforms=True):
     function, exact, commutative = np.logical_xor, NotEqual.exact, True
 
 
-class Not(Unary):
+class Not(Unary, conforms=True):
     function = np.logical_not
 
     @staticmethod
@@ -269,11 +268,11 @@ class Not(Unary):
         return 1 - x
 
 
-class Negative(Unary):
+class Negative(Unary, conforms=True):
     function, exact = np.negative, operator.neg
 
 
-class Abs(Unary):
+class Abs(Unary, conforms=True):
     function = np.abs
 
     @staticmethod
@@ -281,14 +280,14 @@ class Abs(Unary):
         return dims.maximum(x, -x)
 
 
-class Floor(Unary):
+class Floor(Unary, conforms=True):
     function = np.floor
 
     def exact_value(self, dtype: DType, x: Any) -> Element | None:
         return dims.floordiv(x.top, x.bottom) if isinstance(x, Ratio) else _unless_float(x)
 
 
-class Ceiling(Unary):
+class Ceiling(Unary, conforms=True):
     function = np.ceil
 
     def exact_value(self, dtype: DType, x: Any) -> Element | None:
@@ -299,19 +298,19 @@ def _unless_float(x: Element) -> Element | None:
     return None if isinstance(x, float) else x
 
 
-class Sqrt(Unary):
+class Sqrt(Unary, conforms=True):
     function = np.sqrt
 
 
-class Exp(Unary):
+class Exp(Unary, conforms=True):
     function = np.exp
 
 
-class Log(Unary):
+class Log(Unary, conforms=True):
     function = np.log
 
 
-class Select(Elementwise):
+class Select(Elementwise, conforms=True):
     """`then` where `condition` holds, and `otherwise` elsewhere."""
 
     def infer(self, ctx: Inference, *inputs: Fact) -> Fact:
@@ -332,7 +331,7 @@ class Select(Elementwise):
         return np.where(condition, then, otherwise)
 
 
-class Convert(Unary):
+class Convert(Unary, conforms=True):
     """A cast. Float to integer truncates toward zero, and integer overflow wraps around."""
 
     to: DType

@@ -29,7 +29,7 @@ _UFUNCS: dict[str, np.ufunc] = {
 }
 
 
-class GatherND(Rearrangement):
+class GatherND(Rearrangement, conforms=True):
     """The last axis of `indices` holds coordinates. The first `batch_dims` axes are shared."""
 
     batch_dims: int = 0
@@ -44,7 +44,7 @@ class GatherND(Rearrangement):
         return np.broadcast_to(taken, (*indices.shape[:-1], *rest))
 
 
-class GatherElements(Rearrangement):
+class GatherElements(Rearrangement, conforms=True):
     """`y[i, j] = x[i, indices[i, j]]` for axis 1. On other axes, `indices` may be smaller."""
 
     axis: int = 0

@@ -27,54 +27,54 @@ if TYPE_CHECKING:
     from graphwright.ops.builder import Builder
 
 
-class Sin(Unary):
+class Sin(Unary, conforms=True):
     function = np.sin
 
 
-class Cos(Unary):
+class Cos(Unary, conforms=True):
     function = np.cos
 
 
-class Tan(Unary):
+class Tan(Unary, conforms=True):
     function = np.tan
 
 
-class Asin(Unary):
+class Asin(Unary, conforms=True):
     function = np.arcsin
 
 
-class Acos(Unary):
+class Acos(Unary, conforms=True):
     function = np.arccos
 
 
-class Atan(Unary):
+class Atan(Unary, conforms=True):
     function = np.arctan
 
 
-class Sinh(Unary):
+class Sinh(Unary, conforms=True):
     function = np.sinh
 
 
-class Cosh(Unary):
+class Cosh(Unary, conforms=True):
     function = np.cosh
 
 
-class Asinh(Unary):
+class Asinh(Unary, conforms=True):
     function = np.arcsinh
 
 
-class Acosh(Unary):
+class Acosh(Unary, conforms=True):
     function = np.arccosh
 
 
-class Atanh(Unary):
+class Atanh(Unary, conforms=True):
     function = np.arctanh
 
 
 TRIGONOMETRY = Sin, Cos, Tan, Asin, Acos, Atan, Sinh, Cosh, Asinh, Acosh, Atanh
 
 
-class Expm1(Unary, Composite):
+class Expm1(Unary, Composite, conforms=True):
     function = np.expm1
 
     def decompose(self, b: Builder, x: Tensor) -> Tensor:
@@ -83,7 +83,7 @@ class Expm1(Unary, Composite):
         return b.cast(b.mul(b(Tanh(), b.mul(wide, 0.5)), b.add(b(Exp(), wide), 1)), x.dtype)
 
 
-class Log1p(Unary, Composite):
+class Log1p(Unary, Composite, conforms=True):
     function = np.log1p
 
     def decompose(self, b: Builder, x: Tensor) -> Tensor:
@@ -94,14 +94,14 @@ class Log1p(Unary, Composite):
         return b.cast(b.select(b.less(b(Abs(), wide), 0.5), near, far), x.dtype)
 
 
-class Reciprocal(Unary, Composite):
+class Reciprocal(Unary, Composite, conforms=True):
     function = np.reciprocal
 
     def decompose(self, b: Builder, x: Tensor) -> Tensor:
         return b.div(1, x)
 
 
-class Round(Unary):
+class Round(Unary, conforms=True):
     """Rounds to the nearest integer, with ties to even."""
 
     @staticmethod
@@ -113,7 +113,7 @@ class Round(Unary):
         return x
 
 
-class RoundAway(Unary, Composite):
+class RoundAway(Unary, Composite, conforms=True):
     """Rounds to the nearest integer, with ties away from zero."""
 
     @staticmethod
@@ -130,7 +130,7 @@ class RoundAway(Unary, Composite):
         )
 
 
-class Sign(Unary):
+class Sign(Unary, conforms=True):
     function = np.sign
 
     @staticmethod
@@ -138,18 +138,18 @@ class Sign(Unary):
         return dims.minimum(dims.maximum(x, -1), 1)
 
 
-class IsNaN(Unary, Predicate):
+class IsNaN(Unary, Predicate, conforms=True):
     function = np.isnan
 
 
-class IsFinite(Unary, Predicate, Composite):
+class IsFinite(Unary, Predicate, Composite, conforms=True):
     function = np.isfinite
 
     def decompose(self, b: Builder, x: Tensor) -> Tensor:
         return b.less(b(Abs(), x), inf)
 
 
-class IsInf(Unary, Predicate):
+class IsInf(Unary, Predicate, conforms=True):
     negative: bool = True
     positive: bool = True
 
@@ -157,29 +157,29 @@ class IsInf(Unary, Predicate):
         return np.asarray(np.isinf(x) & np.where(x < 0, self.negative, self.positive))
 
 
-class BitwiseAnd(Elementwise):
+class BitwiseAnd(Elementwise, conforms=True):
     function, commutative = np.bitwise_and, True
 
 
-class BitwiseOr(Elementwise):
+class BitwiseOr(Elementwise, conforms=True):
     function, commutative = np.bitwise_or, True
 
 
-class BitwiseXor(Elementwise):
+class BitwiseXor(Elementwise, conforms=True):
     function, commutative = np.bitwise_xor, True
 
 
-class BitwiseNot(Unary):
+class BitwiseNot(Unary, conforms=True):
     function = np.invert
 
 
-class ShiftLeft(Elementwise):
+class ShiftLeft(Elementwise, conforms=True):
     """A shift count that is negative, or at least the type's width, shifts every bit out."""
 
     function = np.left_shift
 
 
-class ShiftRight(Elementwise):
+class ShiftRight(Elementwise, conforms=True):
     """An arithmetic shift, which keeps the sign. Out-of-range counts are as for ShiftLeft."""
 
     function = np.right_shift

@@ -33,7 +33,7 @@ class Normalization(Composite):
         return x.without_values()
 
 
-class MVN(Normalization):
+class MVN(Normalization, conforms=True):
     """Mean-variance normalisation over `axes`. Only subtracts the mean unless `normalize_variance`.
 
     `epsilon` is added to the variance if `epsilon_inside`, or else to the standard deviation.
@@ -70,7 +70,7 @@ class MVN(Normalization):
         return b.cast(b.div(centred, deviation), x.dtype)
 
 
-class TrailingNorm(Normalization):
+class TrailingNorm(Normalization, conforms=True):
     """Normalises over the axes from `axis` on. The optional scale and bias broadcast to `x`."""
 
     axis: int
@@ -90,7 +90,7 @@ class TrailingNorm(Normalization):
         return trailing(self.axis, x.rank)
 
 
-class LayerNorm(TrailingNorm):
+class LayerNorm(TrailingNorm, conforms=True):
     def evaluate(self, x: Array, scale: Array | None = None, bias: Array | None = None) -> Array:
         y = MVN(trailing(self.axis, x.ndim), self.epsilon).evaluate(x)
         return _affine_in_place(y, scale, bias)
@@ -101,7 +101,7 @@ class LayerNorm(TrailingNorm):
         return affine(b, b(MVN(self.axes(x), self.epsilon), x), scale, bias)
 
 
-class RMSNorm(TrailingNorm):
+class RMSNorm(TrailingNorm, conforms=True):
     def evaluate(self, x: Array, scale: Array | None = None) -> Array:
         wide = widened(x)
         y = wide / np.sqrt(_mean(wide * wide, trailing(self.axis, x.ndim)) + self.epsilon)
@@ -115,7 +115,7 @@ class RMSNorm(TrailingNorm):
         return b(Sqrt(), b.add(mean_square(b, x, self.axes(x)), self.epsilon))
 
 
-class ChannelNorm(Normalization):
+class ChannelNorm(Normalization, conforms=True):
     """A normalisation whose parameters are vectors with one value per channel."""
 
     def infer(self, ctx: Inference, x: Fact, *parameters: Fact | None) -> Fact:
@@ -128,7 +128,7 @@ class ChannelNorm(Normalization):
         return x.with_shape([x.dims[0], channels, *x.dims[2:]])
 
 
-class InstanceNorm(ChannelNorm):
+class InstanceNorm(ChannelNorm, conforms=True):
     epsilon: float
 
     def decompose(self, b: Builder, x: Tensor, scale: Tensor, bias: Tensor) -> Tensor:
@@ -136,7 +136,7 @@ class InstanceNorm(ChannelNorm):
         return affine(b, y, per_channel(b, scale, x), per_channel(b, bias, x))
 
 
-class GroupNorm(ChannelNorm):
+class GroupNorm(ChannelNorm, conforms=True):
     groups: int
     epsilon: float
 
@@ -161,7 +161,7 @@ class GroupNorm(ChannelNorm):
         return affine(b, y, per_channel(b, scale, x), per_channel(b, bias, x))
 
 
-class BatchNorm(ChannelNorm):
+class BatchNorm(ChannelNorm, conforms=True):
     """Inference-mode batch normalisation. The parameters' float types may differ from x's."""
 
     epsilon: float
@@ -216,7 +216,7 @@ def _affine_in_place(y: Array, scale: Array | None, bias: Array | None) -> Array
     return y
 
 
-class LpNorm(Normalization):
+class LpNorm(Normalization, conforms=True):
     """Divides by the L1 or L2 norm along `axis`. The result is 0 where the norm is 0."""
 
     axis: int
@@ -228,7 +228,7 @@ class LpNorm(Normalization):
         return b.cast(b.div(wide, b.select(b.equal(norm, 0), 1, norm)), x.dtype)
 
 
-class NormalizeL2(Normalization):
+class NormalizeL2(Normalization, conforms=True):
     """`x / sqrt(sum(x * x) + epsilon)`. Mode "max" uses `max(sum(x * x), epsilon)` instead."""
 
     axes: tuple[int, ...]
@@ -242,7 +242,7 @@ class NormalizeL2(Normalization):
         return b.cast(b.div(wide, b(Sqrt(), guarded)), x.dtype)
 
 
-class LRN(Normalization):
+class LRN(Normalization, conforms=True):
     """`x / (bias + alpha * mean(x * x)) ** beta`, over a window of `size` on each of `axes`.
 
     The window is padded with zeros. An even window has its extra element after the centre.

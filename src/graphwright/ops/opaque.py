@@ -11,7 +11,7 @@ from graphwright.graph import Effect, Fact, Graph, Inference, Op
 UNKNOWN_OP = "the op is unknown"
 
 
-class Opaque(Op):
+class Opaque(Op, generic=True):
     """An op that could not be imported, or that is already lowered.
 
     An importer makes one for an unsupported node, and says why in `reason`. Lowering turns every

@@ -66,7 +66,7 @@ class Pool(Op):
         return (patches[(slice(None), slice(None), *tap)] for tap in np.ndindex(self.kernel))
 
 
-class MaxPool(Pool):
+class MaxPool(Pool, conforms=True):
     """With `indices`, a second output has the flat input index of each window's first maximum.
 
     With "column_major", the spatial axes of each channel are flattened in reverse order.
@@ -109,7 +109,7 @@ class MaxPool(Pool):
         return 0, 1, *(reversed(spatial) if self.indices == "column_major" else spatial)
 
 
-class AveragePool(Pool):
+class AveragePool(Pool, conforms=True):
     """With `count_pads` the divisor includes the padding, but never the ceil-mode overhang."""
 
     count_pads: bool = False
@@ -144,7 +144,7 @@ class AveragePool(Pool):
         return b.div(mean, b.maximum(share, 0.5 / prod(self.kernel)))
 
 
-class LpPool(Pool, Composite):
+class LpPool(Pool, Composite, conforms=True):
     p: int = 2
 
     def infer(self, ctx: Inference, x: Fact) -> Fact:

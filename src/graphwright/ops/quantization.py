@@ -60,7 +60,7 @@ class Scaled(Composite):
         return b.unsqueeze(parameter, *range(1, 1 + behind))
 
 
-class Quantize(Scaled):
+class Quantize(Scaled, conforms=True):
     """Ties round to even, and integers saturate. The division is in f32, or in `precision`."""
 
     precision: DType | None = None
@@ -79,7 +79,7 @@ class Quantize(Scaled):
         return saturating_cast(b, steps, self.to, saturate=self.saturate)
 
 
-class Dequantize(Scaled):
+class Dequantize(Scaled, conforms=True):
     def decompresses(self, x: Fact, scale: Fact, zero: Fact | None = None) -> bool:
         return True
 

@@ -41,7 +41,7 @@ class Random(Op):
         return b(RandomUniform(DType.f32, self.seed), b.vector(sizes))
 
 
-class RandomFill(Random):
+class RandomFill(Random, conforms=True):
     """A random tensor whose shape is the op's input."""
 
     def infer(self, ctx: Inference, shape: Fact) -> Fact:
@@ -56,7 +56,7 @@ class Stream(NamedTuple):
     alignment: str | None = None  # the framework whose generator it imitates
 
 
-class RandomUniform(RandomFill):
+class RandomUniform(RandomFill, conforms=True):
     """Uniform in the half-open interval [low, high)."""
 
     low: float = 0.0
@@ -73,7 +73,7 @@ class RandomUniform(RandomFill):
         )  # the cast may round up
 
 
-class RandomNormal(RandomFill, Composite):
+class RandomNormal(RandomFill, Composite, conforms=True):
     mean: float = 0.0
     scale: float = 1.0
 
@@ -89,7 +89,7 @@ class RandomNormal(RandomFill, Composite):
         return b.cast(b.add(b.mul(values, self.scale), self.mean), self.dtype)
 
 
-class Bernoulli(Random, Composite):
+class Bernoulli(Random, Composite, conforms=True):
     """1 with each of the given probabilities, and otherwise 0."""
 
     def evaluate(self, chances: Array) -> Array:
@@ -100,7 +100,7 @@ class Bernoulli(Random, Composite):
         return b.cast(b.less(draws, b.cast(chances, DType.f32)), self.dtype)
 
 
-class Multinomial(Random, Composite):
+class Multinomial(Random, Composite, conforms=True):
     """Draws `samples` classes, with replacement, for each row of logits."""
 
     samples: int = 1

@@ -153,7 +153,7 @@ def _linear(b: Builder, x: Tensor, weights: Tensor, bias: Tensor | None) -> Tens
     return b.add(product, bias) if bias else product
 
 
-class RNN(Recurrent):
+class RNN(Recurrent, conforms=True):
     gates, usual_activations = "h", (TANH,)
 
     def cell(self, b: Builder, params: CellParams, x: Tensor, *states: Tensor) -> Sequence[Tensor]:
@@ -161,7 +161,7 @@ class RNN(Recurrent):
         return [self._gate(b, params.activations[0], total)]
 
 
-class GRU(Recurrent):
+class GRU(Recurrent, conforms=True):
     """The gates are update (z), reset (r) and hidden (h)."""
 
     linear_before_reset: bool = False
@@ -183,7 +183,7 @@ class GRU(Recurrent):
         return [b.add(b.mul(b.sub(1, update), candidate), b.mul(update, h))]
 
 
-class LSTM(Recurrent):
+class LSTM(Recurrent, conforms=True):
     """The gates are input, output, forget and cell. The states are hidden and cell.
 
     Peepholes, [D, 3*H], weight the cell state into the first three gates.

@@ -36,7 +36,7 @@ __all__ = [
 
 
 class Reduction(Op):
-    """Base of the reductions. With no axes, each element is reduced by itself."""
+    """Reduces one input over `axes`, whatever their order. With none, each element alone."""
 
     axes: tuple[int, ...]
     keep_dims: bool = False
@@ -65,21 +65,21 @@ class Reduction(Op):
         raise NotImplementedError
 
 
-class ReduceSum(Reduction):
+class ReduceSum(Reduction, conforms=True):
     exact = staticmethod(lambda a, b: a + b)
 
     def reduced(self, x: Array, **along: Any) -> Any:
         return np.sum(x, dtype=x.dtype, **along)
 
 
-class ReduceProd(Reduction):
+class ReduceProd(Reduction, conforms=True):
     exact = staticmethod(lambda a, b: a * b)
 
     def reduced(self, x: Array, **along: Any) -> Any:
         return np.prod(x, dtype=x.dtype, **along)
 
 
-class ReduceMean(Reduction):
+class ReduceMean(Reduction, conforms=True):
     """The mean of integers is truncated toward zero."""
 
     def reduced(self, x: Array, **along: Any) -> Any:
@@ -92,7 +92,7 @@ class ReduceMean(Reduction):
         )
 
 
-class ReduceMax(Reduction):
+class ReduceMax(Reduction, conforms=True):
     """On booleans, this is logical any."""
 
     exact = dims.maximum
@@ -101,7 +101,7 @@ class ReduceMax(Reduction):
         return np.max(x, initial=value_range(DType.of(x.dtype))[0], **along)
 
 
-class ReduceMin(Reduction):
+class ReduceMin(Reduction, conforms=True):
     """On booleans, this is logical all."""
 
     exact = dims.minimum
@@ -110,7 +110,7 @@ class ReduceMin(Reduction):
         return np.min(x, initial=value_range(DType.of(x.dtype))[1], **along)
 
 
-class ReduceL1(Reduction, Composite):
+class ReduceL1(Reduction, Composite, conforms=True):
     def reduced(self, x: Array, **along: Any) -> Any:
         return np.sum(np.abs(x), **along)
 
@@ -118,7 +118,7 @@ class ReduceL1(Reduction, Composite):
         return b(ReduceSum(self.axes, self.keep_dims), b(Abs(), x))
 
 
-class ReduceSumSquare(Reduction, Composite):
+class ReduceSumSquare(Reduction, Composite, conforms=True):
     def reduced(self, x: Array, **along: Any) -> Any:
         return np.sum(x * x, **along)
 
@@ -126,7 +126,7 @@ class ReduceSumSquare(Reduction, Composite):
         return b(ReduceSum(self.axes, self.keep_dims), b.mul(x, x))
 
 
-class ReduceL2(Reduction, Composite):
+class ReduceL2(Reduction, Composite, conforms=True):
     def reduced(self, x: Array, **along: Any) -> Any:
         return np.sqrt(np.sum(x * x, **along))
 
@@ -135,7 +135,7 @@ class ReduceL2(Reduction, Composite):
         return b.cast(b(Sqrt(), squares), x.dtype)
 
 
-class ReduceLogSum(Reduction, Composite):
+class ReduceLogSum(Reduction, Composite, conforms=True):
     def reduced(self, x: Array, **along: Any) -> Any:
         return np.log(np.sum(x, **along))
 
@@ -144,7 +144,7 @@ class ReduceLogSum(Reduction, Composite):
         return b.cast(b(Log(), total), x.dtype)
 
 
-class ReduceLogSumExp(Reduction, Composite):
+class ReduceLogSumExp(Reduction, Composite, conforms=True):
     """Subtracts the maximum first, if it is finite, so that `exp` does not overflow."""
 
     def reduced(self, x: Array, **along: Any) -> Any:

@@ -22,7 +22,7 @@ class RegionPooling(Op):
         return x.with_shape([count, ctx.ranked(x, 4, "the feature map")[1], *self.size])
 
 
-class RoiAlign(RegionPooling):
+class RoiAlign(RegionPooling, conforms=True):
     """Pools bilinear samples. Its inputs are x, rows of (x1, y1, x2, y2), and their batch indices.
 
     Mode `max` is OpenVINO's: the largest sample, but at least 0. `max_term` is ONNX's: the largest
@@ -70,7 +70,7 @@ class RoiAlign(RegionPooling):
         return _linear_taps(places, size, (places >= -1) & (places <= size))
 
 
-class RoiPool(RegionPooling):
+class RoiPool(RegionPooling, conforms=True):
     """ROI pooling. Its inputs are x and rows of (batch index, x1, y1, x2, y2).
 
     `max` pools whole pixels. `bilinear` takes one sample per bin, from coordinates in [0, 1].

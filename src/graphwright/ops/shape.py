@@ -52,13 +52,13 @@ class Rearrangement(Op):
             raise InvalidModel(f"it fails on its constant inputs: {error}") from error
 
 
-class Reshaping(Rearrangement):
+class Reshaping(Rearrangement, conforms=True):
     """An op that changes only the shape, and keeps the elements in row-major order."""
 
-    @staticmethod
-    def reshaped(x: Fact, shape: Sequence[Dim]) -> Fact:
+    def reshaped(self, x: Fact, shape: Sequence[Dim]) -> Fact:
         fact = Fact(x.dtype, shape)
-        return fact if fact.static_shape is None else Fact(x.dtype, shape, x.values)
+        keeps_values = fact.static_shape is not None and Reshaping in self.counts_as
+        return Fact(x.dtype, shape, x.values) if keeps_values else fact
 
 
 class ShapeOf(Op):
@@ -78,7 +78,7 @@ class Size(Composite):
         return b.reduce(ReduceProd, b.shape_of(x), [0])
 
 
-class Reshape(Reshaping):
+class Reshape(Reshaping, conforms=True):
     """A -1 in the target shape is inferred. With `special_zero`, a 0 copies the input's dim."""
 
     special_zero: bool = False
@@ -136,7 +136,7 @@ class Reshape(Reshaping):
         return x.reshape(shape)
 
 
-class Flatten(Reshaping, Composite):
+class Flatten(Reshaping, Composite, conforms=True):
     """Reshapes to a matrix: the axes before `axis` form the rows, and the rest the columns."""
 
     axis: int = 1
@@ -157,7 +157,7 @@ class Flatten(Reshaping, Composite):
         return b.reshape(x, [b.reduce(ReduceProd, part, [0], keep_dims=True) for part in parts])
 
 
-class Squeeze(Reshaping):
+class Squeeze(Reshaping, conforms=True):
     axes: tuple[int, ...]
 
     def infer(self, ctx: Inference, x: Fact) -> Fact:
@@ -170,7 +170,7 @@ class Squeeze(Reshaping):
         return x.squeeze(self.axes)
 
 
-class Unsqueeze(Reshaping):
+class Unsqueeze(Reshaping, conforms=True):
     """Inserts dims of size 1. `axes` are positions in the output."""
 
     axes: tuple[int, ...]
@@ -185,7 +185,7 @@ class Unsqueeze(Reshaping):
         return np.expand_dims(x, self.axes)
 
 
-class Transpose(Rearrangement):
+class Transpose(Rearrangement, conforms=True):
     perm: tuple[int, ...]
 
     def infer(self, ctx: Inference, x: Fact) -> Fact:
@@ -198,7 +198,7 @@ class Transpose(Rearrangement):
         return x.transpose(self.perm)
 
 
-class Expand(Rearrangement):
+class Expand(Rearrangement, conforms=True):
     """Broadcasts `x` and a shape bidirectionally. With a scalar `x`, it is a fill."""
 
     def infer(self, ctx: Inference, x: Fact, shape: Fact) -> Fact:
@@ -209,7 +209,7 @@ class Expand(Rearrangement):
         return np.broadcast_to(x, np.broadcast_shapes(x.shape, tuple(shape.ravel().tolist())))
 
 
-class Tile(Rearrangement):
+class Tile(Rearrangement, conforms=True):
     """Repeats `x`. `repeats` has a count for each axis."""
 
     def infer(self, ctx: Inference, x: Fact, repeats: Fact) -> Fact:

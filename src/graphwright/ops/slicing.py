@@ -27,7 +27,7 @@ END = 2**31 - 1
 """A slice bound of this magnitude, positive or negative, is past the end of any dim."""
 
 
-class Concat(Rearrangement):
+class Concat(Rearrangement, conforms=True):
     axis: int
 
     data = slice(None)
@@ -49,7 +49,7 @@ class Concat(Rearrangement):
         return np.concatenate(parts, self.axis)
 
 
-class Split(Rearrangement):
+class Split(Rearrangement, conforms=True):
     """Splits into `count` parts: equal ones, or of the given sizes, of which one may be -1."""
 
     axis: int
@@ -101,7 +101,7 @@ class Chunks(Composite):
         return b.split(x, self.axis, [*[part] * (self.count - 1), -1])
 
 
-class Slice(Rearrangement):
+class Slice(Rearrangement, conforms=True):
     """Python's `x[start:stop:step]` on each of `axes`. The starts and stops are inputs."""
 
     axes: tuple[int, ...]
@@ -174,7 +174,7 @@ def _position(size: Dim, bound: Dim, from_end: Any, from_start: Any) -> Dim | No
     return position
 
 
-class Gather(Rearrangement):
+class Gather(Rearrangement, conforms=True):
     """Takes along `axis`; negative indices count from the end. `batch_dims` axes are shared."""
 
     axis: int = 0
@@ -201,7 +201,7 @@ class Gather(Rearrangement):
 PadMode = Literal["constant", "edge", "reflect", "symmetric", "wrap"]
 
 
-class Pad(Rearrangement):
+class Pad(Rearrangement, conforms=True):
     """`before` and `after` have an amount for each axis. Negative amounts crop first."""
 
     mode: PadMode = "constant"

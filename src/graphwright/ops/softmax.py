@@ -34,7 +34,7 @@ class AlongAxis(Op):
         return shifted
 
 
-class Softmax(AlongAxis):
+class Softmax(AlongAxis, conforms=True):
     def evaluate(self, x: Array) -> Array:
         weights = self._minus_max(x)
         np.exp(weights, out=weights)
@@ -42,14 +42,14 @@ class Softmax(AlongAxis):
         return np.asarray(weights, x.dtype)
 
 
-class LogSoftmax(AlongAxis):
+class LogSoftmax(AlongAxis, conforms=True):
     def evaluate(self, x: Array) -> Array:
         shifted = self._minus_max(x)
         shifted -= np.log(np.exp(shifted).sum(self.axis, keepdims=True))
         return np.asarray(shifted, x.dtype)
 
 
-class Hardmax(AlongAxis, Composite):
+class Hardmax(AlongAxis, Composite, conforms=True):
     """1 at the first maximum along `axis`, and 0 elsewhere."""
 
     def evaluate(self, x: Array) -> Array:

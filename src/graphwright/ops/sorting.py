@@ -82,11 +82,11 @@ class ArgExtreme(Composite):
         return index if self.keep_dims else b.squeeze(index, self.axis)
 
 
-class ArgMax(ArgExtreme):
+class ArgMax(ArgExtreme, conforms=True):
     largest = True
 
 
-class ArgMin(ArgExtreme):
+class ArgMin(ArgExtreme, conforms=True):
     largest = False
 
 

@@ -21,13 +21,13 @@ if TYPE_CHECKING:
     from graphwright.ops.builder import Builder
 
 
-class LegacyLayerNorm(LayerNorm):
+class LegacyLayerNorm(LayerNorm, conforms=True):
     """A LayerNorm in an `opset` that predates ONNX's definition, as onnxruntime emits and runs."""
 
     opset: int
 
 
-class LegacySoftmax(Normalization):
+class LegacySoftmax(Normalization, conforms=True):
     """Softmax-like ops before opset 13: `inner` on the input flattened to 2-D at its axis."""
 
     inner: AlongAxis

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TypeAlias
 
 from graphwright.graph import Node, Tensor
+from graphwright.ops.activations import PRelu
 from graphwright.ops.builder import Builder
 from graphwright.ops.elementwise import Elementwise
 from graphwright.ops.quantization import Scaled
@@ -23,7 +24,7 @@ _WITH_ONE_AXIS = Concat, Split, Softmax, LogSoftmax, Gather
 def data_inputs(node: Node) -> Sequence[Tensor]:
     """The inputs whose axes align with the outputs'. Empty if a Transpose cannot move through."""
     op, inputs = node.op, node.inputs
-    if isinstance(op, Elementwise | Concat):
+    if isinstance(op, Elementwise | PRelu | Concat):
         data = inputs
     elif isinstance(op, Gather):
         data = inputs[:1] if inputs[1].shape and inputs[1].rank == 1 and not op.batch_dims else []
