@@ -4,19 +4,29 @@ from __future__ import annotations
 
 import numpy as np
 
-from graphwright.graph import Array, Node, Op, Tensor
+from graphwright.graph import Array, DType, Node, Op, Tensor
 from graphwright.ops import elementwise as ops
 from graphwright.ops.convolution import Conv, Convolution
 from graphwright.ops.matmul import Gemm, MatMul
 from graphwright.ops.normalization import BatchNorm
 from graphwright.ops.reductions import ReduceSum
 from graphwright.ops.shape import Reshaping, Transpose
-from graphwright.passes.fuse.constants import scaling, shifting
+from graphwright.passes.fuse.constants import (
+    SHIFT_LIMIT,
+    lost_shifts,
+    representable,
+    scaling,
+    shifting,
+)
 from graphwright.passes.matching import owned_constant, same_shape
+from graphwright.passes.precision.demands import is_learned_layer
+from graphwright.passes.precision.sensitivity import is_rounded, is_sensitive
 from graphwright.rewrite import Replacement, Rewriter, rule
 
 _Layer = Convolution | MatMul | Gemm
-_GAIN_LIMIT = 2.0**24  # scaling typical f32 weights by up to this does not overflow
+_GAINS = 2.0**-64, 2.0**24  # factors in this range keep trained weights within f32's
+_CHECKED_SIZE = 1 << 16  # a weight of more elements is taken to be trained, and is not read
+_INPUT_SHIFT_LIMIT = 4  # inputs vary by about 1, and a larger offset would drown that
 
 
 def _is_editable(y: Tensor) -> bool:
@@ -45,8 +55,26 @@ def _channel_axis(op: Op) -> int:
     return 1 if isinstance(op, Convolution) else -1
 
 
-def _within_gain_limit(factors: Array) -> bool:
-    return bool(np.abs(factors).max(initial=0) <= _GAIN_LIMIT)
+def _stays_in_range(layer: Node, weights: Tensor, factors: Array) -> bool:
+    """Can the weights be scaled by any of the factors, without overflow or underflow?"""
+    gains = np.abs(factors[factors != 0])
+    if not gains.size or not weights.weight:
+        return bool(weights.weight)
+    if not _GAINS[0] <= gains.min() <= gains.max() <= _GAINS[1]:
+        return False
+    if weights.weight.size > _CHECKED_SIZE:
+        return True
+    values = np.abs(weights.weight.array())
+    largest = float(values.max(initial=0))
+    # Trained weights include some that have decayed to almost nothing, and that may vanish.
+    smallest = largest if is_learned_layer(layer) else values[values != 0].min(initial=largest)
+    ends = np.array([float(smallest) * float(gains.min()), largest * float(gains.max())])
+    return representable(ends, weights.dtype)
+
+
+def _may_round_differently(y: Tensor, layer: Node) -> bool:
+    """May `y` change in its last bits? A learned layer's are noise, unless they are rounded."""
+    return not is_sensitive(y) or (not is_rounded(y) and is_learned_layer(layer))
 
 
 def _times(b: Rewriter, x: Tensor, factors: Array, axis: int) -> Tensor:
@@ -58,15 +86,19 @@ def _scaled_layer(b: Rewriter, y: Tensor, values: Array) -> Tensor | None:
     """`y * values` folded into the weights, where `y` is a layer's output or that plus a bias."""
     if isinstance(y.op, ops.Add) and y.has_one_consumer and (shifted := shifting(y)):
         inner, offsets = shifted
-        layer = _scaled_layer(b, inner, values) if isinstance(inner.op, _Layer) else None
+        if not isinstance(inner.op, _Layer) or not _is_scalable_bias(offsets):
+            return None
+        layer = _scaled_layer(b, inner, values)
         return layer and b.add(layer, b.constant(offsets * values, y.dtype))
     factors = _along(values, y, _channel_axis(y.op)) if _is_editable(y) else None
-    if factors is None or not _within_gain_limit(factors):
+    if factors is None or not _stays_in_range(y.producer, y.operands[1], factors):
+        return None
+    if not _may_round_differently(b.root.output, y.producer):
         return None
     op, (x, weights, *rest) = y.op, y.producer.arguments
     assert weights is not None
     bias = rest[0] if rest else None
-    if bias and not bias.weight:
+    if bias and not (bias.weight and _is_scalable_bias(bias.weight.array())):
         return None
     if isinstance(op, Conv):
         weights = _times(b, weights, factors, 0)
@@ -77,6 +109,11 @@ def _scaled_layer(b: Rewriter, y: Tensor, values: Array) -> Tensor | None:
     else:
         return None
     return b(op, x, weights, bias and b.mul(bias, b.constant(factors, bias.dtype)), *rest[1:])
+
+
+def _is_scalable_bias(offsets: Array) -> bool:
+    """A large bias cancels a large product, and would leave their rounding errors if scaled."""
+    return bool(np.abs(offsets).max(initial=0) <= SHIFT_LIMIT)
 
 
 def _follows_layer(x: Tensor) -> bool:
@@ -121,8 +158,27 @@ def fold_shift_into_bias(b: Rewriter, op: Op, *inputs: Tensor) -> Replacement:
     bias = rest[0] if rest else None
     if offsets is None or (bias and not bias.weight) or getattr(layer, "beta", 1) != 1:
         return None
+    if not _may_join_bias(b.root.output, y.producer, bias, offsets):
+        return None
     shift = b.constant(offsets, y.dtype)
     return b(layer, x, weights, b.add(bias, shift) if bias else shift, *rest[1:])
+
+
+def _may_join_bias(y: Tensor, layer: Node, bias: Tensor | None, offsets: Array) -> bool:
+    """May a layer add `offsets` within its own sum, and not after it, to give `y`?"""
+    is_learned = is_learned_layer(layer)
+    if not bias or not bias.weight:
+        return is_learned or not is_sensitive(y)
+    if not y.dtype.is_native or not _may_round_differently(y, layer):
+        return False
+    with np.errstate(all="ignore"):
+        lost = lost_shifts(bias.weight.array().astype(np.float64), offsets, y.dtype)
+    return not (_is_most(lost) if is_learned else lost.any())
+
+
+def _is_most(lost: Array) -> bool:
+    """A few of many trained shifts are tiny by chance, but an epsilon is tiny in every channel."""
+    return 2 * int(lost.sum()) > lost.size
 
 
 @rule(BatchNorm)
@@ -133,7 +189,12 @@ def fold_batch_norm(b: Rewriter, op: BatchNorm, x: Tensor, *parameters: Tensor) 
     shape = (-1, *[1] * (x.rank - 2))
     scale, bias, mean, variance = (w.array().astype(np.float64).reshape(shape) for w in weights)
     with np.errstate(all="ignore"):
-        factors = scale / np.sqrt(variance + op.epsilon)
+        spread = np.sqrt(variance + op.epsilon)
+        factors = scale / spread
+    if not (np.abs(mean) <= SHIFT_LIMIT * spread).all():  # x - mean must come before the scale
+        return None
+    if not np.isfinite(factors).all() or _is_most(lost_shifts(-mean * factors, bias, DType.f32)):
+        return None
     scaled = _scaled_layer(b, x, factors)
     return scaled and b.add(scaled, b.constant(bias - mean * factors, x.dtype))
 
@@ -145,7 +206,9 @@ def fold_input_scale(
     """Fold a scale of the input into the weights. Scaling leaves zero padding unchanged."""
     found = scaling(x) if x.has_one_consumer else None
     factors = _input_vector(op, x, weights, *found) if found else None
-    if not found or factors is None or not _within_gain_limit(factors):
+    if not found or factors is None or not _stays_in_range(b.root, weights, factors):
+        return None
+    if not _may_round_differently(b.root.output, b.root):
         return None
     if not isinstance(op, Conv):
         axis = 1 if getattr(op, "transpose_b", False) else 0
@@ -162,9 +225,20 @@ def fold_input_shift(
     offsets = _input_vector(op, x, weights, *found) if found else None
     if not found or offsets is None or (bias and not bias.weight):
         return None
+    if not _is_small_shift(offsets, weights) or is_sensitive(b.root.output):
+        return None
     products = b.mul(weights, _per_filter(b, op, weights, offsets))
     shift = b.reduce(ReduceSum, products, range(1, weights.rank))
     return b(op, found[0], weights, b.add(bias, shift) if bias else shift)
+
+
+def _is_small_shift(offsets: Array, weights: Tensor) -> bool:
+    """Is it safe to cancel after the sum? Large weights suggest that the input varies little."""
+    largest = np.abs(offsets).max(initial=0)
+    if largest > _INPUT_SHIFT_LIMIT or not weights.weight:
+        return False
+    chunks = weights.weight.chunks()
+    return all(np.abs(chunk).max() * largest <= _INPUT_SHIFT_LIMIT**2 for chunk in chunks)
 
 
 def _input_vector(op: Op, x: Tensor, weights: Tensor, raw: Tensor, values: Array) -> Array | None:

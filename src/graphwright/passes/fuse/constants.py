@@ -6,10 +6,11 @@ import numpy as np
 
 from graphwright.graph import Array, DType, Op, Tensor
 from graphwright.ops import elementwise as ops
-from graphwright.passes.matching import is_rounded
+from graphwright.passes.precision.sensitivity import Need, need_of
 from graphwright.rewrite import Replacement, Rewriter, rule
 
-_SHIFT_LIMIT = 1024  # adding then subtracting a larger number is a rounding trick
+SHIFT_LIMIT = 256  # a larger offset may cancel, or be a trick that rounds
+_SHIFT_ERROR = 2.0**-16  # the share of a shift that may be lost when it joins another
 _MERGED_SIZE_LIMIT = 1 << 14
 
 
@@ -57,10 +58,21 @@ def merge_scales(b: Rewriter, op: Op, *inputs: Tensor) -> Replacement:
     inner = outer and scaling(outer[0])
     if not outer or not inner or not _mergeable(inner[1], outer[1]):
         return None
-    if is_rounded(b.root.output):
+    with np.errstate(all="ignore"):
+        factor, dtype = inner[1] * outer[1], inner[0].dtype
+    if not representable(factor, dtype) or not _is_moderate(inner[1], dtype):
         return None
-    factor, dtype = inner[1] * outer[1], inner[0].dtype
-    return b.mul(inner[0], b.constant(factor, dtype)) if representable(factor, dtype) else None
+    if ((factor == 0) != ((inner[1] == 0) | (outer[1] == 0))).any():  # f64 can underflow too
+        return None
+    if need_of(b.root.output) >= Need.AMPLIFIED:
+        return None
+    return b.mul(inner[0], b.constant(factor, dtype))
+
+
+def _is_moderate(factors: Array, dtype: DType) -> bool:
+    """Do ordinary values stay far from overflow and underflow when scaled by these?"""
+    limit, magnitudes = float(np.finfo(dtype.numpy).max) ** 0.25, np.abs(factors[factors != 0])
+    return bool(((1 / limit <= magnitudes) & (magnitudes <= limit)).all())
 
 
 @rule(ops.Add, ops.Subtract)
@@ -71,9 +83,18 @@ def merge_shifts(b: Rewriter, op: Op, *inputs: Tensor) -> Replacement:
     inner = outer and shifting(outer[0])
     if not outer or not inner or not _mergeable(inner[1], outer[1]) or inner[0].dtype.bits < 32:
         return None
-    if is_rounded(b.root.output) or max(abs(c[1]).max() for c in (inner, outer)) > _SHIFT_LIMIT:
+    if max(abs(c[1]).max() for c in (inner, outer)) > SHIFT_LIMIT:
+        return None
+    if lost_shifts(inner[1], outer[1], inner[0].dtype).any() or need_of(b.root.output):
         return None
     return b.add(inner[0], b.constant(inner[1] + outer[1], inner[0].dtype))
+
+
+def lost_shifts(first: Array, second: Array, dtype: DType) -> Array:
+    """Where `first + second` loses the second's digits, which count if `x + first` is near 0."""
+    total = (first + second).astype(dtype.numpy).astype(np.float64)
+    lost: Array = np.abs((total - first) - second) > _SHIFT_ERROR * np.abs(second)
+    return lost
 
 
 def _mergeable(a: Array, b: Array) -> bool:
