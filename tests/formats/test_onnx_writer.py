@@ -203,7 +203,7 @@ def test_fp16_computes_in_f16_behind_the_same_interface(out):
     ("nodes", "halved"),
     [
         # Squares overflow, and the epsilon vanishes.
-        ("s = Mul(h, h) m = ReduceMean(s) e = Add(m, tiny) r = Sqrt(e) y = Div(h, r)", {"Div"}),
+        ("s = Mul(h, h) m = ReduceMean(s) e = Add(m, tiny) r = Sqrt(e) y = Div(h, r)", set()),
         # A row that is all masked would become NaN.
         ("k = Mul(mask, lowest) s = Add(h, k) p = Softmax(s) y = Mul(p, x)", {"Mul"}),
         # Whole numbers over 2048 would be rounded.
@@ -223,7 +223,7 @@ def test_fp16_leaves_in_f32_what_it_would_spoil(out, nodes, halved):
         **{name: np.float32(value) for name, value in constants.items()},
     )
     assert halved_ops(written_onnx(source, out, fp16=True)) == (
-        {"Relu", *halved} if halved else set()
+        set() if halved is None else {"Relu", *halved}
     )
     feeds = {"x": floats(2, 4) * 1000, "mask": np.ones((2, 4), np.float32)}
     assert_runs_like(out, source, feeds | {"at": np.full((2, 4), 4099)}, 3e-3)

@@ -83,10 +83,10 @@ def test_a_file_is_never_checked_against_itself(cli):
 
 def test_the_weight_that_matters_stays_f32(cli):
     text = """(float[n,16] x) => (float[n,64] y) {
-        a = MatMul(x, touchy)  b = Sin(a)  y = MatMul(b, calm) }"""
+        a = MatMul(x, touchy)  b = Softmax(a)  y = MatMul(b, calm) }"""
     model = onnx_model(text, touchy=floats(16, 16) * 30, calm=floats(16, 64))
     onnx.save(model, "source.onnx")
-    feeds = {"x": floats(20, 16)}
+    feeds = {"x": floats(200, 16)}
     np.savez("feeds.npz", **feeds)
     line = "convert", "source.onnx", "-o", "out.xml", "--fp16", "--samples", "feeds.npz"
     assert "1 of 2 weights kept in f32" in cli(*line, "--max-error", "1e-3")[1]
@@ -97,10 +97,24 @@ def test_the_weight_that_matters_stays_f32(cli):
         cli(*line, "--max-error", "1e-12")
 
 
-@pytest.mark.parametrize("flags", [("-o", "a.xml"), ("-o", "a.onnx", "--fp16")])
-def test_a_limit_needs_fp16_and_ir(cli, flags):
+def test_a_limit_on_the_error_works_for_onnx(cli):
+    text = """(float[n,16] x) => (float[n,64] y) {
+        a = MatMul(x, touchy)  b = Softmax(a)  y = MatMul(b, calm) }"""
+    model = onnx_model(text, touchy=floats(16, 16) * 30, calm=floats(16, 64))
+    onnx.save(model, "source.onnx")
+    feeds = {"x": floats(200, 16)}
+    np.savez("feeds.npz", **feeds)
+    line = "convert", "source.onnx", "-o", "out.onnx", "--fp16", "--samples", "feeds.npz"
+    assert "1 of 2 weights kept in f32" in cli(*line, "--max-error", "1e-3")[1]
+    sizes = sorted(len(weight.raw_data) for weight in onnx.load("out.onnx").graph.initializer)
+    assert sizes == [16 * 16 * 4, 16 * 64 * 2]
+    got, wanted = run_onnxruntime("out.onnx", feeds)["y"], run_onnxruntime(model, feeds)["y"]
+    assert np.abs(got - wanted).max() <= 1e-3 * np.abs(wanted).max()
+
+
+def test_a_limit_needs_fp16(cli):
     with pytest.raises(GraphwrightError, match="needs --fp16"):
-        cli("convert", "source.onnx", *flags, "--max-error", "0.1")
+        cli("convert", "source.onnx", "-o", "a.xml", "--max-error", "0.1")
 
 
 def test_the_search_takes_few_runs_and_keeps_few_bytes():

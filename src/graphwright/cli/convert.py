@@ -52,7 +52,7 @@ Examples:
     "--max-error",
     type=float,
     metavar="E",
-    help="With --fp16, for IR: keep enough weights in f32 that the relative error is at most E.",
+    help="With --fp16: keep enough weights in f32 that the relative error is at most E.",
 )
 @option("--verify", is_flag=True, help="Run the result and the source, and compare them.")
 @option(

@@ -11,12 +11,11 @@ from pathlib import Path
 from graphwright.errors import UsageError
 from graphwright.formats.importing.request import Request
 from graphwright.formats.io.atomic_write import Progress
-from graphwright.formats.ir.writer import IrTarget
 from graphwright.formats.runtime import Runtime
 from graphwright.pipeline import api
 from graphwright.pipeline.options import ConvertOptions
 from graphwright.verification.comparison import Comparison, VerifyOptions
-from graphwright.verification.max_error import MeasuredTarget
+from graphwright.verification.max_error import ErrorLimit
 from graphwright.verification.measure import Gap
 from graphwright.verification.report import Report
 from graphwright.verification.runtimes.adapter import reference_with_options
@@ -50,10 +49,10 @@ class CheckedConversion:
             return api.convert_with(self._source, self._path, options, progress)
         if not 0 < limit < inf:
             raise UsageError("--max-error must be a number above 0")
-        plain = options.target_for(self._path)
-        if not options.fp16 or not isinstance(plain, IrTarget):
-            raise UsageError("--max-error needs --fp16, and is for IR")
-        target = MeasuredTarget.of(plain, limit, self._error_of)
+        if not options.fp16:
+            raise UsageError("--max-error needs --fp16")
+        tune = ErrorLimit(limit, self._error_of, self._path.suffix)
+        target = options.target_for(self._path).replace(tune_fp16=tune)
         conversion = api.convert_with(self._source, self._path, options, progress, target)
         return conversion.replace(notes=(*conversion.notes, *dict.fromkeys(self._notes)))
 

@@ -8,7 +8,6 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 
 from graphwright.formats.io.atomic_write import Progress, write_weight
-from graphwright.formats.ir.fp16 import write_as_fp16
 from graphwright.graph import DType, Weight
 
 
@@ -27,7 +26,7 @@ class WeightStore:
         self._end = self._done = 0
 
     def store(self, weight: Weight, *, to_fp16: bool) -> Stored:
-        """With `to_fp16`, an f32 weight is stored as f16 if its values allow."""
+        """With `to_fp16`, an f32 weight is stored as f16."""
         key = weight, to_fp16 and weight.dtype is DType.f32 and weight.size > 0
         if key not in self._stored:
             self._stored[key] = self._append(*key)
@@ -39,13 +38,13 @@ class WeightStore:
     def _append(self, weight: Weight, to_fp16: bool) -> Stored:
         file = self._file
         offset = self._end + file.write(bytes(-self._end % max(1, weight.dtype.bits // 8)))
-        if to_fp16 and write_as_fp16(weight, file):
+        if to_fp16:
+            for chunk in weight.chunks():
+                file.write(chunk.astype(np.float16).data)
             stored = Stored(DType.f16, offset, weight.nbytes // 2)
         elif weight.dtype is DType.string:
             stored = Stored(weight.dtype, offset, file.write(_packed_strings(weight)))
         else:
-            if to_fp16:
-                file.seek(offset)
             write_weight(weight, file)
             stored = Stored(weight.dtype, offset, weight.nbytes)
         self._end = offset + stored.size

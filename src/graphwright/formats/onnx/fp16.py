@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from enum import Enum, auto
+from enum import IntEnum, auto
 
 import numpy as np
 
-from graphwright.formats.exporting.fp16 import fits_fp16
 from graphwright.formats.onnx.emit import OnnxBuilder, OnnxOp
-from graphwright.graph import ABSENT, DType, Graph, Node, Tensor, Weight
+from graphwright.graph import DType, Graph, Node, Tensor, Weight
 from graphwright.graph.recipes import Mapped
 from graphwright.graph.weights import ArrayWeight
+from graphwright.passes.precision.pins import Pins
+from graphwright.passes.precision.survival import survives
 
 
 def _ops(names: str) -> set[str]:
@@ -28,7 +28,7 @@ _GROWING = _ops(
     """Cosh CumProd CumSum Exp Pow Range ReduceL1 ReduceL2 ReduceProd ReduceSum ReduceSumSquare
     Sinh"""
 )
-# Ops that accept fp16 for all float inputs, apart from those in _EXACT_FROM.
+# Ops that accept fp16 for all the inputs that `_data_inputs` lists.
 _FP16_OPS = (_LINEAR_LAYERS | _BOUNDING) - {"Cos", "Sin"} | _ops(
     """Abs Add ArgMax ArgMin AveragePool BatchNormalization Clip Concat DepthToSpace Div Einsum Elu
     Expand Flatten GRU Gather GatherElements GatherND Gelu GlobalAveragePool GlobalMaxPool HardSwish
@@ -36,32 +36,25 @@ _FP16_OPS = (_LINEAR_LAYERS | _BOUNDING) - {"Cos", "Sin"} | _ops(
     ReduceMean ReduceMin Relu Reshape Resize RotaryEmbedding ScatterElements ScatterND Selu Slice
     Softplus SpaceToDepth Split Squeeze Sub Sum Swish Tile TopK Transpose Trilu Unsqueeze Where"""
 )
-# Each op's first input that must stay f32: it and later ones are sizes, coordinates, angles,
-# scales or thresholds.
-_EXACT_FROM = {"Ceil": 0, "Cos": 0, "Floor": 0, "Range": 0, "Round": 0, "Sin": 0}
-_EXACT_FROM |= {"GridSample": 1, "Resize": 1, "RoiAlign": 1, "Upsample": 1}
-_EXACT_FROM |= {"NonMaxSuppression": 2, "QuantizeLinear": 1, "DequantizeLinear": 1}
 
 
-class _Scale(Enum):
-    """The estimated value range of an f32 tensor."""
+class _Scale(IntEnum):
+    """The estimated value range of an f32 tensor. A later one suits f16 less."""
 
     ORDINARY = auto()
     INDEX = auto()  # computed only from sizes and indices, which fp16 would round
     EXTREME = auto()  # too large or too small for f16
 
 
-def compute_in_fp16(graph: Graph, opset: int) -> None:
+def compute_in_fp16(graph: Graph, opset: int, pins: Pins) -> None:
     """Convert the graph in place. Its inputs and outputs, and its subgraphs', keep their types."""
-    _Fp16Converter(graph, opset, {}, exact_outputs=False).run()
+    _Fp16Converter(graph, opset, pins, dict.fromkeys(pins.unfit, _Scale.EXTREME)).run()
 
 
 class _Fp16Converter:
-    def __init__(
-        self, graph: Graph, opset: int, scales: dict[Tensor, _Scale], *, exact_outputs: bool
-    ) -> None:
-        self._graph, self._b, self._scales = graph, OnnxBuilder(graph, opset), scales
-        self._exact = _exact_tensors(graph, graph.outputs if exact_outputs else ())
+    def __init__(self, graph: Graph, opset: int, pins: Pins, scales: dict[Tensor, _Scale]) -> None:
+        self._graph, self._b = graph, OnnxBuilder(graph, opset)
+        self._pins, self._scales = pins, scales
         self._in_fp16: set[Tensor] = set()
         self._copies: dict[Tensor, Tensor] = {}  # each tensor's copy in the other precision
 
@@ -69,7 +62,10 @@ class _Fp16Converter:
         for node in self._graph.ordered():
             self._b.origin = node.origin
             floats = [t for t in node.inputs if t.dtype is DType.f32 or t in self._in_fp16]
-            scale = self._scale_of(node, floats)
+            if node.op.bodies:
+                scale = self._convert_bodies(node, self._worst(floats))
+            else:
+                scale = self._scale_of(node, floats)
             for tensor in node.outputs:
                 self._scales.setdefault(tensor, scale)
             if floats and self._can_convert(node, floats, scale):
@@ -80,75 +76,67 @@ class _Fp16Converter:
                 )
         self._graph.prune()
 
+    def _scale(self, x: Tensor) -> _Scale:
+        return self._scales.get(x, _Scale.ORDINARY)
+
+    def _worst(self, tensors: list[Tensor]) -> _Scale:
+        return max(map(self._scale, tensors), default=_Scale.ORDINARY)
+
     def _scale_of(self, node: Node, floats: list[Tensor]) -> _Scale:
-        kind, scales = node.op.kind, [self._scales.get(t, _Scale.ORDINARY) for t in floats]
-        if node.outputs and (weight := node.output.weight) is not None:
-            fits = weight.dtype is not DType.f32 or _fits(weight)
-            return _Scale.ORDINARY if fits else _Scale.EXTREME
-        if node.op.bodies:
-            return self._convert_bodies(
-                node, max(scales, key=lambda s: s.value, default=_Scale.ORDINARY)
-            )
-        if kind in _BOUNDING or not node.inputs or not node.outputs:
-            return _Scale.ORDINARY
-        if kind == "Range" or (kind == "Cast" and _is_wide_integer(node.inputs[0].dtype)):
-            return _Scale.INDEX
-        if kind == "ConstantOfShape" and isinstance(node.op, OnnxOp):
-            value = node.op.attributes.get("value")
-            fits = value is None or value.dtype is not DType.f32 or _fits(value)
-            return _Scale.ORDINARY if fits else _Scale.EXTREME
-        if (
-            kind == "Div"
-            and scales[1:]
-            and scales[1] is not _Scale.ORDINARY
-            and not floats[1].weight
-        ):
-            return _Scale.INDEX if _Scale.ORDINARY not in scales else _Scale.ORDINARY
-        squares = kind == "Mul" and len(set(node.inputs)) == 1
-        if kind in _GROWING or squares or _Scale.EXTREME in scales:
-            is_layer = kind in _LINEAR_LAYERS and any(map(_is_matrix, floats))
-            return _Scale.ORDINARY if is_layer else _Scale.EXTREME
-        varying = {s for t, s in zip(floats, scales, strict=True) if not _is_small_constant(t)}
+        """The range of a node's results, given its float inputs."""
+        if (own := _own_scale(node)) is not None:
+            return own
+        if node.op.kind in _LINEAR_LAYERS and (matrices := [*filter(_is_matrix, floats)]):
+            return self._worst(matrices)  # its weights were trained to give ordinary results
+        if node.op.kind == "Div" and floats and (quotient := self._quotient_scale(*floats)):
+            return quotient
+        if self._worst(floats) is _Scale.EXTREME:
+            return _Scale.EXTREME
+        varying = {self._scale(t) for t in floats if not _is_small_constant(t)}
         return _Scale.INDEX if varying == {_Scale.INDEX} else _Scale.ORDINARY
+
+    def _quotient_scale(self, *operands: Tensor) -> _Scale | None:
+        """Dividing by a computed sum or count brings a value back into range."""
+        x, divisor = operands[0], operands[-1]
+        if divisor.weight or self._scale(divisor) is _Scale.ORDINARY:
+            return None
+        return _Scale.ORDINARY if self._scale(x) is _Scale.ORDINARY else _Scale.INDEX
 
     def _convert_bodies(self, node: Node, given: _Scale) -> _Scale:
         """Convert a node's subgraphs, and return the worst range of its inputs and their outputs.
 
         A loop feeds its outputs back, so a growing op anywhere in it makes its inputs extreme.
         """
-        exact = any(tensor in self._exact for tensor in node.outputs)
         extreme = given is _Scale.EXTREME or any(
             inner.op.kind in _GROWING for body in node.op.bodies for inner in body.walk()
         )
-        scales = [given]
         for body in node.op.bodies:
             entering = _Scale.EXTREME if extreme and node.op.kind != "If" else given
             self._scales.update(dict.fromkeys(body.inputs, entering))
-            _Fp16Converter(body, self._b.opset, self._scales, exact_outputs=exact).run()
-            scales += [self._scales.get(tensor, _Scale.ORDINARY) for tensor in body.outputs]
-        return max(scales, key=lambda scale: scale.value)
+            _Fp16Converter(body, self._b.opset, self._pins, self._scales).run()
+        return max(given, *(self._worst(body.outputs) for body in node.op.bodies))
 
     def _can_convert(self, node: Node, floats: list[Tensor], scale: _Scale) -> bool:
         op = node.op
         if not isinstance(op, OnnxOp) or op.version or op.type not in _FP16_OPS:
             return False
-        data = [t for t in node.inputs[: _EXACT_FROM.get(op.type)] if t in floats]
-        is_index = [self._scales.get(t) is _Scale.INDEX for t in data]
+        data = [t for t in _data_inputs(node) if t in floats]
+        is_index = [self._scale(t) is _Scale.INDEX for t in data]
         return (
             scale is _Scale.ORDINARY
-            and self._exact.isdisjoint(node.outputs)
-            and all(self._scales.get(t) is not _Scale.EXTREME for t in data)
+            and not self._pins.holds(node, data)
+            and self._worst(data) is not _Scale.EXTREME
             and not (any if op.type in ("Mul", "Div") else all)(is_index)  # e.g. index * step
             # Runtimes match DequantizeLinear inputs to pick an integer kernel.
             and all(t.op.kind != "DequantizeLinear" for t in data)
         )
 
     def _convert(self, node: Node) -> None:
-        first_exact = _EXACT_FROM.get(node.op.kind, len(node.inputs))
+        data = len(_data_inputs(node))
         node.rewire(
             [
                 self._other_precision(t)
-                if (t.dtype is DType.f32 if i < first_exact else t in self._in_fp16)
+                if (t.dtype is DType.f32 if i < data else t in self._in_fp16)
                 else t
                 for i, t in enumerate(node.inputs)
             ]
@@ -170,37 +158,27 @@ class _Fp16Converter:
                 copy.names = x.names.copy()
             else:
                 (copy,) = self._b.emit("Cast", [source], [x.fact.with_dtype(dtype)], to=dtype)
-            self._copies[x], self._scales[copy] = copy, self._scales.get(x, _Scale.ORDINARY)
+            self._copies[x], self._scales[copy] = copy, self._scale(x)
         return self._copies[x]
 
 
-def _exact_tensors(graph: Graph, outputs: Iterable[Tensor]) -> set[Tensor]:
-    """The tensors that must stay f32, as they feed a size, an index, an angle or a scale.
-
-    The search stops at a Conv or MatMul with constant weights, which is inexact anyway.
-    """
-    stack = list(outputs)
-    for node in graph.nodes:
-        if (node.op.kind == "Cast" and node.output.dtype.is_integer) or (
-            node.op.kind == "Mul" and any(map(_is_integer_product, node.inputs))
-        ):
-            stack += node.inputs
-        elif node.op.kind in _EXACT_FROM:
-            stack += node.inputs[_EXACT_FROM[node.op.kind] :]
-        elif any(not _exact_tensors(body, ()).isdisjoint(body.inputs) for body in node.op.bodies):
-            stack += node.inputs
-    found: set[Tensor] = set()
-    while stack:
-        tensor = stack.pop()
-        is_layer = tensor.op.kind in _LINEAR_LAYERS and any(map(_is_matrix, tensor.operands))
-        if tensor not in found and tensor is not ABSENT and tensor.dtype.is_float and not is_layer:
-            found.add(tensor)
-            stack += tensor.operands
-    return found
+def _own_scale(node: Node) -> _Scale | None:
+    """The range of an op's results, where it does not depend on its inputs' ranges."""
+    op = node.op
+    if op.kind in _BOUNDING or not node.inputs or not node.outputs:
+        return _Scale.ORDINARY
+    if op.kind == "Range" or (op.kind == "Cast" and _is_wide_integer(node.inputs[0].dtype)):
+        return _Scale.INDEX
+    if op.kind == "ConstantOfShape" and isinstance(op, OnnxOp):
+        value = op.attributes.get("value")
+        return _Scale.ORDINARY if value is None or survives(value) else _Scale.EXTREME
+    is_square = op.kind == "Mul" and len(set(node.inputs)) == 1
+    return _Scale.EXTREME if op.kind in _GROWING or is_square else None
 
 
-def _is_integer_product(x: Tensor) -> bool:
-    return x.op.kind == "Cast" and x.operands[0].op.kind in ("ConvInteger", "MatMulInteger")
+def _data_inputs(node: Node) -> list[Tensor]:
+    """The inputs that have the type of the result, if they are floats."""
+    return node.inputs[:1] if node.op.kind == "Resize" else node.inputs
 
 
 def _is_wide_integer(dtype: DType) -> bool:
@@ -214,10 +192,6 @@ def _is_matrix(x: Tensor) -> bool:
 
 def _is_small_constant(x: Tensor) -> bool:
     return x.weight is not None and not _is_matrix(x)
-
-
-def _fits(weight: Weight) -> bool:
-    return fits_fp16(weight, is_bulk=weight.size > 16)
 
 
 def _as_fp16(weight: Weight) -> Weight:

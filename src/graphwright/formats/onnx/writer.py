@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import BinaryIO, Self
 
 from graphwright.errors import Unsupported, UsageError
-from graphwright.formats.exporting.lowering import Lowerer, lower
+from graphwright.formats.exporting.lowering import Lowerer, Patch, lower
 from graphwright.formats.exporting.target import Target, Written
+from graphwright.formats.exporting.workarounds import Catalogue
 from graphwright.formats.io.atomic_write import Progress, replacing_model, write_weight
 from graphwright.formats.io.protobuf import Message, header
 from graphwright.formats.onnx import peepholes
@@ -21,6 +22,7 @@ from graphwright.formats.onnx.traversal import nested_nodes
 from graphwright.formats.onnx.values import describe
 from graphwright.graph import Model, Op, Weight
 from graphwright.ops.composite import Composite
+from graphwright.passes.precision.pins import Pins
 from graphwright.rewrite import Rule
 
 DEFAULT_OPSET = 21  # for a source of another format
@@ -43,6 +45,7 @@ class OnnxTarget(Target):
     domains: Mapping[str, int] = {}  # the source's non-standard domains and versions
 
     format, writers = FORMAT, WRITERS
+    workarounds = Catalogue("graphwright.formats.onnx.workarounds")
 
     def for_model(self, model: Model) -> Self:
         if self.opset is not None and not OLDEST_CHOICE <= self.opset <= NEWEST_OPSET:
@@ -65,14 +68,14 @@ class OnnxTarget(Target):
         opset = self.opset or DEFAULT_OPSET
         return bool(self.writer_of(kind)) and WRITERS.is_available(kind, opset, self.domains)
 
-    def lower(self, model: Model) -> None:
+    def lower(self, model: Model, patch: Patch | None = None) -> None:
         builder = partial(OnnxBuilder, opset=self.opset or DEFAULT_OPSET, domains=self.domains)
-        lower(model.graph, FORMAT, self._writer, builder)
+        lower(model.graph, FORMAT, self._writer, builder, patch)
 
-    def reduce_precision(self, model: Model) -> None:
+    def reduce_precision(self, model: Model, pins: Pins) -> None:
         from graphwright.formats.onnx.fp16 import compute_in_fp16
 
-        compute_in_fp16(model.graph, self.opset or DEFAULT_OPSET)
+        compute_in_fp16(model.graph, self.opset or DEFAULT_OPSET, pins)
 
     def write(self, model: Model, path: Path, progress: Progress | None = None) -> Written:
         opset = self.opset or DEFAULT_OPSET
