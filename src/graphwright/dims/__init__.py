@@ -25,7 +25,7 @@ from graphwright.dims.bounds import (
     less,
     lowest,
 )
-from graphwright.dims.expr import Dim, Expr, Symbol, symbols_of
+from graphwright.dims.expr import Dim, Expr, Symbol, symbols_of, total
 from graphwright.dims.requirements import Relation, Requirement
 from graphwright.dims.symbols import SymbolTable
 
@@ -53,4 +53,5 @@ __all__ = [
     "nonzero_or",
     "substitute",
     "symbols_of",
+    "total",
 ]

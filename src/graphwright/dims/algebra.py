@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 from math import gcd, isinf, prod
+from operator import mul
 
 from graphwright.dims.bounds import at_most, highest, less, lowest
 from graphwright.dims.expr import (
@@ -21,7 +22,10 @@ from graphwright.dims.expr import (
     from_terms,
     sort_key,
     terms_of,
+    total,
 )
+
+_QUOTIENT_LIMIT = 256  # terms; long division can otherwise take exponential time
 
 _cached = lru_cache(maxsize=1 << 12)
 
@@ -103,7 +107,9 @@ def exact_quotient(a: Dim, b: Dim) -> Dim | None:
         return None
     lead, lead_factor = terms_of(b)[-1]
     quotient: Dim = 0
-    while a != 0:
+    for _ in range(_QUOTIENT_LIMIT):
+        if a == 0:
+            return quotient
         monomial, factor = terms_of(a)[-1]
         left = list(monomial)
         for atom in lead:
@@ -114,7 +120,7 @@ def exact_quotient(a: Dim, b: Dim) -> Dim | None:
             return None
         step = from_terms({tuple(left): factor // lead_factor})
         quotient, a = quotient + step, a - step * b
-    return quotient
+    return None
 
 
 def substitute(dim: Dim, values: Mapping[Symbol, Dim]) -> Dim:
@@ -127,10 +133,7 @@ def substitute(dim: Dim, values: Mapping[Symbol, Dim]) -> Dim:
             return values.get(atom, atom.dim)
         return _FUNCTIONS[atom.function](*(substitute(arg, values) for arg in atom.args))
 
-    total: Dim = 0
-    for monomial, factor in dim.terms:
-        total += prod(map(value_of, monomial), start=factor)
-    return total
+    return total(prod(map(value_of, monomial), start=factor) for monomial, factor in dim.terms)
 
 
 def _divide_by_constant(a: Expr, b: int) -> Dim:
@@ -195,4 +198,5 @@ _FUNCTIONS: dict[Function, Callable[..., Dim]] = {
     "max": maximum,
     "broadcast": broadcast,
     "nonzero_or": nonzero_or,
+    "product": mul,
 }

@@ -142,10 +142,14 @@ def _interval(dim: Dim) -> Interval:
     for monomial, factor in dim.terms:
         term: Interval = (factor, factor)
         for atom in monomial:
-            corners = [a * b if a and b else 0 for a in term for b in _atom_interval(atom)]
-            term = min(corners), max(corners)
+            term = _product_interval(term, _atom_interval(atom))
         low, high = low + term[0], high + term[1]
     return low, high
+
+
+def _product_interval(first: Interval, second: Interval) -> Interval:
+    corners = [a * b if a and b else 0 for a in first for b in second]
+    return min(corners), max(corners)
 
 
 def _atom_interval(atom: Atom) -> Interval:
@@ -157,6 +161,8 @@ def _atom_interval(atom: Atom) -> Interval:
             return min(lows), min(highs)
         case "max":
             return max(lows), max(highs)
+        case "product":
+            return _product_interval((lows[0], highs[0]), (lows[1], highs[1]))
         case "broadcast":
             return max(0, min(lows)), max(highs)
         case "nonzero_or":

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import count
 from math import inf
 from typing import Any, Literal, TypeAlias
@@ -10,9 +10,10 @@ from weakref import WeakValueDictionary
 
 Dim: TypeAlias = "int | Expr"
 Bound: TypeAlias = float  # an int, or an infinity
-Function: TypeAlias = Literal["floordiv", "mod", "min", "max", "broadcast", "nonzero_or"]
+Function: TypeAlias = Literal["floordiv", "mod", "min", "max", "broadcast", "nonzero_or", "product"]
 
 _serials = count(1)
+_EXPANSION_LIMIT = 1024  # in complexity; a product that would be larger stays a call
 
 
 class Symbol:
@@ -80,6 +81,8 @@ class Call:
                 return f"({first} // {second})"
             case "mod":
                 return f"({first} % {second})"
+            case "product":
+                return f"({first} * {second})"
             case "broadcast":
                 return f"(max({listed}) * min({listed}, 1))"
             case "nonzero_or":
@@ -140,12 +143,20 @@ class Expr:
     def __mul__(self, other: Dim) -> Dim:
         if other == 1:
             return self
+        if isinstance(other, Expr) and self._is_too_large_times(other):
+            return from_call("product", *sorted((self, other), key=sort_key))
         product: dict[Monomial, int] = {}
         for right, right_factor in terms_of(other):
             for left, left_factor in self.terms:
                 monomial = tuple(sorted(left + right, key=_atom_key)) if right else left
                 product[monomial] = product.get(monomial, 0) + left_factor * right_factor
         return from_terms(product)
+
+    def _is_too_large_times(self, other: Expr) -> bool:
+        """Whether expanding the product would repeat terms into a huge formula."""
+        ours, theirs = len(self.terms), len(other.terms)
+        expanded = self.complexity * theirs + other.complexity * ours
+        return ours * theirs > 1 and expanded > _EXPANSION_LIMIT
 
     __radd__ = __add__
     __rmul__ = __mul__
@@ -193,6 +204,15 @@ def from_terms(factors: Mapping[Monomial, int]) -> Dim:
     if expr is None:
         expr = _expressions[key] = Expr(key)
     return expr
+
+
+def total(dims: Iterable[Dim]) -> Dim:
+    """The sum of the dims. Adding them one by one would take quadratic time."""
+    factors: dict[Monomial, int] = {}
+    for dim in dims:
+        for monomial, factor in terms_of(dim):
+            factors[monomial] = factors.get(monomial, 0) + factor
+    return from_terms(factors)
 
 
 def from_atom(atom: Atom) -> Dim:

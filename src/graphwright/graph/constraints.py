@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable
 
 from graphwright import dims
@@ -24,6 +25,7 @@ class ConstraintSolver:
     def __init__(self, model: Model) -> None:
         self._model = model
         self._pending: dict[Symbol, Dim] = {}  # substitutions that are not yet applied
+        self._users: defaultdict[Symbol, set[Symbol]] = defaultdict(set)  # of each, in those
         self._found_positive = False  # a dim was proved positive since the last propagation
         self._work = 0
 
@@ -53,9 +55,16 @@ class ConstraintSolver:
                 if not substitutions and (requirement.relation, requirement.right) == (">=", 1):
                     self._note_positive(requirement.left)
                 for symbol, dim in substitutions.items():
-                    substitution = {symbol: dim}
-                    known = {s: dims.substitute(d, substitution) for s, d in self._pending.items()}
-                    self._pending = known | substitution
+                    self._add_substitution(symbol, dim)
+
+    def _add_substitution(self, symbol: Symbol, dim: Dim) -> None:
+        """Record it, and apply it to the pending substitutions that use the symbol."""
+        self._pending[symbol] = dim
+        changed = self._users.pop(symbol, set())
+        for user in changed:
+            self._pending[user] = dims.substitute(self._pending[user], {symbol: dim})
+        for used in dims.symbols_of(dim):
+            self._users[used] |= {symbol, *changed}
 
     def _note_positive(self, dim: Dim) -> None:
         symbols, used = self._model.graph.symbols, dims.symbols_of(dim)
@@ -65,6 +74,7 @@ class ConstraintSolver:
 
     def _apply(self) -> None:
         graph, pending, self._pending = self._model.graph, self._pending, {}
+        self._users.clear()
         stale = list(graph.nodes) if self._found_positive else []
         self._found_positive = False
         for tensor in graph.inputs:

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from copy import copy
 from typing import Any, TypeAlias
 
-from graphwright.dims import Requirement
+from graphwright.dims import Requirement, Symbol
 from graphwright.errors import unknown_name
 from graphwright.graph.op import Constant, Parameter, Result
 from graphwright.graph.source_files import SourceFiles
@@ -30,6 +30,8 @@ class Model:
         self.format: str | None = None  # the name of the format that it was read from
         self.format_options: Mapping[str, Any] = {}  # the options that it was read with
         self.layouts: Mapping[str, Layout] = {}  # of the inputs and outputs that were given one
+        self.claimed_dims: frozenset[str] = frozenset()  # dim names from the file, not the user
+        self.separated_dims: Mapping[int, Symbol] = {}  # see passes/shared_dims.py
         self.requirements: dict[
             Requirement, Origin | None
         ] = {}  # constraint -> first node to need it

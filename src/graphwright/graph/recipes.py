@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from math import ceil
 
 import numpy as np
 
@@ -14,8 +15,6 @@ from graphwright.graph.weights import BLOCK_BYTES, Array, Weight
 class Recipe(Weight):
     """A lazy weight, computed in whole rows of its first axis. `key` identifies the computation."""
 
-    band_bytes = BLOCK_BYTES
-
     def __init__(
         self, dtype: DType, shape: tuple[int, ...], key: Hashable, sources: Sequence[Weight]
     ) -> None:
@@ -23,6 +22,7 @@ class Recipe(Weight):
         self._key, self._sources = key, tuple(sources)
         self._row = self.size // shape[0]
         self.cost = 1 + sum(source.cost for source in sources)
+        self.work += sum(source.work for source in sources)
 
     @abstractmethod
     def _rows(self, start: int, stop: int) -> Array: ...
@@ -56,6 +56,11 @@ class Mapped(Recipe):
         aligned = [s.reshaped(((1,) * rank + s.shape)[-rank:]) for s in sources]
         super().__init__(dtype, shape[ones:], key, aligned)
         self.shape, self._function = shape, function
+        # A smaller band would compute a source's band again for each block.
+        for source in sources:
+            if source.band_bytes > BLOCK_BYTES and source.size:
+                share = min(1, source.band_bytes / source.nbytes)
+                self.band_bytes = max(self.band_bytes, ceil(share * self.nbytes) + BLOCK_BYTES)
 
     def _rows(self, start: int, stop: int) -> Array:
         parts = (s.array() if s.shape[0] == 1 else _rows_of(s, start, stop) for s in self._sources)
@@ -68,6 +73,8 @@ class Transposed(Recipe):
     def __init__(self, source: Weight, perm: tuple[int, ...]) -> None:
         super().__init__(source.dtype, tuple(source.shape[axis] for axis in perm), perm, [source])
         self._perm = perm
+        self.band_bytes = max(self.band_bytes, source.band_bytes)
+        self.work += source.work * (self.nbytes // self.band_bytes) * (perm[0] != 0)
 
     def _rows(self, start: int, stop: int) -> Array:
         (source,), axis = self._sources, self._perm[0]
@@ -75,7 +82,7 @@ class Transposed(Recipe):
             return _rows_of(source, start, stop).transpose(self._perm)
         band = np.empty((stop - start, *self.shape[1:]), self.dtype.numpy)
         in_source_order = band.transpose(np.argsort(self._perm))
-        step = max(1, BLOCK_BYTES * source.shape[0] // source.nbytes)
+        step = max(1, source.band_bytes * source.shape[0] // source.nbytes)
         for row in range(0, source.shape[0], step):
             rows = _rows_of(source, row, min(row + step, source.shape[0]))
             in_source_order[row : row + step] = rows[(slice(None),) * axis + (slice(start, stop),)]

@@ -24,10 +24,12 @@ class Weight(ABC):
     """The value of a constant. Weights are equal if their type, shape and bits are."""
 
     cost = 0  # the number of recipes evaluated to read an element
+    band_bytes = BLOCK_BYTES  # it is cheapest to read this much at a time
 
     def __init__(self, dtype: DType, shape: tuple[int, ...]) -> None:
         self.dtype, self.shape = dtype, shape
         self.size = prod(shape)
+        self.work: float = self.size  # the element operations that reading all of it takes
 
     @property
     def nbytes(self) -> int:
@@ -130,7 +132,7 @@ class _Reshaped(Weight):
     def __init__(self, source: Weight, shape: tuple[int, ...]) -> None:
         super().__init__(source.dtype, shape)
         self._source = source
-        self.cost = source.cost
+        self.cost, self.work, self.band_bytes = source.cost, source.work, source.band_bytes
 
     def elements(self, start: int, stop: int) -> Array:
         return self._source.elements(start, stop)

@@ -7,13 +7,15 @@ from math import prod
 
 import numpy as np
 
+from graphwright.dims import highest
 from graphwright.errors import Unsupported
-from graphwright.graph import Array, Constant, Effect, Fact, Op, Tensor, Weight
+from graphwright.graph import Array, Constant, Effect, Fact, Node, Op, Tensor, Weight
 from graphwright.graph.execution import apply
 from graphwright.graph.recipes import Computed, Mapped, Transposed
 from graphwright.graph.weights import ArrayWeight
 from graphwright.ops.elementwise import Elementwise
 from graphwright.ops.shape import Reshaping, Transpose
+from graphwright.passes.fold_budget import current_budget, work_of
 from graphwright.rewrite import Replacement, Rewriter, rule
 
 GROWTH_LIMIT = 4 << 20  # bytes; a fold may produce this much, or the size of its inputs
@@ -36,7 +38,7 @@ def fold_constants(b: Rewriter, op: Op, *inputs: Tensor | None) -> Replacement:
             return None
     if op.decompresses(*(tensor and tensor.fact for tensor in inputs)):
         return None
-    weights = _folded(op, [tensor.weight if tensor else None for tensor in inputs], facts)
+    weights = _folded(b.root)
     return None if weights is None else [b.constant(weight) for weight in weights]
 
 
@@ -44,32 +46,63 @@ def _is_empty(fact: Fact) -> bool:
     return 0 in (fact.shape or ()) and fact.dtype.is_real and fact.static_shape is not None
 
 
-def _folded(op: Op, inputs: Sequence[Weight | None], facts: list[Fact]) -> list[Weight] | None:
+def _folded(node: Node) -> list[Weight] | None:
+    """The values of a node whose inputs are constants, unless they would cost too much."""
+    op, facts = node.op, [tensor.fact for tensor in node.outputs]
     if any(fact.shape is None or not fact.dtype.bits for fact in facts):
         return None
+    inputs = [tensor and tensor.weight for tensor in node.arguments]
     sources = [weight for weight in inputs if weight is not None]
-    allowed = max(GROWTH_LIMIT, sum({id(weight): weight.nbytes for weight in sources}.values()))
-    if not isinstance(op, Elementwise | Transpose):
-        allowed = min(allowed, WHOLE_LIMIT)
     shapes = [shape for fact in facts if (shape := fact.static_shape) is not None]
-    if len(shapes) == len(facts):
-        if isinstance(op, Reshaping):
-            return [sources[0].reshaped(shapes[0])]
-        sizes = [prod(s) * fact.dtype.bits // 8 for s, fact in zip(shapes, facts, strict=True)]
-        if sum(sizes) > allowed:
-            return None
-        cheap = sum(weight.cost for weight in sources) < _RECIPE_COST_LIMIT
-        if min(sizes) > _EAGER_LIMIT and cheap and len(sources) == len(inputs):
-            return [_recipe(op, sources, fact, index) for index, fact in enumerate(facts)]
-    elif not all(weight.nbytes <= _EAGER_LIMIT for weight in sources):
+    if len(shapes) < len(facts):
+        return _folded_with_unknown_sizes(node, inputs)
+    if isinstance(op, Reshaping):
+        return [sources[0].reshaped(shapes[0])]
+    sizes = [prod(s) * fact.dtype.bits // 8 for s, fact in zip(shapes, facts, strict=True)]
+    work = _own_work(node)
+    if sum(sizes) > _size_limit(node):
         return None
+    is_shallow = sum(weight.cost for weight in sources) < _RECIPE_COST_LIMIT
+    if min(sizes) > _EAGER_LIMIT and is_shallow and len(sources) == len(inputs):
+        recipes = [_recipe(op, sources, fact, index) for index, fact in enumerate(facts)]
+        for recipe in recipes:
+            recipe.work += work
+        return recipes if _afford(node, sum(sizes), sum(r.work for r in recipes)) else None
+    work += sum(weight.work for weight in sources)
+    return _evaluated(op, inputs) if _afford(node, sum(sizes), work) else None
+
+
+def _folded_with_unknown_sizes(node: Node, inputs: Sequence[Weight | None]) -> list[Weight] | None:
+    """For an op such as NonZero. It is evaluated if its inputs and its bound are both small."""
+    bound = sum(highest(x.fact.size) * x.dtype.bits / 8 for x in node.outputs)
+    if any(weight and weight.nbytes > _EAGER_LIMIT for weight in inputs) or bound > GROWTH_LIMIT:
+        return None
+    weights = _evaluated(node.op, inputs) if _afford(node, 0, _own_work(node)) else None
+    return weights if weights and _afford(node, sum(w.nbytes for w in weights), 0) else None
+
+
+def _size_limit(node: Node) -> int:
+    limit = max(GROWTH_LIMIT, sum(x.weight.nbytes for x in set(node.inputs) if x.weight))
+    return limit if isinstance(node.op, Elementwise | Transpose) else min(limit, WHOLE_LIMIT)
+
+
+def _own_work(node: Node) -> float:
+    inputs = [tensor and tensor.fact for tensor in node.arguments]
+    return work_of(node.op, inputs, [tensor.fact for tensor in node.outputs])
+
+
+def _afford(node: Node, size: int, work: float) -> bool:
+    """Charge the budget. The bytes of an input that only this node reads are freed."""
+    freed = sum(x.weight.nbytes for x in set(node.inputs) if x.weight and x.has_one_consumer)
+    return current_budget().spend(size - freed, work)
+
+
+def _evaluated(op: Op, inputs: Sequence[Weight | None]) -> list[Weight] | None:
     try:
         with np.errstate(all="ignore"):
             arrays = apply(op, [weight and weight.array() for weight in inputs])
     except (Unsupported, ArithmeticError, IndexError, MemoryError, ValueError):
-        return None  # not an error: the node may be in a branch that never runs
-    if sum(array.nbytes for array in arrays) > allowed:
-        return None
+        return None  # the node may be in a branch that never runs
     return [ArrayWeight(array) for array in arrays]
 
 

@@ -7,6 +7,7 @@ from itertools import islice
 from graphwright.dims import Dim, Symbol, SymbolTable, symbols_of
 from graphwright.errors import GraphwrightError
 from graphwright.graph import ABSENT, Constant, Fact, Graph, Op, Parameter, Result, Tensor
+from graphwright.ops.activations import PRelu
 from graphwright.ops.builder import Builder
 from graphwright.ops.elementwise import Elementwise
 from graphwright.ops.matmul import Gemm, MatMul
@@ -20,7 +21,7 @@ def may_fold_static_dims(graph: Graph) -> bool:
 
 
 def _ignores_sizes(op: Op) -> bool:
-    return isinstance(op, Parameter | Result | Constant | Elementwise | MatMul | Gemm)
+    return isinstance(op, Parameter | Result | Constant | Elementwise | PRelu | MatMul | Gemm)
 
 
 def _free_dims(graph: Graph) -> set[Symbol]:

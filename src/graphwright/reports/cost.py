@@ -20,6 +20,7 @@ from graphwright.ops.matmul import Gemm, MatMul
 from graphwright.ops.onnx.qlinear import IntegerProduct
 from graphwright.ops.opaque import Opaque
 from graphwright.ops.recurrent import BatchFirst, Recurrent
+from graphwright.ops.sampling import DeformConv
 
 
 class Cost:
@@ -53,7 +54,7 @@ class Cost:
                 return node.output.fact.size * left[-2 if transposed and len(left) > 1 else -1]
             case ConvTranspose():
                 return inputs[0].fact.size * element_count(inputs[1].dims[1:])
-            case Convolution():
+            case Convolution() | DeformConv():
                 return node.output.fact.size * element_count(inputs[1].dims[1:])
             case IntegerProduct() as op:  # its decomposition would count several products
                 return node.output.fact.size * op.depth(inputs[1])

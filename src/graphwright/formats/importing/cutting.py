@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, MutableMapping, Sequence
+from collections.abc import Callable, Collection, Mapping, MutableMapping, Sequence
 from functools import partial
 from typing import Generic, TypeAlias, TypeVar
 
@@ -15,7 +15,9 @@ from graphwright.errors import (
     UsageError,
 )
 from graphwright.formats.importing.inputs import (
+    ModelInput,
     add_input,
+    dim_labels,
     in_order,
     settle_inputs,
     spec_of,
@@ -42,7 +44,9 @@ def build_model(source_graph: SourceGraph[P], request: Request, convert: Convert
         source_graph, request = resolve(source_graph, request)
     cut = _Cut(source_graph, request, convert)
     model = cut.build()
-    return cut.reshapeable(model) if request.reshapeable else model
+    model = cut.reshapeable(model) if request.reshapeable else model
+    model.claimed_dims = dim_labels(source_graph.inputs) - dim_labels(request.inputs)
+    return model
 
 
 class _Cut(Generic[P]):
@@ -70,6 +74,17 @@ class _Cut(Generic[P]):
                 raise UsageError(f"no output depends on {min(unused)!r}, so it cannot be an input")
             inputs = {k: x for k, x in inputs.items() if k in read or x.spec.name in listed}
         self._inputs = in_order(inputs, listed)
+        if any(entry.spec.shape is None for entry in inputs.values()):
+            from graphwright.formats.importing.input_ranks import with_inferred_ranks
+
+            self._inputs = with_inferred_ranks(self._inputs, self._nodes, self._try_import)
+
+    def _try_import(self, inputs: Mapping[str, ModelInput], nodes: Sequence[SourceNode[P]]) -> None:
+        b = Builder()
+        scope: Scope = {key: add_input(b, entry, ()) for key, entry in inputs.items()}
+        for node in nodes:
+            for name, tensor in import_node(b, node, scope, self._convert).items():
+                scope.setdefault(name, tensor)
 
     def build(self, loose: Collection[_Axis] = (), convert: Convert[P] | None = None) -> Model:
         b = Builder()

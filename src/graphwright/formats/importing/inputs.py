@@ -58,6 +58,11 @@ def spec_of(name: str, fact: Fact) -> InputSpec:
     return InputSpec(name, fact.dtype, shape, item=item)
 
 
+def dim_labels(specs: Iterable[InputSpec]) -> frozenset[str]:
+    sizes = (dim for spec in specs for dim in spec.shape or ())
+    return frozenset(dim.label for dim in sizes if isinstance(dim, DynamicDim) and dim.label)
+
+
 def settle_inputs(
     source_graph: SourceGraph[P], request: Request, inner_spec: Callable[[InputSpec], InputSpec]
 ) -> dict[str, ModelInput]:
