@@ -9,6 +9,7 @@ from graphwright.graph.weights import ArrayWeight
 from graphwright.ops.activations import Relu, Tanh
 from graphwright.ops.elementwise import Abs
 from graphwright.rewrite import rewrite, rule
+from tests.checking import unchecked
 from tests.support.models import floats, ints, onnx_model
 from tests.support.rules import built
 
@@ -60,7 +61,7 @@ def test_rules_that_undo_each_other_are_named():
     def back_again(b, op, x):
         return b(Tanh(), x)
 
-    with pytest.raises(graphwright.GraphwrightError, match="back-again, there"):
+    with unchecked(), pytest.raises(graphwright.GraphwrightError, match="back-again, there"):
         rewrite(built(lambda b, x: b(Tanh(), x), [3]).graph, [there, back_again])
 
 

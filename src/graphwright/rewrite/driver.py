@@ -10,6 +10,7 @@ from graphwright.graph import ABSENT, Effect, Fact, Graph, Node, Op, Tensor
 from graphwright.graph.propagation import refresh
 from graphwright.ops.composite import as_tensors
 from graphwright.ops.opaque import Opaque
+from graphwright.rewrite.observers import OBSERVERS
 from graphwright.rewrite.rules import Rewriter, Rule
 
 Trace = Counter[str]  # how often each rule fired
@@ -77,11 +78,13 @@ class _Worklist:
             return
         b = self._builder
         b.root, b.origin = node, node.origin
-        op, arguments = node.op, node.arguments
+        op, inputs, arguments = node.op, node.inputs, node.arguments
         for rule in self._rules[type(op)]:
             outputs = rule.function(b, op, *arguments)
             if outputs is not None:
                 self._count(rule)
+                for observer in OBSERVERS:
+                    observer.rule_fired(rule.name, node, op, inputs, as_tensors(outputs))
                 self._commit(node, as_tensors(outputs))
                 return
             if b.created:
@@ -106,8 +109,7 @@ class _Worklist:
         op = node.op
         if op.effect is not Effect.PURE:
             return False
-        commutes = getattr(op, "commutative", False)
-        key = op, (frozenset if commutes else tuple)(node.inputs)
+        key = op, (frozenset if op.commutative else tuple)(node.inputs)
         duplicate = self._seen.get(key)
         if duplicate is None or duplicate is node or duplicate.graph is None:
             self._seen[key] = node

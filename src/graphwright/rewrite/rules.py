@@ -57,24 +57,22 @@ class Rule:
         self.group = group or self.name
 
     def is_for(self, kind: type[Op]) -> bool:
-        hashable: type = kind  # mypy takes the instances' `__hash__` for the class's
-        return not _classes_and_names(hashable).isdisjoint(self.roots)
+        return not _with_names(kind.counts_as).isdisjoint(self.roots)
 
     def __repr__(self) -> str:
         return f"<rule {self.name}>"
 
 
 @cache
-def _classes_and_names(kind: type) -> frozenset[type | str]:
-    """An op's class and its bases, plus the names of those that are built-in ops."""
-    ours = (base.__name__ for base in kind.__mro__ if base.__module__.startswith(_OPS))
-    return frozenset([*kind.__mro__, *ours])
+def _with_names(kinds: frozenset[type]) -> frozenset[type | str]:
+    """The classes, plus the names of those that are built-in ops."""
+    return kinds | {kind.__name__ for kind in kinds if kind.__module__.startswith(_OPS)}
 
 
 def rule(
     *roots: type[Op] | str, makes: type[Op] | None = None
 ) -> Callable[[Callable[..., Replacement]], Rule]:
-    """Make a rule, which is tried on each node whose op is one of `roots` or a subclass."""
+    """Make a rule, which is tried on each node whose op is one of `roots`, or conforms to one."""
     return lambda function: Rule(roots, function, makes)
 
 
