@@ -154,7 +154,9 @@ def test_a_model_that_mixes_rows_is_refused_by_the_nodes_name(tmp_path, mixing, 
         graphwright.convert(model, tmp_path / "out.xml", batch="n", batch_axis=0)
 
 
-def test_the_evaluator_catches_rows_that_the_source_treats_differently(tmp_path):
+def test_rows_that_the_source_treats_differently_are_refused(tmp_path):
     text = "(float[2,3] x) => (float[2,3] y) { [culprit] z = Add(x, by_row)\ny = Tanh(z) }"
-    with pytest.raises(graphwright.GraphwrightError, match=r"'culprit'.*one by one"):
+    with pytest.raises(
+        graphwright.GraphwrightError, match=r"'culprit'.*rows of the batch differently"
+    ):
         graphwright.load(onnx_model(text, by_row=floats(2, 3)), batch=4, batch_axis=0)

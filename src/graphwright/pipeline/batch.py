@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from functools import partial
+from contextlib import suppress
 from math import inf
+from typing import TypeAlias
 
-from graphwright.dims import Expr
+from graphwright.dims import Dim, Expr
 from graphwright.errors import GraphwrightError, UsageError
 from graphwright.formats.importing import option_syntax
 from graphwright.formats.importing.inputs import spec_of
@@ -15,56 +16,79 @@ from graphwright.graph import Graph, Model
 from graphwright.passes import preprocess
 from graphwright.passes.rebatch import Repair
 from graphwright.pipeline.options import LoadOptions
-from graphwright.pipeline.port_options import Layouts, about_port, parsed_layouts
+from graphwright.pipeline.port_options import Layouts, about_port, parsed_layouts, state_pairs
+
+Axes: TypeAlias = dict[str, list[int]]  # by input name
 
 
 def with_batch(model: Model, options: LoadOptions, read: Callable[[Request], Model]) -> Model:
-    layouts = parsed_layouts(model.graph, options)
+    """The model with the new batch size, repaired if any input has the old one hard-coded."""
     request, batch = options.request, option_syntax.parse_dim(str(options.batch))
     if batch == 0:
         raise UsageError("the batch must be above 0")
-    axes = batch_axes(model.graph, options.batch_axis, layouts)
-    shapes = {p.name: spec_of(p.name, p.declared).shape or () for p in model.graph.parameters}
-    old = [shapes[name][axis] for name, axis in axes.items()]
-    labels = {dim.label for dim in old if isinstance(dim, DynamicDim)} - {None}
     if batch == DynamicDim():
         batch = DynamicDim("batch")  # one symbol for all inputs
+    axes = batch_axes(model.graph, options.batch_axis, parsed_layouts(model.graph, options))
+    shapes = {p.name: spec_of(p.name, p.declared).shape or () for p in model.graph.parameters}
 
-    def is_batch(name: str, axis: int, dim: DimSpec) -> bool:
-        return axes.get(name) == axis or (isinstance(dim, DynamicDim) and dim.label in labels)
-
-    def read_with(size: DimSpec) -> Model:
+    def read_with(size: DimSpec, *, reshapeable: bool = request.reshapeable) -> Model:
         resized = {
-            name: tuple(size if is_batch(name, *pair) else pair[1] for pair in enumerate(shape))
+            name: tuple(size if a in axes.get(name, ()) else dim for a, dim in enumerate(shape))
             for name, shape in shapes.items()
         }
-        return read(request.replace(resized=resized))
+        return read(request.replace(resized=resized, reshapeable=reshapeable))
 
-    static = partial(read, request.replace(reshapeable=False)) if request.reshapeable else None
-    return _resized(model, axes, batch, read_with, static)
+    # With --reshapeable, `model` has symbols for its static dims.
+    source = read(request.replace(reshapeable=False)) if request.reshapeable else model
+    sizes = _batch_sizes(source.graph, axes)
+    baked = _baked_size(sizes)
+    if baked is None or baked == batch:
+        return read_with(batch)  # the source itself says what such a batch gives
+    if set(sizes.values()) != {baked}:
+        source = read_with(baked, reshapeable=False)
+    fed_back = {y: x for x, y in state_pairs(source.graph, options.state).items()}
+    repair = Repair(source, _one_axis_each(axes), baked, fed_back)
+    if request.reshapeable:
+        with suppress(GraphwrightError):  # it cannot be read with another batch
+            if repair.agrees_with(read_with(DynamicDim("batch", 1), reshapeable=False)):
+                model = read_with(batch)
+                model.notes += repair.notes
+                return model
+        source.notes.append(
+            "only the batch can be reshaped, since the model had its size hard-coded"
+        )
+    model = repair.model(_as_dim(batch, source.graph))
+    model.notes = source.notes + repair.notes
+    return model
 
 
-def batch_axes(graph: Graph, axis: int | None, layouts: Layouts) -> dict[str, int]:
-    """The batch axis of each batched input: from its layout, else `axis`, else axis 0."""
-    axes, firsts = {}, {}
-    for parameter in graph.parameters:
-        name, fact = parameter.name, parameter.declared
+def batch_axes(graph: Graph, axis: int | None, layouts: Layouts) -> Axes:
+    """Where each input has the batch: by its layout, else at `axis`, else first; and by name."""
+    facts = {p.name: p.declared for p in graph.parameters if not p.declared.items}
+    given, firsts = {}, {}
+    for name, fact in facts.items():
         with about_port("input", name):
-            if fact.items or not fact.rank:
+            if not fact.rank:
                 continue
-            if name in layouts:
-                labels = preprocess.axis_labels(layouts[name][0], fact.rank)
-                if "n" in labels:
-                    axes[name] = labels.index("n")
-            elif axis is None:
-                firsts[name] = fact.dims[0]
-            elif -fact.rank <= axis < fact.rank:
-                axes[name] = axis % fact.rank
+            layout = layouts[name][0] if name in layouts else ("...",)
+            labels = preprocess.axis_labels(layout, fact.rank)
+        if "n" in labels:
+            given[name] = labels.index("n")
+        elif axis is None and labels[0].startswith("?"):
+            firsts[name] = fact.dims[0]
+        elif axis is not None and -fact.rank <= axis < fact.rank and labels[axis].startswith("?"):
+            given[name] = axis % fact.rank
+    given |= {name: 0 for name, dim in firsts.items() if isinstance(dim, Expr)}
+    symbols = {dim for name, a in given.items() if isinstance(dim := facts[name].dims[a], Expr)}
+    axes = {
+        name: [a for a, dim in enumerate(fact.dims) if dim in symbols or a == given.get(name)]
+        for name, fact in facts.items()
+    }
     # A static first dim above 1 counts as the batch only if no input has a better candidate.
-    likely = [name for name, dim in firsts.items() if isinstance(dim, Expr) or dim <= 1]
-    if not likely and not axes and len(set(firsts.values())) == 1:
+    likely = [name for name, dim in firsts.items() if dim in (0, 1)]
+    if not likely and not given and len(set(firsts.values())) == 1:
         likely = list(firsts)
-    axes |= dict.fromkeys(likely, 0)
+    axes = {name: [0] for name in likely} | {name: found for name, found in axes.items() if found}
     if not axes:
         raise UsageError(
             "no input has a clear batch axis", "Give the axis with --batch-axis or --layout."
@@ -72,49 +96,34 @@ def batch_axes(graph: Graph, axis: int | None, layouts: Layouts) -> dict[str, in
     return axes
 
 
-def _resized(
-    model: Model,
-    axes: Mapping[str, int],
-    batch: DimSpec,
-    read_with: Callable[[DimSpec], Model],
-    read_static: Callable[[], Model] | None = None,
-) -> Model:
-    """The model with the new batch size, repaired if the old one is hard-coded.
+def _batch_sizes(graph: Graph, axes: Axes) -> dict[str, Dim]:
+    inputs = zip(graph.parameters, graph.inputs, strict=True)
+    return {p.name: x.dims[axes[p.name][0]] for p, x in inputs if p.name in axes}
 
-    `read_with` reads the source again with only its inputs' batch changed. `read_static` is given
-    with `--reshapeable`, where `model` treats static dims as symbols; it reads them as numbers.
-    """
-    source = read_static() if read_static else model
-    inputs = {p.name: x for p, x in zip(source.graph.parameters, source.graph.inputs, strict=True)}
-    sizes = {name: inputs[name].dims[axis] for name, axis in axes.items()}
-    if any(isinstance(size, Expr) for size in sizes.values()):
-        return read_with(batch)  # the source's batch is already dynamic
-    baked = {size for size in sizes.values() if isinstance(size, int)}
-    if baked in ({0}, {batch}):  # old exporters wrote 0 for "any"
-        return read_with(batch)
-    if len(baked) > 1:
-        listed = ", ".join(f"{size} in {name!r}" for name, size in sizes.items())
+
+def _baked_size(sizes: Mapping[str, Dim]) -> int | None:
+    """The static batch, if any input has one. Old exporters wrote 0 for "any"."""
+    static = {name: size for name, size in sizes.items() if isinstance(size, int) and size}
+    if len(set(static.values())) > 1:
+        listed = ", ".join(f"{size} in {name!r}" for name, size in static.items())
         raise UsageError(
             f"the inputs' batches differ: {listed}", "Give each input's batch axis with --layout."
         )
-    repair = Repair(source, axes, baked.pop())
-    if read_static:
-        try:
-            if repair.agrees_with(read_with(DynamicDim("batch"))):
-                return read_with(batch)
-        except GraphwrightError:
-            pass  # the batch size is hard-coded, so use the repaired model
-        source.notes.append(
-            "only the batch can be reshaped, since the model had its size hard-coded"
-        )
-    return _repaired_model(repair, source, batch)
+    return next(iter(static.values()), None)
 
 
-def _repaired_model(repair: Repair, source: Model, batch: DimSpec) -> Model:
+def _one_axis_each(axes: Axes) -> dict[str, int]:
+    for name, found in axes.items():
+        if len(found) > 1:
+            raise UsageError(
+                f"{name!r} has the batch on several axes, so it has no separate rows",
+                "Set the inputs' shapes with --input instead.",
+            )
+    return {name: axis for name, (axis,) in axes.items()}
+
+
+def _as_dim(batch: DimSpec, graph: Graph) -> Dim:
     if isinstance(batch, int):
-        model = repair.model(batch)
-    else:
-        high = inf if batch.high is None else batch.high
-        model = repair.model(source.graph.symbols.named(batch.label or "batch", batch.low, high))
-    model.notes = source.notes
-    return model
+        return batch
+    high = inf if batch.high is None else batch.high
+    return graph.symbols.named(batch.label or "batch", batch.low, high)

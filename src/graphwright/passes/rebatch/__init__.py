@@ -1,6 +1,7 @@
 """Changing the batch size of a model whose constants hard-code it.
 
 In this package a "row" is one sample of the batch, and `baked` is the hard-coded batch size.
+`follow` rebuilds the graph, `proof` shows that no op mixes rows, and `check` confirms it.
 """
 
 from __future__ import annotations
@@ -8,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from graphwright import dims
-from graphwright.dims import Dim
+from graphwright.dims import Dim, Expr
 from graphwright.errors import GraphwrightError, Unsupported
 from graphwright.graph import Fact, Graph, Model, Parameter
 from graphwright.graph.inference import completed
@@ -18,7 +19,8 @@ from graphwright.ops.support.axes import with_dim
 from graphwright.passes import simplify
 from graphwright.passes.rebatch.check import Trial
 from graphwright.passes.rebatch.follow import Follower
-from graphwright.passes.rebatch.placement import Batched, Place
+from graphwright.passes.rebatch.placement import Batched, Place, place_on
+from graphwright.passes.rebatch.proof import Proof
 from graphwright.passes.simplify.reshapes import drop_reduction_of_one
 from graphwright.passes.sizes import Sizes, share_sizes
 from graphwright.rewrite import rewrite
@@ -27,13 +29,17 @@ _HINT = "To set the inputs' shapes with no repair and no check, give them with -
 
 
 class Repair:
-    """Rebuilds a model with a symbolic batch, and checks it numerically against the source.
+    """Rebuilds a model with a symbolic batch, which treats each row as the source does.
 
     `axes` gives the batch axis of each batched input, which has size `baked` in the source.
+    `fed_back` gives the input that each output of a state goes to, since the two must match.
     """
 
-    def __init__(self, source: Model, axes: Mapping[str, int], baked: int) -> None:
+    def __init__(
+        self, source: Model, axes: Mapping[str, int], baked: int, fed_back: Mapping[str, str]
+    ) -> None:
         self._source, self._axes, self._baked = source.copy(), axes, baked
+        self._fed_back = fed_back
         graph = self._source.graph
         share_sizes(graph)
         # Keep reductions over a batch of 1: they are no-ops, but show that the model mixes rows.
@@ -43,22 +49,39 @@ class Repair:
         self._follower = Follower(Sizes(self._b), self._batch, baked)
         try:
             self._outputs = self._build()
-            self._trial = Trial(self._source, axes, baked)
+            self._trial = Trial(self._source, axes, baked, hard=bool(self._follower.unproven))
             self._check()
         except GraphwrightError as error:
             error.hint = _HINT
             raise error.within("cannot change the batch") from error.__cause__
 
     def agrees_with(self, other: Model) -> bool:
-        """Does `other`, which has a dynamic batch, also match the source on every row?"""
-        theirs = (
-            v.replace(tensor=y) for v, y in zip(self._outputs, other.graph.outputs, strict=True)
-        )
-        pairs = list(zip(self._source.graph.outputs, theirs, strict=True))
+        """Is `other`, the source with a symbolic batch, also proven to keep the rows apart?"""
+        graph = other.graph
+        share_sizes(graph)
+        rewrite(graph, simplify.RULES)
         try:
-            return self._trial.first_wrong(other.graph, pairs) is None
+            if not _is_proven(graph, self._axes):
+                return False
+            theirs = (
+                v.replace(tensor=y) for v, y in zip(self._outputs, graph.outputs, strict=True)
+            )
+            pairs = list(zip(self._source.graph.outputs, theirs, strict=True))
+            return self._trial.first_wrong(graph, pairs) is None
         except GraphwrightError:
             return False
+
+    @property
+    def notes(self) -> list[str]:
+        notes = [
+            f"{node} was only tried on test inputs, and not proven to keep the batch's rows apart"
+            for node in self._follower.unproven
+        ]
+        return notes + [
+            f"the output {name!r} is the same for all rows, so it has no batch"
+            for name, value in zip(self._b.graph.output_names, self._outputs, strict=True)
+            if value.place is None and name not in self._fed_back
+        ]
 
     def model(self, batch: Dim) -> Model:
         """The repaired model, with `batch` (a number or a symbol) substituted. Call it once."""
@@ -86,7 +109,12 @@ class Repair:
             new = b.input(parameter.name, declared)
             new.fact = fact
             inputs.append(Batched(new, place))
-        outputs = [*map(self._rows_outermost, self._follower.follow(graph, inputs))]
+        outputs = [
+            self._as_state(name, value) if name in self._fed_back else self._rows_outermost(value)
+            for name, value in zip(
+                graph.output_names, self._follower.follow(graph, inputs), strict=True
+            )
+        ]
         interface = {*graph.output_names, *(parameter.name for parameter in graph.parameters)}
         for old, value in self._follower.found.items():
             value.tensor.names += [name for name in old.names if name not in interface]
@@ -103,15 +131,40 @@ class Repair:
         place = Place(old.row, 0)
         return Batched(self._follower.mover.moved(value, place), place)
 
+    def _as_state(self, name: str, value: Batched) -> Batched:
+        """Give a state's next value its batch on the same axis as the state."""
+        axis = self._axes.get(self._fed_back[name])
+        if axis is None:
+            if value.place:
+                raise Unsupported(f"{name!r} differs between rows, but its state has no batch axis")
+            return value
+        shape = value.place.shape(self._baked) if value.place else value.tensor.dims
+        place = place_on(shape, axis, 1, self._baked) if axis < len(shape) else None
+        return Batched(self._follower.mover.moved(value, place), place or value.place)
+
     def _check(self) -> None:
-        source, graph = self._source.graph, self._b.graph
-        wrong = self._trial.first_wrong(
-            graph, list(zip(source.outputs, self._outputs, strict=True))
-        )
+        source, graph, found = self._source.graph, self._b.graph, self._follower.found
+        # Later ops could hide what an unproven one does, so its own outputs are compared too.
+        doubted = [(y, found[y]) for node in self._follower.unproven for y in node.outputs]
+        outputs = zip(source.outputs, self._outputs, strict=True)
+        wrong = self._trial.first_wrong(graph, [*doubted, *outputs])
         if wrong is not None:
-            found = self._follower.found.items()
-            pairs = [(old, new) for old, new in found if new.place and old.producer.graph is source]
+            pairs = [
+                (old, new)
+                for old, new in found.items()
+                if new.place and old.producer.graph is source
+            ]
             wrong = self._trial.first_wrong(graph, pairs) or wrong
             cause = "a batch of several rows differs here from those rows run one by one"
             raise Unsupported(cause).within(wrong.producer)
         graph.prune()
+
+
+def _is_proven(graph: Graph, axes: Mapping[str, int]) -> bool:
+    """Whether no op mixes rows, in a graph whose batch is one symbol. It may also raise."""
+    batched = [(x, axes.get(p.name)) for x, p in zip(graph.inputs, graph.parameters, strict=True)]
+    batch, *others = {x.dims[axis] for x, axis in batched if axis is not None}
+    if others or not (isinstance(batch, Expr) and batch.symbol):
+        return False  # an op has pinned it
+    places = [None if axis is None else place_on(x.dims, axis, 1, batch) for x, axis in batched]
+    return "size" not in Proof(graph.symbols, batch).of_graph(graph, places)

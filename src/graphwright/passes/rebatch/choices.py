@@ -1,28 +1,37 @@
 """Choosing the batch axis of each of an op's inputs, so that rows stay independent.
 
-Each candidate is tested by shape inference with a symbolic batch. It is valid if the op puts no
-equality constraint on the batch, and each output has the source's shape with one axis scaled by it.
+Each candidate is inferred with a symbolic batch. It is valid if the op puts no equality constraint
+on the batch, each output has the source's shape with one axis scaled by it, and the proof agrees.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations, islice, product
+from typing import NamedTuple
 
 from graphwright import dims
 from graphwright.dims import Dim, SymbolTable
 from graphwright.errors import GraphwrightError
 from graphwright.graph import Fact, Inference, Node, Op
 from graphwright.graph.inference import infer
-from graphwright.ops.indexing import GatherElements, GatherND, ScatterElements, ScatterND
-from graphwright.ops.normalization import TrailingNorm
+from graphwright.ops.indexing import ScatterElements
 from graphwright.ops.support.axes import with_dim
 from graphwright.passes.rebatch.placement import Batched, Place, place_on, places_at
+from graphwright.passes.rebatch.proof import Proof
 
 Places = Sequence[Place | None]
 Values = Sequence[Batched | None]
 
 _TRIES = 600  # candidates tried for each place of the first batched input
+
+
+class Choice(NamedTuple):
+    """The batch's required place in each input of an op, and its resulting place in each output."""
+
+    inputs: Places
+    outputs: list[Place]
+    is_proven: bool
 
 
 class Chooser:
@@ -31,16 +40,12 @@ class Chooser:
         self._scratch = SymbolTable()
         self._batch = self._scratch.unnamed("rows", low=2)  # at least 2, so it cannot broadcast
 
-    def choose(self, node: Node, op: Op, values: Values) -> tuple[Places, list[Place]] | None:
-        """The batch's required place in each input, and its resulting place in each output."""
+    def choose(self, node: Node, op: Op, values: Values) -> Choice | None:
         port, lead = next((i, v) for i, v in enumerate(values) if v and v.place)
         for place in self._own_places(lead):
-            if port == 0 and mixes(node, op, place):
-                continue
             for places in islice(self._candidates(node, values, port, place), _TRIES):
-                outputs = self._outputs(node, op, values, places, place.outer)
-                if outputs is not None and not mixes(node, op, places[0]):
-                    return places, outputs
+                if choice := self._judged(node, op, values, places, place.outer):
+                    return choice
         return None
 
     def _own_places(self, value: Batched) -> list[Place]:
@@ -84,17 +89,17 @@ class Chooser:
         lined_up = [axis for axis in axes if row[axis] in (size, 1)]
         return [Place(with_dim(row, axis, size), axis, lead.outer) for axis in lined_up]
 
-    def _outputs(
+    def _judged(
         self, node: Node, op: Op, values: Values, places: Places, outer: Dim
-    ) -> list[Place] | None:
+    ) -> Choice | None:
         facts = [value.tensor.fact if value else None for value in values]
         for index, (fact, place) in enumerate(zip(facts, places, strict=True)):
             if fact and place:
                 facts[index] = fact.with_shape(place.shape(self._batch))
         if len({(p.row[p.axis], p.outer) for p in places if p}) > 1:
             return None
-        if isinstance(op, GatherElements | ScatterElements) and not all(places):
-            return None  # inference accepts this, since the indices may be smaller than the data
+        if isinstance(op, ScatterElements) and not _cover_the_data(node, places[0]):
+            return None
         ctx = Inference(self._scratch)
         try:
             results = infer(ctx, op, facts)
@@ -107,26 +112,20 @@ class Chooser:
         outputs = []
         for source, result in zip(node.outputs, results, strict=True):
             shape = source.shape or ()
-            found = (place_on(shape, axis, outer, self._baked) for axis in range(len(shape)))
-            place = next((p for p in found if p and p.shape(self._batch) == result.shape), None)
+            options = (place_on(shape, axis, outer, self._baked) for axis in range(len(shape)))
+            place = next((p for p in options if p and p.shape(self._batch) == result.shape), None)
             if place is None:
                 return None
             outputs.append(place)
-        return outputs
+        proof = Proof(self._scratch, self._batch)
+        try:
+            found = proof.of_op(op, places, facts, results)
+        except GraphwrightError:
+            return None
+        return Choice(places, outputs, not proof.assumed) if found == outputs else None
 
 
-def mixes(node: Node, op: Op, place: Place | None) -> bool:
-    """Does the op mix elements along the batch axis, as a Softmax can? Shapes do not show it."""
-    if place is None:
-        return False
-    axis, rank = place.axis, len(place.row)
-    if isinstance(op, GatherND | ScatterND):
-        shared = op.batch_dims if isinstance(op, GatherND) else 0
-        return axis >= shared and dims.less(axis - shared, node.inputs[1].dims[-1]) is not False
-    if isinstance(op, TrailingNorm):
-        return axis >= op.axis % rank
-    if "window" in op.fields:
-        return axis > 0
-    attributes = dict(zip(op.fields, op.field_values(), strict=True))
-    named = [attributes.get("axis"), *(attributes.get("axes") or ())]
-    return any(other is not None and other % rank == axis for other in named)
+def _cover_the_data(scatter: Node, place: Place | None) -> bool:
+    """Indices may be smaller than the data. They do not broadcast, so they cannot be widened."""
+    data, indices, _ = scatter.inputs
+    return place is not None and data.dims[place.axis] == indices.dims[place.axis]

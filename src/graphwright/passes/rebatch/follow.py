@@ -7,45 +7,64 @@ from collections.abc import Sequence
 from graphwright.dims import Dim
 from graphwright.errors import GraphwrightError, Unsupported
 from graphwright.graph import Effect, Graph, Node, Op, Parameter, Result, Tensor
+from graphwright.graph.structure import Origin
 from graphwright.ops.builder import Builder
 from graphwright.ops.composite import Composite
 from graphwright.ops.control import If, Loop
-from graphwright.ops.indexing import GatherND, ScatterND
 from graphwright.ops.resize import Resize
 from graphwright.ops.shape import Expand, Reshaping, ShapeOf
-from graphwright.ops.slicing import Gather, Slice
-from graphwright.passes.rebatch.choices import Chooser, Values, mixes
-from graphwright.passes.rebatch.placement import Batched, Mover, Place, place_on, places_at
+from graphwright.ops.slicing import Slice
+from graphwright.passes.rebatch.choices import Chooser, Values
+from graphwright.passes.rebatch.each_row import on_each_row, spans_the_batch
+from graphwright.passes.rebatch.lanes import cutting
+from graphwright.passes.rebatch.placement import (
+    MIXES_ROWS,
+    Batched,
+    Mover,
+    Place,
+    place_on,
+    places_at,
+)
 from graphwright.passes.sizes import Sizes
-
-MIXES_ROWS = "it mixes the rows of the batch"
 
 
 class Follower:
-    """Propagates the batch through a graph. `found` maps each source tensor to its new form."""
+    """Propagates the batch through a graph. `found` maps each source tensor to its new form.
+
+    `unproven` collects the source nodes that are only assumed to keep the rows apart.
+    """
 
     def __init__(self, sizes: Sizes, batch: Dim, baked: int) -> None:
         self._sizes, self._b, self._batch, self._baked = sizes, sizes.b, batch, baked
         self._chooser = Chooser(baked)
-        self.mover = Mover(sizes, batch, baked)
+        self.mover = Mover(sizes, batch, baked, self._assume)
         self.found: dict[Tensor, Batched] = {}
+        self.unproven: dict[Node, None] = {}
+        self._at: list[Node] = []  # the node being rebuilt, after those that it is part of
 
-    def follow(self, graph: Graph, inputs: Sequence[Batched]) -> list[Batched]:
+    def follow(
+        self, graph: Graph, inputs: Sequence[Batched], origin: Origin | None = None
+    ) -> list[Batched]:
         self.found.update(zip(graph.inputs, inputs, strict=True))
         for value in inputs:
             self._sizes.offer(value.tensor.producer)
         for node in graph.ordered():
             if isinstance(node.op, Parameter | Result):
                 continue
-            self._b.origin = node.origin or self._b.origin
+            self._b.origin = node.origin or origin
+            self._at.append(node)
             try:
                 outputs = self._node(node, [*map(self.found.get, node.inputs)])
             except GraphwrightError as error:
                 raise error.within(node) from error.__cause__
+            self._at.pop()
             self.found.update(zip(node.outputs, outputs, strict=True))
             for value in outputs:
                 self._sizes.offer(value.tensor.producer)
         return [self.found[tensor] for tensor in graph.outputs]
+
+    def _assume(self) -> None:
+        self.unproven.update(dict.fromkeys(self._at[:1]))
 
     def _node(self, node: Node, values: Values) -> Sequence[Batched]:
         op, given = node.op, [value for value in values if value]
@@ -58,15 +77,17 @@ class Follower:
         match op:
             case ShapeOf():
                 return [Batched(self.mover.vector(node.inputs[0].dims))]
+            case Reshaping() | Expand() if any(value.place for value in given[1:]):
+                raise Unsupported("rows of the batch could have different shapes")
             case Reshaping():
                 return [self._reshaped(given[0], node.output)]
-            case Expand() if given[0].place and not given[1].place:
+            case Expand():
                 return [self._expanded(given[0], node.output)]
             case If():
                 return self._branch(op, *given)
             case Loop():
                 return self._loop(op, values[0], *given[bool(values[0]) :])
-            case Slice() | Resize():
+            case Slice() | Resize() if not any(value.place for value in given[1:]):
                 op, values = self._without_whole_axes(node, op, given)
         return self._kept_apart(node, op, values) or self._row_by_row(node, op, values)
 
@@ -74,10 +95,12 @@ class Follower:
         choice = self._chooser.choose(node, op, values)
         if choice is None:
             return []
-        pairs = zip(values, choice[0], strict=True)
+        if not choice.is_proven:
+            self._assume()
+        pairs = zip(values, choice.inputs, strict=True)
         inputs = (self.mover.moved(value, place) if value else None for value, place in pairs)
         is_guess = all(value.is_guess for value in values if value and value.place)
-        outputs = zip(self._b.node(op, *inputs).outputs, choice[1], strict=True)
+        outputs = zip(self._b.node(op, *inputs).outputs, choice.outputs, strict=True)
         return [Batched(tensor, place, is_guess) for tensor, place in outputs]
 
     def _reshaped(self, value: Batched, source: Tensor) -> Batched:
@@ -88,7 +111,8 @@ class Follower:
         own = [place for place in places if place.row[place.axis] == 1]
         place = next((p for p in own if p.axis == value.place.axis), places[0])
         tensor = self.mover.reshaped(value.tensor, place.shape(self._batch))
-        return Batched(tensor, place, len(own or places) > 1 or (value.is_guess and not own))
+        is_guess = len(own or places) > 1 or (value.is_guess and not own)
+        return Batched(tensor, place, is_guess and self._baked == 1)
 
     def _expanded(self, value: Batched, source: Tensor) -> Batched:
         assert value.place is not None
@@ -107,8 +131,7 @@ class Follower:
         """Drop the axes that a Slice or Resize leaves unchanged: they may hard-code the batch."""
         x, y = node.inputs[0], node.output
         if isinstance(op, Slice):
-            changed = (x.dims[axis] != y.dims[axis] for axis in op.axes)
-            kept = [i for i, cut in enumerate(changed) if cut or op.steps[i] < 0]
+            kept = cutting(op, y.fact, x.fact)
             op = op.replace(steps=tuple(op.steps[i] for i in kept))
         elif len(values) == 2:
             kept = op.changing(x.fact, node.inputs[1].fact) or [len(op.axes) - 1]
@@ -118,25 +141,16 @@ class Follower:
         return op.replace(axes=tuple(op.axes[i] for i in kept)), [values[0], *vectors]
 
     def _row_by_row(self, node: Node, op: Op, values: Values) -> Sequence[Batched]:
-        """The fallback: index each row separately, or decompose a composite.
-
-        With a source batch of 1, an index on the batch axis can only refer to the current row.
-        """
-        b, rows_first = self._b, self.mover.rows_first
-        x, *others = (value for value in values if value)
-        if isinstance(op, Gather | GatherND) and self._baked == 1:
-            op = op.replace(batch_dims=op.batch_dims + 1)
-            op = (
-                op.replace(axis=op.axis % node.inputs[0].rank + 1) if isinstance(op, Gather) else op
-            )
-            return [self._from_rows(b(op, rows_first(x), rows_first(others[0])), node.output)]
-        if isinstance(op, ScatterND) and self._baked == 1 and not others[0].place:
-            data, updates = (b.move_axis(rows_first(v), 0, -1) for v in (x, others[1]))
-            scattered = b(op, data, others[0].tensor, updates)
-            return [self._from_rows(b.move_axis(scattered, -1, 0), node.output)]
-        if isinstance(op, Composite) and not mixes(node, op, x.place):
-            parts = op.expansion(b.graph.symbols, [t.fact if t else None for t in node.arguments])
-            return self.follow(parts, [value for value in values if value])
+        """The fallback: give the batch an axis of its own, or decompose a composite."""
+        given = [value for value in values if value]
+        if spans_the_batch(op, given[0]):
+            raise Unsupported(MIXES_ROWS)
+        if self._baked == 1 and (rows := on_each_row(self._b, self.mover, node, op, values)):
+            return [*map(self._from_rows, rows, node.outputs)]
+        if isinstance(node.op, Composite):
+            facts = [x.fact if x else None for x in node.arguments]
+            parts = node.op.expansion(self._b.graph.symbols, facts)
+            return self.follow(parts, [self.found[x] for x in node.arguments if x], node.origin)
         raise Unsupported(MIXES_ROWS)
 
     def _from_rows(self, rows: Tensor, source: Tensor) -> Batched:
@@ -147,7 +161,9 @@ class Follower:
         return Batched(self.mover.merged(rows, place), place, True)
 
     def _inner(self, body: Builder) -> Follower:
-        return Follower(Sizes(body, self._sizes), self._batch, self._baked)
+        inner = Follower(Sizes(body, self._sizes), self._batch, self._baked)
+        inner.unproven, inner._at = self.unproven, self._at
+        return inner
 
     def _branch(self, op: If, condition: Batched, *captures: Batched) -> list[Batched]:
         if condition.place:

@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import cast
+
 from graphwright import dims
 from graphwright.dims import Dim
 from graphwright.errors import Unsupported
-from graphwright.graph import Shape, Tensor
+from graphwright.graph import Constant, Shape, Tensor
 from graphwright.graph.facts import element_count, format_shape
+from graphwright.ops.shape import Expand
 from graphwright.ops.support.axes import with_dim
 from graphwright.passes.sizes import Sizes
 from graphwright.record import Record
+
+MIXES_ROWS = "it mixes the rows of the batch"
 
 
 class Place(Record):
@@ -34,6 +40,11 @@ class Place(Record):
         """The product of all sizes outside the batch, in memory order. A reshape preserves it."""
         return element_count(self.row[: self.axis]) * self.outer
 
+    def lines_up_with(self, other: Place) -> bool:
+        """Whether broadcasting pairs each row here with the same row there."""
+        same_axis = self.axis - len(self.row) == other.axis - len(other.row)
+        return same_axis and self.outer == other.outer
+
 
 class Batched(Record):
     """The rebuilt form of a source tensor. If `place` is None, all rows share the tensor.
@@ -47,14 +58,14 @@ class Batched(Record):
     is_guess: bool = False
 
 
-def place_on(shape: Shape, axis: int, outer: Dim, baked: int) -> Place | None:
+def place_on(shape: Shape, axis: int, outer: Dim, baked: Dim) -> Place | None:
     """The place on `axis` of a source shape, if its size is divisible by `outer * baked`."""
     if dims.exact_quotient(shape[axis], outer * baked) is None:
         return None
     return Place(with_dim(shape, axis, dims.floordiv(shape[axis], baked)), axis, outer)
 
 
-def places_at(shape: Shape, offset: Dim, baked: int) -> list[Place]:
+def places_at(shape: Shape, offset: Dim, baked: Dim) -> list[Place]:
     """The places in a source shape that have this `offset`, the likeliest first."""
     outers = (
         dims.exact_quotient(offset, element_count(shape[:axis])) for axis in range(len(shape))
@@ -68,10 +79,14 @@ def places_at(shape: Shape, offset: Dim, baked: int) -> list[Place]:
 
 
 class Mover:
-    """Moves the batch with naive reshapes and transposes, most of which simplification removes."""
+    """Moves the batch with naive reshapes and transposes, most of which simplification removes.
 
-    def __init__(self, sizes: Sizes, batch: Dim, baked: int) -> None:
+    It calls `assume` where it takes the rows of a tensor to be equal without proof.
+    """
+
+    def __init__(self, sizes: Sizes, batch: Dim, baked: int, assume: Callable[[], None]) -> None:
         self._sizes, self._b, self._batch, self._baked = sizes, sizes.b, batch, baked
+        self._assume = assume
 
     def vector(self, shape: Shape) -> Tensor:
         if not all(map(self._sizes.can_compute, shape)):
@@ -86,12 +101,24 @@ class Mover:
         b, x = self._b, value.tensor
         if value.place is None:
             if place and self._baked > 1 and x.shape == place.shape(self._baked):
+                self._require_equal_rows(x, place)
                 x = b.gather(self.reshaped(x, place.unmerged(self._baked)), 0, place.axis + 1)
                 x = self.reshaped(x, place.row)
             return b.expand(x, self.vector((self._batch, *x.dims)))
         x = self.reshaped(x, value.place.unmerged(self._batch))
         x = b.move_axis(x, value.place.axis + 1, 0)
         return self.reshaped(x, (self._batch, *value.place.row))
+
+    def _require_equal_rows(self, x: Tensor, place: Place) -> None:
+        match x:
+            case Tensor(Constant(weight)):
+                rows = weight.array().reshape(cast(tuple[int, ...], place.unmerged(self._baked)))
+                if (rows != rows.take([0], place.axis + 1)).any():
+                    raise Unsupported("it treats the rows of the batch differently")
+            case Tensor(Expand(), [one, _]) if ((1,) * x.rank + one.dims)[place.axis - x.rank] == 1:
+                pass
+            case _:
+                self._assume()
 
     def merged(self, rows: Tensor, place: Place) -> Tensor:
         """Move the batch of a [batch, *row] tensor to `place`, broadcasting to `place.row`."""
@@ -107,6 +134,8 @@ class Mover:
         if place is None or place == value.place:
             return value.tensor
         old = value.place
+        if old and self._baked > 1 and not old.lines_up_with(place):
+            raise Unsupported(MIXES_ROWS)  # only a batch of 1 can move without changing the source
         if (
             old
             and old.offset == place.offset
