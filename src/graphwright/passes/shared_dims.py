@@ -15,7 +15,7 @@ from functools import cache
 from graphwright import dims
 from graphwright.dims import Dim, Expr, Symbol
 from graphwright.errors import GraphwrightError
-from graphwright.graph import Effect, Fact, Graph, Model, Tensor
+from graphwright.graph import DType, Effect, Fact, Graph, Model, Tensor
 from graphwright.graph.constraints import ConstraintSolver
 from graphwright.graph.propagation import propagate
 from graphwright.ops.composite import Composite
@@ -135,17 +135,20 @@ def _labels_still_apart(model: Model) -> list[str]:
 
 
 def _note_reliance(model: Model, labels: list[str]) -> None:
-    model.notes.append(
+    note = (
         f"the result relies on the input dims that are named {' and '.join(map(repr, labels))} "
         "being equal; if they may differ, give each a name of its own with --input 'INPUT[DIMS]'"
     )
+    if note not in model.notes:
+        model.notes.append(note)
 
 
 def _known_counts(graph: Graph) -> Counter[str]:
-    """How many ranks, static dims and constant values inference has found."""
+    """How much is known of what readers decide by: ranks, conditions and the inputs' sizes."""
     facts = [tensor.fact for tensor in _tensors(graph) if tensor.shape is not None]
-    static = sum(type(dim) is int for fact in facts for dim in fact.dims)
-    return Counter(rank=len(facts), dim=static, value=sum(fact.is_concrete for fact in facts))
+    decided = sum(fact.dtype is DType.boolean and fact.is_concrete for fact in facts)
+    static = sum(type(dim) is int for tensor in graph.inputs for dim in tensor.shape or ())
+    return Counter(rank=len(facts), condition=decided, dim=static)
 
 
 def _composites(graph: Graph) -> Counter[type]:
