@@ -38,3 +38,16 @@ def test_a_fault_is_found_inside_a_tensorflow_model(cli, write):
     assert [report["match"] for report in reports] == [True, False]
     assert reports[1]["first_wrong"]["tensor"].endswith("mixed:0")
     assert graphwright.load("small/model.onnx").op_counts() == {"MatMul": 1}
+
+
+def test_a_named_checkpoint_is_also_what_the_source_runs_with(cli):
+    with tf.Graph().as_default() as graph, tf.compat.v1.Session() as session:
+        weights = tf.compat.v1.get_variable("w", initializer=floats(4, 4))
+        tf.matmul(tf.compat.v1.placeholder(tf.float32, [None, 4], "x"), weights, name="y")
+        session.run(weights.initializer)
+        tf.compat.v1.train.Saver().save(session, "./saved")
+    tf.io.write_graph(graph, ".", "graph.pb", as_text=False)
+    graphwright.convert("graph.pb", "out.xml", checkpoint="saved", outputs="y")
+    status, text = cli("verify", "graph.pb", "out.xml", "--checkpoint", "saved", "--output", "y")
+    assert status == 0
+    assert "the evaluator ran the source" in text

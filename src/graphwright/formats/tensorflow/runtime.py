@@ -10,7 +10,7 @@ from typing import Any
 
 from graphwright.errors import UsageError
 from graphwright.formats.io.model_file import ModelFile
-from graphwright.formats.runtime import DEFAULT_SETTINGS, Native, Settings
+from graphwright.formats.runtime import DEFAULT_SETTINGS, Native, Refusal, Settings
 from graphwright.formats.tensorflow.files import open_source
 from graphwright.formats.tensorflow.interface import Signature
 from graphwright.formats.tensorflow.recognition import kind_of
@@ -31,6 +31,9 @@ class TensorFlow(Native):
         tensorflow.get_logger().setLevel("ERROR")
         self.label, self._tf = f"TensorFlow {tensorflow.__version__}", tensorflow.compat.v1
         source = open_source(ModelFile(path), model.format_options, is_cut=True)
+        kind = kind_of(ModelFile(path))
+        if "checkpoint" in model.format_options and kind and kind.message != "MetaGraphDef":
+            raise Refusal(f"{self.label} restores a named checkpoint only into a .meta graph")
         signature = Signature(source.signature)
         self._keys = signature.inputs | {
             op.outputs[0]: op.inputs[0] for op in signature.output_aliases
