@@ -18,6 +18,7 @@ from graphwright.formats.importing.request import Request
 from graphwright.formats.io.atomic_write import Progress
 from graphwright.graph import DType, Fact, Model
 from graphwright.graph.checks import check_names, check_wiring
+from graphwright.passes.fold_budget import one_fold_budget
 from graphwright.passes.static_dims import may_fold_static_dims
 from graphwright.pipeline import stages
 from graphwright.pipeline.options import ConvertOptions, LoadOptions, as_tuple
@@ -79,7 +80,7 @@ def optimize(model: Model, target: str | None = None, *, skip: Sequence[str] = (
     the ops of that format. With None, only the rules that suit every format run. `skip` names
     rewrite rules to disable.
     """
-    with _errors_naming(model.source):
+    with _errors_naming(model.source), one_fold_budget(model.graph):
         check_wiring(model.graph)
         optimised = model.copy()
         chosen = None if target is None else ConvertOptions().target(format_named(target))
@@ -102,7 +103,7 @@ def save(
     """
     options = ConvertOptions(fp16=fp16, opset=opset, external_data=external_data)
     target = options.target_for(Path(path)).for_model(model)
-    with _errors_naming(model.source):
+    with _errors_naming(model.source), one_fold_budget(model.graph):
         check_wiring(model.graph)
         check_names(model.graph)
         legal = model.copy()
@@ -144,17 +145,18 @@ def convert_with(
     """Convert with parsed options. `target` overrides the one chosen by the path and options."""
     target = target or options.target_for(path)
     model = load_with(source, options.load)
-    target, graph, skip = target.for_model(model), model.graph, as_tuple(options.skip)
+    target, skip = target.for_model(model), as_tuple(options.skip)
     ops_before = model.op_counts()
-    with _errors_naming(model.source):
+    with _errors_naming(model.source), one_fold_budget(model.graph):
         is_static = target.is_reshapeable and not options.load.request.reshapeable
-        if is_static and may_fold_static_dims(graph):
+        if is_static and may_fold_static_dims(model.graph):
             model.notes.append(_FOLDED)
         fired = stages.optimise(model, target, skip) if options.optimize else Counter()
         ops_optimized = model.op_counts()
         fired += stages.make_legal(model, target, skip if options.optimize else None)
         workarounds = stages.work_around(model, target, skip)
         written = stages.write(model, target, path, progress, workarounds)
+    graph = model.graph  # optimising may have replaced it
     outputs = zip(graph.output_names, graph.outputs, strict=True)
     return Conversion(
         inputs={parameter.name: parameter.declared for parameter in graph.parameters},

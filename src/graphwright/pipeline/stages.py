@@ -19,6 +19,13 @@ from graphwright.passes import fuse, simplify
 from graphwright.passes.folding import fold_constants
 from graphwright.passes.layout import flip_layouts
 from graphwright.passes.legalise import DECOMPOSE, legalise
+from graphwright.passes.precision.pins import PinTracker
+from graphwright.passes.precision.sensitivity import forget
+from graphwright.passes.shared_dims import (
+    join_shared_dims,
+    rely_on_shared_dims,
+    separate_shared_dims,
+)
 from graphwright.passes.sizes import share_sizes
 from graphwright.pipeline.optional import add_preprocessing, add_state, set_batch
 from graphwright.pipeline.options import LoadOptions
@@ -36,24 +43,20 @@ def load(read: Callable[[Request], Model], options: LoadOptions) -> Model:
 
 
 def optimise(model: Model, target: Target | None, skip: Collection[str] = ()) -> Trace:
-    graph, rules, trace = model.graph, _Rules(target, skip), Trace()
-    with _keeping_workarounds(model, target):
-        trace[SHARE_SIZES] += SHARE_SIZES not in skip and share_sizes(graph)
-        trace += rewrite(graph, rules.simplify)
-        if LAYOUT not in skip:
-            trace += flip_layouts(graph, rules.simplify)
-        trace += rewrite(graph, [*rules.simplify, *rules.fuse])
-        trace[SHARE_SIZES] += SHARE_SIZES not in skip and share_sizes(graph)
-    return +trace
+    separate_shared_dims(model)  # a dim name that inputs share is only the exporter's claim
+    trace = _rewrite(model, target, skip)
+    return trace + rely_on_shared_dims(model, lambda joined: _rewrite(joined, target, skip))
 
 
 def make_legal(model: Model, target: Target, skip: Collection[str] | None = ()) -> Trace:
     """Decompose unsupported composites, and optimise the result. With `skip=None`, only fold."""
+    separate_shared_dims(model)
     with _keeping_workarounds(model, target):
         if skip is None:
-            return legalise(model.graph, target.supports, [fold_constants])
+            rewrite(model.graph, [fold_constants])  # a writer may need constant inputs
+            return legalise(model.graph, target.is_legal, [fold_constants])
         rules = _Rules(target, skip)
-        trace = legalise(model.graph, target.supports, rules.cleanup)
+        trace = legalise(model.graph, target.is_legal, rules.cleanup)
         if trace and SHARE_SIZES not in skip:
             share_sizes(model.graph)
         return trace + rewrite(model.graph, rules.peepholes) if rules.peepholes else trace
@@ -75,10 +78,27 @@ def write(
     workarounds: Workarounds | None = None,
 ) -> Written:
     """Lower and write. The `workarounds` also apply to the core ops that lowering builds."""
-    target.lower(model)
-    if target.fp16:
-        target.reduce_precision(model)
+    tracker = PinTracker(model.graph) if target.fp16 else None
+    target.lower(model, workarounds.patch if workarounds else None)
+    if tracker:
+        pins, tune = tracker.pins(), target.tune_fp16
+        target.reduce_precision(model, tune(model, target, pins) if tune else pins)
+    join_shared_dims(model)
     return target.write(model, path, progress)
+
+
+def _rewrite(model: Model, target: Target | None, skip: Collection[str]) -> Trace:
+    graph, rules, trace = model.graph, _Rules(target, skip), Trace()
+    with _keeping_workarounds(model, target):
+        trace[SHARE_SIZES] += SHARE_SIZES not in skip and share_sizes(graph)
+        trace += rewrite(graph, rules.simplify)
+        if LAYOUT not in skip:
+            trace += flip_layouts(graph, rules.simplify)
+        forget(graph)
+        trace += rewrite(graph, [*rules.simplify, *rules.fuse])
+        trace[SHARE_SIZES] += SHARE_SIZES not in skip and share_sizes(graph)
+    forget(graph)
+    return +trace
 
 
 def _keeping_workarounds(model: Model, target: Target | None) -> AbstractContextManager[None]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import TypeAlias, TypeVar
 
 from graphwright.errors import Unsupported
@@ -13,7 +13,7 @@ from graphwright.graph import Constant, DType, Graph, Node, Op, Parameter, Resul
 from graphwright.ops.composite import Composite
 from graphwright.ops.opaque import UNKNOWN_OP, Opaque
 from graphwright.passes.folding import fold_constants
-from graphwright.rewrite import Replacement, Rewriter, Rule, rewrite, rule
+from graphwright.rewrite import Replacement, Rewriter, rewrite, rule
 
 W = TypeVar("W", bound=Rewriter)
 Lowerer: TypeAlias = Callable[..., Replacement]
@@ -21,6 +21,8 @@ Lowerer: TypeAlias = Callable[..., Replacement]
 
 It returns None to have a composite decomposed, and raises Unsupported to reject the node.
 """
+Patch: TypeAlias = Callable[[Rewriter, Replacement], Replacement]
+"""Applies workarounds to what a writer built, and returns the outputs to use."""
 
 
 class Lowerers(Registry[type[Op], Lowerer]):
@@ -43,12 +45,9 @@ def lower(
     format_name: str,
     find: Callable[[type[Op]], Lowerer | None],
     builder: Callable[[Graph], W],
-    rules: Sequence[Rule] = (),
+    patch: Patch | None = None,
 ) -> None:
-    """Lower the graph in place. Raises one error that lists every unsupported op.
-
-    The `rules` are tried on each node before its writer.
-    """
+    """Lower the graph in place. Raises one error that lists every unsupported op."""
     refused: dict[Node, str] = {}
 
     @rule(Op)
@@ -58,14 +57,14 @@ def lower(
         lowerer = find(type(op))
         try:
             outputs = lowerer(b, op, *inputs) if lowerer else None
-            if outputs is None and isinstance(op, Composite):
+            if outputs is None and isinstance(op, Composite):  # built or sealed since legalising
                 outputs = op.decompose(b, *inputs)
         except Unsupported as error:
             refused[b.root] = error.one_line
             return None
-        return outputs
+        return patch(b, outputs) if patch and outputs is not None else outputs
 
-    rewrite(graph, [_fold_unsealed, *rules, to_format], builder=builder)
+    rewrite(graph, [_fold_unsealed, to_format], builder=builder)
     left = [
         (node, refused.get(node) or getattr(node.op, "reason", "") or "the format has no such op")
         for node in graph.walk()

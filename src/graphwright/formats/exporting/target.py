@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import ClassVar, Self
 
-from graphwright.formats.exporting.lowering import Lowerer, Lowerers
+from graphwright.formats.exporting.lowering import Lowerer, Lowerers, Patch
 from graphwright.formats.exporting.workarounds import Catalogue
 from graphwright.formats.extensions import REGISTERED, Extensions
 from graphwright.formats.io.atomic_write import Progress
-from graphwright.graph import Model, Op
+from graphwright.graph import Model, Node, Op
+from graphwright.passes.precision.pins import Pins
 from graphwright.record import Record
 from graphwright.rewrite import Rule
 
@@ -24,6 +25,7 @@ class Target(Record):
     """An output format with its options. A subclass adds a field for each option of its own."""
 
     fp16: bool = False
+    tune_fp16: Callable[[Model, Target, Pins], Pins] | None = None  # pins more, for --max-error
     extensions: Extensions = REGISTERED
     release: str | None = None  # of the runtime that must run the model; None is the newest
 
@@ -47,12 +49,16 @@ class Target(Record):
         """True if the format has the op. A composite that it lacks is decomposed, never fused."""
         raise NotImplementedError
 
-    def lower(self, model: Model) -> None:
+    def is_legal(self, node: Node) -> bool:
+        """Can this composite be written whole? If not, legalisation decomposes it."""
+        return self.supports(type(node.op))
+
+    def lower(self, model: Model, patch: Patch | None = None) -> None:
         """Turn every node into one of the format's own."""
         raise NotImplementedError
 
-    def reduce_precision(self, model: Model) -> None:
-        """Convert a lowered model to fp16 wherever that is safe."""
+    def reduce_precision(self, model: Model, pins: Pins) -> None:
+        """Convert a lowered model to fp16, except for what is pinned to f32."""
         raise NotImplementedError
 
     def write(self, model: Model, path: Path, progress: Progress | None = None) -> Written:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 from importlib import import_module
 
@@ -13,7 +13,7 @@ from graphwright.graph import ABSENT, Graph, Model, Node, Op, Origin, Tensor
 from graphwright.ops.composite import as_tensors
 from graphwright.passes.folding import fold_constants
 from graphwright.record import Record
-from graphwright.rewrite import Replacement, Rewriter, Rule, Trace, rule
+from graphwright.rewrite import Replacement, Rewriter, Rule, Trace
 
 
 class Patcher(Rewriter):
@@ -22,6 +22,7 @@ class Patcher(Rewriter):
     def __init__(self, graph: Graph, model: Model) -> None:
         super().__init__(graph)
         self.model = model
+        self.name = ""  # of the workaround that is being tried
         self.warnings: list[str] = []
 
     def warn(self, text: str) -> None:
@@ -36,10 +37,21 @@ class Patcher(Rewriter):
         output.fact = output.fact.without_values()
         return output
 
+    def is_own(self, tensor: Tensor) -> bool:
+        """Did this workaround build the tensor, now or in an earlier conversion?"""
+        return self.name in marks_of(tensor.producer.origin)
+
+    def reroute(self, old: Tensor, build: Callable[[Tensor], Tensor]) -> None:
+        """Give the consumers and names of `old` to `build(old)`, which has the same values."""
+        consumers, names, new = list(old.consumers), old.names, build(old)
+        for node in consumers:
+            node.rewire([new if tensor is old else tensor for tensor in node.inputs])
+        new.fact, new.names, old.names = old.fact.without_values(), names, []
+
     def inside(self, body: Graph) -> Patcher:
         """A builder that adds marked nodes to one of the root's bodies."""
         inner = Patcher(body, self.model)
-        inner.origin = self.origin
+        inner.name, inner.origin = self.name, self.origin
         return inner
 
 
@@ -136,49 +148,49 @@ class Workarounds:
     def apply(self) -> None:
         self._apply_to(self._model.graph)
 
-    def late_rule(self) -> Rule:
-        """A rule for lowering, where a writer may build core ops that need a workaround too."""
-
-        @rule(Op)
-        def work_around(b: Rewriter, op: Op, *inputs: Tensor | None) -> Replacement:
-            if b.root in self._visited or not self._for_op(type(op)):
-                return None
-            patcher = Patcher(b.graph, self._model)
-            patcher.created, patcher.released = b.created, b.released
-            return self._replacement(patcher, b.root)
-
-        return work_around
+    def patch(self, b: Rewriter, outputs: Replacement) -> Replacement:
+        """Apply the workarounds to the core ops that a writer has just built."""
+        if not any(self._for_op(type(node.op)) for node in b.created):
+            return outputs
+        _replace(b.graph, b.root, outputs)
+        b.created[:] = self._visit(b.graph, b.created)
+        return b.root.outputs
 
     def _apply_to(self, graph: Graph) -> None:
         graph.prune()
-        b = Patcher(graph, self._model)
-        stack = [(node, False) for node in reversed(graph.ordered())]
+        self._visit(graph, graph.ordered())
+
+    def _visit(self, graph: Graph, nodes: Sequence[Node]) -> list[Node]:
+        """Try each node, and then its replacement. Returns all of those, producers first."""
+        b, stack, tried = Patcher(graph, self._model), list(reversed(nodes)), []
         while stack:
-            node, is_new = stack.pop()
+            node = stack.pop()
             if node.graph is not graph or node in self._visited:
                 continue
+            self._visited.add(node)
+            tried.append(node)
             for body in node.op.bodies:
                 self._apply_to(body)
             try:
-                outputs = (is_new and _folded(b, node)) or self._replacement(b, node)
+                outputs = _folded(b, node) or self._replacement(b, node)
             except GraphwrightError as error:
                 raise error.within(node) from error.__cause__
             if outputs:
                 _replace(graph, node, outputs)
             if outputs or b.created or b.released:
                 graph.prune([node, *b.created, *(tensor.producer for tensor in b.released)])
-                stack += [(new, True) for new in reversed(b.created)]
+                stack += reversed(b.created)
                 b.created.clear()
                 b.released.clear()
+        return tried
 
     def _replacement(self, b: Patcher, node: Node) -> Replacement:
         """The outputs from the first workaround that replaces the node, if any does."""
-        self._visited.add(node)
         for found in self._for_op(type(node.op)):
             if found.name in marks_of(node.origin):
                 continue
             origin = node.origin or Origin(node.op.kind, node.op.kind)
-            b.root, b.origin = node, marked(origin, [found.name])
+            b.root, b.name, b.origin = node, found.name, marked(origin, [found.name])
             outputs = found.rule.function(b, node.op, *node.arguments)
             if outputs is not None or b.warnings:
                 self.trace[found.name] += 1

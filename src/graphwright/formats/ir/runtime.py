@@ -12,6 +12,8 @@ from graphwright.errors import UsageError
 from graphwright.formats.runtime import Native, Settings, no_device
 from graphwright.graph import Model
 
+_GROUP_SIZE = "DYNAMIC_QUANTIZATION_GROUP_SIZE"
+
 
 class OpenVino(Native):
     package = "openvino"
@@ -32,14 +34,16 @@ class OpenVino(Native):
         super().__init__(model, path, settings)
         ov = self.imported()
         self.label = f"OpenVINO {ov.__version__.partition('-')[0]} on {settings.device}"
-        core, options = ov.Core(), {"INFERENCE_PRECISION_HINT": settings.precision}
-        if settings.precision == "f32":  # otherwise OpenVINO may quantise activations
-            options["EXECUTION_MODE_HINT"] = "ACCURACY"
+        core = ov.Core()
+        options: dict[str, Any] = {"INFERENCE_PRECISION_HINT": settings.precision}
         is_virtual = settings.device.partition(":")[0] in ("AUTO", "BATCH", "HETERO", "MULTI")
         if settings.device != "CPU" and not is_virtual:
             devices = core.available_devices
             if settings.device not in {*devices, *(name.partition(".")[0] for name in devices)}:
                 raise no_device(self.package, settings.device, devices)
+        if settings.precision == "f32":  # otherwise OpenVINO may quantise activations
+            options["EXECUTION_MODE_HINT"] = "ACCURACY"
+            _keep_activations(core, core.available_devices if is_virtual else [settings.device])
         self._compile = partial(core.compile_model, device_name=settings.device, config=options)
         with self.refusing():
             self._network = core.read_model(path)
@@ -71,6 +75,16 @@ class OpenVino(Native):
         feeds = {_port(compiled.inputs, name, own): _typed(x) for name, x in inputs.items()}
         results = compiled.create_infer_request().infer(feeds)
         return [results[_port(compiled.outputs, name, graph.output_names)] for name in names]
+
+
+def _keep_activations(core: Any, devices: Sequence[str]) -> None:
+    """Stop products with compressed weights from quantising their activations, as with VNNI.
+
+    It is set for each real device that has the property, so virtual devices inherit it.
+    """
+    for device in devices:
+        if _GROUP_SIZE in core.get_property(device, "SUPPORTED_PROPERTIES"):
+            core.set_property(device, {_GROUP_SIZE: 0})
 
 
 def _port(ports: Sequence[Any], name: str, order: list[str]) -> int:

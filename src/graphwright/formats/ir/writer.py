@@ -2,46 +2,52 @@
 
 from __future__ import annotations
 
-from collections.abc import Container
+from functools import partial
 from pathlib import Path
 
-from graphwright.formats.exporting.lowering import lower
+from graphwright.errors import Unsupported
+from graphwright.formats.exporting.lowering import Lowerer, Patch, lower
 from graphwright.formats.exporting.target import Target, Written
-from graphwright.formats.exporting.workarounds import Catalogue
+from graphwright.formats.exporting.workarounds import Catalogue, is_older
 from graphwright.formats.io.atomic_write import Progress, replacing_model
 from graphwright.formats.ir.binary import WeightStore
 from graphwright.formats.ir.document import Document
-from graphwright.formats.ir.fp16 import Fp16Constant, precision_sensitive
-from graphwright.formats.ir.layers import FORMAT, WRITERS, LayerBuilder
-from graphwright.graph import Constant, DType, Fact, Graph, Model, Op, Parameter
+from graphwright.formats.ir.fp16 import store_as_fp16
+from graphwright.formats.ir.layers import FORMAT, WRITERS, DryRun, LayerBuilder, TooNew, too_new
+from graphwright.graph import Constant, DType, Fact, Graph, Model, Node, Op, Parameter
+from graphwright.ops.composite import Composite
+from graphwright.passes.precision.pins import Pins
 
 
 class IrTarget(Target):
-    """The IR target. With `fp16`, f32 weights are stored as f16, except those in `keep_f32`."""
+    """The IR target. With `fp16`, f32 weights are stored as f16."""
 
     mapping: bool = False
-    keep_f32: Container[str] = ()
 
     format, writers = FORMAT, WRITERS
     workarounds = Catalogue("graphwright.formats.ir.workarounds")
     is_reshapeable = True
 
     def supports(self, kind: type[Op]) -> bool:
-        return self.writer_of(kind) is not None
+        return self.writer_of(kind) is not None and WRITERS.is_available(kind, self.release)
 
-    def lower(self, model: Model) -> None:
-        lower(model.graph, FORMAT, self.writer_of, LayerBuilder)
+    def is_legal(self, node: Node) -> bool:
+        """Ask the op's writer, and discard what it builds."""
+        writer = self._writer(type(node.op))
+        if writer is None:
+            return False
+        with DryRun(node, self.release) as b:
+            try:
+                return writer(b, node.op, *node.arguments) is not None
+            except Unsupported as error:
+                return not isinstance(error, TooNew)  # lowering reports any other refusal
+
+    def lower(self, model: Model, patch: Patch | None = None) -> None:
+        lower(model.graph, FORMAT, self._writer, partial(LayerBuilder, release=self.release), patch)
         _separate_outputs(model.graph)
 
-    def reduce_precision(self, model: Model) -> None:
-        sensitive = precision_sensitive(model.graph)
-        for node in model.graph.walk():
-            if (
-                isinstance(node.op, Constant)
-                and node.output not in sensitive
-                and not any(name in self.keep_f32 for name in node.output.names)
-            ):
-                node.op = Fp16Constant(node.op.weight)
+    def reduce_precision(self, model: Model, pins: Pins) -> None:
+        store_as_fp16(model.graph, pins)
 
     def write(self, model: Model, path: Path, progress: Progress | None = None) -> Written:
         files = path, *map(path.with_suffix, [".bin", ".mapping"] if self.mapping else [".bin"])
@@ -49,11 +55,18 @@ class IrTarget(Target):
         with replacing_model(model, *files) as (xml, weights, *mapping):
             document = Document(WeightStore(weights, total, progress))
             xml.write(text := document.text(model).encode())
+            if self.release and is_older(self.release, document.oldest_release):
+                raise too_new("the model", document.oldest_release, self.release)
             for file in mapping:
                 from graphwright.formats.ir.mapping import mapping_of
 
                 file.write(mapping_of(text))
         return Written(files, f"OpenVINO {document.oldest_release}")
+
+    def _writer(self, kind: type[Op]) -> Lowerer | None:
+        """None for a composite that the release lacks. Any other op reports what it needs."""
+        is_lacking = issubclass(kind, Composite) and not self.supports(kind)
+        return None if is_lacking else self.writer_of(kind)
 
 
 def _separate_outputs(graph: Graph) -> None:

@@ -8,7 +8,7 @@ from graphwright.ops.attention import ScaledDotProductAttention, without_nan
 from graphwright.rewrite import Replacement
 
 
-@writes(ScaledDotProductAttention)
+@writes(ScaledDotProductAttention, since="2023.2")
 def attention(
     b: LayerBuilder,
     op: ScaledDotProductAttention,

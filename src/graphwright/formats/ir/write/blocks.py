@@ -22,8 +22,6 @@ def depth_blocks(
 def batch_blocks(
     b: LayerBuilder, op: ops.SpaceToBatch | ops.BatchToSpace, x: Tensor, *margins: Tensor
 ) -> Replacement:
-    if x.rank not in (4, 5):  # the CPU plugin supports no other ranks
-        return None
     return b.layer(op.kind, 2, x, op.blocks, *map(b.vector, margins))
 
 

@@ -5,9 +5,6 @@ from __future__ import annotations
 from graphwright.formats.ir.layers import LayerBuilder, writes
 from graphwright.graph import DType, Tensor
 from graphwright.ops.ctc import CTCGreedy, CTCLoss, blank_class
-from graphwright.ops.cumulative import CumSum
-from graphwright.ops.slicing import Gather
-from graphwright.ops.softmax import LogSoftmax
 from graphwright.rewrite import Replacement
 
 
@@ -26,8 +23,6 @@ def greedy(b: LayerBuilder, op: CTCGreedy, x: Tensor, lengths: Tensor) -> Replac
 def loss(
     b: LayerBuilder, op: CTCLoss, x: Tensor, lengths: Tensor, labels: Tensor, counts: Tensor
 ) -> Replacement:
-    if op.may_be_empty:
-        return _guarded_loss(b, op, x, lengths, labels, counts)
     return b.layer(
         "CTCLoss",
         4,
@@ -37,15 +32,3 @@ def loss(
         ctc_merge_repeated=op.merge_repeated,
         unique=False,
     )
-
-
-def _guarded_loss(
-    b: LayerBuilder, op: CTCLoss, x: Tensor, lengths: Tensor, labels: Tensor, counts: Tensor
-) -> Tensor:
-    """Work around the CPU plugin's crash on an empty label sequence, and its softmax overflow."""
-    scores, blank = b(LogSoftmax(2), b.move_axis(x, op.time_axis, 1)), blank_class(b, x, op.blank)
-    some = b.minimum(labels, b.cast(blank_class(b, x, -1), labels.dtype)), b.maximum(counts, 1)
-    losses = b(op.replace(may_be_empty=False, time_axis=1), scores, lengths, *some)
-    totals = b(CumSum(1), b.gather(scores, blank, 2))
-    only_blanks = b(Gather(1, batch_dims=1), totals, b.sub(lengths, 1))
-    return b.select(b.equal(counts, 0), b.sub(0, only_blanks), losses)

@@ -18,7 +18,7 @@ OPS = {
         BitCast openvino.FromNormalFloat
     """,
     "control": """
-        If Loop
+        If Loop OpenEndedLoop
     """,
     "convolution": """
         Conv ConvTranspose
@@ -64,7 +64,7 @@ OPS = {
         IsFinite IsInf IsNaN Round RoundAway ShiftLeft ShiftRight Sign Sin Sinh Tan
     """,
     "matmul": """
-        GroupedMatMul MatMul
+        MatMul
     """,
     "nms": """
         NonMaxSuppression

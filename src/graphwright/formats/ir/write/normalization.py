@@ -40,17 +40,13 @@ def mvn(b: LayerBuilder, op: ops.MVN, x: Tensor) -> Replacement:
 @writes(ops.RMSNorm)
 def rms_norm(b: LayerBuilder, op: ops.RMSNorm, x: Tensor, scale: Tensor | None = None) -> Tensor:
     """IR has no RMSNorm layer, but OpenVINO fuses exactly this pattern into one kernel."""
-    if x.shape and x.shape[-1] == 0:  # the fused kernel rejects an empty last axis
-        return x
     wide = in_f32(b, x)
     factor = b.apply(Power(), op.root_mean_square(b, wide), -1)
     return ops.affine(b, b.cast(b.mul(wide, factor), x.dtype), scale, None)
 
 
-@writes(ops.GroupNorm)
+@writes(ops.GroupNorm, since="2023.1")
 def group_norm(b: LayerBuilder, op: ops.GroupNorm, *inputs: Tensor) -> Replacement:
-    if inputs[0].rank < 3:  # the CPU plugin cannot run this rank with dynamic shapes
-        return None
     return b.layer("GroupNormalization", 12, *inputs, num_groups=op.groups, epsilon=op.epsilon)
 
 
@@ -77,7 +73,6 @@ def normalize_l2(b: LayerBuilder, op: NormalizeL2, x: Tensor) -> Replacement:
 
 @writes(LRN)
 def lrn(b: LayerBuilder, op: LRN, x: Tensor) -> Replacement:
-    """The CPU plugin's LRN is correct only for an odd window across the channels of a 4-D input."""
-    if op.size % 2 == 0 or x.rank != 4 or axes_of(x, op.axes) != (1,):
+    if axes_of(x, op.axes) != (1,):
         return None
     return b.layer("LRN", 1, x, [1], alpha=op.alpha, beta=op.beta, bias=op.bias, size=op.size)

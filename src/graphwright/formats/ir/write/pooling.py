@@ -24,8 +24,7 @@ def _data(op: ops.Pool, *, dilations: bool) -> dict[str, Any]:
 def max_pool(b: LayerBuilder, op: ops.MaxPool, x: Tensor) -> Replacement:
     if not op.indices and not op.window.is_dilated:
         return b.layer("MaxPool", 1, x, **_data(op, dilations=False))
-    # With an indices output, the CPU plugin gets auto_pad wrong on dynamic shapes.
-    if op.indices == "column_major" or (op.indices and op.window.auto_pad != "explicit"):
+    if op.indices == "column_major":
         return op.on_padded_input(b, x)
     pooled = b.root.outputs[0].fact
     data = _data(op, dilations=True) | {"index_element_type": DType.i64, "axis": 0}

@@ -12,8 +12,6 @@ from graphwright.rewrite import Replacement
 def reverse_sequence(
     b: LayerBuilder, op: ReverseSequence, x: Tensor, lengths: Tensor
 ) -> Replacement:
-    if not x.dtype.is_float:  # the CPU plugin would round the values to f32
-        return None
     axes = {"batch_axis": op.batch_axis, "seq_axis": op.time_axis}
     return b.layer("ReverseSequence", 1, x, lengths, **axes)
 

@@ -25,6 +25,6 @@ def dynamic_fake_quantize(b: LayerBuilder, op: DynamicFakeQuantize, x: Tensor) -
     return op.rounded(b, x, low, high)
 
 
-@writes(FakeConvert)
+@writes(FakeConvert, since="2023.2")
 def fake_convert(b: LayerBuilder, op: FakeConvert, *inputs: Tensor) -> Replacement:
     return b.layer("FakeConvert", 13, *inputs, destination_type=op.through)

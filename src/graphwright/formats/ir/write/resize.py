@@ -9,13 +9,12 @@ from graphwright.graph import DType, Tensor
 from graphwright.ops.builder import Builder
 from graphwright.ops.elementwise import Floor
 from graphwright.ops.resize import EXACT_DENOMINATOR, Resize
-from graphwright.ops.support.axes import inverse, resolve_axes, with_dim
+from graphwright.ops.support.axes import inverse, resolve_axes
 from graphwright.ops.support.interpolation import PILLOW_CUBIC_A
 from graphwright.rewrite import Replacement
 
 _MODES = {"nearest": "nearest", "linear": "linear_onnx", "cubic": "cubic"}
 _SMOOTHING_MODES = {"linear": "bilinear_pillow", "cubic": "bicubic_pillow"}
-_SCALE_SLACK = 1e-6  # OpenVINO adds it to a scale when it computes the output size
 
 
 class _Gathered(Resize):
@@ -30,11 +29,11 @@ class _Gathered(Resize):
         return b.add(near, b.div(b.sub(top, b.mul(near, bottom)), bottom))
 
 
-def _gathered(b: Builder, op: Resize, *inputs: Tensor) -> Tensor:
+def gathered(b: Builder, op: Resize, *inputs: Tensor) -> Tensor:
     return _Gathered(*op.field_values()).decompose(b, *inputs)
 
 
-def _is_interpolate(op: Resize, x: Tensor) -> bool:
+def is_interpolate(op: Resize, x: Tensor) -> bool:
     ranks = (4,) if op.mode == "cubic" else (3, 4, 5)
     if op.by not in ("sizes", "scales") or x.rank not in ranks:
         return False
@@ -59,18 +58,11 @@ def _has_exact_ties(op: Resize, old: Dim, new: Dim) -> bool:
     return op.coordinates != "align_corners" and is_round
 
 
-def _may_add_element(x: Tensor, axis: int, scale: float, new: Dim) -> bool:
-    """Could `_SCALE_SLACK` add an output element? Dynamic sizes count only for 1-D signals."""
-    if isinstance(old := x.dims[axis], int):
-        return int(old * (scale + _SCALE_SLACK)) != new
-    return all(size == 1 for size in with_dim(x.dims, axis)[2:])
-
-
 @writes(Resize)
 def resize(b: LayerBuilder, op: Resize, x: Tensor, target: Tensor, *region: Tensor) -> Replacement:
     op = op.standardised(x.fact, target.fact)
-    if not _is_interpolate(op, x):
-        return _gathered(b, op, x, target, *region)
+    if not is_interpolate(op, x):
+        return gathered(b, op, x, target, *region)
     every, news = resolve_axes(op.axes, x.rank), b.root.outputs[0].dims
     places = op.changing(x.fact, target.fact)
     axes = [every[place] for place in places]
@@ -78,15 +70,7 @@ def resize(b: LayerBuilder, op: Resize, x: Tensor, target: Tensor, *region: Tens
         return x
     misses_ties = op.exact_halves and not all(_has_exact_ties(op, x.dims[a], news[a]) for a in axes)
     if misses_ties or (op.antialias and axes != [2, 3]):
-        return _gathered(b, op, x, target)
-    scales = target.fact.array if op.by == "scales" else None
-    if scales is not None and any(
-        _may_add_element(x, every[p], float(scales[p]), news[every[p]]) for p in places
-    ):
-        if (scales % 1).any():
-            return _gathered(b, op, x, target)
-        sizes = b.mul(b.gather(b.shape_of(x), every), b.cast(target, DType.i64))
-        return b(op.replace(by="sizes"), x, sizes)
+        return gathered(b, op, x, target)
     if min(axes) >= 2:
         return _interpolate(b, op, x, target, places)
     if len(axes) <= x.rank - 2:
@@ -97,7 +81,7 @@ def resize(b: LayerBuilder, op: Resize, x: Tensor, target: Tensor, *region: Tens
     leading = [place for place in places if every[place] < 2]
     inner, outer = (op.replace(axes=tuple(every[p] for p in part)) for part in (spatial, leading))
     y = b(inner, x, b.gather(target, spatial)) if spatial else x
-    return _gathered(b, outer, y, b.gather(target, leading))
+    return gathered(b, outer, y, b.gather(target, leading))
 
 
 def _interpolate(

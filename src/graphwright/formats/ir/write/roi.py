@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from graphwright.formats.ir.layers import LayerBuilder, writes
-from graphwright.formats.ir.write.nms import with_fixed_width
 from graphwright.graph import Tensor
 from graphwright.ops.roi import RoiAlign, RoiPool
 from graphwright.ops.support.roi_sampling import largest_terms
@@ -20,7 +19,7 @@ def roi_align(
     return b.layer(
         "ROIAlign",
         9 if newer else 3,
-        *(x, with_fixed_width(b, regions), images),
+        *(x, regions, images),
         pooled_h=op.size[0],
         pooled_w=op.size[1],
         sampling_ratio=op.samples,
@@ -38,7 +37,7 @@ def roi_pool(b: LayerBuilder, op: RoiPool, x: Tensor, regions: Tensor) -> Replac
         "ROIPooling",
         2,
         x,
-        with_fixed_width(b, regions),
+        regions,
         **data,
         spatial_scale=op.scale,
         method=op.mode,

@@ -11,7 +11,7 @@ from graphwright.rewrite import Replacement
 _MODES = {"nearest": "nearest", "linear": "bilinear", "cubic": "bicubic"}
 
 
-@writes(ops.GridSample)
+@writes(ops.GridSample, since="2022.2")
 def grid_sample(b: LayerBuilder, op: ops.GridSample, x: Tensor, grid: Tensor) -> Replacement:
     if x.rank != 4 or not x.dtype.is_float:
         return None

@@ -1,0 +1,232 @@
+"""If and Loop. Most of these edit the node in place, in the order of this module."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+
+from graphwright import dims
+from graphwright.formats.exporting.workarounds import Patcher, workaround
+from graphwright.formats.ir.workarounds.views import viewed
+from graphwright.formats.ir.write.control import HUGE, OpenEndedLoop, at_least_zero, remove_input
+from graphwright.graph import DType, Effect, Node, Parameter, Result, Tensor
+from graphwright.ops.builder import Builder
+from graphwright.ops.control import LONGEST, ControlFlow, If, Loop, runs_at_least_once
+from graphwright.ops.elementwise import And, Convert, Less, Maximum, Minimum, Select
+from graphwright.ops.shape import Reshape, Reshaping, ShapeOf, Unsqueeze
+from graphwright.ops.slicing import Gather, Slice
+from graphwright.ops.support.bodies import no_rows, row_sizes
+from graphwright.rewrite import Replacement
+
+_PICK_A_COUNT = Reshaping, Gather, Select, Minimum, Maximum
+_SEARCH_DEPTH = 4  # the most nodes searched between a model input and a trip count
+
+
+@workaround(
+    If,
+    Loop,
+    fault="Can crash on a constant that two bodies capture",
+    remedy="A copy of the constant in each body",
+    when="A body captures a constant",
+)
+def captured_constant(b: Patcher, op: ControlFlow, *inputs: Tensor | None) -> Replacement:
+    return b.root.outputs if _copy_constants(b, b.root) else None
+
+
+def _copy_constants(b: Patcher, node: Node) -> bool:
+    op = node.op
+    first = 2 + op.carried if isinstance(op, Loop) else 1
+    captures = node.inputs[first:]
+    if not any(tensor.weight for tensor in captures):
+        return False
+    for body in op.bodies:
+        for inner, outer in zip(body.inputs[-len(captures) :], captures, strict=True):
+            if outer.weight:
+                body.replace(inner, b.inside(body)(outer.op))
+                remove_input(body, inner)
+        for nested in [n for n in body.nodes if isinstance(n.op, ControlFlow)]:
+            _copy_constants(b, nested)
+    b.released += captures
+    node.rewire([*node.inputs[:first], *(tensor for tensor in captures if not tensor.weight)])
+    return True
+
+
+@workaround(
+    If,
+    fault="May reuse the memory of an If's output before it has been read",
+    remedy="A Slice of the whole output",
+    when="The If has a dynamic shape, and a layer reads the output",
+)
+def if_output_memory(b: Patcher, op: If, *inputs: Tensor) -> Replacement:
+    """Memory is never reused across a node whose shape depends on values, as this Slice's does."""
+    outputs = b.root.outputs
+    is_static = all(tensor.fact.static_shape is not None for tensor in (*inputs, *outputs))
+    if is_static or op.effect is Effect.STATEFUL:
+        return None
+
+    def sliced(x: Tensor) -> Tensor:
+        whole = Slice(tuple(range(x.rank)), (1,) * x.rank)
+        return b.sealed(whole, x, b.vector([0] * x.rank), b.sealed(ShapeOf(), x))
+
+    exposed = [
+        x for x in outputs if x.shape and not all(isinstance(n.op, Result) for n in _others(b, x))
+    ]
+    for tensor in exposed:
+        b.reroute(tensor, sliced)
+    return outputs if exposed else None
+
+
+def _others(b: Patcher, x: Tensor) -> list[Node]:
+    """The consumers that this workaround did not build."""
+    return [node for node in x.consumers if not any(map(b.is_own, node.outputs))]
+
+
+@workaround(
+    Loop,
+    fault="Keeps the low 32 bits of a trip count that is fed, so that 2⁶³ − 1 runs no trips",  # noqa: RUF001
+    remedy="A comparison in f32, which sees the whole number",
+    when="The count is an i64 input, or is picked from one",
+)
+def fed_trip_count(b: Patcher, op: Loop, limit: Tensor | None, *rest: Tensor) -> Replacement:
+    saturated = limit and _saturated(b, limit, _SEARCH_DEPTH)
+    return None if saturated is limit else b.become(op, saturated, *rest)
+
+
+def _saturated(b: Patcher, x: Tensor, depth: int) -> Tensor:
+    """Rebuild `x` from clamped inputs. Only a Convert sees all 64 bits of an input."""
+    if isinstance(x.op, Parameter) and x.op.name and x.dtype is DType.i64:
+        is_small = b.sealed(Less(), *b.alike(b.sealed(Convert(DType.f32), x), LONGEST + 1))
+        return b.sealed(Select(), is_small, x, b.constant(LONGEST))
+    if not depth or b.is_own(x) or not isinstance(x.op, _PICK_A_COUNT):
+        return x
+    operands = [_saturated(b, operand, depth - 1) for operand in x.operands]
+    return x if operands == x.operands else b(x.op, *operands)
+
+
+@workaround(
+    Loop,
+    fault="May skip a loop whose trip count is far above 2²⁸",
+    remedy="No limit, from 2²⁸ on",
+    when="The loop has a condition too, and the count may be that large",
+)
+def huge_trip_count(b: Patcher, op: Loop, limit: Tensor | None, *rest: Tensor) -> Replacement:
+    if limit is None or isinstance(op, OpenEndedLoop) or op.body.outputs[0].fact.ints == (1,):
+        return None
+    limit = _as_first_written(limit)
+    entries = limit.fact.entries
+    if entries and dims.lowest(entries[0]) >= HUGE:
+        return b.become(op, None, *rest)
+    if entries:
+        is_data = any(symbol.derived for symbol in dims.symbols_of(*entries))
+        if not is_data or dims.highest(entries[0]) < HUGE:
+            return None
+    return b.become(OpenEndedLoop(op.body, op.carried), limit, *rest)
+
+
+def _as_first_written(limit: Tensor) -> Tensor:
+    """Undo the two Selects that writing an OpenEndedLoop and reading it back add to its limit."""
+    match limit:
+        case Tensor(
+            Select(),
+            [Tensor(Less(), [count, zero]), no_limit, Tensor(Select(), [is_small, x, negative])],
+        ) if count is limit.operands[2] and isinstance(is_small.op, Less):
+            compared, bound = is_small.operands
+            numbers = [t.fact.scalar for t in (zero, bound, negative)]
+            if compared is x and numbers == [0, HUGE, -1] and (no_limit.fact.scalar or 0) >= HUGE:
+                return x if dims.at_least((x.fact.entries or [-1])[0], 0) else limit
+    return limit
+
+
+@workaround(
+    Loop,
+    fault="Drops the initial value of a carried input that the body does not read",
+    remedy="A Select that seems to read it, or else an If around the loop",
+    when="The loop may run no trips",
+)
+def unread_loop_state(
+    b: Patcher, op: Loop, limit: Tensor | None, going: Tensor, *inputs: Tensor
+) -> Replacement:
+    unread = [(result, state) for result, state in _back_edges(op) if not state.consumers]
+    if not unread or runs_at_least_once(limit.fact if limit else None, going.fact):
+        return None
+    if all(_is_selectable(state, result.inputs[0]) for result, state in unread):
+        body = b.inside(op.body)
+        never = body.sealed(Less(), op.body.inputs[0], body.constant(0))
+        for result, state in unread:
+            result.rewire([body.sealed(Select(), never, state, result.inputs[0])])
+        return b.root.outputs
+    if op.effect is Effect.STATEFUL:
+        return None
+
+    def run(inner: Builder) -> list[Tensor]:
+        return inner.node(op, limit, going, *inputs).outputs
+
+    def skip(inner: Builder) -> list[Tensor]:
+        return [*inputs[: op.carried], *(no_rows(inner, row.fact, inputs) for row in op.rows)]
+
+    return b.branch(b(And(), going, b.less(0, limit)) if limit else going, run, skip)
+
+
+def _is_selectable(state: Tensor, value: Tensor) -> bool:
+    return state.dtype is DType.f32 and state.shape is not None and state.shape == value.shape
+
+
+def _back_edges(op: Loop) -> list[tuple[Node, Tensor]]:
+    """The body's Result and input for each loop-carried value."""
+    carried = slice(1, 1 + op.carried)
+    return list(zip(op.body.results[carried], op.body.inputs[carried], strict=True))
+
+
+@workaround(
+    Loop,
+    fault="Updates loop-carried values one by one, in place",
+    remedy="A Gather that forces a copy",
+    when="A carried value is another input of the body, or a view of one",
+)
+def aliased_loop_state(b: Patcher, op: Loop, *inputs: Tensor | None) -> Replacement:
+    aliased = [
+        result
+        for result, state in _back_edges(op)
+        if (x := result.inputs[0]) is not state
+        and not b.is_own(x)
+        and isinstance(viewed(x).op, Parameter)
+    ]
+    body = b.inside(op.body)
+    for result in aliased:
+        zero = body.sealed(Minimum(), op.body.inputs[0], body.constant(0))  # hidden from folding
+        result.rewire([body.sealed(Gather(0), body.sealed(Unsqueeze((0,)), *result.inputs), zero)])
+    return b.root.outputs if aliased else None
+
+
+@workaround(
+    Loop,
+    fault="Returns stale or misshapen rows from a loop that runs no trips",
+    remedy="A Slice to the trip count, and a Reshape if the rows are dynamic",
+    when="A loop with scan outputs may run no trips",
+)
+def stale_loop_rows(
+    b: Patcher, op: Loop, limit: Tensor | None, going: Tensor, *inputs: Tensor
+) -> Replacement:
+    stacks = [stack for stack in b.root.outputs[op.carried :] if _others(b, stack)]
+    always_runs = runs_at_least_once(limit.fact if limit else None, going.fact)
+    if not stacks or always_runs or op.effect is Effect.STATEFUL:
+        return None
+    most = at_least_zero(b, limit) if limit else b.constant(LONGEST)
+    if going.fact.ints != (1,):
+        most = b.minimum(most, b.gather(b.constant([0, LONGEST]), b.cast(going, DType.i64)))
+    for stack in stacks:
+        b.reroute(stack, partial(_trimmed, b, most, inputs))
+    return b.root.outputs
+
+
+def _trimmed(b: Patcher, most: Tensor, inputs: Sequence[Tensor], stack: Tensor) -> Tensor:
+    """At most `most` rows of a scan output, with their shape restored."""
+    fact, rows = stack.fact, b.sealed(Slice((0,), (1,)), stack, b.vector([0]), b.vector([most]))
+    rows.fact = fact.without_values()
+    if fact.shape is None or fact.with_shape(fact.shape[1:]).static_shape is not None:
+        return rows
+    # The Minimum hides that the shape is unchanged, or OpenVINO would remove the Reshape.
+    length = b.sealed(Minimum(), b.size(rows, 0), most)
+    sizes = enumerate(row_sizes(b, fact.shape[1:], inputs), 1)
+    target = b.vector([length, *(b.size(rows, axis) if n is None else n for axis, n in sizes)])
+    return b.sealed(Reshape(), rows, target)

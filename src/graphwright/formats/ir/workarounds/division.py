@@ -1,0 +1,81 @@
+"""Quotients and remainders."""
+
+from __future__ import annotations
+
+from math import frexp
+
+import numpy as np
+
+from graphwright.formats.exporting.workarounds import Patcher, workaround
+from graphwright.graph import Op, Tensor
+from graphwright.ops import elementwise as ops
+from graphwright.ops.math import Sign
+from graphwright.passes.precision.sensitivity import is_rounded
+from graphwright.rewrite import Replacement
+
+
+@workaround(
+    *(ops.Divide, ops.FloorDivide, ops.Mod, ops.FloorMod),
+    fault="Divides integers in f32, for Divide, Mod and FloorMod",
+    remedy="A rough quotient, then integer corrections",
+    when="Unless the operands are sizes, positions or of at most 16 bits",
+)
+def integer_division(b: Patcher, op: Op, x: Tensor, y: Tensor) -> Replacement:
+    if not x.dtype.is_integer:
+        return None
+    from graphwright.formats.ir.workarounds.magnitudes import fits_f32
+
+    is_remainder = isinstance(op, ops.Mod | ops.FloorMod)
+    if fits_f32(x) and (not is_remainder or fits_f32(y)):
+        return None
+    floored = isinstance(op, ops.FloorDivide | ops.FloorMod)
+    quotient, remainder = _exact_divmod(b, x, y, floored=floored)
+    return remainder if is_remainder else quotient
+
+
+def _exact_divmod(b: Patcher, x: Tensor, y: Tensor, *, floored: bool) -> tuple[Tensor, Tensor]:
+    """Divide in f32, divide the remainder again, and then correct the rounding."""
+
+    def divide_roughly(dividend: Tensor) -> tuple[Tensor, Tensor]:
+        quotient = b.sealed(ops.Divide(), dividend, y)
+        return quotient, b.sub(dividend, b.mul(quotient, y))
+
+    first, rest = divide_roughly(x)
+    second, rest = divide_roughly(rest)
+    wanted_sign = b(Sign(), y if floored else x)
+    overshot = b.cast(b.less(b.mul(rest, wanted_sign), 0), x.dtype)
+    step = overshot if floored else b.mul(overshot, b.mul(wanted_sign, b(Sign(), y)))
+    return b.sub(b.add(first, second), step), b.add(rest, b.mul(step, y))
+
+
+@workaround(
+    ops.Divide,
+    fault="Divides floats by multiplying with a reciprocal, so that 41 / 41 is below 1",
+    remedy="One step of correction",
+    when="The quotient is rounded or cast to an integer",
+)
+def rounded_quotient(b: Patcher, op: ops.Divide, x: Tensor, y: Tensor) -> Replacement:
+    """The plugin computes the residual exactly, with a fused multiply-add."""
+    is_power_of_two = abs(frexp(y.fact.scalar or 0)[0]) == 0.5
+    if not x.dtype.is_float or is_power_of_two or not is_rounded(b.root.output):
+        return None
+    rough = b.div(x, y)
+    better = b.add(b.div(b.add(b.mul(rough, b(ops.Negative(), y)), x), y), rough)
+    return b.select(b.equal(better, better), better, rough)  # an infinity makes `better` NaN
+
+
+@workaround(
+    ops.Mod,
+    ops.FloorMod,
+    fault="Gives NaN for a remainder by infinity",
+    remedy="A Select on the magnitudes",
+    when="Unless the divisor is a finite constant",
+)
+def remainder_by_infinity(b: Patcher, op: Op, x: Tensor, y: Tensor) -> Replacement:
+    known = y.fact.array
+    if not x.dtype.is_float or (known is not None and np.isfinite(known).all()):
+        return None
+    near = x
+    if isinstance(op, ops.FloorMod):
+        near = b.select(b.less(b.mul(x, b(Sign(), y)), 0), b.add(x, y), x)
+    return b.select(b.less(b(ops.Abs(), x), b(ops.Abs(), y)), near, b(op, x, y))

@@ -1,0 +1,38 @@
+"""Normalisations."""
+
+from __future__ import annotations
+
+from graphwright.formats.exporting.workarounds import Patcher, workaround
+from graphwright.graph import Tensor
+from graphwright.ops.normalization import LRN, GroupNorm, RMSNorm
+from graphwright.rewrite import Replacement
+
+
+@workaround(
+    RMSNorm,
+    fault="Rejects an empty last axis in its fused RMS kernel",
+    remedy="The input itself",
+    when="The last dim is known to be 0",
+)
+def rms_norm_of_nothing(b: Patcher, op: RMSNorm, x: Tensor, *scale: Tensor) -> Replacement:
+    return x if x.shape and x.shape[-1] == 0 else None
+
+
+@workaround(
+    GroupNorm,
+    fault="Cannot run GroupNormalization of rank 2 with dynamic shapes",
+    remedy="Reshape and MVN",
+    when="The rank is 2",
+)
+def flat_group_norm(b: Patcher, op: GroupNorm, x: Tensor, *affine: Tensor) -> Replacement:
+    return op.decompose(b, x, *affine) if x.rank < 3 else None
+
+
+@workaround(
+    LRN,
+    fault="Computes LRN rightly only for an odd window on an input of rank 4",
+    remedy="The formula, in plain layers",
+    when="Any other window or rank",
+)
+def unusual_lrn(b: Patcher, op: LRN, x: Tensor) -> Replacement:
+    return op.decompose(b, x) if op.size % 2 == 0 or x.rank != 4 else None

@@ -1,0 +1,75 @@
+"""Reductions."""
+
+from __future__ import annotations
+
+from itertools import islice
+from math import inf, isinf
+
+from graphwright import dims
+from graphwright.formats.exporting.workarounds import Patcher, workaround
+from graphwright.formats.ir.workarounds.integers import through_f32
+from graphwright.graph import DType, Tensor
+from graphwright.ops import reductions as ops
+from graphwright.ops.builder import axes_of
+from graphwright.ops.elementwise import (
+    Add,
+    Convert,
+    Log,
+    Multiply,
+    Negative,
+    NotEqual,
+    Select,
+    Subtract,
+)
+from graphwright.ops.shape import Rearrangement
+from graphwright.ops.softmax import LogSoftmax
+from graphwright.rewrite import Replacement
+
+_PROPAGATE_INFINITIES = Rearrangement, Add, Subtract, Multiply, Negative, Select, Convert
+_SEARCH_LIMIT = 64  # tensors
+
+
+@workaround(
+    *(ops.ReduceSum, ops.ReduceProd, ops.ReduceMean, ops.ReduceMax, ops.ReduceMin),
+    fault="Misapplies arithmetic that it fuses to an integer reduction",
+    remedy="The op in f32, between casts",
+    when="It reduces axis 1, at rank 3 or more",
+)
+def integer_reduction_over_channels(b: Patcher, op: ops.Reduction, x: Tensor) -> Replacement:
+    if x.dtype.is_integer and len(x.shape or ()) > 2 and 1 in axes_of(x, op.axes):
+        return through_f32(b, op, x)
+    return None
+
+
+@workaround(
+    ops.ReduceMax,
+    ops.ReduceMin,
+    fault="Starts ReduceMax and ReduceMin from the last finite float",
+    remedy="A Select that restores the infinity",
+    when="The axes may be empty, or a mask or logarithm feeds the op",
+)
+def infinite_extreme(b: Patcher, op: ops.Reduction, x: Tensor) -> Replacement:
+    if not op.axes or not x.dtype.is_float:
+        return None
+    start = -inf if isinstance(op, ops.ReduceMax) else inf
+    if _may_be_infinite(x):
+        leaves_start = b(ops.ReduceMax(op.axes, op.keep_dims), b.apply(NotEqual(), x, start))
+    elif axes := [axis for axis in op.axes if x.shape is None or dims.lowest(x.shape[axis]) < 1]:
+        leaves_start = b.less(0, b.reduce(ops.ReduceMin, b.gather(b.shape_of(x), axes), [0]))
+    else:
+        return None
+    if x.dtype is DType.f64:  # the plugin would make an infinite f64 constant finite
+        return (b.sub if start > 0 else b.add)(b(op, x), b(Log(), b.cast(leaves_start, x.dtype)))
+    return b.select(leaves_start, b(op, x), start)
+
+
+def _may_be_infinite(x: Tensor) -> bool:
+    """Can an infinity that the model itself creates, as in a mask, reach this tensor?"""
+    sources = [x]
+    for tensor in islice(sources, _SEARCH_LIMIT):
+        has_infinity = any(type(v) is float and isinf(v) for v in tensor.fact.values or ())
+        if has_infinity or isinstance(tensor.op, Log | LogSoftmax):
+            return True
+        if isinstance(tensor.op, _PROPAGATE_INFINITIES):
+            sources += [t for t in tensor.operands if t.dtype.is_float and t not in sources]
+    return False

@@ -1,0 +1,30 @@
+"""Random numbers."""
+
+from __future__ import annotations
+
+from collections import Counter
+from weakref import WeakKeyDictionary
+from zlib import crc32
+
+from graphwright.formats.exporting.workarounds import Patcher, workaround
+from graphwright.graph import Model, Tensor
+from graphwright.ops.random import RandomUniform, Stream
+from graphwright.rewrite import Replacement
+
+_DRAWS: WeakKeyDictionary[Model, Counter[str]] = WeakKeyDictionary()  # by source node
+
+
+@workaround(
+    RandomUniform,
+    fault="Draws the same numbers in all RandomUniform layers without a seed",
+    remedy="A seed for each layer. The numbers change with each run, but repeat after each load",
+    when="The source gives no seed",
+)
+def unseeded_random(b: Patcher, op: RandomUniform, shape: Tensor) -> Replacement:
+    if op.stream is not None or op.seed is not None:
+        return None
+    name, draws = str(b.origin), _DRAWS.setdefault(b.model, Counter())
+    draws[name] += 1
+    b.warn("its random numbers repeat each time that OpenVINO loads the model")
+    seed = crc32(name.encode(errors="replace")) + draws[name]
+    return b(op.replace(stream=Stream(0, seed)), shape)
