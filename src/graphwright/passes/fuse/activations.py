@@ -46,7 +46,12 @@ def fuse_gelu(b: Rewriter, op: Op, *inputs: Tensor) -> Replacement:
             argument = Polynomial.of(gate.operands[0], {x})
             for sign in (1, -1):  # Erf and Tanh are odd functions
                 whole = v * (_atom(gate) * sign + 1) * 0.5
-                if argument.matches(ideal * sign, x.dtype) and _computes(b.root.output, whole, x):
+                # Far below zero the two terms cancel, so their coefficients must be exact.
+                if (
+                    argument.matches(ideal * sign, x.dtype)
+                    and Polynomial.of(b.root.output, {x, gate}).terms == whole.terms
+                    and _computes(b.root.output, whole, x)
+                ):
                     return b(act.Gelu(approximate), x)
     return None
 

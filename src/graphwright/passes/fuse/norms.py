@@ -77,6 +77,12 @@ def _base_of_square(square: Tensor) -> Tensor | None:
     return None
 
 
+def _is_plain(parameter: Polynomial) -> bool:
+    """Is it at most one tensor times a number? To combine constants could cancel or overflow."""
+    powers = [power for monomial in parameter.terms for _, power in monomial]
+    return len(parameter.terms) <= 1 and powers in ([], [1])
+
+
 def _fused(b: Rewriter, choose: Callable[[_Statistics], Op | None]) -> Tensor | None:
     """Rewrite the root as `norm(x) * gain + rest`, however the source expanded that formula."""
     root = b.root.output
@@ -90,7 +96,9 @@ def _fused(b: Rewriter, choose: Callable[[_Statistics], Op | None]) -> Tensor | 
         centred = _atom(found.x) - _atom(found.mean) if found.mean else _atom(found.x)
         ideal = centred * _atom(found.spread, -2 * found.power) * gain
         others = gain.tensors | rest.tensors
-        if not gain.terms or others.intersection(known) or not scaled.matches(ideal, root.dtype):
+        if not gain.terms or others.intersection(known) or scaled.terms != ideal.terms:
+            continue
+        if not (_is_plain(gain) and _is_plain(rest)):
             continue
         if is_private(root, {found.x, *others}) and all(tensor.weight for tensor in others):
             normalised = b.mul(b(op, found.x), gain.build(b, root.dtype))

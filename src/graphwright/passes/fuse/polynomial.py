@@ -1,4 +1,8 @@
-"""A canonical polynomial form, so that a rule matches a formula however it was written."""
+"""A canonical polynomial form, so that a rule matches a formula however it was written.
+
+Expansion only reorders and distributes. It stops at an op where terms would merge or cancel, or a
+coefficient would be extreme, since floats then do not follow the algebra of the reals.
+"""
 
 from __future__ import annotations
 
@@ -16,6 +20,7 @@ Monomial: TypeAlias = frozenset[tuple[Tensor, float]]  # tensors, with their exp
 ARITHMETIC = (ops.Add, ops.Subtract, ops.Multiply, ops.Divide, ops.Negative, ops.Power, Reciprocal)
 _DEPTH_LIMIT = 7
 _TERM_LIMIT = 8
+_COEFFICIENT_LIMIT = 2.0**16
 _ONE: Monomial = frozenset()
 
 
@@ -32,14 +37,14 @@ class Polynomial:
     @staticmethod
     def of(tensor: Tensor, atoms: Collection[Tensor], depth: int = _DEPTH_LIMIT) -> Polynomial:
         """Expand `tensor` into a polynomial. It stops at `atoms` and at non-arithmetic ops."""
-        if (number := scalar_of(tensor)) is not None:
+        if (number := scalar_of(tensor)) is not None and is_moderate(number):
             return Polynomial({_ONE: number})
         if tensor in atoms or not depth or not isinstance(tensor.op, ARITHMETIC):
             return Polynomial.atom(tensor)
         result = _applied(tensor.op, *(Polynomial.of(x, atoms, depth - 1) for x in tensor.operands))
         if result is None or len(result.terms) > _TERM_LIMIT:
             return Polynomial.atom(tensor)
-        return result
+        return result if all(map(is_moderate, result.terms.values())) else Polynomial.atom(tensor)
 
     @property
     def number(self) -> float | None:
@@ -73,7 +78,7 @@ class Polynomial:
         total = b.constant(0, dtype)
         for monomial, factor in self.terms.items():
             term = b.constant(factor, dtype)
-            for tensor, power in sorted(monomial, key=lambda pair: pair[0].names):
+            for tensor, power in monomial:
                 term = b.mul(term, tensor if power == 1 else b.apply(ops.Power(), tensor, power))
             total = b.add(total, term)
         return total
@@ -94,7 +99,7 @@ class Polynomial:
                 exponents = dict(left)
                 for tensor, exponent in right:
                     exponents[tensor] = exponents.get(tensor, 0) + exponent
-                monomial = frozenset(exponents.items())  # x / x stays: it is not 1 where x is 0
+                monomial = frozenset(exponents.items())
                 terms[monomial] = terms.get(monomial, 0) + left_factor * right_factor
         return Polynomial(terms)
 
@@ -109,21 +114,40 @@ def _lifted(value: Polynomial | float) -> Polynomial:
     return value if isinstance(value, Polynomial) else Polynomial({_ONE: value})
 
 
+def is_moderate(factor: float) -> bool:
+    """Is this factor so near 1 that applying it earlier or later overflows no ordinary value?"""
+    return 1 / _COEFFICIENT_LIMIT <= abs(factor) <= _COEFFICIENT_LIMIT
+
+
+def _sum(x: Polynomial, y: Polynomial) -> Polynomial | None:
+    """Like terms never merge: one may cancel the other, or be an epsilon beside it."""
+    return x + y if x.terms.keys().isdisjoint(y.terms) else None
+
+
+def _product(x: Polynomial, y: Polynomial) -> Polynomial | None:
+    """Nor do factors cancel: `x / x` is not 1 where `x` is 0."""
+    left, right = ({(t, power > 0) for m in p.terms for t, power in m} for p in (x, y))
+    if any((tensor, not is_above) in right for tensor, is_above in left):
+        return None
+    product = x * y
+    return product if len(product.terms) == len(x.terms) * len(y.terms) else None
+
+
 def _applied(op: Op, x: Polynomial, *others: Polynomial) -> Polynomial | None:
     match op, others:
         case ops.Add(), [y]:
-            return x + y
+            return _sum(x, y)
         case ops.Subtract(), [y]:
-            return x - y
+            return _sum(x, y * -1)
         case ops.Multiply(), [y]:
-            return x * y
+            return _product(x, y)
         case ops.Divide(), [y] if inverse := y.inverse():
-            return x * inverse
+            return _product(x, inverse)
         case ops.Negative(), []:
             return x * -1
         case Reciprocal(), []:
             return x.inverse()
-        case ops.Power(), [y] if y.number in (2, 3):
+        case ops.Power(), [y] if y.number in (2, 3) and len(x.terms) == 1:
             return x * x if y.number == 2 else x * x * x
         case ops.Power(), [y] if y.number == -1:
             return x.inverse()
