@@ -9,7 +9,7 @@ from graphwright.ops import activations as act
 from graphwright.ops import elementwise as ops
 from graphwright.ops.reductions import ReduceMax, ReduceSum
 from graphwright.ops.softmax import Softmax
-from graphwright.passes.fuse.polynomial import Polynomial, sources, variables
+from graphwright.passes.fuse.polynomial import Polynomial, is_moderate, sources, variables
 from graphwright.passes.matching import either_order, is_close, is_private, same_shape, scalar_of
 from graphwright.rewrite import Replacement, Rewriter, rule
 
@@ -107,9 +107,10 @@ def _hard_gate(gate: Tensor, x: Tensor) -> tuple[float, float, float] | None:
     """`alpha`, `beta` and `height`, if `gate` is `height * clamp(alpha * x + beta, 0, 1)`."""
     line = _linear_coefficients(gate.operands[0], x)
     match gate.op, line:
-        case act.HardSigmoid(alpha, beta), (slope, offset):
-            return alpha * slope, alpha * offset + beta, 1
-        case act.Clamp(0, high), (slope, offset) if 0 < high < inf:
+        case act.HardSigmoid(alpha, beta), (slope, 0):
+            return alpha * slope, beta, 1
+        # A larger offset would cancel against `alpha * x`, after that was rounded.
+        case act.Clamp(0, high), (slope, offset) if abs(offset) <= high and is_moderate(high):
             return slope / high, offset / high, high
     return None
 
