@@ -11,6 +11,7 @@ from graphwright.ops.reductions import ReduceMax, ReduceSum
 from graphwright.ops.softmax import Softmax
 from graphwright.passes.fuse.polynomial import Polynomial, is_moderate, sources, variables
 from graphwright.passes.matching import either_order, is_close, is_private, same_shape, scalar_of
+from graphwright.passes.precision.sensitivity import is_sensitive
 from graphwright.rewrite import Replacement, Rewriter, rule
 
 _SUM_OR_PRODUCT = ops.Multiply, ops.Divide, ops.Add, ops.Subtract
@@ -68,13 +69,18 @@ def fuse_swish(b: Rewriter, op: Op, *inputs: Tensor) -> Replacement:
 
 @rule(ops.Divide)
 def fuse_sigmoid(b: Rewriter, op: Op, top: Tensor, bottom: Tensor) -> Replacement:
-    """`top / (1 + exp(-x))`."""
+    """`1 / (1 + exp(-k * x))`, or `x` over the same.
+
+    A runtime's Sigmoid may have a small absolute error, which another numerator would magnify.
+    """
     power = _one_plus_exp(bottom)
     if power is None or not bottom.has_one_consumer or not top.dtype.is_float:
         return None
     for x in variables(power):
-        line = _linear_coefficients(power, x)
+        line = _linear_coefficients(power, x) if top is x or scalar_of(top) == 1 else None
         if line and line[0] < 0 and not line[1] and same_shape(x, power):
+            if is_sensitive(b.root.output):
+                return None
             gate = b(act.Sigmoid(), x if line[0] == -1 else b.mul(x, -line[0]))
             return b.mul(top, gate)
     return None
