@@ -9,6 +9,7 @@ from graphwright.ops import activations as act
 from graphwright.ops import elementwise as ops
 from graphwright.ops.reductions import ReduceMax, ReduceSum
 from graphwright.ops.softmax import Softmax
+from graphwright.passes.fuse.guards import fits_attributes
 from graphwright.passes.fuse.polynomial import Polynomial, is_moderate, sources, variables
 from graphwright.passes.matching import either_order, is_close, is_private, same_shape, scalar_of
 from graphwright.passes.precision.sensitivity import is_sensitive
@@ -22,7 +23,7 @@ _atom = Polynomial.atom
 def _computes(root: Tensor, ideal: Polynomial, x: Tensor) -> bool:
     """Does `root` compute `ideal` from `x`, with no outside consumer of the intermediates?"""
     return (
-        x.dtype.is_float
+        fits_attributes(x)
         and same_shape(x, root)
         and Polynomial.of(root, ideal.tensors).matches(ideal, x.dtype)
         and is_private(root, {x})
@@ -104,7 +105,7 @@ def fuse_mish(b: Rewriter, op: Op, *inputs: Tensor) -> Replacement:
                 softened = _one_plus_exp(inner) is x
             case _:
                 continue
-        if softened and is_private(b.root.output, {x}):
+        if softened and fits_attributes(x) and is_private(b.root.output, {x}):
             return b(act.Mish(), x)
     return None
 
@@ -161,7 +162,7 @@ def _limits(tensor: Tensor) -> tuple[Tensor, float, float] | None:
 
 @rule(act.Relu, act.Clamp, ops.Maximum, ops.Minimum, makes=act.Clamp)
 def fuse_clamps(b: Rewriter, op: Op, *inputs: Tensor) -> Replacement:
-    outer = _limits(b.root.output) if b.root.output.dtype.is_float else None
+    outer = _limits(b.root.output) if fits_attributes(b.root.output) else None
     if outer is None:
         return None
     x, low, high = outer
@@ -176,7 +177,7 @@ def fuse_clamps(b: Rewriter, op: Op, *inputs: Tensor) -> Replacement:
 @rule(ops.Maximum, ops.Select, ops.Add, ops.Subtract, makes=act.LeakyRelu)
 def fuse_leaky_relu(b: Rewriter, op: Op, *inputs: Tensor) -> Replacement:
     root = b.root.output
-    found = _match_leaky_relu(root) if root.dtype.is_float else None
+    found = _match_leaky_relu(root) if fits_attributes(root) else None
     if found and same_shape(found[0], root) and is_private(root, found[:1]):
         return b(act.LeakyRelu(float(found[1])), found[0])
     return None

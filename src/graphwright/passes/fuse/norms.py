@@ -10,6 +10,7 @@ from graphwright.ops.activations import Relu
 from graphwright.ops.normalization import MVN, GroupNorm, InstanceNorm, LayerNorm, RMSNorm
 from graphwright.ops.reductions import ReduceMean
 from graphwright.ops.shape import Reshaping
+from graphwright.passes.fuse.guards import fits_attributes
 from graphwright.passes.fuse.polynomial import Polynomial, sources
 from graphwright.passes.matching import either_order, is_private, same_shape, scalar_of, uniform
 from graphwright.record import Record
@@ -65,7 +66,7 @@ def _moments(variance: Tensor) -> tuple[Tensor, Tensor | None, tuple[int, ...]] 
         case Tensor(ops.Subtract(), [raw, Tensor(op, [same]) as centre]):
             if op == averaging and same is raw:  # a variance does not change with a shift
                 x, mean = raw, centre
-    return (x, mean, axes) if x and x.shape and x.dtype.is_float else None
+    return (x, mean, axes) if x and x.shape and fits_attributes(x) else None
 
 
 def _base_of_square(square: Tensor) -> Tensor | None:
@@ -141,7 +142,7 @@ def _bare_norm(y: Tensor) -> tuple[Tensor, tuple[int, ...], float] | None:
 
 @rule(Reshaping, makes=GroupNorm)
 def fuse_group_norm(b: Rewriter, op: Op, y: Tensor, *_: Tensor) -> Replacement:
-    found = _bare_norm(y) if y.has_one_consumer else None
+    found = _bare_norm(y) if y.has_one_consumer and fits_attributes(y) else None
     if found is None or not isinstance(found[0].op, Reshaping):
         return None
     grouped, axes, epsilon = found
