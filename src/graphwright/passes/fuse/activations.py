@@ -24,10 +24,15 @@ def _computes(root: Tensor, ideal: Polynomial, x: Tensor) -> bool:
     """Does `root` compute `ideal` from `x`, with no outside consumer of the intermediates?"""
     return (
         fits_attributes(x)
-        and same_shape(x, root)
+        and None not in (x.shape, root.shape)
         and Polynomial.of(root, ideal.tensors).matches(ideal, x.dtype)
         and is_private(root, {x})
     )
+
+
+def _activated(b: Rewriter, op: Op, x: Tensor) -> Tensor:
+    """`op(x)`, with the leading axes that a one-element constant of higher rank gave the root."""
+    return b.unsqueeze(b(op, x), *range(b.root.output.rank - x.rank))
 
 
 def _linear_coefficients(tensor: Tensor, x: Tensor) -> tuple[float, float] | None:
@@ -54,7 +59,7 @@ def fuse_gelu(b: Rewriter, op: Op, *inputs: Tensor) -> Replacement:
                     and Polynomial.of(b.root.output, {x, gate}).terms == whole.terms
                     and _computes(b.root.output, whole, x)
                 ):
-                    return b(act.Gelu(approximate), x)
+                    return _activated(b, act.Gelu(approximate), x)
     return None
 
 
@@ -64,7 +69,7 @@ def fuse_swish(b: Rewriter, op: Op, *inputs: Tensor) -> Replacement:
         for x in variables(gate.operands[0]):
             line = _linear_coefficients(gate.operands[0], x)
             if line and not line[1] and _computes(b.root.output, _atom(x) * _atom(gate), x):
-                return b(act.Swish(float(line[0])), x)
+                return _activated(b, act.Swish(float(line[0])), x)
     return None
 
 
@@ -130,7 +135,7 @@ def fuse_hard_swish(b: Rewriter, op: Op, *inputs: Tensor) -> Replacement:
             if found and is_close(found[0], 1 / 6, x.dtype) and is_close(found[1], 0.5, x.dtype):
                 ideal = _atom(x) * _atom(gate) * (1 / found[2])
                 if _computes(b.root.output, ideal, x):
-                    return b(act.HardSwish(), x)
+                    return _activated(b, act.HardSwish(), x)
     return None
 
 
@@ -141,7 +146,7 @@ def fuse_hard_sigmoid(b: Rewriter, op: Op, *inputs: Tensor) -> Replacement:
         for x in reversed(list(variables(gate.operands[0]))[1:]):
             found = _hard_gate(gate, x)
             if found and _computes(root, _atom(gate) * (1 / found[2]), x):
-                return b(act.HardSigmoid(float(found[0]), float(found[1])), x)
+                return _activated(b, act.HardSigmoid(float(found[0]), float(found[1])), x)
     return None
 
 
@@ -178,8 +183,8 @@ def fuse_clamps(b: Rewriter, op: Op, *inputs: Tensor) -> Replacement:
 def fuse_leaky_relu(b: Rewriter, op: Op, *inputs: Tensor) -> Replacement:
     root = b.root.output
     found = _match_leaky_relu(root) if fits_attributes(root) else None
-    if found and same_shape(found[0], root) and is_private(root, found[:1]):
-        return b(act.LeakyRelu(float(found[1])), found[0])
+    if found and None not in (found[0].shape, root.shape) and is_private(root, found[:1]):
+        return _activated(b, act.LeakyRelu(float(found[1])), found[0])
     return None
 
 
