@@ -6,6 +6,7 @@ from graphwright.graph import DType, Tensor
 from graphwright.ops.elementwise import Add
 from graphwright.ops.matmul import Gemm, MatMul
 from graphwright.passes.matching import either_order, same_shape
+from graphwright.passes.precision.sensitivity import is_rounded
 from graphwright.rewrite import Replacement, Rewriter, rule
 
 
@@ -19,7 +20,8 @@ def product_and_bias_as_gemm(b: Rewriter, op: Add, first: Tensor, second: Tensor
                 matrices = len(x.shape or ()) == len(y.shape or ()) == 2
                 # Runtimes match a MatMul of dequantised inputs to pick an integer kernel.
                 if matrices and y.op.kind != "Dequantize" and same_shape(product, b.root.output):
-                    return b(Gemm(transpose_a, transpose_b), x, y, bias)
+                    gemm = Gemm(transpose_a, transpose_b)  # which adds the bias first
+                    return None if is_rounded(b.root.output) else b(gemm, x, y, bias)
     return None
 
 

@@ -9,10 +9,10 @@ from graphwright.ops import activations as act
 from graphwright.ops import elementwise as ops
 from graphwright.ops.reductions import ReduceMax, ReduceSum
 from graphwright.ops.softmax import Softmax
-from graphwright.passes.fuse.guards import fits_attributes
+from graphwright.passes.fuse.guards import fits_attributes, is_rounded_nearby
 from graphwright.passes.fuse.polynomial import Polynomial, is_moderate, sources, variables
 from graphwright.passes.matching import either_order, is_close, is_private, same_shape, scalar_of
-from graphwright.passes.precision.sensitivity import is_sensitive
+from graphwright.passes.precision.sensitivity import is_rounded, is_sensitive
 from graphwright.rewrite import Replacement, Rewriter, rule
 
 _SUM_OR_PRODUCT = ops.Multiply, ops.Divide, ops.Add, ops.Subtract
@@ -27,6 +27,7 @@ def _computes(root: Tensor, ideal: Polynomial, x: Tensor) -> bool:
         and None not in (x.shape, root.shape)
         and Polynomial.of(root, ideal.tensors).matches(ideal, x.dtype)
         and is_private(root, {x})
+        and not is_rounded_nearby(root)
     )
 
 
@@ -111,7 +112,7 @@ def fuse_mish(b: Rewriter, op: Op, *inputs: Tensor) -> Replacement:
             case _:
                 continue
         if softened and fits_attributes(x) and is_private(b.root.output, {x}):
-            return b(act.Mish(), x)
+            return None if is_rounded_nearby(b.root.output) else b(act.Mish(), x)
     return None
 
 
@@ -145,7 +146,7 @@ def fuse_hard_sigmoid(b: Rewriter, op: Op, *inputs: Tensor) -> Replacement:
     for gate in [root] if isinstance(op, act.Clamp) else sources(root, act.Clamp, reach=0):
         for x in reversed(list(variables(gate.operands[0]))[1:]):
             found = _hard_gate(gate, x)
-            if found and _computes(root, _atom(gate) * (1 / found[2]), x):
+            if found and _computes(root, _atom(gate) * (1 / found[2]), x) and not is_rounded(root):
                 return _activated(b, act.HardSigmoid(float(found[0]), float(found[1])), x)
     return None
 
@@ -184,7 +185,8 @@ def fuse_leaky_relu(b: Rewriter, op: Op, *inputs: Tensor) -> Replacement:
     root = b.root.output
     found = _match_leaky_relu(root) if fits_attributes(root) else None
     if found and None not in (found[0].shape, root.shape) and is_private(root, found[:1]):
-        return _activated(b, act.LeakyRelu(float(found[1])), found[0])
+        x, slope = found
+        return None if is_rounded(root) else _activated(b, act.LeakyRelu(float(slope)), x)
     return None
 
 
@@ -234,7 +236,7 @@ def fuse_softmax(b: Rewriter, op: Op, powers: Tensor, total: Tensor) -> Replacem
             Tensor(ops.Exp(), [Tensor(ops.Subtract(), [x, Tensor(ReduceMax(axes, True), [same])])]),
             Tensor(ReduceSum([axis], True), [summed]),
         ) if same is x and summed is powers and axes == (axis,) and is_private(b.root.output, {x}):
-            return b(Softmax(axis), x)
+            return None if is_rounded_nearby(b.root.output) else b(Softmax(axis), x)
     return None
 
 

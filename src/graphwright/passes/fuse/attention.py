@@ -15,6 +15,7 @@ from graphwright.ops.matmul import MatMul
 from graphwright.ops.shape import Rearrangement
 from graphwright.ops.softmax import Softmax
 from graphwright.passes.fuse.constants import scaling
+from graphwright.passes.fuse.guards import is_rounded_nearby
 from graphwright.passes.matching import either_order, same_shape, scalar_of
 from graphwright.record import Record
 from graphwright.rewrite import Replacement, Rewriter, rule
@@ -54,6 +55,8 @@ def fuse_attention(b: Rewriter, op: MatMul, weights: Tensor, v: Tensor) -> Repla
         return None
     (q, q_scale), (k, k_scale) = map(_unscaled, scores.operands)
     if any(x.shape is None or not x.rank == softmax.rank >= 3 for x in (q, k, v)):
+        return None
+    if is_rounded_nearby(b.root.output):
         return None
     if not scores.op.transpose_b:
         k = b.move_axis(k, -1, -2)

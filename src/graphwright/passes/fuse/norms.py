@@ -10,7 +10,7 @@ from graphwright.ops.activations import Relu
 from graphwright.ops.normalization import MVN, GroupNorm, InstanceNorm, LayerNorm, RMSNorm
 from graphwright.ops.reductions import ReduceMean
 from graphwright.ops.shape import Reshaping
-from graphwright.passes.fuse.guards import fits_attributes
+from graphwright.passes.fuse.guards import fits_attributes, is_rounded_nearby
 from graphwright.passes.fuse.polynomial import Polynomial, sources
 from graphwright.passes.matching import either_order, is_private, same_shape, scalar_of, uniform
 from graphwright.record import Record
@@ -102,6 +102,8 @@ def _fused(b: Rewriter, choose: Callable[[_Statistics], Op | None]) -> Tensor | 
         if not (_is_plain(gain) and _is_plain(rest)):
             continue
         if is_private(root, {found.x, *others}) and all(tensor.weight for tensor in others):
+            if is_rounded_nearby(root):
+                return None
             normalised = b.mul(b(op, found.x), gain.build(b, root.dtype))
             return b.add(normalised, rest.build(b, root.dtype))
     return None
@@ -170,6 +172,8 @@ def fold_affine_into_norm(b: Rewriter, op: Op, *inputs: Tensor) -> Replacement:
         shape = parameter.dims[-len(normalised) :]
         if shape != normalised or parameter.fact.size != y.fact.with_shape(normalised).size:
             continue
+        if is_rounded_nearby(b.root.output):
+            return None
         vector = b.reshape(parameter, list(parameter.weight.shape[-len(normalised) :]))
         if isinstance(op, ops.Multiply) and not present:
             return b(y.op, x, vector)

@@ -14,6 +14,7 @@ from graphwright.ops.quantization import (
     FakeQuantize,
     Quantize,
 )
+from graphwright.passes.fuse.guards import is_rounded_nearby
 from graphwright.rewrite import Replacement, Rewriter, rule
 
 
@@ -30,7 +31,7 @@ def fuse_fake_quantize(b: Rewriter, op: Dequantize, q: Tensor, *back: Tensor | N
         case Tensor(Quantize(to, block_size=0, precision=None | DType.f32) as first, [x, *forth]):
             if not to.is_integer or op.block_size or {x.dtype, op.to} != {DType.f32}:
                 return None
-            if x.shape is None or x.weight is not None:
+            if x.shape is None or x.weight is not None or is_rounded_nearby(b.root.output):
                 return None
             ranges = _range(b, first, to, x, *forth), _range(b, op, to, x, *back)
             if ranges[0] and ranges[1]:
@@ -66,6 +67,8 @@ def fuse_dynamic_product(b: Rewriter, op: Multiply, *factors: Tensor) -> Replace
                     return None
                 codes, own_scale, own_zero = q.producer.outputs
                 if q is not codes or zero is not own_zero or own_scale not in (first, second):
+                    return None
+                if is_rounded_nearby(b.root.output):
                     return None
                 w_scale = second if first is own_scale else first
                 if w_scale.shape == () or _is_by_column(product, w, w_scale):
