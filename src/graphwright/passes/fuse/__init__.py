@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from graphwright.graph import Op
 from graphwright.ops.attention import ScaledDotProductAttention
+from graphwright.ops.normalization import GroupNorm, InstanceNorm
 from graphwright.passes.fuse import (
     activations,
     affine,
@@ -38,4 +39,6 @@ def rules_for(supports: Callable[[type[Op]], bool]) -> list[Rule]:
     rules = [rule for rule in RULES if rule.makes is None or supports(rule.makes)]
     if supports(ScaledDotProductAttention):  # it takes the scale, so no weight need change
         rules.remove(affine.fold_scale_past_reshapes)
+    if supports(InstanceNorm) and supports(GroupNorm):
+        rules.remove(norms.fuse_group_norm)  # ONNX's GroupNorm takes E[x²] - E[x]², which cancels
     return rules

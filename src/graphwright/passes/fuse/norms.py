@@ -52,21 +52,24 @@ def _moments(variance: Tensor) -> tuple[Tensor, Tensor | None, tuple[int, ...]] 
     """`(x, mean, axes)`, if this is a variance of `x`. For a mean square, `mean` is None."""
     if isinstance(variance.op, Relu):  # it only clamps negative rounding error
         variance = variance.operands[0]
-    mean = None
-    match variance:
-        case Tensor(ReduceMean(axes, True) as averaging, [square]):
-            x = _base_of_square(square)
-        case Tensor(ops.Subtract(), [Tensor(ReduceMean(axes, True) as averaging, [left]), right]):
-            x, mean = _base_of_square(left), _base_of_square(right)
-            if mean is None or mean.op != averaging or mean.operands != [x]:
-                return None
-        case _:
-            return None
+    drift = None
+    if isinstance(variance.op, ops.Subtract):
+        variance, drift = variance.operands
+    if not isinstance(averaging := variance.op, ReduceMean) or not averaging.keep_dims:
+        return None
+    x, mean, axes = _base_of_square(variance.operands[0]), None, averaging.axes
+    if drift and not ((base := _base_of_square(drift)) and _is_mean(base, x, averaging)):
+        return None
     match x:
-        case Tensor(ops.Subtract(), [raw, Tensor(op, [same]) as centre]):
-            if op == averaging and same is raw:  # a variance does not change with a shift
-                x, mean = raw, centre
+        case Tensor(ops.Subtract(), [raw, centre]) if _is_mean(centre, raw, averaging):
+            x, mean = raw, centre
+        case _ if drift:  # unless x is centred, E[x²] - E[x]² cancels, and is not the variance
+            return None
     return (x, mean, axes) if x and x.shape and fits_attributes(x) else None
+
+
+def _is_mean(tensor: Tensor, x: Tensor | None, averaging: ReduceMean) -> bool:
+    return tensor.op == averaging and tensor.operands == [x]
 
 
 def _base_of_square(square: Tensor) -> Tensor | None:
