@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
+from graphwright import dims
 from graphwright.graph import Op, Tensor
 from graphwright.ops import elementwise as ops
 from graphwright.ops.activations import Relu
@@ -33,6 +34,11 @@ class _Statistics(Record):
     @property
     def is_trailing(self) -> bool:
         return self.axes == tuple(range(self.x.rank - len(self.axes), self.x.rank))
+
+    @property
+    def suits_a_layer(self) -> bool:
+        """Runtimes refuse a LayerNorm or an RMSNorm over no elements."""
+        return self.is_trailing and all(dims.at_least(self.x.dims[a], 1) for a in self.axes)
 
 
 def _statistics(root: Tensor) -> Iterator[_Statistics]:
@@ -65,7 +71,7 @@ def _moments(variance: Tensor) -> tuple[Tensor, Tensor | None, tuple[int, ...]] 
             x, mean = raw, centre
         case _ if drift:  # unless x is centred, E[x²] - E[x]² cancels, and is not the variance
             return None
-    return (x, mean, axes) if x and x.shape and fits_attributes(x) else None
+    return (x, mean, axes) if axes and x and x.shape and fits_attributes(x) else None
 
 
 def _is_mean(tensor: Tensor, x: Tensor | None, averaging: ReduceMean) -> bool:
@@ -115,7 +121,7 @@ def _fused(b: Rewriter, choose: Callable[[_Statistics], Op | None]) -> Tensor | 
 @rule(*_ROOTS, makes=LayerNorm)
 def fuse_layer_norm(b: Rewriter, op: Op, *inputs: Tensor) -> Replacement:
     return _fused(
-        b, lambda s: LayerNorm(s.axes[0], s.epsilon) if s.mean and s.is_trailing else None
+        b, lambda s: LayerNorm(s.axes[0], s.epsilon) if s.mean and s.suits_a_layer else None
     )
 
 
@@ -127,7 +133,7 @@ def fuse_mean_variance_norm(b: Rewriter, op: Op, *inputs: Tensor) -> Replacement
 @rule(ops.Multiply, ops.Divide, makes=RMSNorm)
 def fuse_rms_norm(b: Rewriter, op: Op, *inputs: Tensor) -> Replacement:
     def choose(s: _Statistics) -> Op | None:
-        return RMSNorm(s.axes[0], s.epsilon) if not s.mean and s.is_trailing else None
+        return RMSNorm(s.axes[0], s.epsilon) if not s.mean and s.suits_a_layer else None
 
     return _fused(b, choose)
 
@@ -152,7 +158,9 @@ def fuse_group_norm(b: Rewriter, op: Op, y: Tensor, *_: Tensor) -> Replacement:
         return None
     grouped, axes, epsilon = found
     x = grouped.operands[0]
-    if not same_shape(x, b.root.output) or x.rank < 3 or axes != tuple(range(2, grouped.rank)):
+    if not same_shape(x, b.root.output) or x.rank < 3 or len(grouped.shape or ()) < 3:
+        return None
+    if axes != tuple(range(2, grouped.rank)):
         return None
     (batch, channels), groups = x.dims[:2], grouped.dims[1]
     if not isinstance(channels, int) or not isinstance(groups, int) or not groups:

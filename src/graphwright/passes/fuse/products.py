@@ -57,6 +57,8 @@ def unflatten_product(b: Rewriter, op: Op, y: Tensor, *_: Tensor) -> Replacement
     x, shape = flat.operands[0], b.root.output.shape
     if not x.shape or not flat.shape or not shape:
         return None
+    if not b.graph.symbols.is_positive(flat.shape[-1]):  # else the rows need not correspond
+        return None
     product = y if isinstance(y.op, MatMul | Gemm) else next(t for t in y.operands if t is not bias)
     if x.shape[-1] != flat.shape[-1]:  # one reshape of the input then replaces both
         if shape[-1] != y.dims[-1] or element_count(shape[:-1]) != element_count(flat.shape[:-1]):
