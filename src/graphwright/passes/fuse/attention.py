@@ -3,26 +3,21 @@
 from __future__ import annotations
 
 from functools import reduce
-from math import inf, isfinite
-
-import numpy as np
+from math import inf
 
 from graphwright.graph import DType, Op, Tensor
 from graphwright.ops import elementwise as ops
 from graphwright.ops.attention import ScaledDotProductAttention
-from graphwright.ops.math import IsNaN
 from graphwright.ops.matmul import MatMul
-from graphwright.ops.shape import Rearrangement
 from graphwright.ops.softmax import Softmax
 from graphwright.passes.fuse.constants import scaling
 from graphwright.passes.fuse.guards import is_rounded_nearby
+from graphwright.passes.fuse.magnitudes import are_finite, without_nan_guard
 from graphwright.passes.matching import either_order, same_shape, scalar_of
 from graphwright.record import Record
 from graphwright.rewrite import Replacement, Rewriter, rule
 
-_F32_MAX = float(np.finfo(np.float32).max)
 _MASK_FILL_LIMIT = -1e30  # in f32, adding any realistic score leaves this unchanged
-_REACH = 12
 
 
 class _Masking(Record):
@@ -43,7 +38,7 @@ class _Masking(Record):
 def fuse_attention(b: Rewriter, op: MatMul, weights: Tensor, v: Tensor) -> Replacement:
     if op.transpose_a or op.transpose_b or not weights.has_one_consumer:
         return None
-    guarded = _unguarded(weights)
+    guarded = without_nan_guard(weights)
     softmax = guarded or weights
     if not isinstance(softmax.op, Softmax) or softmax.shape is None or v.shape is None:
         return None
@@ -63,15 +58,6 @@ def fuse_attention(b: Rewriter, op: MatMul, weights: Tensor, v: Tensor) -> Repla
     mask = reduce(b.add, (step.additive(b, q.dtype) for step in maskings)) if maskings else None
     attention = ScaledDotProductAttention(zero_masked_rows=guarded is not None)
     return b(attention, q, k, v, mask, b.constant(scale * q_scale * k_scale, q.dtype))
-
-
-def _unguarded(weights: Tensor) -> Tensor | None:
-    """`p`, if `weights` is the NaN guard `where(isnan(p), 0, p)`."""
-    match weights:
-        case Tensor(ops.Select(), [Tensor(IsNaN(), [tested]) as test, zero, p]) if tested is p:
-            if scalar_of(zero) == 0 and same_shape(p, weights) and test.has_one_consumer:
-                return p
-    return None
 
 
 def _unscaled(x: Tensor) -> tuple[Tensor, float]:
@@ -119,33 +105,10 @@ def _comes_from_product(x: Tensor, reach: int = 3) -> bool:
 @rule(ops.Select)
 def drop_nan_guard(b: Rewriter, op: Op, *inputs: Tensor) -> Replacement:
     """Remove the NaN guard if the logits are finite, since Softmax then yields no NaN."""
-    p = _unguarded(b.root.output)
+    p = without_nan_guard(b.root.output)
     if p is None or not isinstance(p.op, Softmax) or p.dtype is not DType.f32:
         return None
-    return p if _magnitude(p.operands[0], _REACH) <= _F32_MAX else None
-
-
-def _magnitude(x: Tensor, reach: int) -> float:
-    """An upper bound on `abs(x)`. A MatMul's output is assumed to be far below the f32 maximum."""
-    if x.dtype.is_integral:
-        return float(max(map(abs, x.dtype.limits)))
-    if x.weight is not None:
-        largest = max((float(np.abs(chunk).max()) for chunk in x.weight.chunks()), default=0)
-        return largest if isfinite(largest) else inf
-    match x.op if reach else None:
-        case MatMul():
-            return 2.0**64
-        case ops.Convert() if x.operands[0].dtype.is_integral:
-            return _magnitude(x.operands[0], 0)
-        case ops.Select():
-            return max(_magnitude(y, reach // 2) for y in x.operands[1:])
-        case Rearrangement() as op if len(moved := x.operands[op.data]) == 1:
-            return _magnitude(moved[0], reach - 1)
-        case ops.Add() | ops.Subtract():
-            return sum(_magnitude(y, reach - 2) for y in x.operands) if reach > 1 else inf
-        case ops.Multiply() | ops.Divide() if found := scaling(x):
-            return _magnitude(found[0], reach - 1) * float(np.abs(found[1]).max())
-    return inf
+    return p if are_finite(b, p.operands[0]) else None
 
 
 RULES = [drop_nan_guard, fuse_attention]
