@@ -12,7 +12,7 @@ from graphwright.ops.matmul import MatMul
 from graphwright.ops.softmax import Softmax
 from graphwright.passes.fuse.constants import scaling
 from graphwright.passes.fuse.guards import is_rounded_nearby
-from graphwright.passes.fuse.magnitudes import are_finite, without_nan_guard
+from graphwright.passes.fuse.magnitudes import are_finite, may_make_nan, without_nan_guard
 from graphwright.passes.matching import either_order, same_shape, scalar_of
 from graphwright.record import Record
 from graphwright.rewrite import Replacement, Rewriter, rule
@@ -50,6 +50,11 @@ def fuse_attention(b: Rewriter, op: MatMul, weights: Tensor, v: Tensor) -> Repla
         return None
     (q, q_scale), (k, k_scale) = map(_unscaled, scores.operands)
     if any(x.shape is None or not x.rank == softmax.rank >= 3 for x in (q, k, v)):
+        return None
+    # The fused op adds its mask and guards its output. A fill then no longer hides a NaN among the
+    # scores, and the guard hides one among the values.
+    has_fill = any(step.fill is not None for step in maskings)
+    if (has_fill and may_make_nan(b, scores)) or (guarded and may_make_nan(b, v)):
         return None
     if is_rounded_nearby(b.root.output):
         return None
