@@ -13,11 +13,13 @@ from graphwright.ops.softmax import Softmax
 from graphwright.passes.fuse.constants import scaling
 from graphwright.passes.fuse.guards import is_rounded_nearby
 from graphwright.passes.fuse.magnitudes import are_finite, may_make_nan, without_nan_guard
+from graphwright.passes.fuse.polynomial import is_moderate
 from graphwright.passes.matching import either_order, same_shape, scalar_of
 from graphwright.record import Record
 from graphwright.rewrite import Replacement, Rewriter, rule
 
 _MASK_FILL_LIMIT = -1e30  # in f32, adding any realistic score leaves this unchanged
+_BIAS_LIMIT = 1024
 
 
 class _Masking(Record):
@@ -51,6 +53,10 @@ def fuse_attention(b: Rewriter, op: MatMul, weights: Tensor, v: Tensor) -> Repla
     (q, q_scale), (k, k_scale) = map(_unscaled, scores.operands)
     if any(x.shape is None or not x.rank == softmax.rank >= 3 for x in (q, k, v)):
         return None
+    if not is_moderate(scale := scale * q_scale * k_scale) or _may_cancel(maskings):
+        return None
+    if _is_stretched(scores, softmax):
+        return None
     # The fused op adds its mask and guards its output. A fill then no longer hides a NaN among the
     # scores, and the guard hides one among the values.
     has_fill = any(step.fill is not None for step in maskings)
@@ -62,13 +68,29 @@ def fuse_attention(b: Rewriter, op: MatMul, weights: Tensor, v: Tensor) -> Repla
         k = b.move_axis(k, -1, -2)
     mask = reduce(b.add, (step.additive(b, q.dtype) for step in maskings)) if maskings else None
     attention = ScaledDotProductAttention(zero_masked_rows=guarded is not None)
-    return b(attention, q, k, v, mask, b.constant(scale * q_scale * k_scale, q.dtype))
+    return b(attention, q, k, v, mask, b.constant(scale, q.dtype))
+
+
+def _is_stretched(scores: Tensor, logits: Tensor) -> bool:
+    """Does a mask broadcast one query or key to several? Runtimes refuse that."""
+    sizes = zip(scores.dims[-2:], logits.dims[-2:], strict=True)
+    return any(before == 1 != after for before, after in sizes)
+
+
+def _may_cancel(maskings: list[_Masking]) -> bool:
+    """The masks are summed before the scores join them, so none may undo a large other one."""
+    constants = [step.mask.weight for step in maskings if step.fill is None]
+    return len(maskings) > 1 and any(
+        (chunk > _BIAS_LIMIT).any() for mask in constants if mask for chunk in mask.chunks()
+    )
 
 
 def _unscaled(x: Tensor) -> tuple[Tensor, float]:
     scale = 1.0
     while x.has_one_consumer and (found := scaling(x)):
         if found[1].size != 1 or not same_shape(found[0], x):
+            break
+        if not is_moderate(scale * found[1].item()):  # the unscaled product could overflow
             break
         x, scale = found[0], scale * found[1].item()
     return x, scale
