@@ -31,6 +31,8 @@ def fuse_fake_quantize(b: Rewriter, op: Dequantize, q: Tensor, *back: Tensor | N
         case Tensor(Quantize(to, block_size=0, precision=None | DType.f32) as first, [x, *forth]):
             if not to.is_integer or op.block_size or {x.dtype, op.to} != {DType.f32}:
                 return None
+            if to.bits > 8:  # OpenVINO removes such a FakeQuantize, and its clamp with it
+                return None
             if x.shape is None or x.weight is not None or is_rounded_nearby(b.root.output):
                 return None
             ranges = _range(b, first, to, x, *forth), _range(b, op, to, x, *back)
