@@ -17,6 +17,8 @@ from graphwright.ops.quantization import (
 from graphwright.passes.fuse.guards import is_rounded_nearby
 from graphwright.rewrite import Replacement, Rewriter, rule
 
+_LEAST_SCALE = 2.0**-126  # the reciprocal of a smaller one may overflow
+
 
 @rule(QLinear, makes=FakeQuantize)
 def open_quantized_op(b: Rewriter, op: QLinear, *inputs: Tensor | None) -> Replacement:
@@ -26,7 +28,7 @@ def open_quantized_op(b: Rewriter, op: QLinear, *inputs: Tensor | None) -> Repla
 
 @rule(Dequantize, makes=FakeQuantize)
 def fuse_fake_quantize(b: Rewriter, op: Dequantize, q: Tensor, *back: Tensor | None) -> Replacement:
-    """Fuse Quantize and Dequantize. The levels are the same, but ties may round either way."""
+    """Fuse Quantize and Dequantize. The levels are the same; a rare tie may round either way."""
     match q:
         case Tensor(Quantize(to, block_size=0, precision=None | DType.f32) as first, [x, *forth]):
             if not to.is_integer or op.block_size or {x.dtype, op.to} != {DType.f32}:
@@ -36,9 +38,20 @@ def fuse_fake_quantize(b: Rewriter, op: Dequantize, q: Tensor, *back: Tensor | N
             if x.shape is None or x.weight is not None or is_rounded_nearby(b.root.output):
                 return None
             ranges = _range(b, first, to, x, *forth), _range(b, op, to, x, *back)
-            if ranges[0] and ranges[1]:
+            if ranges[0] and ranges[1] and not _moves_common_ties(*forth):
                 return b(FakeQuantize(2**to.bits), x, *ranges[0], *ranges[1])
     return None
+
+
+def _moves_common_ties(scale: Tensor, zero: Tensor | None = None) -> bool:
+    """Would ordinary data tie, and then round the other way? It ties at a scale such as 2 or 10.
+
+    FakeQuantize multiplies by a reciprocal, and rounds to an even count from the lowest level.
+    """
+    assert scale.weight is not None
+    mantissa = np.frexp(scale.weight.array().astype(np.float64))[0]
+    is_odd = zero.weight.array().astype(np.int64) % 2 == 1 if zero and zero.weight else False
+    return bool(np.all(mantissa * 256 % 1 == 0) and np.any((mantissa != 0.5) | is_odd))
 
 
 def _range(
@@ -49,7 +62,7 @@ def _range(
     scale, *zero = [np.nan if w is None else w.array().astype(np.float64) for w in weights]
     with np.errstate(over="ignore"):
         ends = [np.asarray((end - sum(zero)) * scale, np.float32) for end in dtype.limits]
-        if not np.all(np.isfinite(ends[1] - ends[0]) & (ends[0] < ends[1])):
+        if not np.all(np.isfinite(ends[1] - ends[0]) & (scale >= _LEAST_SCALE)):
             return None
     spread = [op.spread(b, x, b.constant(end)) for end in ends]
     return [b.unsqueeze(end, *range(x.rank - end.rank)) if end.rank else end for end in spread]
