@@ -18,6 +18,8 @@ from graphwright.passes.fuse.polynomial import Polynomial
 from graphwright.record import Record
 
 _DEPTH_LIMIT = 12
+_BIAS_LIMIT = 1024
+_HEIGHT_LIMIT = 1 << 13  # memory grows with its square
 
 
 class Cell(Record):
@@ -40,6 +42,8 @@ class _Affine:
     def __init__(self, *leaves: Tensor) -> None:
         self._ends = np.cumsum([leaf.dims[1] for leaf in leaves])
         self._height = int(self._ends[-1]) + 1
+        if self._height > _HEIGHT_LIMIT:
+            raise _NotAffine
         columns = np.split(np.eye(self._height, dtype=np.float32), self._ends, 1)
         self._known: dict[Tensor, Array] = dict(zip(leaves, columns, strict=False))
 
@@ -58,13 +62,12 @@ class _Affine:
     def _computed(self, tensor: Tensor, depth: int) -> Array:
         match tensor:
             case Tensor(Add(), terms):
-                return self._term(terms[0], tensor, depth) + self._term(terms[1], tensor, depth)
+                return _sum(*(self._term(term, tensor, depth) for term in terms))
             case Tensor(MatMul(False, flip) | Gemm(False, flip, 1, 1), [x, w, *bias]) if w.weight:
                 if w.rank == 2:
-                    product = self._matrix(x, depth) @ (
-                        w.weight.array().T if flip else w.weight.array()
-                    )
-                    return product + self._term(bias[0], tensor, depth) if bias else product
+                    weights = w.weight.array().T if flip else w.weight.array()
+                    product = _product(self._matrix(x, depth), weights)
+                    return _sum(product, self._term(bias[0], tensor, depth)) if bias else product
             case Tensor(Concat(1), parts):
                 return np.concatenate([self._matrix(part, depth) for part in parts], 1)
             case Tensor(Split(1) | Slice((1,)), [x, *rest]) if all(
@@ -84,6 +87,23 @@ class _Affine:
         matrix = np.zeros((self._height, total.dims[1]), np.float32)
         matrix[-1] = term.weight.array().ravel()
         return matrix
+
+
+def _product(x: Array, weights: Array) -> Array:
+    """`x` may only select columns. A sum or a shift that moved into the weights could cancel."""
+    if x[-1].any() or (np.count_nonzero(x, 0) > 1).any() or not np.isfinite(weights).all():
+        raise _NotAffine
+    product: Array = x @ weights
+    return product
+
+
+def _sum(x: Array, y: Array) -> Array:
+    """Only biases may merge, and not a large one."""
+    shared = (x != 0) & (y != 0)
+    if shared[:-1].any() or (np.maximum(abs(x), abs(y))[shared] > _BIAS_LIMIT).any():
+        raise _NotAffine
+    total: Array = x + y
+    return total
 
 
 def find_cell(x: Tensor, hidden: Carried, cell: Carried | None = None) -> Cell | None:
