@@ -18,6 +18,9 @@ def product_and_bias_as_gemm(b: Rewriter, op: Add, first: Tensor, second: Tensor
         match product:
             case Tensor(MatMul(transpose_a, transpose_b), [x, y]) if product.has_one_consumer:
                 matrices = len(x.shape or ()) == len(y.shape or ()) == 2
+                # Gemm cannot broadcast the product, and a dim's name does not rule that out.
+                if bias.fact.static_shape is None:
+                    continue
                 # Runtimes match a MatMul of dequantised inputs to pick an integer kernel.
                 if matrices and y.op.kind != "Dequantize" and same_shape(product, b.root.output):
                     gemm = Gemm(transpose_a, transpose_b)  # which adds the bias first
