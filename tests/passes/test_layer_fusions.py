@@ -8,7 +8,7 @@ import pytest
 
 from graphwright.graph import DType
 from graphwright.ops import elementwise as ew
-from graphwright.ops.activations import Relu
+from graphwright.ops.activations import Relu, Tanh
 from graphwright.ops.convolution import Conv, ConvTranspose
 from graphwright.ops.math import IsNaN
 from graphwright.ops.matmul import Gemm
@@ -49,9 +49,9 @@ def keras_norm(b, x):
 
 
 def moments_norm(b, x, axes=(-1,)):
-    centre = mean(b, x, *axes)
-    variance = b.sub(mean(b, b.mul(x, x), *axes), b.mul(centre, centre))
-    return b.mul(b.sub(x, centre), b.div(1, b(ew.Sqrt(), b.add(1e-2, variance))))
+    centred = b.sub(x, mean(b, x, *axes))
+    variance = mean(b, b.mul(centred, centred), *axes)
+    return b.mul(centred, b.div(1, b(ew.Sqrt(), b.add(1e-2, variance))))
 
 
 def shifted_moments_norm(b, x):
@@ -113,7 +113,10 @@ def attention(b, q, k, v, fill=None, additive=False, guard=False, axis=3, leak=F
     [(None, False), (-inf, False), (-inf, True), (LOWEST, False), (-1e4, True)],
 )
 def test_attention_keeps_what_a_fully_masked_row_yields(fill, additive, guard):
-    build = partial(attention, fill=fill, additive=additive, guard=guard)
+    def build(b, *inputs):  # bounded, so that the scores cannot overflow
+        bounded = (b(Tanh(), x) for x in inputs)
+        return attention(b, *bounded, fill=fill, additive=additive, guard=guard)
+
     model, trace = optimised(build, HEADS, HEADS, HEADS)
     assert not {"MatMul", "Softmax", "Transpose"} & model.op_counts().keys()
     assert ("drop-nan-guard" in trace) == (guard and fill != -inf)
