@@ -22,6 +22,7 @@ lint: $(READY)
 generated: $(READY)
 	$(BIN)/python scripts/index_ops.py
 	$(BIN)/python scripts/list_ops.py
+	$(BIN)/python scripts/list_workarounds.py
 	$(BIN)/python scripts/python_reference.py
 
 docs: generated

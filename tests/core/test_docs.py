@@ -1,4 +1,5 @@
 import re
+import runpy
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,11 @@ def test_the_page_on_optimisations_lists_exactly_the_rules():
     rules = [*simplify.RULES, *fuse.RULES, *OnnxTarget(opset=21).rules()]
     names = {stages.SHARE_SIZES, stages.LAYOUT, *(n for r in rules for n in (r.name, r.group))}
     assert set(re.findall("`(.*?)`", " ".join(rows))) == names
+
+
+def test_the_page_on_numerics_is_current():
+    script = runpy.run_path(ROOT / "scripts/list_workarounds.py")
+    assert script["PAGE"].read_text() == script["page"](), "run `make generated`"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

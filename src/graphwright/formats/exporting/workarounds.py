@@ -14,6 +14,7 @@ from graphwright.ops.composite import as_tensors
 from graphwright.passes.folding import fold_constants
 from graphwright.record import Record
 from graphwright.rewrite import Replacement, Rewriter, Rule, Trace
+from graphwright.rewrite.observers import OBSERVERS
 
 
 class Patcher(Rewriter):
@@ -191,9 +192,13 @@ class Workarounds:
                 continue
             origin = node.origin or Origin(node.op.kind, node.op.kind)
             b.root, b.name, b.origin = node, found.name, marked(origin, [found.name])
-            outputs = found.rule.function(b, node.op, *node.arguments)
+            op, inputs = node.op, node.inputs
+            outputs = found.rule.function(b, op, *node.arguments)
             if outputs is not None or b.warnings:
                 self.trace[found.name] += 1
+                for observer in OBSERVERS:
+                    results = as_tensors(outputs or node.outputs)
+                    observer.rule_fired(found.name, node, op, inputs, results)
             self._note(b, found)
             if outputs is not None and outputs is not node.outputs:
                 return outputs

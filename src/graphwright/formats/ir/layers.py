@@ -135,6 +135,12 @@ class LayerBuilder(Rewriter):
         op = Layer(FORMAT, kind, self._version(kind, opset), data, tuple(facts))
         return self.node(op, *map(self._tensor, inputs)).outputs
 
+    def scalar(self, x: Tensor) -> Tensor:
+        """Undoes an Unsqueeze that reading a layer added, so that IR to IR does not grow."""
+        if isinstance(x.op, Layer) and x.op.type == "Unsqueeze" and x.operands[0].shape == ():
+            return x.operands[0]
+        return super().scalar(x)
+
     def _version(self, kind: str, opset: int | str) -> str:
         version = opset if isinstance(opset, str) else f"opset{opset}"
         if self.release:
