@@ -13,7 +13,7 @@ from benchmarks.commands import command
 from graphwright import load
 from graphwright.verification.measure import TOLERANCES, coarsest_precision
 from graphwright.verification.pairing import Pairing
-from graphwright.verification.reference import given_samples, generated_samples
+from graphwright.verification.reference import generated_samples, given_samples
 from graphwright.verification.runtimes.select import open_runtime
 
 
