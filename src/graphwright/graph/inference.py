@@ -12,11 +12,13 @@ from graphwright import dims
 from graphwright.dims import Dim, Expr, Relation, Requirement, SymbolTable
 from graphwright.errors import InvalidModel, RankUnknown, Unsupported
 from graphwright.graph.dtypes import DType
+from graphwright.graph.exactness import is_exact_in, magnitude
 from graphwright.graph.facts import VALUE_LIMIT, Element, Fact, Shape, format_shape
 from graphwright.graph.op import Effect, Op
 
 RANK_LIMIT = 32
 _COMPLEXITY_LIMIT = 64  # a larger formula becomes a fresh symbol
+_SMALL_DIM = 16
 _UNKNOWN_VALUE_LIMIT = 8  # an integer tensor up to this size gets a symbol for each unknown element
 
 
@@ -174,7 +176,7 @@ def _with_values(op: Op, inputs: Sequence[Fact | None], facts: Sequence[Fact]) -
 
 def _can_track_values(op: Op, inputs: Sequence[Fact | None], facts: Sequence[Fact]) -> bool:
     """Whether the op may be folded, and all its outputs are small, static and real."""
-    if op.bodies or op.effect is not Effect.PURE:
+    if op.bodies or op.costly or op.effect is not Effect.PURE:
         return False
     for fact in facts:
         shape = fact.static_shape
@@ -196,22 +198,26 @@ def _evaluated(op: Op, inputs: Sequence[Fact | None], facts: Sequence[Fact]) -> 
 
 
 def _with_elements(fact: Fact, elements: object) -> Fact:
-    """The fact with symbolic values. A float tensor gets them only if all are known."""
+    """The fact with symbolic values. A float tensor gets them only if none would be rounded."""
     values = tuple(np.asarray(elements, object).ravel().tolist())
     if fact.dtype.is_integral:  # an element that may overflow is unknown
         values = tuple(v if v is not None and _fits(v, fact.dtype) else None for v in values)
-    elif None in values:
+    elif not all(v is not None and is_exact_in(fact.dtype, v) for v in values):
         return fact
     return Fact(fact.dtype, fact.shape, values)
 
 
 def _fits(value: Dim, dtype: DType) -> bool:
-    """Whether a value is in the type's range. Unbounded dims are assumed to fit in 32 bits."""
+    """Whether a value is in the type's range.
+
+    A formula of unbounded dims is assumed to fit in 32 bits, unless even small dims overflow it.
+    """
     (low, high), least, most = dtype.limits, dims.lowest(value), dims.highest(value)
-    wide = dtype.bits >= 32
-    return (least >= low or (wide and isinf(least) and low < 0)) and (
-        most <= high or (wide and isinf(most))
-    )
+    if low <= least and most <= high:
+        return True
+    if dtype.bits < 32 or least < low == 0:
+        return False
+    return (isinf(least) or isinf(most)) and magnitude(value, _SMALL_DIM) <= high
 
 
 def _entry(symbols: SymbolTable, value: Element | None, dtype: DType) -> Element:

@@ -56,6 +56,7 @@ class Op(Record, metaclass=_OpClass):
     purity: ClassVar[Effect] = Effect.PURE
     dialect: ClassVar[str] = ""  # the framework that it belongs to; empty for a core op
     commutative: ClassVar[bool] = False
+    costly: ClassVar[bool] = False  # its attributes can make it slow even on small tensors
     counts_as: ClassVar[frozenset[type]]  # itself, and the bases that it may be taken for
 
     def __init_subclass__(cls, *, conforms: bool = False, generic: bool = False) -> None:

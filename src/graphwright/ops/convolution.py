@@ -26,6 +26,8 @@ class Convolution(Op):
     window: Window
     groups: int = 1
 
+    costly = True
+
     def check_channels(self, ctx: Inference, grouped: dims.Dim) -> None:
         if self.groups < 1:
             raise InvalidModel(f"groups must be positive, but is {self.groups}")

@@ -19,6 +19,8 @@ class Einsum(Op):
 
     equation: str
 
+    costly = True
+
     def terms(self) -> tuple[list[str], str]:
         """The labels of each input, and of the output."""
         left, arrow, right = self.equation.replace(" ", "").partition("->")

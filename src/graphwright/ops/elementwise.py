@@ -11,6 +11,7 @@ import numpy as np
 from graphwright import dims
 from graphwright.dims import Dim, Expr
 from graphwright.graph import VALUE_LIMIT, Array, DType, Element, Fact, Inference, Op, Ratio
+from graphwright.graph.exactness import is_exact_in as is_exact_in
 
 __all__ = [
     "Abs",
@@ -140,8 +141,7 @@ class Multiply(Elementwise, conforms=True):
         for size, factor in (values, values[::-1]):
             if isinstance(size, Expr) and isinstance(factor, float) and np.isfinite(factor):
                 top, bottom = factor.as_integer_ratio()
-                # With a larger numerator, the float product may be rounded.
-                return Ratio(size * top, bottom) if abs(top) < 16 else None
+                return Ratio(size * top, bottom)
         return super().exact_value(dtype, *values)
 
 
@@ -161,7 +161,11 @@ class Divide(Elementwise, conforms=True):
 
 
 class FloorDivide(Elementwise, conforms=True):
-    function = np.floor_divide
+    """On floats it is the floor of the rounded quotient, so `1 // 0.1` is 10, unlike in Python."""
+
+    @staticmethod
+    def function(a: Array, b: Array) -> Any:
+        return a // b if a.dtype.kind in "iu" else np.floor(a / b)
 
     @staticmethod
     def exact(a: Dim, b: Dim) -> Dim | None:
@@ -346,7 +350,7 @@ class Convert(Unary, conforms=True):
             return _toward_zero(x.top, x.bottom) if self.to.is_integer else None
         if self.to is DType.boolean:
             return NotEqual.exact(x, 0)
-        return x if self.to.is_integer or is_exact_in(self.to, x) else None
+        return _unless_float(x)
 
     def evaluate(self, x: Array) -> Array:  # type: ignore[override]
         source = DType.of(x.dtype)
@@ -359,11 +363,3 @@ class Convert(Unary, conforms=True):
             return False
         quantised = x.dtype.bits <= 8 and x.dtype is not DType.boolean and x.rank > 1
         return quantised or dims.less(VALUE_LIMIT, x.size) is True
-
-
-def is_exact_in(dtype: DType, value: Dim) -> bool:
-    """Whether a float type holds the value exactly. Unbounded sizes are assumed to fit in f32."""
-    limit = {DType.f32: 2**24, DType.f64: 2**53}.get(dtype, 0)
-    reach = max(dims.highest(value), -dims.lowest(value))
-    from_data = any(s.derived and s.low < 0 for s in dims.symbols_of(value))
-    return reach <= limit or (limit > 0 and reach == np.inf and not from_data)

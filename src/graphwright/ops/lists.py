@@ -150,7 +150,7 @@ class SplitToList(Op):
             if sizes.entries is None:
                 return sizes.size, [ctx.fresh()]
             parts = [ctx.size_from(entry, "the size of a part") for entry in sizes.entries]
-            ctx.same(sum(parts, 0), whole, "the sum of the parts and the dim")
+            ctx.same(dims.total(parts), whole, "the sum of the parts and the dim")
             return len(parts), parts
         (size,) = (1,) if sizes is None else ctx.entries(sizes, 1)
         ctx.require(size, ">=", 1, "the size of a part")

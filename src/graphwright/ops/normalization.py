@@ -254,6 +254,8 @@ class LRN(Normalization, conforms=True):
     bias: float
     axes: tuple[int, ...] = (1,)
 
+    costly = True
+
     def infer(self, ctx: Inference, x: Fact, *parameters: Fact | None) -> Fact:
         if self.size < 1:
             raise InvalidModel(f"the window size must be positive, but is {self.size}")

@@ -23,6 +23,8 @@ class Col2Im(CheckedComposite):
 
     window: Window
 
+    costly = True
+
     def decompose(self, b: Builder, x: Tensor, sizes: Tensor, kernel: Tensor) -> Tensor:
         window = self.window
         before, after = b.vector(window.before), b.vector(window.after)
@@ -61,6 +63,8 @@ class ExtractImagePatches(Composite):
     strides: tuple[int, ...]
     rates: tuple[int, ...]
     auto_pad: str  # valid, same_upper or same_lower
+
+    costly = True
 
     def infer(self, ctx: Inference, x: Fact) -> Fact:
         settings = self.sizes, self.strides, self.rates

@@ -42,6 +42,8 @@ class Pool(Op):
     window: Window
     rounding: Rounding = "floor"
 
+    costly = True
+
     @property
     def floor_window(self) -> Window:
         """The equivalent window for floor rounding: ceil mode becomes extra end padding."""
@@ -224,6 +226,8 @@ class MaxUnpool(Composite):
 
     kernel: Ints
     window: Window
+
+    costly = True
 
     def decompose(
         self, b: Builder, x: Tensor, indices: Tensor, shape: Tensor | None = None

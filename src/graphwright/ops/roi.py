@@ -14,6 +14,8 @@ class RegionPooling(Op):
     size: tuple[int, ...]
     scale: float = 1.0  # from a region's coordinates to the feature map's
 
+    costly = True
+
     def _pooled(self, ctx: Inference, x: Fact, regions: Fact, numbers: int) -> Fact:
         if len(self.size) != 2 or min(self.size) < 1:
             raise InvalidModel(f"the pooled size must be two positive numbers: {list(self.size)}")

@@ -22,6 +22,8 @@ class DFT(Op):
     inverse: bool = False
     onesided: bool = False
 
+    costly = True
+
     def infer(self, ctx: Inference, x: Fact, length: Fact | None = None) -> Fact:
         axis = resolve_axis(self.axis, x.rank)
         if axis == x.rank - 1 or dims.less(2, x.dims[-1]):
@@ -49,6 +51,8 @@ class STFT(Composite):
     """Short-time Fourier transform: `[batch, time, 1 or 2]` to `[batch, frames, bins, 2]`."""
 
     onesided: bool = True
+
+    costly = True
 
     def decompose(
         self,

@@ -37,12 +37,13 @@ class Concat(Rearrangement, conforms=True):
         shapes = [part.shape for part in parts if part.shape is not None] or [parts[0].dims]
         axis = resolve_axis(self.axis, len(shapes[0]))
         common = with_dim(shapes[0], axis, 1)
-        length: Dim = 0 if len(shapes) == len(parts) else ctx.fresh()
         for shape in shapes:
             common = ctx.same_shape(
                 common, with_dim(shape, axis, 1), "the dims that are not joined"
             )
-            length += shape[axis]
+        length = dims.total(shape[axis] for shape in shapes)
+        if len(shapes) < len(parts):
+            length += ctx.fresh()
         return Fact(dtype, with_dim(common, axis, length))
 
     def evaluate(self, *parts: Array) -> Array:
@@ -63,10 +64,10 @@ class Split(Rearrangement, conforms=True):
         else:
             parts = list(ctx.entries(sizes, self.count))
             if -1 in parts:
-                parts[parts.index(-1)] = whole - sum(parts, 1)
+                parts[parts.index(-1)] = whole - dims.total(parts) - 1
                 parts = [ctx.size_from(part, "the size of a part") for part in parts]
             elif all(dims.lowest(part) >= 0 for part in parts):
-                ctx.same(sum(parts, 0), whole, "the sum of the parts and the dim")
+                ctx.same(dims.total(parts), whole, "the sum of the parts and the dim")
             else:
                 parts = [p if dims.lowest(p) >= 0 else ctx.fresh(at_most=whole) for p in parts]
         return [x.with_shape(with_dim(x.dims, self.axis, part)) for part in parts]

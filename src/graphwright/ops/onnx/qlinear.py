@@ -27,6 +27,8 @@ class Windowed(OnnxDialectOp):
     pads: tuple[int, ...] = ()
     strides: tuple[int, ...] = ()
 
+    costly = True
+
     def window(self, rank: int, dilations: Ints = ()) -> Window:
         return onnx_window(rank, self.auto_pad, self.pads, self.strides, dilations)
 
