@@ -10,7 +10,7 @@ import numpy as np
 from graphwright import dims
 from graphwright.graph import Array, DType, Element, Fact, Inference, Tensor
 from graphwright.ops.composite import Composite
-from graphwright.ops.elementwise import Abs, Elementwise, Exp, Greater, Unary
+from graphwright.ops.elementwise import Abs, Elementwise, Greater, Unary
 from graphwright.ops.support.precision import in_f32, widened
 
 if TYPE_CHECKING:
@@ -229,7 +229,9 @@ class Celu(Activation, Composite, conforms=True):
             return b(Elu(), x)
         if self.alpha > 0:
             return b.mul(b(Elu(), b.div(x, self.alpha)), self.alpha)
-        curve = b.mul(b.sub(b(Exp(), b.div(x, self.alpha)), 1), self.alpha)
+        from graphwright.ops.math import Expm1
+
+        curve = b.mul(b(Expm1(), b.div(x, self.alpha)), self.alpha)
         return b.select(b.less(x, 0), curve, x)
 
 

@@ -11,7 +11,7 @@ from graphwright import dims
 from graphwright.graph import Array, Fact, Inference, Tensor
 from graphwright.ops.builder import Builder
 from graphwright.ops.composite import Composite
-from graphwright.ops.elementwise import Abs, Exp, Log, Negative, NotEqual, Or
+from graphwright.ops.elementwise import Abs, Exp, Negative, NotEqual, Or
 from graphwright.ops.support.axes import resolve_axis
 from graphwright.ops.support.precision import in_f32, widened
 
@@ -98,7 +98,9 @@ class LogCumSumExp(Cumulative, conforms=True):
     neutral = -inf
 
     def combine(self, b: Builder, x: Tensor, y: Tensor) -> Tensor:
+        from graphwright.ops.math import Log1p
+
         gap = b.select(b.equal(x, y), 0, b(Abs(), b.sub(x, y)))  # inf - inf would be NaN
-        total = b.add(b.maximum(x, y), b(Log(), b.add(b(Exp(), b(Negative(), gap)), 1)))
+        total = b.add(b.maximum(x, y), b(Log1p(), b(Exp(), b(Negative(), gap))))
         # Propagate NaN explicitly: runtimes differ on Maximum and Exp of a NaN.
         return b.select(b(Or(), b(NotEqual(), x, x), b(NotEqual(), y, y)), b.add(x, y), total)

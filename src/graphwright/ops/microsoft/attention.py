@@ -197,9 +197,18 @@ class GroupQueryAttention(MicrosoftOp):
                 positions = b.select(is_prompt, b.add(first, steps), positions)
             positions = positions or b.add(start, steps)
             cos, sin = b.gather(cos, positions), b.gather(sin, positions)
-            pairing = self.rotary_interleaved
-            q, k = (b(parts.RotaryEmbedding(1, bool(pairing)), x, cos, sin) for x in (q, k))
-        k, v = _cached(b, past_k, k, start, total), _cached(b, past_v, v, start, total)
+            rotary = parts.RotaryEmbedding(1, bool(self.rotary_interleaved))
+            q = b(rotary, q, cos, sin)
+            if k.dims[2] != q.dims[2]:
+                cos, sin = (b.slice(table, 1, 0, b.size(k, 2)) for table in (cos, sin))
+            k = b(rotary, k, cos, sin)
+        # With no new keys, the cache already holds those of the queries.
+        kept = (
+            start if k.dims[2] == q.dims[2] else b.select(b.equal(b.size(k, 2), 0), lengths, start)
+        )
+        k, v = _cached(b, past_k, k, kept, total), _cached(b, past_v, v, kept, total)
+        if self.local_window_size == 0:  # no key is visible
+            return b.full(b.shape_of(parts.merge_heads(b, q)), 0, q.dtype), k, v
         offset, lengths = b.unsqueeze(start, 2, 3), b.unsqueeze(lengths, 2, 3)
         window = max(self.local_window_size - 1, -1), 0 if self.causal else -1
         if bias:

@@ -5,9 +5,11 @@ from __future__ import annotations
 from math import inf
 
 from graphwright.formats.onnx.emit import OnnxBuilder, writes
+from graphwright.formats.onnx.write.attributes import fit_attributes
 from graphwright.formats.onnx.write.elementwise import through
 from graphwright.graph import DType, Op, Tensor
 from graphwright.ops import activations as ops
+from graphwright.ops.math import Expm1
 from graphwright.ops.support.precision import largest
 from graphwright.rewrite import Replacement
 
@@ -39,7 +41,23 @@ def _attributes(op: ops.Activation) -> dict[str, object]:
 def activation(b: OnnxBuilder, op: ops.Activation, x: Tensor) -> Replacement:
     if isinstance(op, ops.Erf) and x.dtype.is_integer:
         return through(b, DType.f32, op, x)
+    if not fit_attributes(x.dtype, *op.field_values()):
+        return _with_constants(b, op, x)
     return b.onnx(op.kind, x, **_attributes(op))
+
+
+def _with_constants(b: OnnxBuilder, op: ops.Activation, x: Tensor) -> Tensor | None:
+    """The activation with constants for its attributes. None has a composite decomposed."""
+    match op:
+        case ops.LeakyRelu(slope):
+            return b.select(b.less(x, 0), b.mul(x, slope), x)
+        case ops.Elu(alpha):
+            return b.select(b.less(x, 0), b.mul(b(Expm1(), x), alpha), x)
+        case ops.Selu(alpha, gamma):
+            return b.mul(b(ops.Elu(alpha), x), gamma)
+        case ops.HardSigmoid(alpha, beta):
+            return b(ops.Clamp(0.0, 1.0), b.add(b.mul(x, alpha), beta))
+    return None
 
 
 @writes(ops.Relu)
@@ -71,7 +89,7 @@ def swish(b: OnnxBuilder, op: ops.Swish, x: Tensor) -> Replacement:
 
 @writes(ops.Gated, since=28)
 def gated(b: OnnxBuilder, op: ops.Gated, gate: Tensor, value: Tensor) -> Replacement:
-    if isinstance(op.activation, ops.Swish):
+    if isinstance(op.activation, ops.Swish) and fit_attributes(gate.dtype, op.activation.beta):
         return b.onnx("SwiGLU", gate, value, **_attributes(op.activation))
     if isinstance(op.activation, ops.Gelu) and b.opset >= 29:
         return b.onnx("GeGLU", gate, value, **_attributes(op.activation))
@@ -94,6 +112,8 @@ def clamp(b: OnnxBuilder, op: ops.Clamp, x: Tensor) -> Replacement:
     limit = largest(DType.f32 if b.opset < 11 else x.dtype)
     low = None if -inf < op.low <= -limit else float(min(op.low, op.high))
     high = None if limit <= op.high < inf else float(op.high)
+    if b.opset < 11 and not fit_attributes(x.dtype, op.low, op.high):
+        return b.minimum(b.maximum(x, op.low), op.high)
     if b.opset < 11:
         return b.onnx("Clip", x, min=low, max=high)
     return b.onnx("Clip", x, *(None if n is None else b.constant(n, x.dtype) for n in (low, high)))

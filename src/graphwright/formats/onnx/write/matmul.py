@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from graphwright.formats.onnx.emit import OnnxBuilder, writes
+from graphwright.formats.onnx.write.attributes import fit_attributes
 from graphwright.formats.onnx.write.elementwise import through
 from graphwright.graph import DType, Tensor
 from graphwright.ops.matmul import Gemm, GroupedMatMul, MatMul
@@ -26,7 +27,7 @@ def matmul(b: OnnxBuilder, op: MatMul, x: Tensor, y: Tensor) -> Replacement:
 @writes(Gemm)
 def gemm(b: OnnxBuilder, op: Gemm, x: Tensor, y: Tensor, c: Tensor | None = None) -> Replacement:
     too_new = (op.any_rank and b.opset < 29) or (not c and b.opset < 11)
-    if too_new or not x.dtype.is_float:
+    if too_new or not x.dtype.is_float or not fit_attributes(x.dtype, op.alpha, op.beta):
         return None
     alpha, beta = (None if factor == 1 else float(factor) for factor in (op.alpha, op.beta))
     transposes = {"transA": int(op.transpose_a) or None, "transB": int(op.transpose_b) or None}

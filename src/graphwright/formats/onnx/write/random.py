@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from graphwright.formats.onnx.emit import OnnxBuilder, writes
+from graphwright.formats.onnx.write.attributes import fit_attributes
 from graphwright.formats.onnx.write.slicing import is_whole_shape
 from graphwright.graph import DType, Tensor
 from graphwright.ops import random as ops
@@ -18,6 +19,10 @@ def random_fill(
         return b.cast(b(Floor(), b(op.replace(dtype=DType.f64), shape)), op.dtype)
     names = ("low", "high") if isinstance(op, ops.RandomUniform) else ("mean", "scale")
     spread = {name: float(getattr(op, name)) for name in names}
+    if not fit_attributes(op.dtype, *spread.values()):
+        shift, last = spread.values()
+        width = last - shift if isinstance(op, ops.RandomUniform) else last
+        return b.add(b.mul(b(type(op)(op.dtype, op.seed), shape), width), shift)
     attributes = {"dtype": op.dtype, "seed": op.seed, **spread}
     if shape.fact.ints:
         return b.onnx(op.kind, shape=shape.fact.ints, **attributes)

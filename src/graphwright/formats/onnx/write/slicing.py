@@ -5,6 +5,7 @@ from __future__ import annotations
 from itertools import accumulate, pairwise
 
 from graphwright.formats.onnx.emit import NodeInput, OnnxBuilder, OnnxOp, writes
+from graphwright.formats.onnx.write.attributes import fit_attributes
 from graphwright.graph import DType, Tensor
 from graphwright.ops import slicing as ops
 from graphwright.ops.support.axes import resolve_axis
@@ -109,6 +110,8 @@ def pad(
     pads, fill = b.vector([before, after]).fact.ints, value.fact.scalar if value else 0
     if pads is None or fill is None or not x.dtype.is_float:
         b.needs(11, "a Pad of integers or by computed amounts")
+    if not fit_attributes(x.dtype, fill or 0):
+        b.needs(11, "a Pad with a value that f32 cannot hold")
     return b.onnx("Pad", x, pads=pads, mode=op.mode, value=float(fill or 0))
 
 

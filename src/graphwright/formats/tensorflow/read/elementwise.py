@@ -116,7 +116,9 @@ def rsqrt(b: Builder, node: TfNode, x: Tensor) -> Tensor:
 
 @reads("Erfc")
 def erfc(b: Builder, node: TfNode, x: Tensor) -> Tensor:
-    return b.sub(1, b(activations.Erf(), x))
+    from graphwright.ops.special import Erfc
+
+    return b(Erfc(), x)
 
 
 @reads("LeakyRelu")

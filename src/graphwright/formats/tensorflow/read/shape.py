@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from graphwright import dims
-from graphwright.errors import Unsupported
+from graphwright.errors import InvalidModel, Unsupported
 from graphwright.formats.tensorflow.node import TfNode, reads
 from graphwright.graph import DType, Tensor
 from graphwright.ops.builder import Builder
+from graphwright.ops.elementwise import Ceiling
 from graphwright.ops.reductions import ReduceProd
-from graphwright.ops.shape import Tile
+from graphwright.ops.shape import Tile, as_size
 
 
 @reads("Shape", "VariableShape", "ShapeN")
@@ -89,4 +90,12 @@ def tile(b: Builder, node: TfNode, x: Tensor, repeats: Tensor) -> Tensor:
 
 @reads("Range")
 def range_(b: Builder, node: TfNode, start: Tensor, stop: Tensor, step: Tensor) -> Tensor:
-    return b.range(b.scalar(start), b.scalar(stop), b.scalar(step))
+    """TensorFlow counts the elements in the bounds' own float type, where Range counts in f64."""
+    start, stop, step = bounds = [b.scalar(bound) for bound in (start, stop, step)]
+    is_whole = all(x.fact.values and as_size(x.fact.values[0]) is not None for x in bounds)
+    if is_whole or not start.dtype.is_float:
+        return b.range(start, stop, step)
+    if step.fact.scalar == 0:
+        raise InvalidModel("the step is 0")
+    count = b.cast(b(Ceiling(), b.div(b.sub(stop, start), step)), DType.i64)
+    return b.add(start, b.mul(b.cast(b.range(0, count), start.dtype), step))
