@@ -7,12 +7,23 @@ from math import inf
 
 from graphwright import dims
 from graphwright.graph import Constant, DType, Node, Tensor
-from graphwright.ops.elementwise import Add, Ceiling, Convert, Elementwise, Floor
-from graphwright.ops.math import Round, RoundAway
-from graphwright.ops.shape import Expand, Range, Reshaping, Tile, Transpose
+from graphwright.graph.exactness import magnitude
+from graphwright.ops.elementwise import (
+    Add,
+    Convert,
+    Divide,
+    FloorDivide,
+    Multiply,
+    Negative,
+    Power,
+    Select,
+)
+from graphwright.ops.math import Reciprocal
+from graphwright.ops.shape import Expand, Range, Rearrangement, Reshaping, Tile, Transpose
 
 _REACH = 8  # how many producers a search follows
 _REGION_LIMIT = 64
+_SIZE_LIMIT = 2**31  # every dim is below it
 
 
 def uniform(tensor: Tensor) -> float | None:
@@ -48,6 +59,11 @@ def same_shape(a: Tensor, b: Tensor) -> bool:
     return a.shape is not None and a.shape == b.shape
 
 
+def is_narrow(tensor: Tensor) -> bool:
+    """Is it of a storage type, such as f8 or i4? Runtimes cast those, but may not move them."""
+    return 0 < tensor.dtype.bits <= 8 and not tensor.dtype.is_native
+
+
 def is_close(written: float, ideal: float, dtype: DType) -> bool:
     """Does a model's constant equal `ideal`, within the relative tolerance for `dtype`?"""
     tolerance = {DType.f64: 1e-14, DType.f32: 1e-6, DType.f16: 1e-3}.get(dtype, 8e-3)
@@ -73,19 +89,21 @@ def is_private(root: Tensor, leaves: Collection[Tensor]) -> bool:
     return all(t.consumers.keys() <= region for node in inner for t in node.outputs)
 
 
-def is_rounded(tensor: Tensor, reach: int = 3) -> bool:
-    """Is the tensor rounded to an integer within a few elementwise ops?
-
-    If so, an error in its last bit can change the result by 1.
-    """
+def shows_sign_of_zero(tensor: Tensor, reach: int = 4) -> bool:
+    """Does a nearby op give another result for -0.0 than for 0.0, as a division by it does?"""
     for user in tensor.consumers:
-        op = user.op
-        to_integer = isinstance(op, Convert) and op.to.is_integer
-        if to_integer or isinstance(op, Floor | Ceiling | Round | RoundAway):
-            return True
-        passes_on = reach and isinstance(op, Elementwise) and user.output.dtype.is_float
-        if passes_on and len(user.output.consumers) <= 4 and is_rounded(user.output, reach - 1):
-            return True
+        match user.op:
+            case Divide() | FloorDivide() if user.inputs[1] is tensor:
+                return True
+            case Power() if user.inputs[0] is tensor:
+                if (scalar_of(user.inputs[1]) or -1) < 0:
+                    return True
+            case op if isinstance(op, Reciprocal) or op.kind in ("BitCast", "FormatNumber"):
+                return True
+            case Rearrangement() | Negative() | Multiply() | Divide() | Convert() | Select():
+                onward = (y for y in user.outputs if y.dtype.is_float and len(y.consumers) <= 4)
+                if reach and any(shows_sign_of_zero(y, reach - 1) for y in onward):
+                    return True
     return False
 
 
@@ -109,7 +127,11 @@ def element_bounds(tensor: Tensor, reach: int = _REACH) -> tuple[float, float]:
                 return low, high
         case Tensor(Range(), [start, stop, step]) if element_bounds(step, 0)[0] > 0:
             end = element_bounds(stop, 0)[1]
-            return element_bounds(start, 0)[0], 2**31 if end == inf else end - 1  # a dim is < 2³¹
+            if end == inf and stop.fact.entries:
+                end = magnitude(stop.fact.entries[0], _SIZE_LIMIT)
+            if start.fact.ints and step.fact.ints:
+                end = min(end, start.fact.ints[0] + step.fact.ints[0] * _SIZE_LIMIT)
+            return element_bounds(start, 0)[0], end - 1
         case Tensor(Add(), [x, y]) if tensor.dtype is DType.i64:
             (a, b), (c, d) = element_bounds(x, reach - 1), element_bounds(y, reach - 1)
             if max(-a, b, -c, d) < 2**62:

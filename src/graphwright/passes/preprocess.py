@@ -181,11 +181,12 @@ def transpose_output(graph: Graph, index: int, source: Layout, target: Layout) -
 
 def _insert_after(x: Tensor, build: Callable[[Tensor], Tensor]) -> None:
     """Redirect the consumers of `x` to `build(x)`, which has the same shape and type."""
-    users = list(x.consumers)
+    # An output with the input's own name is that input, and so is passed through unchanged.
+    own = Result(x.op.name) if isinstance(x.op, Parameter) else None
+    users = [user for user in x.consumers if user.op != own]
     y = build(x)
-    if not isinstance(x.op, Parameter):
-        x.names, y.names = [], x.names
+    outputs = {user.op.name for user in users if isinstance(user.op, Result)}
+    y.names = [name for name in x.names if own is None or name in outputs]
+    x.names = [name for name in x.names if name not in y.names]
     for user in users:
-        if isinstance(user.op, Result) and user.op.name in x.names:
-            continue  # an input that is also an output is passed through unchanged
         user.rewire([y if tensor is x else tensor for tensor in user.inputs])

@@ -16,6 +16,7 @@ from graphwright.dims.expr import Call, from_atom, from_terms
 from graphwright.graph import Constant, Effect, Graph, Node, Op, Tensor
 from graphwright.ops import elementwise
 from graphwright.ops.builder import Builder
+from graphwright.rewrite.observers import observed
 
 _READ_COST = 2  # a ShapeOf and a Gather
 _FUNCTIONS: dict[str, Op] = {
@@ -26,6 +27,7 @@ _FUNCTIONS: dict[str, Op] = {
 }
 
 
+@observed("share-sizes")
 def share_sizes(graph: Graph) -> int:
     """Rebuild the graph's shape tensors, and return how many were replaced."""
     order = graph.ordered()
@@ -136,7 +138,13 @@ class Sizes:
         if isinstance(dim, int) or dim not in self._sources:
             return None
         cheap = dim.complexity <= 2 * _READ_COST and self._has_arithmetic(dim)
-        return None if cheap else self._sources[dim]
+        return None if cheap and not self._may_divide_by_zero(dim) else self._sources[dim]
+
+    def _may_divide_by_zero(self, dim: Expr) -> bool:
+        match dim.atom:
+            case Call(function="floordiv" | "mod", args=[_, divisor]):
+                return not self.b.graph.symbols.is_positive(divisor)
+        return False
 
     def _read(self, source: Tensor, wanted: Dim | tuple[Dim, ...]) -> Tensor:
         if source not in self._shapes:

@@ -30,7 +30,8 @@ def _number(tensor: Tensor) -> int | None:
 def _start(value: Carried) -> int | None:
     """The initial value of a loop-carried value, if it is a counter with step 1."""
     if isinstance(value.next.op, Add) and value.state in value.next.operands:
-        counts = 1 in map(_number, value.next.operands) and value.state.dtype in _WIDE
+        steps = [_number(x) for x in value.next.operands if x is not value.state]
+        counts = steps == [1] and value.state.dtype in _WIDE
         return _number(value.first) if counts and value.state.shape == value.first.shape else None
     return None
 

@@ -1,10 +1,10 @@
-"""Hoisting transposes out of If and Loop bodies. That is safe, since a Transpose cannot fail."""
+"""Hoisting transposes out of If and Loop bodies. One of a known rank cannot fail."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
-from graphwright.graph import Graph, Parameter, Tensor
+from graphwright.graph import Effect, Graph, Parameter, Tensor
 from graphwright.ops.builder import Builder
 from graphwright.ops.control import If, Loop
 from graphwright.ops.shape import ShapeOf, Transpose
@@ -19,12 +19,15 @@ def _always_transposed(*inputs: Tensor) -> Perm | None:
     """The permutation, if all consumers of these body inputs, ShapeOf aside, are that Transpose."""
     ops = {user.op for x in inputs for user in x.consumers} - {ShapeOf()}
     op = ops.pop() if len(ops) == 1 else None
-    return op.perm if isinstance(op, Transpose) else None
+    is_ranked = all(x.shape is not None for x in inputs)
+    return op.perm if isinstance(op, Transpose) and is_ranked else None
 
 
 def _last_transposed(*outputs: Tensor) -> Perm | None:
     op = outputs[0].op
     if not isinstance(op, Transpose) or not all(x.op == op and x.has_one_consumer for x in outputs):
+        return None
+    if any(x.operands[0].shape is None for x in outputs):
         return None
     # A Transpose of a body input is hoisted on the input side, so it cannot be hoisted here too.
     return None if any(isinstance(x.operands[0].op, Parameter) for x in outputs) else op.perm
@@ -46,7 +49,7 @@ def _run(
 
 @rule(If)
 def transposes_out_of_if(b: Rewriter, op: If, condition: Tensor, *captures: Tensor) -> Replacement:
-    if op.then.failure or op.otherwise.failure:
+    if op.then.failure or op.otherwise.failure or op.effect is Effect.STATEFUL:
         return None
     ins = [*map(_always_transposed, op.then.inputs, op.otherwise.inputs)]
     outs = [*map(_last_transposed, op.then.outputs, op.otherwise.outputs)]
@@ -72,7 +75,7 @@ def transposes_out_of_loop(
         first = ins[index]
         if first is None or inverse(first) != outs[index]:
             ins[index] = outs[index] = None
-    if op.body.failure or not any([*ins, *outs]):
+    if op.body.failure or op.effect is Effect.STATEFUL or not any([*ins, *outs]):
         return None
     inputs = _moved(b, rest, ins)
 

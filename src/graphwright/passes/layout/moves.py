@@ -15,6 +15,7 @@ from graphwright.ops.shape import Expand, Tile
 from graphwright.ops.slicing import Concat, Gather, Pad, Slice, Split
 from graphwright.ops.softmax import LogSoftmax, Softmax
 from graphwright.ops.support.axes import inverse
+from graphwright.passes.matching import is_narrow
 
 Perm: TypeAlias = tuple[int, ...]
 
@@ -34,7 +35,7 @@ def data_inputs(node: Node) -> Sequence[Tensor]:
         data = inputs[:1] if node.output.shape and inputs[1].shape == (node.output.rank,) else []
     else:
         data = inputs[:1] if isinstance(op, (*_WITH_ONE_AXIS, Slice, Pad, Tile, Reduction)) else []
-    return () if any(x.shape is None for x in (*data, *node.outputs)) else data
+    return () if any(x.shape is None or is_narrow(x) for x in (*data, *node.outputs)) else data
 
 
 def drops_axes(node: Node) -> bool:

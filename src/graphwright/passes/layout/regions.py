@@ -12,6 +12,7 @@ from graphwright.ops.shape import ShapeOf, Transpose
 from graphwright.ops.support.axes import inverse
 from graphwright.passes.layout.moves import Perm, data_inputs, drops_axes, moved, remaining
 from graphwright.passes.simplify.reshapes import keeps_order
+from graphwright.rewrite.observers import observed
 
 _TRANSPOSE_COST = 10
 _BODY_EDGE_COST = 4  # it can be hoisted out of the body, and may cancel
@@ -19,6 +20,7 @@ _RESHAPE_COST = 3
 _BLOCKED_FUSION_COST = 1  # tie-break: next to a Conv or pool it blocks bias and padding fusion
 
 
+@observed("layout")
 def flip_regions(graph: Graph, *, is_body: bool) -> tuple[int, list[Node]]:
     """Permute regions. Returns their count, and the nodes to simplify so that transposes cancel."""
     b = Builder(graph)

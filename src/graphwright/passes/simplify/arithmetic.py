@@ -5,7 +5,14 @@ from __future__ import annotations
 from graphwright.graph import DType, Op, Tensor
 from graphwright.ops import elementwise as ops
 from graphwright.ops.shape import Expand
-from graphwright.passes.matching import either_order, element_bounds, same_shape, uniform
+from graphwright.passes.matching import (
+    either_order,
+    element_bounds,
+    same_shape,
+    shows_sign_of_zero,
+    uniform,
+)
+from graphwright.passes.precision.sensitivity import is_rounded
 from graphwright.rewrite import Replacement, Rewriter, rule
 
 _NEUTRAL: dict[type[Op], int] = {
@@ -25,8 +32,11 @@ _SIGNIFICAND_BITS = {DType.f16: 11, DType.f32: 24, DType.f64: 53}
 
 @rule(*_NEUTRAL)
 def drop_neutral_operand(b: Rewriter, op: ops.Elementwise, x: Tensor, y: Tensor) -> Replacement:
+    neutral = next(number for kind, number in _NEUTRAL.items() if isinstance(op, kind))
     for kept, other in either_order(x, y) if op.commutative else [(x, y)]:
-        if uniform(other) == _NEUTRAL[type(op)]:
+        if uniform(other) == neutral:
+            if neutral == 0 and x.dtype.is_float and shows_sign_of_zero(b.root.output):
+                return None  # -0.0 + 0.0 is 0.0
             if other.shape == () or same_shape(kept, b.root.output):
                 return kept
             if isinstance(other.op, Expand) and other.operands[0].shape == ():
@@ -114,7 +124,7 @@ def absorb_inverse(b: Rewriter, op: ops.Elementwise, x: Tensor, y: Tensor) -> Re
             return (b.sub if isinstance(op, ops.Add) else b.add)(kept, other.operands[0])
         if isinstance(op, ops.Multiply) and isinstance(other.op, ops.Divide) and x.dtype.is_float:
             one, divisor = other.operands
-            if uniform(one) == 1 and same_shape(divisor, other):
+            if uniform(one) == 1 and same_shape(divisor, other) and not is_rounded(b.root.output):
                 return b.div(kept, divisor)
     return None
 

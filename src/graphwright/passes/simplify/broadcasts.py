@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from graphwright import dims
-from graphwright.graph import Shape, Tensor
-from graphwright.ops.elementwise import Elementwise
+from graphwright.graph import DType, Node, Shape, Tensor
+from graphwright.ops.elementwise import Divide, Elementwise, FloorDivide, FloorMod, Mod
 from graphwright.ops.shape import Expand
-from graphwright.passes.matching import same_shape
+from graphwright.passes.matching import is_narrow, same_shape
 from graphwright.rewrite import Replacement, Rewriter, rule
 
 
@@ -37,8 +37,16 @@ def expand_last(b: Rewriter, op: Elementwise, *inputs: Tensor) -> Replacement:
     wide = [x for x in inputs if x is None or x.shape != ()]
     match wide:
         case [Tensor(Expand(), [narrow, sizes]) as x] if x.has_one_consumer:
+            if is_narrow(b.root.output) or _may_fail(b.root, x):
+                return None
             return b.expand(b(op, *(narrow if t is x else t for t in inputs)), sizes)
     return None
+
+
+def _may_fail(node: Node, x: Tensor) -> bool:
+    """Can an element of `x` make the node fail? It does not if the Expand makes `x` empty."""
+    divides = isinstance(node.op, Divide | FloorDivide | Mod | FloorMod) and node.inputs[1] is x
+    return (divides and x.dtype.is_integer) or x.dtype is DType.string
 
 
 @rule(Expand)

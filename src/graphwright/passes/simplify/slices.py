@@ -95,7 +95,9 @@ def slices_as_split(b: Rewriter, op: Slice, x: Tensor, *bounds: Tensor) -> Repla
     axis = own[0]
     runs = {own}
     for user in x.consumers:
-        if isinstance(user.op, Split) and user.op.axis == axis and user.inputs[0] is x:
+        # Computed sizes may depend on this very Slice, and reusing that Split would make a cycle.
+        is_fixed = user.inputs[0] is x and all(sizes.weight for sizes in user.inputs[1:])
+        if isinstance(user.op, Split) and user.op.axis == axis and is_fixed:
             ends = list(accumulate((part.dims[axis] for part in user.outputs), initial=0))
             if own[1] in ends[:-1] and ends[ends.index(own[1]) + 1] == own[2]:
                 return user.outputs[ends.index(own[1])]
