@@ -7,7 +7,7 @@ import pytest
 
 import graphwright
 from graphwright import dims
-from graphwright.dims import SymbolTable
+from graphwright.dims import SymbolTable, bounds
 from graphwright.passes import fold_budget
 from tests.support.models import floats, ints, onnx_model
 from tests.support.runtimes import assert_same, run_onnxruntime
@@ -90,3 +90,15 @@ def test_nested_recipes_compute_their_sources_once(monkeypatch, tmp_path):
     monkeypatch.setattr(np, "concatenate", lambda *given: calls.append(1) or concatenate(*given))
     assert sum(chunk.size for chunk in weight.chunks()) == (1 << 21) + 16
     assert len(calls) == 4
+
+
+def test_the_search_for_a_bound_is_shallower_for_a_larger_formula():
+    table = SymbolTable()
+    a, b, c, d, e, f, g, h, i, j = (table.named(f"n{index}") for index in range(10))
+    half = dims.floordiv(d, 2)
+    pairs = dims.broadcast(dims.ceildiv(d, 2), half, dims.minimum(g, half), dims.minimum(j, half))
+    sizes = dims.broadcast(a, e, h), dims.broadcast(c, f, i), pairs
+    gap = b * prod(map(dims.nonzero_or, (a, c, d), sizes)) - 2 * b * prod(sizes)
+    bounds._least.cache_clear()
+    assert dims.equal(gap, 0) is None
+    assert bounds._least.cache_info().misses < 2000

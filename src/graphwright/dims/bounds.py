@@ -8,6 +8,7 @@ from math import inf, isinf
 from graphwright.dims.expr import Atom, Bound, Call, Dim, Expr, Monomial, Symbol, from_terms
 
 _PROOF_DEPTH = 5
+_PROOF_EFFORT = 150  # depth times complexity, since the search is exponential in its depth
 
 Interval = tuple[Bound, Bound]
 
@@ -71,6 +72,7 @@ def _least(dim: Dim, depth: int) -> Bound:
     """
     if not isinstance(dim, Expr):
         return dim
+    depth = min(depth, _PROOF_EFFORT // dim.complexity)
     plain = _interval(dim)[0]
     atoms = [atom for monomial, _ in dim.terms for atom in monomial]
     independent = len(set(atoms)) == len(atoms) and not any(map(_has_parts, atoms))
