@@ -20,7 +20,7 @@ from graphwright.passes import simplify
 from graphwright.passes.rebatch.check import Trial
 from graphwright.passes.rebatch.follow import Follower
 from graphwright.passes.rebatch.placement import Batched, Place, place_on
-from graphwright.passes.rebatch.proof import Proof
+from graphwright.passes.rebatch.proof import Proof, Role
 from graphwright.passes.simplify.reshapes import drop_reduction_of_one
 from graphwright.passes.sizes import Sizes, share_sizes
 from graphwright.rewrite import rewrite
@@ -58,16 +58,12 @@ class Repair:
     def agrees_with(self, other: Model) -> bool:
         """Is `other`, the source with a symbolic batch, also proven to keep the rows apart?"""
         graph = other.graph
-        share_sizes(graph)
-        rewrite(graph, simplify.RULES)
+        theirs = (v.replace(tensor=y) for v, y in zip(self._outputs, graph.outputs, strict=True))
+        pairs = list(zip(self._source.graph.outputs, theirs, strict=True))
         try:
-            if not _is_proven(graph, self._axes):
-                return False
-            theirs = (
-                v.replace(tensor=y) for v, y in zip(self._outputs, graph.outputs, strict=True)
-            )
-            pairs = list(zip(self._source.graph.outputs, theirs, strict=True))
-            return self._trial.first_wrong(graph, pairs) is None
+            roles = _proven_roles(graph.copy(), self._axes)
+            is_proven = all(map(_is_at, roles, (value.place for value in self._outputs)))
+            return is_proven and self._trial.first_wrong(graph, pairs) is None
         except GraphwrightError:
             return False
 
@@ -160,11 +156,20 @@ class Repair:
         graph.prune()
 
 
-def _is_proven(graph: Graph, axes: Mapping[str, int]) -> bool:
-    """Whether no op mixes rows, in a graph whose batch is one symbol. It may also raise."""
+def _proven_roles(graph: Graph, axes: Mapping[str, int]) -> list[Role]:
+    """Prove that a graph with a symbolic batch mixes no rows, and return its outputs' roles."""
+    share_sizes(graph)
+    rewrite(graph, simplify.RULES)
     batched = [(x, axes.get(p.name)) for x, p in zip(graph.inputs, graph.parameters, strict=True)]
     batch, *others = {x.dims[axis] for x, axis in batched if axis is not None}
     if others or not (isinstance(batch, Expr) and batch.symbol):
-        return False  # an op has pinned it
+        raise Unsupported("an op fixes the size of the batch")
     places = [None if axis is None else place_on(x.dims, axis, 1, batch) for x, axis in batched]
-    return "size" not in Proof(graph.symbols, batch).of_graph(graph, places)
+    return Proof(graph.symbols, batch).of_graph(graph, places)
+
+
+def _is_at(role: Role, place: Place | None) -> bool:
+    """The two come from separate readings of the source, so their symbols match only by name."""
+    if isinstance(role, Place) and place:
+        return (role.axis, str(role.outer)) == (place.axis, str(place.outer))
+    return role is place

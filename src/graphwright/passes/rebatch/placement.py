@@ -8,7 +8,8 @@ from typing import cast
 from graphwright import dims
 from graphwright.dims import Dim
 from graphwright.errors import Unsupported
-from graphwright.graph import Constant, Shape, Tensor
+from graphwright.graph import Array, Shape, Tensor
+from graphwright.graph.execution import Program
 from graphwright.graph.facts import element_count, format_shape
 from graphwright.ops.shape import Expand
 from graphwright.ops.support.axes import with_dim
@@ -111,14 +112,14 @@ class Mover:
 
     def _require_equal_rows(self, x: Tensor, place: Place) -> None:
         match x:
-            case Tensor(Constant(weight)):
-                rows = weight.array().reshape(cast(tuple[int, ...], place.unmerged(self._baked)))
-                if (rows != rows.take([0], place.axis + 1)).any():
-                    raise Unsupported("it treats the rows of the batch differently")
             case Tensor(Expand(), [one, _]) if ((1,) * x.rank + one.dims)[place.axis - x.rank] == 1:
-                pass
-            case _:
-                self._assume()
+                return
+        if (value := _constant_value(x)) is None:
+            self._assume()
+            return
+        rows = value.reshape(cast(tuple[int, ...], place.unmerged(self._baked)))
+        if (rows != rows.take([0], place.axis + 1)).any():
+            raise Unsupported("it treats the rows of the batch differently")
 
     def merged(self, rows: Tensor, place: Place) -> Tensor:
         """Move the batch of a [batch, *row] tensor to `place`, broadcasting to `place.row`."""
@@ -143,3 +144,14 @@ class Mover:
         ):
             return self.reshaped(value.tensor, place.shape(self._batch))
         return self.merged(self.rows_first(value, place), place)
+
+
+def _constant_value(x: Tensor) -> Array | None:
+    """The tensor's value, if no input affects it. Decompositions are not folded yet."""
+    graph = x.producer.graph
+    if x.weight is not None:
+        return x.weight.array()
+    if graph is None or x.fact.static_shape is None:
+        return None
+    program = Program(graph, [x])
+    return None if program.needed_inputs else program.run([None] * len(graph.inputs))[0]
