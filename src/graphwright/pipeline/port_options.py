@@ -11,7 +11,7 @@ import numpy as np
 from graphwright.errors import GraphwrightError, UsageError, unknown_name
 from graphwright.formats.importing import option_syntax
 from graphwright.formats.importing.option_syntax import Entries
-from graphwright.graph import Graph
+from graphwright.graph import Graph, Tensor
 from graphwright.graph.model import Layout
 from graphwright.passes import preprocess
 from graphwright.pipeline.options import Channels, Lists, LoadOptions, as_tuple
@@ -38,11 +38,17 @@ def state_pairs(graph: Graph, state: Lists | Mapping[str, str]) -> dict[str, str
     return found
 
 
+def fed_inputs(graph: Graph, options: LoadOptions) -> dict[str, Tensor]:
+    """The inputs that do not become state. An option that names no input is for these alone."""
+    state = state_pairs(graph, options.state)
+    return {n: x for n, x in zip(input_names(graph), graph.inputs, strict=True) if n not in state}
+
+
 def parsed_layouts(graph: Graph, options: LoadOptions) -> Layouts:
     def parsed(lists: Lists) -> dict[str, tuple[Layout, Layout | None]]:
         names = [*input_names(graph), *graph.output_names]
         entries = [e for text in as_tuple(lists) for e in option_syntax.parse_layouts(text, names)]
-        return _by_name(entries, "layouts", input_names(graph), graph.output_names)
+        return _by_name(entries, "layouts", graph, options, graph.output_names)
 
     sources, targets = parsed(options.layout), parsed(options.target_layout)
     if lone := targets.keys() - sources.keys():
@@ -51,7 +57,9 @@ def parsed_layouts(graph: Graph, options: LoadOptions) -> Layouts:
     return layouts | {name: (layouts[name][0], new) for name, (new, _) in targets.items()}
 
 
-def channel_values(graph: Graph, given: Channels | None) -> dict[str, tuple[float, ...]]:
+def channel_values(
+    graph: Graph, options: LoadOptions, given: Channels | None
+) -> dict[str, tuple[float, ...]]:
     """The mean or scale values, by input name. A single number applies to every float input."""
     names = input_names(graph)
     entries: Entries[tuple[float, ...]]
@@ -64,12 +72,21 @@ def channel_values(graph: Graph, given: Channels | None) -> dict[str, tuple[floa
     elif np.ndim(given):
         entries = [(None, _numbers(given))]
     else:
-        pairs = zip(names, graph.inputs, strict=True)
-        floats = [name for name, x in pairs if preprocess.as_floats(x)]
-        entries = [(name, _numbers(given)) for name in floats or names]
+        fed = fed_inputs(graph, options)
+        signals = [name for name, x in fed.items() if _is_signal(x)]
+        entries = [(name, _numbers(given)) for name in signals or fed]
     if not all(values for _, values in entries):
         raise UsageError("a mean or a scale has no values")
-    return _by_name(entries, "lists of values", names)
+    return _by_name(entries, "lists of values", graph, options)
+
+
+def _is_signal(x: Tensor) -> bool:
+    """Whether an input holds floats or pixels, and not a mask or a count that the model casts."""
+    floats = preprocess.as_floats(x)
+    if floats is None:
+        return False
+    is_retyped = floats.producer.origin is None  # by --input
+    return x.dtype.is_float or is_retyped or (x.dtype.is_integer and x.dtype.bits <= 16)
 
 
 def _numbers(values: object) -> tuple[float, ...]:
@@ -77,16 +94,18 @@ def _numbers(values: object) -> tuple[float, ...]:
 
 
 def _by_name(
-    entries: Entries[T], what: str, inputs: Sequence[str], outputs: Sequence[str] = ()
+    entries: Entries[T], what: str, graph: Graph, options: LoadOptions, outputs: Sequence[str] = ()
 ) -> dict[str, T]:
     """Key the entries by tensor name. Unnamed entries are matched to the inputs by position."""
+    inputs = input_names(graph)
     if any(name is None for name, _ in entries):
-        if len(entries) != len(inputs):
+        listed = inputs if len(entries) == len(inputs) else [*fed_inputs(graph, options)]
+        if len(entries) != len(listed):
             raise UsageError(
-                f"there are {len(entries)} {what} for {len(inputs)} inputs",
-                f"Give each one an input name: {', '.join(inputs)}.",
+                f"there are {len(entries)} {what} for {len(listed)} inputs",
+                f"Give each one an input name: {', '.join(listed)}.",
             )
-        entries = [(name or own, x) for (name, x), own in zip(entries, inputs, strict=True)]
+        entries = [(name or own, x) for (name, x), own in zip(entries, listed, strict=True)]
     side = "input or output" if outputs else "input"
     found = {_resolve_name(side, name or "", [*inputs, *outputs]): value for name, value in entries}
     if len(found) < len(entries):
