@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 
 from graphwright import dims
-from graphwright.dims import Dim
-from graphwright.errors import UsageError
-from graphwright.graph import Fact, Graph, Tensor
+from graphwright.dims import Dim, Expr
+from graphwright.errors import InvalidModel, UsageError
+from graphwright.graph import Fact, Graph, Parameter, Tensor
+from graphwright.graph.propagation import propagate
 from graphwright.ops.builder import Builder, Size
 from graphwright.ops.state import Assign, ReadValue
+from graphwright.ops.support.axes import with_dim
 
 
 def make_stateful(graph: Graph, pairs: Mapping[str, str]) -> None:
@@ -22,13 +24,14 @@ def make_stateful(graph: Graph, pairs: Mapping[str, str]) -> None:
     if not graph.results:
         raise UsageError("every output would become state, but a model needs one")
     b = Builder(graph)
+    used = {dim for node in graph.nodes for y in node.outputs for dim in y.shape or ()}
     for name, output in pairs.items():
         (old, declared), value = inputs[name], results[output].inputs[0].fact
         if not _is_assignable(declared, value):
             raise UsageError(
                 f"{name!r} is {declared}, so it cannot take {output!r}, which is {value}"
             )
-        sizes = _initial_sizes(b, name, old, declared, value)
+        sizes = _initial_sizes(b, name, old, declared, value, used)
         # OpenVINO cannot compile an initial value that depends on an input, so dynamic dims start
         # at 1, and the state is broadcast after ReadValue.
         zeros = b.full([size if isinstance(size, int) else 1 for size in sizes], 0, old.dtype)
@@ -55,21 +58,29 @@ def _is_assignable(state: Fact, value: Fact) -> bool:
     )
 
 
-def _initial_sizes(b: Builder, name: str, old: Tensor, declared: Fact, value: Fact) -> list[Size]:
+def _initial_sizes(
+    b: Builder, name: str, old: Tensor, declared: Fact, value: Fact, used: Container[Dim]
+) -> list[Size]:
     """The initial shape of a variable.
 
-    A dynamic dim is read from another input that has it. One that grows, as in a KV cache, is 0.
+    A dynamic dim is read from another input that has it, or that it is broadcast with: `used` holds
+    the dims of all tensors. One that grows, as in a KV cache, is 0.
     """
+    others = reversed(b.graph.inputs)
+    fed = {d: (x, a) for x in others for a, d in enumerate(x.shape or ()) if isinstance(d, Expr)}
 
     def size(axis: int, dim: Dim) -> Size:
         if isinstance(fixed := declared.dims[axis], int):
             return fixed
         if isinstance(dim, int):
             return dim
-        for other in b.graph.inputs:
-            if dim in (other.shape or ()):
-                return b.size(other, other.dims.index(dim))
-        if dims.lowest(dim) > 0 or value.shape is None or value.shape[axis] == dim:
+        later = None if value.shape is None else value.shape[axis]
+        for other in [dim] if dim in fed else fed:
+            if dims.broadcast(dim, other) in used:
+                return b.size(*fed[other])
+        if isinstance(later, int) and not _may_be_empty(b.graph, name, axis):
+            return later
+        if dims.lowest(dim) > 0 or later in (None, dim):
             raise UsageError(
                 f"the initial size of axis {axis} of {name!r} is not known",
                 "Give it a number, or the name of a dim of another input, with --input.",
@@ -77,3 +88,15 @@ def _initial_sizes(b: Builder, name: str, old: Tensor, declared: Fact, value: Fa
         return 0
 
     return [size(axis, dim) for axis, dim in enumerate(old.dims)]
+
+
+def _may_be_empty(graph: Graph, name: str, axis: int) -> bool:
+    """Whether the model accepts this input with no elements along the axis."""
+    trial = graph.copy()
+    (x,) = (n.output for n in trial.nodes if isinstance(n.op, Parameter) and n.op.name == name)
+    x.fact = x.fact.with_shape(with_dim(x.dims, axis, 0))
+    try:
+        propagate(trial, x.consumers, keep_known=False)
+    except InvalidModel:
+        return False
+    return True

@@ -1,0 +1,151 @@
+"""State variables."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Iterator
+
+from graphwright import dims
+from graphwright.formats.exporting.workarounds import Patcher, workaround
+from graphwright.graph import DType, Graph, Node, Parameter, Result, Shape, Tensor
+from graphwright.ops.elementwise import Convert
+from graphwright.ops.reductions import ReduceMax
+from graphwright.ops.shape import Reshaping, ShapeOf, Transpose
+from graphwright.ops.slicing import END, Concat, Gather, Slice, Split
+from graphwright.ops.state import Assign, ReadValue
+from graphwright.rewrite import Replacement
+
+# The types that the plugin lacks, and those in which it computes them.
+_STORED_AS = {
+    **dict.fromkeys((DType.i16, DType.u16, DType.u32, DType.i64, DType.u64), DType.i32),
+    DType.f64: DType.f32,
+}
+
+
+@workaround(
+    ReadValue,
+    Assign,
+    fault="Gives garbage, or crashes, on a variable of i16, u16, u32, i64, u64 or f64",
+    remedy="A variable of i32 or f32, in which the plugin computes these types anyway",
+    when="Always",
+)
+def variable_of_missing_type(
+    b: Patcher, op: ReadValue | Assign, value: Tensor | None = None
+) -> Replacement:
+    node, dtype = b.root, b.root.output.dtype
+    if (stored := _STORED_AS.get(dtype)) is None:
+        return None
+    if isinstance(op, ReadValue):
+        node.op = op.replace(dtype=stored)
+        b.warn(f"the variable {op.variable!r} is stored as {stored}, since OpenVINO lacks {dtype}")
+    if value:
+        node.rewire([b.cast(value, stored)])
+    b.reroute(node.output, lambda output: b(Convert(dtype), output))
+    node.output.fact = node.output.fact.without_values().with_dtype(stored)
+    return node.outputs
+
+
+@workaround(
+    Result,
+    fault="Cannot compile an output of a type that it lacks, if that is only a cast of a variable",
+    remedy="A copy before the output",
+    when="Always",
+)
+def variable_as_wide_output(b: Patcher, op: Result, value: Tensor) -> Replacement:
+    source = value
+    while isinstance(source.op, Convert):
+        (source,) = source.operands
+    if value.dtype not in _STORED_AS or not isinstance(source.op, ReadValue):
+        return None
+    b.reroute(value, lambda x: _copied(b, x, source))
+    return b.root.outputs
+
+
+@workaround(
+    Assign,
+    fault="Lets an input overwrite a variable, stores no constant, and cannot compile a variable "
+    "that is never read or never changed",
+    remedy="A copy of the new value, by a Gather whose index depends on the old one",
+    when="The new value may share memory with an input, is the old one, or does not depend on it",
+)
+def assign_without_computation(b: Patcher, op: Assign, value: Tensor) -> Replacement:
+    def reaches_old(is_passed: Callable[[Node], bool]) -> bool:
+        return any(_reads(node, op) for node in _ancestors(value, is_passed))
+
+    is_input = any(isinstance(node.op, Parameter) for node in _ancestors(value, _may_run_in_place))
+    is_computed = not is_input and not reaches_old(_may_be_view) and reaches_old(_passes_values)
+    if is_computed or not (old := _old_value(b.graph, op)):
+        return None
+    b.root.rewire([_copied(b, value, old)])
+    return b.root.outputs
+
+
+@workaround(
+    Assign,
+    fault="Gives empty outputs if a variable of dynamic shape is assigned a value of static shape",
+    remedy="A Slice that keeps all of the value, and whose end is computed",
+    when="Always",
+)
+def assign_of_static_shape(b: Patcher, op: Assign, value: Tensor) -> Replacement:
+    if not value.shape or not _is_written_static(b.graph, value.shape):
+        return None
+    old = _old_value(b.graph, op)
+    if old is None or not isinstance(old.op, ReadValue) or None not in (old.op.shape or [None]):
+        return None
+    stop = b.vector([_either(b, old, END, END - 1)])
+    b.root.rewire([b.sealed(Slice((0,), (1,)), value, b.vector([0]), stop)])
+    return b.root.outputs
+
+
+def _copied(b: Patcher, x: Tensor, variable: Tensor) -> Tensor:
+    """A copy that the plugin can neither remove nor fold. Both indices pick the only item."""
+    return b.sealed(Gather(), b.unsqueeze(x, 0), _either(b, variable, 0, -1))
+
+
+def _either(b: Patcher, variable: Tensor, one: int, other: int) -> Tensor:
+    """One of two numbers, which is not known until the variable is read."""
+    is_set = b.reduce(ReduceMax, b.reshape(b.cast(variable, DType.boolean), [-1]), [0])
+    return b.select(is_set, one, other)
+
+
+def _ancestors(value: Tensor, is_passed: Callable[[Node], bool]) -> Iterator[Node]:
+    """The nodes that feed `value` through those that `is_passed` accepts, the nearest first."""
+    queue, seen = deque([value.producer]), {value.producer}
+    while queue:
+        yield (node := queue.popleft())
+        if is_passed(node):
+            queue += (fresh := [x.producer for x in node.inputs if x.producer not in seen])
+            seen.update(fresh)
+
+
+def _passes_values(node: Node) -> bool:
+    return not isinstance(node.op, ShapeOf)
+
+
+def _may_be_view(node: Node) -> bool:
+    """Whether the plugin may drop the node, or let its output point into its input."""
+    if isinstance(node.op, Convert):
+        return node.inputs[0].dtype.is_float == node.op.to.is_float
+    return isinstance(node.op, Reshaping | Transpose | Split | Slice)
+
+
+def _may_run_in_place(node: Node) -> bool:
+    """A Concat along a static axis has its inputs written straight into its output."""
+    if isinstance(node.op, Concat) and node.graph and (shape := node.output.shape):
+        return _is_written_static(node.graph, (shape[node.op.axis],))
+    return _may_be_view(node)
+
+
+def _is_written_static(graph: Graph, shape: Shape) -> bool:
+    """With --reshapeable, a symbol can stand for a dim that the file declares as a number."""
+    declared = (dim for parameter in graph.parameters for dim in parameter.declared.shape or ())
+    dynamic = dims.symbols_of(*declared)
+    return not any(symbol.derived or symbol in dynamic for symbol in dims.symbols_of(*shape))
+
+
+def _reads(node: Node, assign: Assign) -> bool:
+    return isinstance(node.op, ReadValue) and node.op.variable == assign.variable
+
+
+def _old_value(graph: Graph, assign: Assign) -> Tensor | None:
+    return next((node.output for node in graph.nodes if _reads(node, assign)), None)
