@@ -12,6 +12,7 @@ from tests.checking.trials import Trials
 
 _CHECKS_PER_RULE = 100  # in one graph; a larger graph repeats itself
 
+FIRED = set()  # the names of the rules that have fired in this process
 _passed = set()  # tests convert one model several times
 
 
@@ -30,7 +31,7 @@ class Checker:
         self._checks = WeakKeyDictionary()
 
     def rule_fired(self, name, root, op, inputs, outputs):
-        self.fired[name] += 1
+        self._count(name)
         is_lowered = any(isinstance(tensor.op, Opaque) for tensor in outputs)
         if is_lowered or not is_function(op) or not self._has_budget(name, root.graph):
             return
@@ -53,9 +54,13 @@ class Checker:
             pairs = list(zip(outputs, graph.outputs, strict=True))
             change = Change(graph, before, upstream(graph.outputs), pairs)
             # An op that cannot be evaluated gets generated values, which a new layout would move.
-            if change.old and all(leaf in graph.inputs for leaf in change.leaves):
-                self.fired[name] += 1
+            if change.old and set(change.leaves) <= set(graph.inputs):
+                self._count(name)
                 self._check(name, change)
+
+    def _count(self, name):
+        self.fired[name] += 1
+        FIRED.add(name)
 
     def _has_budget(self, name, graph):
         counts = self._checks.setdefault(graph, Counter())

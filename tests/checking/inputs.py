@@ -11,7 +11,11 @@ from graphwright.graph import DType, Ratio
 ELEMENT_LIMIT = 1 << 16
 
 TAME = ("normal", "ties", "zeros", "positive")  # these are safe as sizes and trip counts
-STYLES = (*TAME, "constants", "offset", "multiples", "wide", "tiny", "huge", "vast", "mixed")
+STYLES = (
+    *TAME,
+    *("constants", "offset", "opposite offset", "multiples"),
+    *("wide", "tiny", "huge", "vast", "mixed"),
+)
 
 
 class Rejected(Exception):
@@ -64,6 +68,7 @@ class Inputs:
     def __init__(self, random, style, sizes, constants=()):
         self._random, self._style, self.sizes = random, style, sizes
         self._constants = [c for c in constants if c.size] or [np.ones(())]
+        self._is_first = True  # later inputs are sometimes ordinary, to meet a hard one
 
     def value(self, fact):
         if fact.dtype in (DType.list, DType.optional) and fact.items and fact.shape:
@@ -107,9 +112,10 @@ class Inputs:
             self.sizes.learn(element, int(self._integers((), dtype)))
         return self.sizes.choose(element)
 
-    def _constant(self, shape):
+    def _constant(self, shape, among=None):
         """One of the constants, laid out as it would broadcast if that is possible."""
-        constant = self._constants[self._random.integers(len(self._constants))]
+        among = among or self._constants
+        constant = among[self._random.integers(len(among))]
         try:
             return np.broadcast_to(constant, shape)
         except ValueError:
@@ -117,8 +123,10 @@ class Inputs:
 
     def _floats(self, shape, dtype):
         random, largest = self._random, float(ml_dtypes.finfo(dtype.numpy).max)
-        normal, sign = random.normal(size=shape), random.choice([-1, 1])
-        match self._style if random.random() < 0.85 else "normal":
+        normal = random.normal(size=shape)
+        style = self._style if self._is_first or random.random() < 0.7 else "normal"
+        self._is_first = False
+        match style:
             case "normal":
                 values = 2 * normal
             case "ties":
@@ -130,9 +138,9 @@ class Inputs:
             case "constants":
                 options = [s * self._constant(shape) for s in (1, -1, 1, -1, 1, -1)]
                 values = np.choose(random.integers(len(options), size=shape), options)
-            case "offset":
-                constant = self._constant(shape)
-                values = sign * np.where(abs(constant) > 4, constant, 1000) + normal
+            case "offset" | "opposite offset":
+                large = [c for c in self._constants if abs(c).max() > 4] or [np.array(1000.0)]
+                values = (1 if style == "offset" else -1) * self._constant(shape, large) + normal
             case "multiples":
                 counts, unit = random.integers(-100, 101, shape), self._constant(shape)
                 unit = np.where(unit == 0, 1, unit)

@@ -230,3 +230,36 @@ def _has_unbounded_cost(step):
         return True
     given = dims.symbols_of(*(dim for tensor in step.inputs for dim in tensor.shape or ()))
     return any(s.derived and s not in given for shape in shapes for s in dims.symbols_of(*shape))
+
+
+def ordinary_run(graph, seed):
+    """Ordinary inputs that the graph accepts, and a function that judges a runtime's outputs.
+
+    None if no such inputs are found. The function returns what differs, in words, or None.
+    """
+    random, steps = np.random.default_rng(seed), in_order(graph.outputs, upstream(graph.outputs))[0]
+    for style in TAME * 2:
+        inputs = Inputs(random, style, Sizes(random, (1, 2, 3, 4)))
+        with suppress(Rejected, TooCostly):
+            values = {ABSENT: None} | {x: inputs.value(x.fact) for x in graph.inputs}
+            _run_source(steps, values, inputs.sizes)
+            break
+    else:
+        return None
+
+    def differs(results):
+        # Runtimes approximate functions, and differ in what they make of NaN.
+        is_finite = all(np.isfinite(x).all() for x in values.values() if is_float(x))
+        for tensor, new in zip(graph.outputs, results, strict=True):
+            old = values[tensor]
+            if found := _difference_in_kind(old, new):
+                return found
+            if is_finite and not isinstance(old, list):
+                wrong = Rounding(steps, values).unexplained(tensor, new)
+                if is_float(old):
+                    wrong &= ~np.isclose(new, old, 0, 1e-3 * max(abs(old).max(initial=0), 0.01))
+                if np.any(wrong):
+                    return _described(wrong, old, new)
+        return None
+
+    return {x.op.name: values[x] for x in graph.inputs}, differs
