@@ -68,11 +68,12 @@ def run_converted(source, out, x, **options):
         ("y = Div(x, one)", Need.NONE),
         ("a = Sub(one, x) y = Log(a)", Need.AMPLIFIED),
         ("a = Mul(x, x) b = Add(a, one) y = Sqrt(b)", Need.NONE),
+        ("y = Div(x, huge)", Need.GUARDED),
         ("y = Sub(x, pressure)", Need.AMPLIFIED),
     ],
 )
 def test_what_an_input_needs(nodes, need):
-    constants = {"one": 1.0, "lowest": -np.inf, "pressure": 1013.0, "gain": floats(64)}
+    constants = {"one": 1.0, "lowest": -np.inf, "pressure": 1013.0, "huge": 5e4, "gain": floats(64)}
     source = model_of(
         nodes, "float[n,64]", whole=(LEARNED * 8).round(), learned=LEARNED, **constants
     )
@@ -141,14 +142,19 @@ UNITS = f32(1e7, *[1] * 63)
         ("y = BatchNormalization(x, ones, ones, means, ones)", floats(8, 64) + 1013),
         ("p = Sigmoid(x) c = Min(p, most) d = Sub(ones, c) y = Log(d)", floats(8, 64) * 0 + 30),
         ("a = Abs(x) y = Log(a)", floats(8, 64) * 1e-9),
+        ("y = Div(x, huge)", floats(8, 64) * 1e5),
+        ("a = Sub(x, near) b = Div(a, narrow) y = MatMul(b, w)", floats(8, 64) / 500 + 3.001),
+        ("a = Abs(x) b = Sub(a, near) y = Div(b, narrow)", floats(8, 64) / 500 + 3.001),
+        ("y = Gemm(x, tenths, bias)", floats(8, 64) + 1000),
     ],
-    ids=["input units", "output units", "hidden units", "offset", "mean", "limit", "logarithm"],
 )
 def test_fp16_keeps_each_channel(out, nodes, x):
     gains = f32(3e4, *[1] * 63)
     constants = {"faint": LEARNED / gains**1.5, "loud": LEARNED * gains[:, None] ** 1.5}
-    constants |= {"units": UNITS, "pressure": 1013.3, "most": 1 - 1e-6, "w": LEARNED}
+    constants |= {"units": UNITS, "pressure": 1013.3, "huge": 5e4, "most": 1 - 1e-6, "w": LEARNED}
     ones = np.ones(64, np.float32)
+    constants |= {"near": ones * 3.001, "narrow": 0.002, "tenths": np.diag(ones / 10)}
+    constants |= {"bias": ones * -100}
     source = model_of(nodes, "float[n,64]", ones=ones, means=ones * 1013.3, **constants)
     wanted = run_onnxruntime(source, {"x": x})["y"]
     assert_each_close(run_converted(source, out, x, fp16=True), wanted, 0.01)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from graphwright.graph import Constant, Graph
+from graphwright.formats.exporting.marks import marks_of
+from graphwright.graph import Constant, Graph, Tensor
 from graphwright.passes.precision.pins import Pins
 
 
@@ -12,5 +13,14 @@ class Fp16Constant(Constant, conforms=True):
 
 def store_as_fp16(graph: Graph, pins: Pins) -> None:
     for node in graph.walk():
-        if isinstance(node.op, Constant) and node.output not in pins.tensors:
-            node.op = Fp16Constant(node.op.weight)
+        op = node.op
+        if isinstance(op, Constant) and not (
+            node.output in pins.tensors or _is_coefficient(node.output)
+        ):
+            node.op = Fp16Constant(op.weight)
+
+
+def _is_coefficient(x: Tensor) -> bool:
+    """Is it a scalar, or a small constant in a workaround? Rounding those saves nothing."""
+    size = x.weight.size if x.weight else 0
+    return size == 1 or (size <= 16 and any(marks_of(user.origin) for user in x.consumers))

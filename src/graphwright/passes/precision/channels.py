@@ -10,6 +10,8 @@ import numpy as np
 
 from graphwright.graph import Array, Weight
 
+_BLOCK = 1 << 16  # elements; the temporaries of so few stay in the processor's cache
+
 
 class Grid(NamedTuple):
     """A weight seen as `groups` matrices, whose elements are kernels of `kernel` values."""
@@ -64,7 +66,8 @@ def _whole_rows(weight: Weight, width: int) -> Iterator[Array]:
             if not missing:
                 yield np.concatenate(partial)[None]
         whole = rest.size - rest.size % width
-        if whole:
-            yield rest[:whole].reshape(-1, width)
+        step = max(1, _BLOCK // width) * width
+        for start in range(0, whole, step):
+            yield rest[start : min(start + step, whole)].reshape(-1, width)
         if whole < rest.size:
             partial, missing = [rest[whole:].copy()], width - (rest.size - whole)

@@ -20,15 +20,17 @@ class Need(IntEnum):
     """How much of a float's precision matters. Each level includes those before it."""
 
     NONE = 0
-    GUARDED = 1  # it reaches a logarithm, a root or a divisor, so tiny values matter
+    GUARDED = 1  # it reaches a logarithm, a root, a divisor or a huge gain, so its range matters
     AMPLIFIED = 2  # a later sum may cancel most of it, or it is quantised
     EXACT = 3  # it reaches a size, an index, a comparison, a rounding or an angle
 
 
 Demands: TypeAlias = Iterator[tuple[Tensor, Need]]
 
+_BUILT_IN = "graphwright.ops.", "graphwright.graph."
+_LARGE_GAIN = 1024
 _LARGE_OFFSET = 16  # f16 rounds values of this size by about 0.01
-_SAMPLE = 1024  # elements read from a weight
+_SAMPLE = 1 << 14  # elements read from a weight
 _LEARNED_SIZE, _LEARNED_TERMS, _LEARNED_VALUES = 1024, 16, 64
 _REACH = 6  # how many producers a search follows; giving up only makes more values sensitive
 
@@ -36,7 +38,7 @@ _REACH = 6  # how many producers a search follows; giving up only makes more val
 @cache
 def _kinds(kind: type[Op]) -> frozenset[str]:
     """The names of the built-in classes that an op counts as."""
-    return frozenset(c.__name__ for c in kind.counts_as if c.__module__.startswith("graphwright."))
+    return frozenset(c.__name__ for c in kind.counts_as if c.__module__.startswith(_BUILT_IN))
 
 
 def is_a(op: Op, *kinds: str) -> bool:
@@ -52,6 +54,15 @@ def own_demands(node: Node) -> Demands:
     for kind in _kinds(type(node.op)):
         if kind in _OWN:
             yield from _OWN[kind](node)
+    if _is_unknown(node.op):
+        yield from _each(node.inputs, Need.AMPLIFIED)
+
+
+def _is_unknown(op: Op) -> bool:
+    """Is it an extension's op, or one that could not be read? It may do anything with a value."""
+    if is_a(op, "Opaque"):
+        return bool(getattr(op, "reason", ""))
+    return _kinds(type(op)) <= {"Op", "Composite"}
 
 
 def _demands(kinds: str) -> Callable[[Callable[[Node], Demands]], Callable[[Node], Demands]]:
@@ -68,7 +79,7 @@ def _each(tensors: list[Tensor], need: Need) -> Demands:
 
 @_demands("Floor Ceiling Round RoundAway FloorDivide Mod FloorMod Sign Range Sin Cos Tan")
 @_demands("ArgExtreme Hardmax TopK Unique SearchSorted NonZero OneHot NonMaxSuppression CTCGreedy")
-@_demands("ThresholdedRelu Shrink BitCast FormatNumber ToPowerOfTwo AffineGrid")
+@_demands("ThresholdedRelu Shrink BitCast FormatNumber ToPowerOfTwo AffineGrid CTCBeamSearch")
 def _every_input(node: Node) -> Demands:
     return _each(node.inputs, Need.EXACT)
 
@@ -76,6 +87,12 @@ def _every_input(node: Node) -> Demands:
 @_demands("Resize GridSample RegionPooling CropAndResize Dequantize")
 def _coordinates_or_scales(node: Node) -> Demands:
     return _each(node.inputs[1:], Need.EXACT)
+
+
+@_demands("MaxPool AdaptiveMaxPool")
+def _positions_of_maxima(node: Node) -> Demands:
+    if any(positions.consumers for positions in node.outputs[1:]):
+        yield node.inputs[0], Need.EXACT
 
 
 @_demands("DeformConv")
@@ -125,8 +142,11 @@ def _pole_at_one(node: Node) -> Demands:
 
 @_demands("Divide")
 def _divisor(node: Node) -> Demands:
-    if not node.inputs[1].weight:
-        yield node.inputs[1], Need.GUARDED
+    x, divisor = node.inputs
+    if not divisor.weight:
+        yield divisor, Need.GUARDED
+    elif peak := _peak(divisor):
+        yield from _amplified(x, 1 / peak)
 
 
 @_demands("Power MixedPower")
@@ -139,7 +159,10 @@ def _power(node: Node) -> Demands:
 
 
 @_demands("Multiply")
-def _dequantising_scale(node: Node) -> Demands:
+def _scale(node: Node) -> Demands:
+    for x, factor in (node.inputs, node.inputs[::-1]):
+        if peak := _peak(factor):
+            yield from _amplified(x, peak)
     for x in filter(_is_cast_integer, node.inputs):
         is_product = is_a(x.operands[0].op, "IntegerProduct")
         yield from _each([t for t in node.inputs if is_product or t.weight], Need.AMPLIFIED)
@@ -147,10 +170,20 @@ def _dequantising_scale(node: Node) -> Demands:
 
 @_demands("Add Subtract")
 def _offset(node: Node) -> Demands:
-    """`x - 1013` suggests that x is near 1013, and that its last digits are the data."""
-    for x in node.inputs:
-        if x.weight and x.dtype.is_float and _is_large_offset(x.weight):
+    """`x - 1013` suggests that x is near 1013, and that its last digits are the data.
+
+    An input may be in any unit, so any offset may be large beside its spread.
+    """
+    for x, offset in (node.inputs, node.inputs[::-1]):
+        if offset.weight and x.dtype.is_float and (_is_raw(x) or _is_large_offset(offset.weight)):
             yield from _each(node.inputs, Need.AMPLIFIED)
+
+
+@_demands("Convolution Gemm")
+def _large_bias(node: Node) -> Demands:
+    biases = [x.weight for x in node.inputs[2:] if x.weight and x.dtype.is_float]
+    if any(map(_is_large_offset, biases)) and not is_learned_layer(node):
+        yield from _each(node.inputs, Need.AMPLIFIED)
 
 
 @_demands("BatchNorm")
@@ -170,8 +203,34 @@ def _is_cast_integer(x: Tensor) -> bool:
     return is_a(x.op, "Convert") and x.operands[0].dtype.is_integer
 
 
+def _peak(factor: Tensor) -> float:
+    """The largest magnitude in a small float constant, and 0 for any other tensor."""
+    if not factor.weight or not factor.dtype.is_float or factor.weight.size > _SAMPLE:
+        return 0
+    return float(np.abs(_sample(factor.weight)).max(initial=0))
+
+
+def _amplified(x: Tensor, gain: float) -> Demands:
+    """A gain hints at the size of what it scales: far from 1, or what is left after cancelling."""
+    if gain > _LARGE_OFFSET and is_a(x.op, "Add", "Subtract") and any(t.weight for t in x.operands):
+        yield x, Need.AMPLIFIED
+    elif not 1 / _LARGE_GAIN <= gain <= _LARGE_GAIN:
+        yield x, Need.GUARDED
+
+
+def _is_raw(x: Tensor) -> bool:
+    """Is it a model's input, at most rearranged, cast or scaled?"""
+    for _ in range(_REACH):
+        sources = [t for t in x.operands if t.dtype.is_float and not t.weight]
+        if len(sources) != 1 or not is_a(x.op, "Rearrangement", "Convert", "Multiply", "Divide"):
+            break
+        x = sources[0]
+    graph = x.producer.graph
+    return is_a(x.op, "Parameter") and graph is not None and graph.owner is None
+
+
 def _is_large_offset(weight: Weight) -> bool:
-    if weight.cost:
+    if weight.cost and weight.size > 1 << 20:  # too costly to compute, and larger than an image
         return False
     values = _sample(weight)
     is_mask = (values == 0).any() and ((values == 0) | (values <= -1e4)).all()
@@ -189,11 +248,12 @@ def _sample(weight: Weight, size: int = _SAMPLE) -> Array:
 def passed_demands(node: Node, need: Need) -> Demands:
     """What the inputs need if an output needs `need`.
 
-    It stops at a learned layer and at a normalisation. Their results depend on the order of a long
-    sum, which each runtime chooses, so no model can rely on their last bits.
+    It stops at a learned or recurrent layer and at a normalisation. Their results depend on the
+    order of a long sum, which each runtime chooses, so no model can rely on their last bits.
     """
     op = node.op
-    if is_learned_layer(node) or (is_a(op, "Normalization") and not is_a(op, "BatchNorm")):
+    is_norm = is_a(op, "Normalization") and not is_a(op, "BatchNorm")
+    if is_norm or is_a(op, "Recurrent") or is_learned_layer(node):
         return _each(node.inputs[1:], need)
     if need is Need.GUARDED:
         if _is_square(node) or is_a(op, *_POSITIVE):
@@ -225,7 +285,7 @@ def is_learned_layer(node: Node) -> bool:
         return False
     if weight.cost or not weight.dtype.is_float:
         return True
-    values = _sample(weight)
+    values = _sample(weight, _LEARNED_SIZE)
     return len(set(values[values != values.round()].tolist())) >= _LEARNED_VALUES
 
 
