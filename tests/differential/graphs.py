@@ -7,48 +7,27 @@ import numpy as np
 
 from graphwright import dims
 from graphwright.errors import GraphwrightError
-from graphwright.graph import DType, Fact, Model
+from graphwright.graph import DType
 from graphwright.ops import activations as act
 from graphwright.ops import elementwise as ew
+from graphwright.ops import math
 from graphwright.ops import reductions as red
-from graphwright.ops.builder import Builder
 from graphwright.ops.convolution import Conv
-from graphwright.ops.math import IsNaN
+from graphwright.ops.cumulative import CumSum
+from graphwright.ops.indexing import GatherElements
+from graphwright.ops.linalg import Trilu
 from graphwright.ops.matmul import Gemm, MatMul
 from graphwright.ops.normalization import BatchNorm, LayerNorm
 from graphwright.ops.pooling import AveragePool, MaxPool
 from graphwright.ops.shape import Tile
-from graphwright.ops.softmax import Softmax
+from graphwright.ops.softmax import LogSoftmax, Softmax
+from graphwright.ops.sorting import ArgMax, ArgMin, TopK
 from graphwright.ops.support.windows import Window
+from tests.differential.values import random_number, random_values
 
-SYMBOLS = "nmk"
 STEPS = []
-
-
-def random_model(seed):
-    random, b = Random(seed), Builder()
-    sizes = [*map(b.graph.symbols.named, SYMBOLS), 1, 2, 3, 4, 6]
-    pool = [
-        b.input(f"x{index}", Fact(DType.f32, random.choices(sizes, k=random.randint(1, 4))))
-        for index in range(random.randint(1, 3))
-    ]
-    grower = Grower(random, b, pool)
-    grower.grow(random.randint(2, 10))
-    outputs = [pool[-1], *random.sample(pool, random.randint(0, min(2, len(pool))))]
-    for index, tensor in enumerate(outputs):
-        b.output(f"y{index}", tensor)
-    b.output("shape", b.shape_of(random.choice(pool)))
-    b.graph.prune()
-    return Model(b.graph)
-
-
-def random_inputs(model, seed, sizes=(0, 1, 1, 2, 3, 4, 5, 6)):
-    random = np.random.default_rng(seed)
-    chosen = {name: int(random.choice(sizes)) for name in SYMBOLS}
-    return {
-        p.name: random.normal(size=[chosen.get(str(d), d) for d in p.declared.shape]).astype("f")
-        for p in model.graph.parameters
-    }
+FLOATS = DType.f32, DType.f32, DType.f16, DType.f64
+INTEGERS = DType.i32, DType.i32, DType.i64, DType.i64, DType.u8, DType.i8, DType.i16
 
 
 def step(function):
@@ -56,9 +35,21 @@ def step(function):
     return function
 
 
+def float_step(function):
+    """A step for floats. An integer tensor mostly gets another step instead."""
+
+    def on_floats(g, b, x):
+        if x.dtype.is_float:
+            return function(g, b, x)
+        return function(g, b, b.cast(x, DType.f32)) if g.chance(0.2) else integers(g, b, x)
+
+    return step(on_floats)
+
+
 class Grower:
-    def __init__(self, random, b, pool, depth=0):
+    def __init__(self, random, b, pool, depth=0, first_axis=0):
         self.random, self.b, self.pool, self.depth = random, b, pool, depth
+        self.first_axis = first_axis  # 1 mostly spares the batch
         self.pick = lambda *options: random.choice(options)
 
     def grow(self, count):
@@ -76,7 +67,7 @@ class Grower:
         return self.random.random() < probability
 
     def axis(self, x):
-        return self.random.choice(range(x.rank))
+        return self.random.choice(range(self.first_axis if self.chance(0.9) else 0, x.rank))
 
     def near(self, ideal):
         return ideal * self.pick(1, 1, 1, 1, 1, 1.1)
@@ -87,18 +78,25 @@ class Grower:
             self.pool.append(tensor)
         return tensor
 
-    def weights(self, *shape):
-        values = np.random.default_rng(self.random.getrandbits(32)).normal(size=shape)
-        return self.b.constant(values, DType.f32)
+    def weights(self, like, *shape):
+        return self.b.constant(random_values(self.random, shape, like.dtype), like.dtype)
+
+    def number(self, like):
+        return self.b.constant(random_number(self.random, like.dtype), like.dtype)
+
+    def other(self, like):
+        """An earlier tensor of the same type."""
+        return self.random.choice([x for x in self.pool if x.dtype is like.dtype] or [like])
 
     def operand(self, x):
         """Something that broadcasts with `x`."""
         shape = [d if isinstance(d, int) and self.chance(0.5) else 1 for d in x.dims]
         return self.pick(
-            lambda: self.b.constant(self.pick(0, 1, -1, 0.5, 2), DType.f32),
-            lambda: self.weights(*shape[self.random.randint(0, x.rank) :]),
-            lambda: self.b.full(self.b.shape_of(x), self.pick(0, 1, 3), DType.f32),
-            lambda: self.random.choice(self.pool),
+            lambda: self.number(x),
+            lambda: self.number(x),
+            lambda: self.weights(x, *shape[self.random.randint(0, x.rank) :]),
+            lambda: self.b.full(self.b.shape_of(x), self.pick(0, 1, 3), x.dtype),
+            lambda: self.other(x),
         )()
 
     def size(self):
@@ -123,15 +121,105 @@ def arithmetic(g, b, x):
     return b.div(x, 2) if g.chance(0.3) else x
 
 
-@step
+@float_step
 def unary(g, b, x):
-    ops = act.Relu(), act.Tanh(), act.Sigmoid(), ew.Negative(), ew.Abs(), act.Clamp(-1.0, 0.5)
-    return b.cast(b.cast(b(g.pick(*ops), x), g.pick(DType.f32, DType.f64)), DType.f32)
+    op = g.pick(
+        *(act.Relu(), act.Tanh(), act.Sigmoid(), ew.Negative(), ew.Abs(), act.Clamp(-1.0, 0.5)),
+        *(act.Relu(), act.Erf(), act.Softplus(), act.Elu(), act.LeakyRelu(0.1), act.Softsign()),
+        *(act.Gelu(), act.Gelu(True), act.HardSwish(), act.HardSigmoid(0.2, 0.5), act.Mish()),
+        *(math.Sin(), math.Cos(), math.Sign(), math.Round(), ew.Floor(), ew.Ceiling()),
+    )
+    return b(op, x)
+
+
+@float_step
+def guarded(g, b, x):
+    """A function with a pole or a limited domain, behind the usual guard."""
+    positive = b.add(g.pick(b(ew.Abs(), x), b.mul(x, x), b(act.Relu(), x)), g.pick(1e-8, 1e-3, 1))
+    return g.pick(
+        lambda: b(g.pick(ew.Log, ew.Sqrt, math.Reciprocal)(), positive),
+        lambda: b.div(g.operand(x), positive),
+        lambda: b.apply(ew.Power(), positive, g.pick(0.5, -0.5, -1, 1.5)),
+        lambda: b.apply(ew.Power(), x, g.pick(1, 2, 3)),
+        lambda: b(ew.Exp(), b.minimum(x, 10)),
+        lambda: b(ew.Log(), b.add(b.sub(1, b(act.Clamp(0.0, 1.0), x)), 1e-8)),
+    )()
+
+
+@float_step
+def rounded(g, b, x):
+    divisor = g.pick(2, 3, 7, 41, 0.1, 0.5, -3)
+    if g.chance(0.3):
+        return b.apply(g.pick(ew.Mod, ew.FloorMod, ew.FloorDivide)(), x, divisor)
+    scaled = g.pick(b.div, b.mul)(b.add(x, g.number(x)) if g.chance(0.3) else x, divisor)
+    return b(g.pick(ew.Floor, ew.Ceiling, math.Round)(), scaled)
+
+
+@step
+def integers(g, b, x):
+    if x.dtype.is_float:
+        return b.cast(b(act.Clamp(-1000.0, 1000.0), x), g.pick(DType.i32, DType.i64))
+    divisor = g.pick(g.number(x), b.maximum(g.operand(x), 1))
+    return g.pick(
+        lambda: arithmetic(g, b, x),
+        lambda: b(g.pick(ew.Divide, ew.FloorDivide, ew.Mod, ew.FloorMod)(), x, divisor),
+        lambda: b(g.pick(math.BitwiseAnd, math.BitwiseOr, math.BitwiseXor)(), x, g.operand(x)),
+        lambda: b(g.pick(ew.Abs, math.Sign, math.BitwiseNot)(), x),
+        lambda: b.cast(x, g.pick(*INTEGERS)),
+        lambda: b.matmul(wide := b.cast(x, DType.i32), b.move_axis(wide, -1, -2)),
+    )()
+
+
+@step
+def cast(g, b, x):
+    y = b.cast(x, g.pick(*FLOATS))
+    return b.cast(y, x.dtype) if g.chance(0.5) else y
+
+
+@step
+def compare(g, b, x):
+    def test():
+        ops = ew.Less, ew.LessEqual, ew.Greater, ew.GreaterEqual, ew.Equal, ew.NotEqual
+        return b(g.pick(*ops)(), x, g.operand(x))
+
+    mask = b(g.pick(ew.And, ew.Or, ew.Xor)(), test(), test()) if g.chance(0.3) else test()
+    return g.pick(b.select(mask, x, g.operand(x)), b.mul(x, b.cast(mask, x.dtype)))
+
+
+@step
+def order(g, b, x):
+    axis = g.axis(x)
+    if not dims.lowest(x.dims[axis]):
+        x = b.pad(x, [0] * x.rank, [int(a == axis) for a in range(x.rank)])
+    if g.chance(0.3):
+        return b.node(TopK(axis, g.chance(0.5)), x, b.constant(1, DType.i64)).output
+    index = b(g.pick(ArgMax, ArgMin)(axis, True, g.chance(0.3)), x)
+    return b(GatherElements(axis), x, index) if g.chance(0.4) else index
+
+
+@step
+def running_sum(g, b, x):
+    return b(CumSum(g.axis(x), g.chance(0.3), g.chance(0.3)), x)
+
+
+@step
+def triangle(g, b, x):
+    return b(Trilu(g.chance(0.5)), x, b.constant(g.pick(0, 1, -1), DType.i64))
+
+
+@float_step
+def softmax(g, b, x):
+    axis = g.axis(x)
+    if g.chance(0.6):
+        return b(g.pick(Softmax, LogSoftmax)(axis), x)
+    powers = b(ew.Exp(), b.sub(x, b.reduce(red.ReduceMax, x, [axis], keep_dims=True)))
+    return b.div(g.leaked(powers), b.reduce(red.ReduceSum, powers, [axis], keep_dims=True))
 
 
 @step
 def transpose(g, b, x):
-    return b.transpose(x, g.random.sample(range(x.rank), x.rank))
+    first = min(g.first_axis, x.rank)
+    return b.transpose(x, [*range(first), *g.random.sample(range(first, x.rank), x.rank - first)])
 
 
 @step
@@ -184,7 +272,7 @@ def halves(g, b, x):
 
 @step
 def concat(g, b, x):
-    return b.concat([x, g.pick(x, g.random.choice(g.pool), b(act.Tanh(), x))], g.axis(x))
+    return b.concat([x, g.pick(x, g.other(x), b.add(x, x))], g.axis(x))
 
 
 @step
@@ -196,14 +284,17 @@ def gather(g, b, x):
 
 @step
 def pad(g, b, x):
-    before, after = ([g.pick(0, 0, 1) for _ in x.dims] for _ in "ab")
-    return b.pad(x, before, after, g.pick(0, 1.5))
+    before, after = ([g.pick(0, 0, 1) * (a >= g.first_axis) for a in range(x.rank)] for _ in "ab")
+    has_edges = all(dims.lowest(size) > 1 for size in x.dims)
+    mode = g.pick("constant", "edge", "reflect") if has_edges else "constant"
+    return b.pad(x, before, after, g.pick(0, g.number(x)), mode)
 
 
 @step
 def reduction(g, b, x):
-    axes = g.random.sample(range(x.rank), g.random.randint(0, x.rank))
-    kind = g.pick(red.ReduceSum, red.ReduceSum, red.ReduceMean, red.ReduceMax)
+    axes = {g.axis(x) for _ in range(g.random.randint(0, x.rank))}
+    kinds = red.ReduceSum, red.ReduceSum, red.ReduceMax, red.ReduceMin, red.ReduceL1
+    kind = g.pick(*kinds, *[red.ReduceMean, red.ReduceMean, red.ReduceL2] * x.dtype.is_float)
     return b.reduce(kind, x, axes, keep_dims=g.chance(0.5))
 
 
@@ -219,10 +310,10 @@ def select(g, b, x):
 @step
 def size_as_data(g, b, x):
     size = b.div(b.cast(g.size(), DType.f32), g.pick(1, 2, 3))
-    return b.add(x, b(g.pick(ew.Floor, ew.Ceiling)(), size))
+    return b.add(x, b.cast(b(g.pick(ew.Floor, ew.Ceiling)(), size), x.dtype))
 
 
-@step
+@float_step
 def gated_activation(g, b, x):
     gate = g.pick(
         lambda: b.mul(b.add(b(act.Erf(), b.div(x, g.near(sqrt(2)))), 1), g.near(0.5)),
@@ -233,13 +324,13 @@ def gated_activation(g, b, x):
     return b.mul(g.pick(x, x, x, g.operand(x)), g.leaked(gate))
 
 
-@step
+@float_step
 def leaky(g, b, x):
     scaled = b.mul(x, g.pick(0.1, -0.5, 2))
     return g.pick(b.maximum(x, scaled), b.select(b.less(x, 0), scaled, x))
 
 
-@step
+@float_step
 def norm(g, b, x):
     def mean(y):
         return b.reduce(red.ReduceMean, y, [axis if g.chance(0.9) else 0], keep_dims=True)
@@ -252,32 +343,34 @@ def norm(g, b, x):
     return g.pick(b.div(centred, spread), b.mul(b.mul(b.div(1, spread), g.operand(x)), centred))
 
 
-@step
+@float_step
 def dense(g, b, x):
     width = x.dims[-1]
     if not isinstance(width, int):
         return None
     if g.chance(0.5):
-        return b.add(b.matmul(x, g.weights(width, 3)), g.weights(3))
+        return b.add(b.matmul(x, g.weights(x, width, 3)), g.weights(x, 3))
     flat = b.reshape(x, [-1, width], special_zero=True)
-    rows = b(Gemm(transpose_b=True, beta=g.pick(1.0, 0.5)), flat, g.weights(2, width), g.weights(2))
+    rows = b(
+        Gemm(transpose_b=True, beta=g.pick(1.0, 0.5)), flat, g.weights(x, 2, width), g.weights(x, 2)
+    )
     return b.reshape(rows, [b.sizes(x, 0, -1), 2], special_zero=g.chance(0.5))
 
 
-@step
+@float_step
 def attention(g, b, x):
     scores = b.mul(b(MatMul(), b.mul(x, 0.5), b.move_axis(x, -1, -2)), g.pick(1, 0.3))
     places = b.range(0, b.size(x, -2))
     visible = b.less(places, b.unsqueeze(b.add(places, g.pick(0, 1)), 1))
-    fill = b.constant(g.pick(-inf, -1e4, np.finfo("f").min), DType.f32)
+    fill = b.constant(g.pick(-inf, -1e4, np.finfo(x.dtype.numpy).min), x.dtype)
     scores = g.pick(
         scores, b.select(visible, scores, fill), b.add(scores, b.select(visible, 0, fill))
     )
     weights = g.leaked(b(Softmax(g.pick(-1, -1, -2) % x.rank), scores))
-    return b.matmul(b.select(b(IsNaN(), weights), 0, weights) if g.chance(0.7) else weights, x)
+    return b.matmul(b.select(b(math.IsNaN(), weights), 0, weights) if g.chance(0.7) else weights, x)
 
 
-@step
+@float_step
 def window(g, b, x):
     if x.rank not in (3, 4) or not isinstance(channels := x.dims[1], int) or not channels:
         return None
@@ -292,18 +385,19 @@ def window(g, b, x):
     if g.chance(0.3):
         return b(g.pick(MaxPool, AveragePool)(kernel, sliding), x)
     groups = g.pick(1, channels)
-    filters = g.weights(2 * groups, channels // groups, *kernel)
-    y = b(Conv(sliding, groups), x, filters, g.pick(None, g.weights(2 * groups)))
+    filters = g.weights(x, 2 * groups, channels // groups, *kernel)
+    y = b(Conv(sliding, groups), x, filters, g.pick(None, g.weights(x, 2 * groups)))
     if g.chance(0.5):
-        statistics = [g.weights(2 * groups) for _ in range(3)]
-        return b(BatchNorm(0.01), y, *statistics, b.constant([0.7] * 2 * groups, DType.f32))
+        statistics = [g.weights(x, 2 * groups) for _ in range(3)]
+        return b(BatchNorm(0.01), y, *statistics, b.constant([0.7] * 2 * groups, x.dtype))
     return y
 
 
 @step
 def branch(g, b, x):
     def arm(body):
-        return [Grower(g.random, body, list(g.pool), g.depth + 1).grow(g.pick(0, 1, 2))]
+        inner = Grower(g.random, body, list(g.pool), g.depth + 1, g.first_axis)
+        return [body.cast(inner.grow(g.pick(0, 1, 2)), x.dtype)]
 
     return b.branch(b.less(g.size(), g.pick(0, 2, 3)), arm, arm)[0] if g.depth < 2 else None
 
@@ -311,8 +405,9 @@ def branch(g, b, x):
 @step
 def loop(g, b, x):
     def iteration(body, index, state):
-        inner = Grower(Random(seed), body, [*g.pool, state], g.depth + 1)
-        return None, [body(act.Tanh(), inner.grow(2))], []
+        inner = Grower(Random(seed), body, [*g.pool, state], g.depth + 1, g.first_axis)
+        y = body.cast(inner.grow(2), state.dtype)
+        return None, [body(act.Tanh(), y) if y.dtype.is_float else y], []
 
     seed = g.random.getrandbits(32)
     count = g.pick(0, 1, 2, b.minimum(b.maximum(g.size(), 0), 3))

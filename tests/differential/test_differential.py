@@ -1,8 +1,14 @@
-import pytest
+from collections import Counter
 
-from tests.differential.compare import compare
+from tests.differential.compare import ROUTES, SAME, Bench
+from tests.differential.search import Search
 
 
-@pytest.mark.parametrize("first", range(0, 400, 50))
-def test_optimising_keeps_the_results_of_random_graphs(first):
-    assert sum(map(compare, range(first, first + 50))) > 100
+def test_random_graphs_keep_their_results_in_the_real_runtimes():
+    with Bench() as bench:
+        search = Search(bench)
+        reports = [report for seed in range(25) for report in search.run(seed)]
+    assert not reports, "\n".join(reports)
+    totals = Counter(route for route, _, _ in search.tally.elements())
+    for route in ROUTES:  # refusals and admitted limits must not hide everything
+        assert search.tally[route, SAME, ""] > 0.7 * totals[route], str(search)
