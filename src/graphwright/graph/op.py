@@ -28,9 +28,14 @@ _WITH_CONTRACT: set[type] = set()
 
 
 class _OpClass(type):
-    """Makes `isinstance` and `match` follow what an op declares, and not what it inherits."""
+    """The type of op classes. Unlike `type` itself, it can be exchanged for `_Guarded`."""
 
-    counts_as: frozenset[type]
+
+class _Guarded(_OpClass):
+    """Makes `isinstance` and `match` follow what an op declares, and not what it inherits.
+
+    That is slower, so a class has this type only once a subclass has not conformed to it.
+    """
 
     def __instancecheck__(cls, op: Any) -> bool:
         try:
@@ -68,6 +73,8 @@ class Op(Record, metaclass=_OpClass):
                     _WITH_CONTRACT.add(cls)
         bases = {kind for base in cls.__bases__ for kind in getattr(base, "counts_as", ())}
         cls.counts_as = frozenset({cls, *(bases if conforms else bases - _WITH_CONTRACT)})
+        for kind in {cls, *bases - cls.counts_as}:
+            kind.__class__ = _OpClass if kind is cls else _Guarded  # type: ignore[method-assign]
         for claim in ("commutative", "infer_values"):  # these follow from a contract
             owner = next(base for base in cls.__mro__ if claim in vars(base))
             if owner not in cls.counts_as:
