@@ -10,6 +10,7 @@ from graphwright.graph.weights import ArrayWeight
 from graphwright.passes.precision import sensitivity
 from graphwright.passes.precision.channels import Grid, channel_peaks
 from graphwright.passes.precision.sensitivity import Need, need_of
+from tests.checking import unchecked
 from tests.support.models import floats, onnx_model
 from tests.support.runtimes import openvino_runner, run_onnxruntime
 
@@ -92,9 +93,9 @@ def test_the_queries_of_a_long_chain_take_linear_work(monkeypatch):
     visits, own_demands = [], sensitivity.own_demands
     monkeypatch.setattr(sensitivity, "own_demands", lambda n: visits.append(n) or own_demands(n))
     links = (f"a{i} = Mul(x{i}, k) b{i} = Mul(a{i}, k) x{i + 1} = Tanh(b{i})" for i in range(300))
-    graphwright.optimize(
-        graphwright.load(model_of(f"x0 = Abs(x) {' '.join(links)} y = Abs(x300)", k=3.0))
-    )
+    source = model_of(f"x0 = Abs(x) {' '.join(links)} y = Abs(x300)", k=3.0)
+    with unchecked():  # checking each of so many rewrites is slow
+        graphwright.optimize(graphwright.load(source))
     assert 900 < len(visits) < 9000
 
 
