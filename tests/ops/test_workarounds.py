@@ -214,6 +214,26 @@ def test_a_constant_that_was_folded_late_is_copied_into_the_bodies():
     )
 
 
+@pytest.mark.parametrize(("step", "warns"), [(0.1, True), (0.25, False), (3, False)])
+def test_a_range_whose_length_depends_on_rounding_gets_a_warning(tmp_path, step, warns):
+    text = "(float z) => (y) { y = Range(start, z, step) }"
+    model = onnx_model(text, start=np.float32(0), step=np.float32(step))
+    summary = graphwright.convert(model, tmp_path / "m.xml")
+    assert ("fractional-range" in summary.rules_fired) == warns
+    assert sum("one element more or fewer" in note for note in summary.notes) == warns
+
+
+def test_a_mask_too_long_to_have_known_values_is_seen():
+    text = "(float[2, 200] x) => (y) { masked = Add(x, mask) y = ReduceMax(masked, axes) }"
+    model = onnx_model(text, mask=np.float32([[-INF] * 200, [0] * 200]), axes=ints(1))
+    check_workaround("infinite-extreme", model, {"x": floats(2, 200)})
+
+
+def test_a_quotient_that_is_rounded_only_after_an_exp_is_left_alone(tmp_path):
+    model = onnx_model("(float[n] x, float[n] z) => (y) { q = Div(x, z) e = Exp(q) y = Ceil(e) }")
+    assert "rounded-quotient" not in converted(model, tmp_path / "m.xml")
+
+
 def test_a_quotient_is_not_merged_with_the_rough_one_inside_a_remainder():
     model = onnx_model("(int32[n] x, int32[n] z) => (r, y) { r = Mod(x, z) y = Div(x, z) }")
     check_workaround("integer-division", model, LARGE)

@@ -17,6 +17,7 @@ from graphwright.graph import Model, Op
 from graphwright.ops.composite import Composite
 from graphwright.passes import fuse, simplify
 from graphwright.passes.folding import fold_constants
+from graphwright.passes.layout import RULE_NAMES as LAYOUT_RULES
 from graphwright.passes.layout import flip_layouts
 from graphwright.passes.legalise import DECOMPOSE, legalise
 from graphwright.passes.precision.pins import PinTracker
@@ -93,7 +94,7 @@ def _rewrite(model: Model, target: Target | None, skip: Collection[str]) -> Trac
         trace[SHARE_SIZES] += SHARE_SIZES not in skip and share_sizes(graph)
         trace += rewrite(graph, rules.simplify)
         if LAYOUT not in skip:
-            trace += flip_layouts(graph, rules.simplify)
+            trace += flip_layouts(graph, rules.simplify, skip=skip)
         forget(graph)
         trace += rewrite(graph, [*rules.simplify, *rules.fuse])
         trace[SHARE_SIZES] += SHARE_SIZES not in skip and share_sizes(graph)
@@ -134,7 +135,8 @@ def _check_names(skip: Collection[str], target: Target | None) -> None:
     rules = [*(target.extensions if target else REGISTERED).rules, *simplify.RULES, *fuse.RULES]
     if target:
         rules += [*target.rules(), *(found.rule for found in target.workarounds.complete())]
-    known = [SHARE_SIZES, LAYOUT, *(name for rule in rules for name in (rule.name, rule.group))]
+    known = [SHARE_SIZES, LAYOUT, *LAYOUT_RULES]
+    known += [name for rule in rules for name in (rule.name, rule.group)]
     for name in skip:
         if name == DECOMPOSE:
             raise UsageError(f"{name!r} cannot be skipped: it replaces ops that the format lacks")

@@ -60,6 +60,7 @@ class Workaround(Record):
     """A rule with its description: the runtime's `fault`, the `remedy`, and `when` it fires.
 
     The releases from `since` up to, but not including, `fixed_in` need it. None is no bound.
+    One that is not `portable` relies on the runtime's arithmetic, so the evaluator cannot check it.
     """
 
     rule: Rule
@@ -68,6 +69,7 @@ class Workaround(Record):
     when: str
     since: str | None = None
     fixed_in: str | None = None
+    portable: bool = True
 
     @property
     def name(self) -> str:
@@ -92,6 +94,7 @@ def workaround(
     when: str,
     since: str | None = None,
     fixed_in: str | None = None,
+    portable: bool = True,
 ) -> Callable[[Callable[..., Replacement]], Workaround]:
     """Make a workaround of a function `(b: Patcher, op, *inputs)`, which is called like a rule.
 
@@ -99,7 +102,8 @@ def workaround(
     the root's bodies or inputs returns `b.root.outputs`. That leaves the root unmarked, so the
     function must itself decline the next time.
     """
-    return lambda function: Workaround(Rule(roots, function), fault, remedy, when, since, fixed_in)
+    details = fault, remedy, when, since, fixed_in, portable
+    return lambda function: Workaround(Rule(roots, function), *details)
 
 
 class Catalogue:
@@ -197,7 +201,7 @@ class Workarounds:
             if outputs is not None or b.warnings:
                 self.trace[found.name] += 1
                 for observer in OBSERVERS:
-                    results = as_tensors(outputs or node.outputs)
+                    results = as_tensors(outputs) if outputs and found.portable else node.outputs
                     observer.rule_fired(found.name, node, op, inputs, results)
             self._note(b, found)
             if outputs is not None and outputs is not node.outputs:

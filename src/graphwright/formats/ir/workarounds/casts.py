@@ -34,6 +34,7 @@ def cast_to_16_bits(b: Patcher, op: Convert, x: Tensor) -> Replacement:
     fault="Saturates an f64 input that f32 cannot hold",
     remedy="A Select that restores the infinity. The largest f32 itself then becomes one too",
     when="The input is cast to f32",
+    portable=False,
 )
 def overflowing_f64_input(b: Patcher, op: Convert, x: Tensor) -> Replacement:
     if (x.dtype, op.to) != (DType.f64, DType.f32) or not isinstance(x.op, Parameter):

@@ -16,6 +16,7 @@ from graphwright.rewrite import Replacement
     fault="Crashes on CTCLoss without labels, and overflows in its softmax",
     remedy="LogSoftmax first, and the loss of all blanks where there are no labels",
     when="The source allows an empty label sequence, as TensorFlow does",
+    portable=False,  # the runtime needs at least one step
 )
 def ctc_without_labels(
     b: Patcher, op: CTCLoss, x: Tensor, lengths: Tensor, labels: Tensor, counts: Tensor

@@ -2,16 +2,31 @@
 
 from __future__ import annotations
 
+from itertools import islice
 from math import frexp
 
 import numpy as np
 
 from graphwright.formats.exporting.workarounds import Patcher, workaround
-from graphwright.graph import Op, Tensor
+from graphwright.graph import Op, Result, Tensor
 from graphwright.ops import elementwise as ops
-from graphwright.ops.math import Sign
+from graphwright.ops.activations import Clamp, Relu
+from graphwright.ops.math import Round, RoundAway, Sign
+from graphwright.ops.reductions import ReduceMax, ReduceMin, ReduceSum
+from graphwright.ops.shape import Range, Rearrangement
 from graphwright.passes.precision.sensitivity import is_rounded
 from graphwright.rewrite import Replacement
+
+_STEPS = (
+    *(ops.Floor, ops.Ceiling, Round, RoundAway, ops.FloorDivide, ops.Mod, ops.FloorMod, Range),
+    *(ops.Equal, ops.NotEqual, ops.Less, ops.LessEqual, ops.Greater, ops.GreaterEqual),
+)
+_KEEP_EXACT = (
+    *(ops.Add, ops.Subtract, ops.Multiply, ops.Divide, ops.Negative, ops.Abs, ops.Sqrt),
+    *(ops.Minimum, ops.Maximum, ops.Select, ops.Convert, Clamp, Relu),
+    *(Rearrangement, ReduceMax, ReduceMin, ReduceSum),
+)
+_SEARCH_LIMIT = 32  # tensors
 
 
 @workaround(
@@ -52,16 +67,32 @@ def _exact_divmod(b: Patcher, x: Tensor, y: Tensor, *, floored: bool) -> tuple[T
     ops.Divide,
     fault="Divides floats by multiplying with a reciprocal, so that 41 / 41 is below 1",
     remedy="One step of correction",
-    when="The quotient is rounded or cast to an integer",
+    when="The quotient is rounded or compared, after plain arithmetic at most",
+    portable=False,
 )
 def rounded_quotient(b: Patcher, op: ops.Divide, x: Tensor, y: Tensor) -> Replacement:
     """The plugin computes the residual exactly, with a fused multiply-add."""
     is_power_of_two = abs(frexp(y.fact.scalar or 0)[0]) == 0.5
-    if not x.dtype.is_float or is_power_of_two or not is_rounded(b.root.output):
+    if not x.dtype.is_float or is_power_of_two or not _must_be_exact(b.root.output):
         return None
     rough = b.div(x, y)
     better = b.add(b.div(b.add(b.mul(rough, b(ops.Negative(), y)), x), y), rough)
     return b.select(b.equal(better, better), better, rough)  # an infinity makes `better` NaN
+
+
+def _must_be_exact(quotient: Tensor) -> bool:
+    """Does it reach a step, through ops that keep an exact value exact? Exp, say, does not."""
+    reached = [quotient]
+    for tensor in islice(reached, _SEARCH_LIMIT):
+        for user in tensor.consumers:
+            op = user.op
+            if isinstance(op, _STEPS) or (isinstance(op, ops.Convert) and op.to.is_integral):
+                return True
+            if (op.bodies or isinstance(op, Result)) and is_rounded(tensor):  # across a body's edge
+                return True
+            if isinstance(op, _KEEP_EXACT):
+                reached += [x for x in user.outputs if x not in reached]
+    return False
 
 
 @workaround(

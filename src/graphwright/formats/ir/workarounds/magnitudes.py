@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from graphwright.graph import DType, Tensor
+from graphwright.graph import Tensor
+from graphwright.graph.exactness import FLOAT_SIZE_LIMIT, magnitude
 from graphwright.ops import elementwise as ops
 from graphwright.ops.indexing import NonZero
 from graphwright.ops.nms import NonMaxSuppression
@@ -17,7 +18,7 @@ def fits_f32(x: Tensor) -> bool:
         entries = x.fact.entries
         if x.dtype.bits <= 16:
             return True
-        if entries is not None and all(ops.is_exact_in(DType.f32, entry) for entry in entries):
+        if entries is not None and all(magnitude(n, FLOAT_SIZE_LIMIT) <= 2**24 for n in entries):
             return True
         match x.op:
             case NonZero() | NonMaxSuppression() | ShapeOf():

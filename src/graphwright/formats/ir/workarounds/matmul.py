@@ -15,6 +15,7 @@ from graphwright.rewrite import Replacement
     fault="Misapplies arithmetic that it fuses to an integer MatMul",
     remedy="The op in f32, between casts",
     when="Always",
+    portable=False,
 )
 def integer_matmul(b: Patcher, op: MatMul, x: Tensor, y: Tensor) -> Replacement:
     return through_f32(b, op, x, y) if x.dtype.is_integer else None

@@ -5,6 +5,8 @@ from __future__ import annotations
 from itertools import islice
 from math import inf, isinf
 
+import numpy as np
+
 from graphwright import dims
 from graphwright.formats.exporting.workarounds import Patcher, workaround
 from graphwright.formats.ir.workarounds.integers import through_f32
@@ -14,7 +16,10 @@ from graphwright.ops.builder import axes_of
 from graphwright.ops.elementwise import (
     Add,
     Convert,
+    Divide,
     Log,
+    Maximum,
+    Minimum,
     Multiply,
     Negative,
     NotEqual,
@@ -25,8 +30,12 @@ from graphwright.ops.shape import Rearrangement
 from graphwright.ops.softmax import LogSoftmax
 from graphwright.rewrite import Replacement
 
-_PROPAGATE_INFINITIES = Rearrangement, Add, Subtract, Multiply, Negative, Select, Convert
+_PROPAGATE_INFINITIES = (
+    *(Add, Subtract, Multiply, Divide, Negative, Maximum, Minimum, Select, Convert),
+    Rearrangement,
+)
 _SEARCH_LIMIT = 64  # tensors
+_SCAN_LIMIT = 1 << 22  # elements of a weight
 
 
 @workaround(
@@ -34,6 +43,7 @@ _SEARCH_LIMIT = 64  # tensors
     fault="Misapplies arithmetic that it fuses to an integer reduction",
     remedy="The op in f32, between casts",
     when="It reduces axis 1, at rank 3 or more",
+    portable=False,
 )
 def integer_reduction_over_channels(b: Patcher, op: ops.Reduction, x: Tensor) -> Replacement:
     if x.dtype.is_integer and len(x.shape or ()) > 2 and 1 in axes_of(x, op.axes):
@@ -67,9 +77,14 @@ def _may_be_infinite(x: Tensor) -> bool:
     """Can an infinity that the model itself creates, as in a mask, reach this tensor?"""
     sources = [x]
     for tensor in islice(sources, _SEARCH_LIMIT):
-        has_infinity = any(type(v) is float and isinf(v) for v in tensor.fact.values or ())
-        if has_infinity or isinstance(tensor.op, Log | LogSoftmax):
+        if isinstance(tensor.op, Log | LogSoftmax) or _holds_infinity(tensor):
             return True
         if isinstance(tensor.op, _PROPAGATE_INFINITIES):
             sources += [t for t in tensor.operands if t.dtype.is_float and t not in sources]
     return False
+
+
+def _holds_infinity(x: Tensor) -> bool:
+    if x.weight and x.fact.values is None and x.weight.size <= _SCAN_LIMIT:
+        return any(np.isinf(chunk).any() for chunk in x.weight.chunks())
+    return any(type(value) is float and isinf(value) for value in x.fact.values or ())

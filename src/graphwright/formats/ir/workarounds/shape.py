@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from math import frexp
+
 from graphwright import dims
 from graphwright.formats.exporting.workarounds import Patcher, workaround
 from graphwright.graph import Tensor
@@ -24,6 +26,19 @@ def tile_of_many_axes(b: Patcher, op: Tile, x: Tensor, repeats: Tensor) -> Repla
         only = (b.gather(repeats, [i]) if i == axis else 1 for i in range(len(counts)))
         x = b(op, x, b.vector(only))
     return x
+
+
+@workaround(
+    Range,
+    fault="Counts the elements of a float Range in f32, so that it may give one more or fewer",
+    remedy="Nothing; the summary warns of it",
+    when="A bound is computed, and the step may be neither an integer nor a power of two",
+)
+def fractional_range(b: Patcher, op: Range, start: Tensor, stop: Tensor, step: Tensor) -> None:
+    stride = step.fact.scalar
+    is_round = stride is not None and (stride % 1 == 0 or abs(frexp(stride)[0]) == 0.5)
+    if step.dtype.is_float and not is_round:
+        b.warn("OpenVINO may give one element more or fewer if the step divides the range")
 
 
 @workaround(

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from graphwright.formats.exporting.marks import marked
 from graphwright.formats.ir.layers import LayerBuilder, writes
-from graphwright.graph import Fact, Tensor
+from graphwright.graph import Origin, Tensor
 from graphwright.ops.quantization import DynamicFakeQuantize, FakeConvert, FakeQuantize
+from graphwright.ops.reductions import ReduceMax, ReduceMin
 from graphwright.rewrite import Replacement
 
 
@@ -15,13 +17,13 @@ def fake_quantize(b: LayerBuilder, op: FakeQuantize, *inputs: Tensor) -> Replace
 
 @writes(DynamicFakeQuantize)
 def dynamic_fake_quantize(b: LayerBuilder, op: DynamicFakeQuantize, x: Tensor) -> Replacement:
-    """The reductions need no guard for an empty input, since the result is then empty too."""
+    """The reductions need no workaround for an empty input, whose result is empty too."""
     if not x.shape:
         return None
-    low, high = (
-        b.emit(kind, 1, [x, range(x.rank)], [Fact(x.dtype, ())], keep_dims=False)[0]
-        for kind in ("ReduceMin", "ReduceMax")
-    )
+    origin = b.origin
+    b.origin = marked(origin or Origin(op.kind, op.kind), ["infinite-extreme"])
+    low, high = (b.reduce(kind, x, range(x.rank)) for kind in (ReduceMin, ReduceMax))
+    b.origin = origin
     return op.rounded(b, x, low, high)
 
 
