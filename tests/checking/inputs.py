@@ -141,11 +141,10 @@ class Inputs:
             case "offset" | "opposite offset":
                 large = [c for c in self._constants if abs(c).max() > 4] or [np.array(1000.0)]
                 values = (1 if style == "offset" else -1) * self._constant(shape, large) + normal
-            case "multiples":
-                counts, unit = random.integers(-100, 101, shape), self._constant(shape)
-                unit = np.where(unit == 0, 1, unit)
-                options = [counts, counts * unit, counts / unit]
-                values = np.choose(random.integers(len(options), size=shape), options)
+            case "whole" | "multiples" | "fractions":
+                unit = self._constant(shape, [c for c in self._constants if c.size == 1])
+                power = {"whole": 0, "multiples": 1, "fractions": -1}[style]
+                values = random.integers(-100, 101, shape) * np.where(unit == 0, 1, unit) ** power
             case "wide":
                 values = normal * random.choice([8, 40])
             case "tiny":

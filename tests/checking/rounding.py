@@ -90,16 +90,28 @@ class Rounding:
                 return wrong
             error = np.minimum(_distance(old, new), _distance(precise, new))
             own = np.nan_to_num(_distance(old, precise), posinf=0)
-            allowed = floor + MARGIN * np.maximum(own, self._spread(tensor, self._strict))
-            if not (wrong := wrong & (error > allowed)).any():
-                return wrong
+            allowed = floor + MARGIN * own
+            for spread in self._spreads(tensor, 0):
+                allowed = np.maximum(allowed, floor + MARGIN * spread)
+                if not (wrong := wrong & (error > allowed)).any():
+                    return wrong
             lost = (allowed < WELL_KNOWN * size) & (error > KEPT * size)
-            return wrong & (lost | (error > allowed + MARGIN * self._spread(tensor, self._loose)))
+            for spread in self._spreads(tensor, ORDINARY):
+                if not (wrong := wrong & (lost | (error > allowed + MARGIN * spread))).any():
+                    break
+            return wrong
 
-    def _spread(self, tensor, runs):
+    def _spreads(self, tensor, operand_limit):
+        """How far each run moves each element. The first run or two mostly explain a difference."""
+
+        def anyhow(shape):
+            return self._random.choice([-1, -0.6, 0.6, 1], shape)
+
         precise = self._precise[tensor]
-        alike = [run[tensor] for run in runs if np.shape(run[tensor]) == precise.shape]
-        return np.max([_distance(precise, value) for value in (precise, *alike)], axis=0)
+        for direction in [*[anyhow] * RUNS, lambda shape: 1, lambda shape: -1]:
+            value = self._run(direction, operand_limit)[tensor]
+            if np.shape(value) == precise.shape:
+                yield _distance(precise, value)
 
     @cached_property
     def _inexact(self):
@@ -113,20 +125,6 @@ class Rounding:
     @cached_property
     def _precise(self):
         return self._run(lambda shape: 0)
-
-    @cached_property
-    def _strict(self):
-        return [self._run(direction) for direction in self._directions()]
-
-    @cached_property
-    def _loose(self):
-        return [self._run(direction, ORDINARY) for direction in self._directions()]
-
-    def _directions(self):
-        def anyhow(shape):
-            return self._random.choice([-1, -0.6, 0.6, 1], shape)
-
-        return [lambda shape: 1, lambda shape: -1, *[anyhow] * (RUNS - 2)]
 
     def _run(self, direction, operand_limit=0):
         def moved(value, tensor, limit=np.inf, as_a_whole=False):

@@ -11,10 +11,18 @@ from graphwright import dims
 from graphwright.errors import Unsupported
 from graphwright.graph import ABSENT, Constant
 from graphwright.ops.control import Loop
+from graphwright.ops.elementwise import Ceiling, Convert, Floor
 from graphwright.ops.shape import ShapeOf
 from tests.checking.change import NODE_LIMIT, Step, TooCostly, in_order, is_function, upstream
 from tests.checking.inputs import ELEMENT_LIMIT, STYLES, TAME, Inputs, Rejected, Sizes
-from tests.checking.rounding import Rounding, has_fixed_bits, is_float, is_reproducible, jumps
+from tests.checking.rounding import (
+    Rounding,
+    epsilon,
+    has_fixed_bits,
+    is_float,
+    is_reproducible,
+    jumps,
+)
 
 _ORDINARY_SIZES = (2, 3, 4, 5, 6, 7)
 _OTHER_SIZES = (0, 1, 2), (1,), (0, 3), (1, 1, 4)
@@ -63,7 +71,7 @@ class Trials:
         styles = TAME if any(map(_has_unbounded_cost, self._steps)) else STYLES
         plan = [(style, _ORDINARY_SIZES) for style in styles]
         if self.later and styles is STYLES:
-            plan += [("multiples", _ORDINARY_SIZES)] * 4
+            plan += [(style, _ORDINARY_SIZES) for style in ("whole", "multiples", "fractions") * 2]
         if self._measured.issuperset(leaves):
             plan = [("normal", _ORDINARY_SIZES), ("normal", range(4000, 6000))]
         if any(leaf.fact.static_shape is None or leaf.fact.entries for leaf in leaves):
@@ -141,6 +149,11 @@ class Trials:
             result = step.outputs[0]
             if jumps(step.op) and (found := _jumped(old[result], new[result], step, old)):
                 return f"a later {step.op.kind} changes: {found}"
+            # Few constants let a wrong last bit show, so a thorough check does not wait for one.
+            if self._effort > 1 and _rounds_down_or_up(step.op):
+                a, b = old[step.inputs[0]], new[step.inputs[0]]
+                if found := _described((a != b) & (a == a), a, b):
+                    return f"the operand of a later {step.op.kind} changes: {found}"
         return None
 
 
@@ -153,6 +166,10 @@ def _difference_in_kind(old, new):
     if (old.dtype, old.shape) != (new.dtype, new.shape):
         return f"the result was {old.dtype}{list(old.shape)}, and is {new.dtype}{list(new.shape)}"
     return None
+
+
+def _rounds_down_or_up(op):
+    return isinstance(op, Floor | Ceiling) or (isinstance(op, Convert) and op.to.is_integer)
 
 
 def _jumped(old, new, step, values):
@@ -257,7 +274,8 @@ def ordinary_run(graph, seed):
             if is_finite and not isinstance(old, list):
                 wrong = Rounding(steps, values).unexplained(tensor, new)
                 if is_float(old):
-                    wrong &= ~np.isclose(new, old, 0, 1e-3 * max(abs(old).max(initial=0), 0.01))
+                    scale = max(abs(old).max(initial=0), 0.1)
+                    wrong &= ~np.isclose(new, old, 0, epsilon(old) ** 0.6 * scale)
                 if np.any(wrong):
                     return _described(wrong, old, new)
         return None
