@@ -180,8 +180,10 @@ def test_each_workaround_can_be_skipped(tmp_path, name, port, body):
     assert (tmp_path / "with.xml").read_text() != (tmp_path / "without.xml").read_text()
 
 
-def test_an_ordinary_cache_is_not_copied(tmp_path):
-    text = """(float[b,n] x, float[b,past] a) => (y, next) {
-        next = Concat<axis=1>(a, x) y = Neg(next) }"""
-    graphwright.convert(onnx_model(text), tmp_path / "out.xml", state="a->next")
+@pytest.mark.parametrize(("rows", "new"), [("b", "n"), (1, 1)])
+def test_an_ordinary_cache_is_not_copied(tmp_path, rows, new):
+    text = f"""(float[{rows},{new}] x, float[{rows},past] a) => (y, next) {{
+        next = Concat<axis=1>(a, x) y = Neg(next) }}"""
+    first = {"a": np.zeros((1, 0), np.float32)}
+    check_state(tmp_path, onnx_model(text), samples(shape=(1, 1)), {"a": "next"}, first)
     assert "ReduceLogicalOr" not in (tmp_path / "out.xml").read_text()

@@ -138,9 +138,13 @@ def _may_run_in_place(node: Node) -> bool:
 
 def _is_written_static(graph: Graph, shape: Shape) -> bool:
     """With --reshapeable, a symbol can stand for a dim that the file declares as a number."""
-    declared = (dim for parameter in graph.parameters for dim in parameter.declared.shape or ())
-    dynamic = dims.symbols_of(*declared)
-    return not any(symbol.derived or symbol in dynamic for symbol in dims.symbols_of(*shape))
+    loose = {
+        dim
+        for x, parameter in zip(graph.inputs, graph.parameters, strict=True)
+        for dim, declared in zip(x.shape or (), parameter.declared.shape or (), strict=False)
+        if isinstance(declared, int)
+    }
+    return {*dims.symbols_of(*shape)} <= {*dims.symbols_of(*loose)}
 
 
 def _reads(node: Node, assign: Assign) -> bool:
