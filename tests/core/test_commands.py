@@ -116,3 +116,9 @@ def test_the_first_example_of_the_readme_runs(tmp_path, monkeypatch):
     assert_same(
         openvino_runner("build/sorted.xml")(feeds), run_onnxruntime("examples/sorted.onnx", feeds)
     )
+
+
+def test_static_dims_are_noted_where_a_broadcast_may_be_dropped(tmp_path):
+    text = "(float[2,3] x) => (y) { t = Mul(x, ones) y = Relu(t) }"
+    source = onnx_model(text, ones=np.ones((2, 3), np.float32))
+    assert "static dims" in convert(source, tmp_path / "out.xml").notes[0]

@@ -157,3 +157,32 @@ def test_a_pair_that_is_replaced_while_it_is_read_is_refused(monkeypatch):
     monkeypatch.setattr(SourceFiles, "add", replace_then_add)
     with pytest.raises(GraphwrightError, match="has changed since"):
         graphwright.load("net.xml")
+
+
+@pytest.mark.parametrize("name", ["net.onnx.20261226.old", "net.onnx.graphwright-0123abcd.old"])
+def test_a_backup_that_is_the_source_is_not_removed_as_a_leftover(name):
+    os.rename(write("net.onnx"), name)
+    graphwright.convert(name, "net.onnx")
+    assert sorted(os.listdir()) == ["net.onnx", name]
+
+
+def test_a_dated_backup_is_not_removed_as_a_leftover():
+    os.rename(write("out.onnx"), "out.onnx.20261226.old")
+    graphwright.convert(write("net.onnx"), "out.onnx")
+    assert os.path.exists("out.onnx.20261226.old")
+
+
+def test_a_link_to_a_graph_elsewhere_is_converted_in_place():
+    graphwright.convert(write("a.onnx"), "store/net.xml")
+    os.symlink("store/net.xml", "net.xml")
+    shutil.copy("store/net.bin", "net.bin")
+    graphwright.convert("net.xml", "net.xml", mapping=0, external_data=0)
+    assert not os.path.islink("net.xml")
+
+
+def test_a_folder_is_verified_as_it_was_before_the_output_was_written():
+    os.mkdir("folder")
+    write("folder/net.onnx")
+    with pytest.raises(GraphwrightError, match="would replace the source"):
+        invoke("convert", "folder", "-o", "folder/net.onnx", "--verify")
+    assert invoke("convert", "folder", "-o", "folder/new.onnx", "--verify")[0] == 0

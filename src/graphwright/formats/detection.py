@@ -73,10 +73,15 @@ def _located(path: Path) -> Path | bytes:
         )
     if path.is_fifo():
         return path.read_bytes()
-    return (_graph_file(path) or _only_model(path)) if path.is_dir() else path
+    return graph_file(path) if path.is_dir() else path
 
 
-def _graph_file(folder: Path) -> Path | None:
+def graph_file(folder: Path) -> Path:
+    """The graph file of the model that a folder is, or holds."""
+    return _folder_file(folder) or _only_model(folder)
+
+
+def _folder_file(folder: Path) -> Path | None:
     """The graph file of a folder that is itself a model, such as a SavedModel."""
     files = (folder / name for format_ in FORMATS for name in format_.folder_files)
     return next(filter(Path.is_file, files), None)
@@ -88,7 +93,7 @@ def _only_model(folder: Path) -> Path:
     models = list(filter(_is_model, entries))
     models = models or list(filter(_is_model, _visible(folder.glob("[!.]*/*"))))
     if len(models) == 1:
-        return _graph_file(models[0]) or models[0]
+        return _folder_file(models[0]) or models[0]
     if models:
         names = [repr(str(path.relative_to(folder))) for path in models]
         shown = ", ".join(names[:_NAMES_SHOWN]) + ", ..." * (len(names) > _NAMES_SHOWN)
@@ -107,7 +112,7 @@ def _visible(paths: Iterable[Path]) -> list[Path]:
 def _is_model(path: Path) -> bool:
     """A corrupt file with a model's suffix counts too, so that its parse error is reported."""
     if not path.is_file():
-        return _graph_file(path) is not None
+        return _folder_file(path) is not None
     name = path.name.lower()
     if any(f.weight_files and re.search(f"(?:{f.weight_files})$", name) for f in FORMATS):
         return False  # weights may start with any bytes

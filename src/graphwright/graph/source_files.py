@@ -106,16 +106,23 @@ class SourceFiles:
             if _same_entry(outputs[0], graph):
                 return
             if any(_same_entry(outputs[0], link) for link in links):
-                outputs = [path for path in outputs if not path.is_symlink()]
-        existing = {_version_at(path, follow=False): path for path in outputs}
-        existing.pop(None, None)
-        for path, version in self._versions.items() if existing else ():
-            present = (_version_at(entry, follow=False) for entry in _link_chain(path))
-            for output in filter(None, map(existing.get, (version, *present))):
-                raise UsageError(
-                    f"{str(output)!r} is one of the source's files, which the output would replace",
-                    "Give the output another name or folder.",
-                )
+                # The graph behind the link survives, and may need the files in its own folder.
+                is_apart = os.path.realpath(graph.parent) != os.path.realpath(outputs[0].parent)
+                outputs = [path for path in outputs if not (is_apart or path.is_symlink())]
+        for output in filter(self.__contains__, outputs):
+            raise UsageError(
+                f"{str(output)!r} is one of the source's files, which the output would replace",
+                "Give the output another name or folder.",
+            )
+
+    def __contains__(self, path: object) -> bool:
+        """Whether a path is a source file, wherever that has moved, or a link that leads to one."""
+        found = _version_at(path, follow=False) if isinstance(path, Path) else None
+        if found is None:
+            return False
+        entries = (entry for own in self._versions for entry in _link_chain(own))
+        present = (_version_at(entry, follow=False) for entry in entries)
+        return found in self._versions.values() or found in present
 
 
 def _version_at(path: Path, *, follow: bool = True) -> _Version | None:

@@ -7,9 +7,8 @@ from itertools import islice
 from graphwright.dims import Dim, Symbol, SymbolTable, symbols_of
 from graphwright.errors import GraphwrightError
 from graphwright.graph import ABSENT, Constant, Fact, Graph, Op, Parameter, Result, Tensor
-from graphwright.ops.activations import PRelu
 from graphwright.ops.builder import Builder
-from graphwright.ops.elementwise import Elementwise
+from graphwright.ops.elementwise import Unary
 from graphwright.ops.matmul import Gemm, MatMul
 
 _REACH = 32  # how many nodes are searched for a weight that fixes a dim
@@ -21,7 +20,8 @@ def may_fold_static_dims(graph: Graph) -> bool:
 
 
 def _ignores_sizes(op: Op) -> bool:
-    return isinstance(op, Parameter | Result | Constant | Elementwise | PRelu | MatMul | Gemm)
+    """An op with broadcasting does not: a rule may drop an operand that has the static shape."""
+    return isinstance(op, Parameter | Result | Constant | Unary | MatMul | Gemm)
 
 
 def _free_dims(graph: Graph) -> set[Symbol]:

@@ -9,6 +9,7 @@ from math import inf
 from pathlib import Path
 
 from graphwright.errors import UsageError
+from graphwright.formats.detection import graph_file
 from graphwright.formats.importing.request import Request
 from graphwright.formats.io.atomic_write import Progress
 from graphwright.formats.runtime import Runtime
@@ -35,6 +36,8 @@ class CheckedConversion:
         samples: Sequence[Path] = (),
         max_error: float | None = None,
     ) -> None:
+        if Path(source).is_dir():  # the output may be written into it
+            source = str(graph_file(Path(source)))
         self._source, self._path, self._max_error, self._options = source, path, max_error, options
         self._checks = VerifyOptions(inputs=samples, tolerance=max_error)
         self._notes: list[str] = []

@@ -104,7 +104,7 @@ class _Cut(Generic[P]):
         for name in self._outputs:
             b.output(name, given.get(name) or scope[name])
         solver.settle()
-        _remove_unused_helpers(b.graph)
+        remove_unused_helpers(b.graph)
         return model
 
     def reshapeable(self, static: Model) -> Model:
@@ -165,7 +165,7 @@ class _Cut(Generic[P]):
         return outputs
 
 
-def _remove_unused_helpers(graph: Graph) -> None:
+def remove_unused_helpers(graph: Graph) -> None:
     """Remove the unused nodes that readers added. Source nodes have named outputs, and stay."""
     for node in reversed(list(graph.nodes)):  # consumers come after their producers
         if (
@@ -174,6 +174,9 @@ def _remove_unused_helpers(graph: Graph) -> None:
             and not any(t.names for t in node.outputs)
         ):
             graph.remove(node)
+        else:
+            for body in node.op.bodies:
+                remove_unused_helpers(body)
 
 
 def _is_opaque_or_unranked(node: Node) -> bool:

@@ -42,10 +42,12 @@ class Operators(Registry[str, Reader]):
     def simple(self, ops: Mapping[str, Op]) -> None:
         """Register attribute-free source ops that each map to one of our elementwise ops."""
         for op_type, op in ops.items():
-            self.add(op_type, _one_to_one(op))
+            self.add(op_type, one_to_one(op))
 
 
-def _one_to_one(op: Op) -> Reader:
+def one_to_one(op: Op) -> Reader:
+    """A reader that builds an elementwise op, and takes as many inputs as that does."""
+
     def unary(b: Builder, node: NodeView, x: Tensor) -> Tensor:
         return b(op, x)
 

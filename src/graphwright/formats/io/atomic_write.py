@@ -8,7 +8,7 @@ import re
 import signal
 import stat
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
@@ -26,24 +26,25 @@ _NO_SENDFILE = errno.EINVAL, errno.ENOSYS, errno.ENOTSUP
 def replacing_model(model: Model, *paths: Path) -> AbstractContextManager[list[BinaryIO]]:
     """`replacing` for a model's outputs, which may overwrite its source only as a whole."""
     model.files.check_spared(paths, in_place=True)
-    return replacing(*paths)
+    return replacing(*paths, source=model.files)
 
 
 @contextmanager
-def replacing(*paths: Path) -> Iterator[list[BinaryIO]]:
+def replacing(*paths: Path, source: Container[Path] = ()) -> Iterator[list[BinaryIO]]:
     """Open temporary files that replace `paths` once all are complete. The graph file is first.
 
     A runtime loads whichever weights lie beside a graph file. So the old graph file is moved away
     first and the new one is renamed last, and neither is ever beside the wrong weights. A second
-    writer of the same graph file waits for the first.
+    writer of the same graph file waits for the first. Leftovers of killed runs are removed, unless
+    they are files of the `source`.
     """
-    mark = os.urandom(4).hex()
+    mark = f"graphwright-{os.urandom(4).hex()}"  # no name that a person would give a backup
     drafts = [path.parent / f".{path.name}.{mark}.new" for path in paths]
     try:
         paths[0].parent.mkdir(parents=True, exist_ok=True)
         with _unwinding_on_signals(), _locked(paths[0]) as is_locked, ExitStack() as cleanup:
             modes = [_mode_of(path) for path in paths]
-            leftovers = _leftovers(paths) if is_locked else []
+            leftovers = [path for path in _leftovers(paths) if is_locked and path not in source]
             cleanup.callback(_remove, drafts)
             _remove(path for path in leftovers if path.suffix == ".new")
             with ExitStack() as stack:
@@ -126,7 +127,8 @@ def _is_at(file: BinaryIO, path: Path) -> bool:
 def _leftovers(paths: Sequence[Path]) -> list[Path]:
     """The temporary and backup files of `paths` that killed runs left behind."""
     folder, names = paths[0].parent, "|".join(re.escape(path.name) for path in paths)
-    pattern = re.compile(rf"\.({names})\.[0-9a-f]{{8}}\.new|({names})\.[0-9a-f]{{8}}\.old")
+    mark = "graphwright-[0-9a-f]{8}"
+    pattern = re.compile(rf"\.({names})\.{mark}\.new|({names})\.{mark}\.old")
     with suppress(OSError):  # a folder may allow writing but not listing
         return [folder / name for name in os.listdir(folder) if pattern.fullmatch(name)]
     return []

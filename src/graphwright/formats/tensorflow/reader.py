@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING
 
 from graphwright.errors import InvalidModel, UsageError
+from graphwright.formats.importing.cutting import remove_unused_helpers
 from graphwright.formats.importing.request import Request
 from graphwright.formats.importing.source_graph import SourceGraph
 from graphwright.formats.io.model_file import ModelFile
@@ -42,6 +43,7 @@ def read_tensorflow(file: ModelFile, request: Request) -> Model:
     importer = TensorFlowImporter(request, source, graph.library, graph.parsed)
     model = importer.build_model(graph.source_graph(cut, outputs))
     drop_handles(model.graph, from_outputs=not outputs and source.signature is None)
+    remove_unused_helpers(model.graph)
     return model
 
 

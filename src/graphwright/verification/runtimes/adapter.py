@@ -59,7 +59,7 @@ class Adapted(Runtime):
         }
         self._layouts = parsed_layouts(cut.graph, options)
         self._means, self._scales = (
-            channel_values(cut.graph, x) for x in (options.mean, options.scale)
+            channel_values(cut.graph, options, x) for x in (options.mean, options.scale)
         )
         constants = {name: t.weight for name, t in cut.tensors().items() if t.weight is not None}
         self._frozen = {n: constants[n].array() for n in self._declared if n in constants}

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import reduce
 
 from graphwright.errors import Unsupported
+from graphwright.formats.importing.operators import call_reader, one_to_one
 from graphwright.formats.tensorflow.node import TfNode, reads
 from graphwright.graph import DType, Op, Tensor
 from graphwright.ops import activations
@@ -48,13 +50,14 @@ _PLAIN: dict[str, Op] = {
     "Erf": activations.Erf(),
     "Softplus": activations.Softplus(),
 }
+_READERS = {op_type: one_to_one(op) for op_type, op in _PLAIN.items()}
 
 
 @reads(*_PLAIN)
-def plain(b: Builder, node: TfNode, *inputs: Tensor) -> Tensor:
-    if inputs[0].dtype is DType.string:
+def plain(b: Builder, node: TfNode, x: Tensor, *others: Tensor) -> Sequence[Tensor | None]:
+    if x.dtype is DType.string:
         raise Unsupported("it is not supported for strings")
-    return b(_PLAIN[node.op_type], *inputs)
+    return call_reader(_READERS[node.op_type], b, node, [x, *others])
 
 
 @reads("Equal", "NotEqual")

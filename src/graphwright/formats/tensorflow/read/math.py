@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from math import pi
 
-from graphwright.formats.tensorflow.node import TfNode, reads
+from graphwright.formats.tensorflow.node import OPERATORS, TfNode, reads
 from graphwright.graph import DType, Op, Tensor
 from graphwright.ops import math as ops
 from graphwright.ops.activations import Selu, Softsign
@@ -49,9 +49,7 @@ _GUARDED: dict[str, tuple[int, Callable[[Builder, Tensor, Tensor], Tensor]]] = {
 }
 
 
-@reads(*_PLAIN)
-def plain(b: Builder, node: TfNode, *inputs: Tensor) -> Tensor:
-    return b(_PLAIN[node.op_type], *inputs)
+OPERATORS.simple(_PLAIN)
 
 
 @reads(*_GUARDED)
