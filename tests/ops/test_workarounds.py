@@ -10,7 +10,9 @@ import pytest
 import graphwright
 from graphwright.errors import Unsupported, UsageError
 from graphwright.formats.exporting.workarounds import Workarounds, workaround
+from graphwright.formats.ir.runtime import OpenVino
 from graphwright.formats.ir.writer import IrTarget
+from graphwright.formats.runtime import Settings
 from graphwright.graph import Fact, Model
 from graphwright.ops.activations import Relu
 from graphwright.ops.blocks import SpaceToBatch
@@ -328,3 +330,11 @@ def test_a_conversion_imports_only_the_workarounds_for_its_ops(tmp_path):
     modules = set(re.findall(r"ir\.workarounds\.(\w+)", output))
     assert "division" in modules
     assert not modules & {"control", "sorting", "signal", "boxes"}
+
+
+@pytest.mark.parametrize("device", ["CPU", "AUTO"])
+def test_verifying_in_f32_turns_off_the_quantisation_of_activations(tmp_path, device):
+    converted(DIVISION, path := tmp_path / "m.xml")
+    runtime = OpenVino(graphwright.load(path), path, Settings(device=device, precision="f32"))
+    core = runtime._compile.func.__self__
+    assert core.get_property("CPU", "DYNAMIC_QUANTIZATION_GROUP_SIZE") == 0
