@@ -12,6 +12,7 @@ from graphwright.ops import activations as act
 from graphwright.ops import elementwise as ew
 from graphwright.ops import math
 from graphwright.ops import reductions as red
+from graphwright.ops.builder import Builder
 from graphwright.ops.normalization import Normalization
 from graphwright.ops.pooling import MaxPool
 from graphwright.ops.shape import Rearrangement, ShapeOf
@@ -53,22 +54,26 @@ class Precision:
 def perturbed(model, precision):
     """Yields the model once for each run, with other rounding errors each time."""
     twin, noise = model.copy(), _Noise()
+    b = Builder(twin.graph)
+    for result in twin.graph.results:  # an input that is only passed on may be rounded too
+        result.rewire([b(ew.Convert(x.dtype), x) for x in result.inputs])
     _wrap(twin.graph, precision, noise)
-    for noise.sign in (0, 1, -1, *[None] * (RUNS - 3)):
+    for noise.sign in (None, None, 1, -1, 0, *[None] * (RUNS - 5)):
         yield twin
 
 
 def unexplained(got, want, samples):
-    """A mask of the elements of `got` that are further from `want` than the samples allow."""
-    if any(sample.shape != want.shape for sample in samples):
-        return np.zeros(want.shape, bool)  # even the shape depends on rounding
-    spread = np.max([distance(want, sample) for sample in samples], axis=0)
-    if want.dtype.kind != "f":
-        return (got != want) & (spread == 0)
-    return distance(want, got) > MARGIN * spread + last_bits(want)
+    """A mask of the elements of `got` that are further from `want` than any sample allows."""
+    error = _distance(want, got) - _last_bits(want)
+    wrong = error > 0
+    while wrong.any() and (sample := next(samples, None)) is not None:
+        if sample.shape != want.shape:  # even the shape depends on rounding
+            return np.zeros(want.shape, bool)
+        wrong = wrong & (error > MARGIN * _distance(want, sample))
+    return wrong
 
 
-def last_bits(want):
+def _last_bits(want):
     """What any float result may be off by."""
     if want.dtype.kind != "f":
         return 0
@@ -76,7 +81,7 @@ def last_bits(want):
     return 2 * float(info.eps) * _size(want) + _underflow(want.dtype)
 
 
-def distance(a, b):
+def _distance(a, b):
     """0 for equal infinities and for two NaNs, and infinite where only one value is finite."""
     if a.dtype.kind != "f":
         return np.asarray(a != b, float)

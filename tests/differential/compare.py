@@ -2,7 +2,9 @@
 
 import tempfile
 import traceback
-from functools import cache, cached_property
+from copy import copy
+from functools import cache, cached_property, partial
+from itertools import tee
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,7 +29,11 @@ SAME, FAILED = "same", "failed"
 REFUSED, WARNED, ADMITTED = "refused", "warned", "admitted"
 SOURCE_TOO = "onnxruntime fails on the source too"
 
-_NO_WARNINGS = "static dims are folded in", "is stored as"
+# These notes excuse nothing: the calls keep to what they say, or `limits` judges more narrowly.
+_NO_EXCUSES = (
+    *("static dims are folded in", "being equal", "only the batch can be reshaped"),
+    *("is stored as", "computes f64 as f32", "multiplies integer matrices", "cast to f16"),
+)
 
 
 class Outcome(NamedTuple):
@@ -104,7 +110,7 @@ class _Comparison:
         outcome = self._run(route, path)
         if outcome.verdict != FAILED:
             return outcome
-        if warnings := [note for note in notes if not any(x in note for x in _NO_WARNINGS)]:
+        if warnings := [note for note in notes if not any(x in note for x in _NO_EXCUSES)]:
             return Outcome(WARNED, detail=warnings[0])
         admitted = {limits.WIDE_INTEGERS, limits.WIDE_SUMS, limits.WIDE_FLOATS}
         if route != OPENVINO:
@@ -167,7 +173,8 @@ class _Comparison:
         if narrow_f64:
             computed_in[DType.f64] = DType.f16 if fp16 else DType.f32
         twins = allowance.perturbed(self._reference, Precision(computed_in, fp16))
-        return [self._case.results(lambda feeds, m=twin: limits.run(m, feeds)) for twin in twins]
+        # Few runs are needed as a rule, so they are lazy. A copy of a tee starts from the first.
+        return tee((self._case.results(partial(limits.run, twin)) for twin in twins), 1)[0]
 
     def _difference(self, got, fp16=False, narrow_f64=False):
         for call, outputs in enumerate(got):
@@ -183,9 +190,7 @@ class _Comparison:
                 if (value.dtype, value.shape) != (want.dtype, want.shape):
                     found = f"{value.dtype}{value.shape}, not {want.dtype}{want.shape}"
                     return Outcome(FAILED, "shape", f"{where} is {found}")
-                if (allowance.distance(want, value) <= allowance.last_bits(want)).all():
-                    continue
-                samples = list(map(expected, self._samples(fp16, narrow_f64)))
+                samples = map(expected, copy(self._samples(fp16, narrow_f64)))
                 if (wrong := allowance.unexplained(value, want, samples)).any():
                     found = f"{value[wrong][:4]}, not {want[wrong][:4]}"
                     count = f"{wrong.sum()} of {wrong.size}"

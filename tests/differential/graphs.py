@@ -12,13 +12,14 @@ from graphwright.ops import activations as act
 from graphwright.ops import elementwise as ew
 from graphwright.ops import math
 from graphwright.ops import reductions as red
-from graphwright.ops.convolution import Conv
+from graphwright.ops.convolution import Conv, ConvTranspose
 from graphwright.ops.cumulative import CumSum
-from graphwright.ops.indexing import GatherElements
+from graphwright.ops.indexing import GatherElements, ScatterElements
 from graphwright.ops.linalg import Trilu
 from graphwright.ops.matmul import Gemm, MatMul
-from graphwright.ops.normalization import BatchNorm, LayerNorm
+from graphwright.ops.normalization import BatchNorm, GroupNorm, InstanceNorm, LayerNorm, RMSNorm
 from graphwright.ops.pooling import AveragePool, MaxPool
+from graphwright.ops.resize import Resize
 from graphwright.ops.shape import Tile
 from graphwright.ops.softmax import LogSoftmax, Softmax
 from graphwright.ops.sorting import ArgMax, ArgMin, TopK
@@ -391,6 +392,93 @@ def window(g, b, x):
         statistics = [g.weights(x, 2 * groups) for _ in range(3)]
         return b(BatchNorm(0.01), y, *statistics, b.constant([0.7] * 2 * groups, x.dtype))
     return y
+
+
+@float_step
+def convolution(g, b, x):
+    """A layer wide enough for the runtimes' blocked kernels, and what they fuse with it."""
+    x = x if x.rank > 2 else b.unsqueeze(x, *range(max(x.rank, 1), 4))
+    if x.rank > 4 or not isinstance(channels := x.dims[1], int) or not channels:
+        return None
+    if not all(dims.lowest(size) > 0 for size in x.dims[2:]):
+        x = b.pad(x, [0] * x.rank, [0, 0, *[1] * (x.rank - 2)])
+    rank, size, width = x.rank - 2, g.pick(1, 3), g.pick(channels, 4, 16)
+    pads = [size // 2] * rank
+    sliding = Window.of(rank, [g.pick(1, 1, 2)] * rank, before=pads, after=pads)
+    x = b.cast(x, DType.f32) if x.dtype is DType.f64 else x
+    if g.chance(0.2):
+        y = b(ConvTranspose(sliding), x, g.weights(x, channels, width, *[size] * rank))
+    else:
+        y = b(Conv(sliding), x, g.weights(x, width, channels, *[size] * rank))
+    for _ in range(g.pick(0, 1, 2, 3)):
+        each = g.weights(x, width, *[1] * rank)
+        y = g.pick(
+            lambda y, each: b(g.pick(ew.Add, ew.Multiply, ew.Subtract, act.PRelu)(), y, each),
+            lambda y, each: b.sub(each, y),
+            lambda y, _: b.add(y, x) if y.shape == x.shape else arithmetic(g, b, y),
+            lambda y, _: unary(g, b, y),
+        )(g.leaked(y), each)
+    return y
+
+
+@float_step
+def layer_norm(g, b, x):
+    channels, width = x.dims[1], x.dims[-1]
+    if isinstance(channels, int) and x.rank > 2 and g.chance(0.5):
+        op = g.pick(InstanceNorm(1e-5), GroupNorm(2 - channels % 2, 1e-5))
+        return b(op, x, g.weights(x, channels), g.weights(x, channels))
+    if isinstance(width, int):
+        return b(g.pick(LayerNorm, RMSNorm)(x.rank - 1, 1e-5), x, g.weights(x, width))
+    return None
+
+
+@float_step
+def resize(g, b, x):
+    if x.rank != 4 or x.dtype is not DType.f32:
+        return None
+    x = b.pad(x, [0, 0, 0, 0], [0, 0, 1, 1], 1)
+    mode, coordinates = g.pick("nearest", "linear"), g.pick("half_pixel", "asymmetric")
+    op = Resize((2, 3), "scales", mode, coordinates, g.pick("floor", "round_prefer_floor"))
+    return b(op, x, b.constant([g.pick(1, 2), g.pick(2, 4)], DType.f32))
+
+
+@step
+def product(g, b, x):
+    """A product with weights on either side, of any rank, and then a scale or a shift."""
+    x = x if x.dtype.is_float else b.cast(x, DType.i32)
+    if g.chance(0.3) and isinstance(rows := x.dims[-2], int):
+        y = b.matmul(g.weights(x, *g.pick([rows], [2, rows], [1, 1, rows])), x)
+    elif isinstance(width := x.dims[-1], int):
+        y = b.matmul(x, g.weights(x, *g.pick([width], [width, 1], [width, 17], [1, width, 4])))
+    else:
+        y = b.matmul(x, b.move_axis(g.other(x), -1, -2))
+    return arithmetic(g, b, g.leaked(y))
+
+
+@step
+def scatter(g, b, x):
+    axis = g.axis(x)
+    first = b.slice(x, axis, 0, 1)
+    places = b.full(b.shape_of(first), g.pick(0, -1), DType.i64)
+    op = ScatterElements(axis, g.pick("none", "none", "max"))
+    return b(op, x, places, b.add(first, g.number(x)))
+
+
+@step
+def scan(g, b, x):
+    """A loop over an axis, with a running result and a row for each trip."""
+
+    def iteration(body, index, state):
+        row = body.gather(x, index, axis)
+        following = body(combine(), state, row)
+        return None, [following], [(state, following, row)[shown]]
+
+    axis, shown = g.axis(x), g.pick(0, 1, 2)
+    combine = g.pick(ew.Add, ew.Maximum, ew.Subtract)
+    if g.depth:
+        return None
+    last, rows = b.loop(b.size(x, axis), None, [b.reduce(red.ReduceSum, x, [axis])], iteration)
+    return g.pick(g.leaked(last), b.move_axis(rows, 0, axis))
 
 
 @step

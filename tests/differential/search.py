@@ -43,7 +43,12 @@ class Search:
             outcome = found
             return True
 
+        self._bench.restart()
+        if not fails(case):
+            self.kinds[kind := f"{route}: {outcome.reason}, only after earlier graphs"].append(seed)
+            return f"seed {seed}, {kind}\n{outcome.detail}\n"
         small = shrink(case, fails)
+        self._bench.restart()  # a fault may have spoilt a runtime's memory
         ops = sorted(small.model.op_counts())
         listed = " ".join(ops if len(ops) <= 4 else [small.model.graph.outputs[0].op.kind, "..."])
         kind = f"{route}: {outcome.reason}: {listed} {' '.join(small.options)}".strip()

@@ -1,6 +1,7 @@
 """Shrinking a failing case to a small one that fails in the same way."""
 
 from dataclasses import replace
+from itertools import count
 
 from graphwright.errors import GraphwrightError
 from graphwright.graph import ABSENT, Constant, Fact, Graph, Model, Parameter
@@ -10,6 +11,7 @@ from tests.differential.cases import NEXT_STATE
 from tests.differential.limits import Undefined
 
 _TRIALS = 80
+_CUTS = count()
 
 
 def shrink(case, fails):
@@ -93,7 +95,7 @@ def _rebuilt(case, outputs, bypassed=(), fed=None):
     if not case.options.keys() <= {"fp16", "reshapeable"}:  # the options name inputs
         list(map(twin, graph.inputs))
     if fed is not None:
-        name, program = f"cut{len(graph.nodes)}", Program(graph, [fed])
+        name, program = f"cut{next(_CUTS)}", Program(graph, [fed])
         shape = [
             dim if isinstance(dim, int) else graph.symbols.named(f"{name}_{axis}")
             for axis, dim in enumerate(fed.dims)

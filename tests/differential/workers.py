@@ -30,6 +30,7 @@ class Worker:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
+            env=os.environ | {"MALLOC_PERTURB_": "165"},  # unwritten memory is then not zeros
         )
         try:
             pickle.dump((str(path), calls, settings), self.process.stdin)
