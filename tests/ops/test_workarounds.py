@@ -225,6 +225,13 @@ def test_a_range_whose_length_depends_on_rounding_gets_a_warning(tmp_path, step,
     assert sum("one element more or fewer" in note for note in summary.notes) == warns
 
 
+def test_a_slice_with_fed_steps_settles():
+    text = "(float[n] x, int64[1] a, int64[1] z, int64[1] s) => (y) { y = Slice(x, a, z, axes, s) }"
+    bounds = (-9, -9, -1), (-9, 3, 1), (9, -9, -2), (-(2**63), -(2**63), -1)
+    feeds = [{"x": floats(5), "a": ints(a), "z": ints(z), "s": ints(s)} for a, z, s in bounds]
+    check_workaround("fed-bound", onnx_model(text, axes=ints(0)), *feeds)
+
+
 def test_a_mask_too_long_to_have_known_values_is_seen():
     text = "(float[2, 200] x) => (y) { masked = Add(x, mask) y = ReduceMax(masked, axes) }"
     model = onnx_model(text, mask=np.float32([[-INF] * 200, [0] * 200]), axes=ints(1))

@@ -34,9 +34,9 @@ def slice_(
 ) -> Replacement:
     if axes.fact.is_concrete and steps.fact.is_concrete:
         return None
-    if not op.clamps_start:
+    if not op.clamps_start:  # IR's Slice does
         stops = python_stops(b, x, starts, stops, axes, steps)
-    return b.layer("Slice", 8, x, op.python_starts(b, x, starts, axes), stops, steps, axes)
+    return b.layer("Slice", 8, x, b.vector(starts), stops, steps, axes)
 
 
 @writes(ops.CumulativeDynamic)
