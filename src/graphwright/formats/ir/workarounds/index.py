@@ -7,11 +7,26 @@ OPS = {
     "blocks": """
         BatchToSpace SpaceToBatch
     """,
+    "bounds": """
+        Constant Parameter Range Slice
+    """,
     "boxes": """
         NonMaxSuppression RegionPooling
     """,
+    "broadcasts": """
+        Add Divide FloorMod Maximum Minimum Mod Multiply Power Subtract
+    """,
     "casts": """
         Convert
+    """,
+    "cells": """
+        Multiply
+    """,
+    "comparisons": """
+        Convert Greater GreaterEqual
+    """,
+    "constants": """
+        Add Divide Multiply Subtract
     """,
     "control": """
         If Loop
@@ -22,6 +37,15 @@ OPS = {
     "division": """
         Divide FloorDivide FloorMod Mod
     """,
+    "draws": """
+        RandomUniform
+    """,
+    "exact_sums": """
+        MatMul ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum
+    """,
+    "fake_quantize": """
+        FakeQuantize
+    """,
     "indexing": """
         ReverseSequence
     """,
@@ -29,17 +53,35 @@ OPS = {
         Abs Add Divide FloorDivide Multiply Negative Power ReduceMean ReduceProd ReduceSum ShiftLeft
         ShiftRight Subtract
     """,
+    "limits": """
+        Convert Parameter
+    """,
     "matmul": """
         MatMul
+    """,
+    "nan": """
+        Clamp Exp Maximum Minimum Relu
     """,
     "normalization": """
         GroupNorm LRN RMSNorm
     """,
+    "padding": """
+        AveragePool Conv ConvTranspose
+    """,
     "pooling": """
         MaxPool
     """,
+    "products": """
+        Einsum MatMul ScaledDotProductAttention
+    """,
+    "ranks": """
+        Op SqueezeDynamic
+    """,
     "reductions": """
         ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum
+    """,
+    "resampling": """
+        CropAndResize Resize
     """,
     "resize": """
         Resize
@@ -56,10 +98,16 @@ OPS = {
     "slicing": """
         Pad
     """,
+    "softplus": """
+        Softplus
+    """,
     "sorting": """
         TopK Unique
     """,
     "state": """
         Assign ReadValue Result
+    """,
+    "tiling": """
+        Tile
     """,
 }

@@ -1,3 +1,10 @@
 """The module that registers each op. `make generated` writes this file."""
 
-OPS: dict[str, str] = {}
+OPS = {
+    "draws": """
+        Random
+    """,
+    "ranks": """
+        Parameter Result
+    """,
+}

@@ -1,0 +1,32 @@
+"""Comparisons with NaN."""
+
+from __future__ import annotations
+
+from graphwright.formats.exporting.workarounds import Patcher, workaround
+from graphwright.graph import DType, Op, Tensor
+from graphwright.ops import elementwise as ops
+from graphwright.rewrite import Replacement
+
+
+@workaround(
+    ops.Greater,
+    ops.GreaterEqual,
+    fault="Finds Greater and GreaterEqual true of a NaN, on some processors",
+    remedy="Less or LessEqual, with the operands swapped",
+    when="The operands are floats",
+)
+def greater_with_nan(b: Patcher, op: Op, x: Tensor, y: Tensor) -> Replacement:
+    mirrored = ops.Less() if isinstance(op, ops.Greater) else ops.LessEqual()
+    return b(mirrored, y, x) if x.dtype.is_float else None
+
+
+@workaround(
+    ops.Convert,
+    fault="Casts a NaN to false",
+    remedy="NotEqual to 0",
+    when="A float is cast to a boolean",
+)
+def nan_to_boolean(b: Patcher, op: ops.Convert, x: Tensor) -> Replacement:
+    if op.to is not DType.boolean or not x.dtype.is_float or x.dtype.bits < 16:
+        return None
+    return b.apply(ops.NotEqual(), x, 0)

@@ -1,0 +1,106 @@
+"""Chains of arithmetic with constants, which OpenVINO merges into one scale and one offset."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from graphwright.formats.exporting.workarounds import Patcher, workaround
+from graphwright.formats.ir.workarounds.barrier import barrier
+from graphwright.graph import Array, Op, Tensor
+from graphwright.ops import elementwise as ops
+from graphwright.passes.fuse.guards import is_rounded_nearby
+from graphwright.rewrite import Replacement
+
+_LARGE_OFFSET = 256  # a pixel's mean is below this
+_SMALL_SHARE = 2.0**-10  # a term this far below another loses half its digits in their sum
+_SIZE_LIMIT = 1 << 20
+_CHAIN_LIMIT = 6
+_F32 = np.finfo(np.float32)
+
+
+class _Affine(NamedTuple):
+    """`source * scale + offset`."""
+
+    source: Tensor
+    scale: Array
+    offset: Array
+
+
+@workaround(
+    *(ops.Add, ops.Subtract, ops.Multiply, ops.Divide),
+    fault="Merges the constants of a chain of sums and products, so that `x + k - k` is `x`",
+    remedy="A PReLU of slope 1 between two of the ops",
+    when="That would lose an epsilon, cancel a large offset, overflow, or change a rounding",
+)
+def merged_constants(b: Patcher, op: Op, *inputs: Tensor) -> Replacement:
+    result = b.root.output
+    x = _variable_of(result)
+    if x is None or _variable_of(x) is None or not x.has_one_consumer:
+        return None
+    with np.errstate(all="ignore"):
+        if not _merges_badly(_chain(x), _step(result), is_rounded_nearby(result)):
+            return None
+    return b.become(op, *(barrier(b, x) if operand is x else operand for operand in inputs))
+
+
+def _merges_badly(first: _Affine, last: _Affine, is_rounded: bool) -> bool:
+    offset, scale = np.abs(first.offset), np.abs(first.scale * last.scale)
+    has_offset = bool(offset.any())
+    is_large = (offset > _LARGE_OFFSET * np.abs(first.scale)) & np.isfinite(offset)
+    if last.offset.any():
+        term = np.abs(last.offset)
+        is_guard = term.min() == term.max() and (term < offset * _SMALL_SHARE).any()
+        cancels = is_large & (np.abs(first.offset * last.scale + last.offset) < offset / 2)
+        return bool(is_guard or cancels.any() or (is_rounded and has_offset))
+    overflows = np.isfinite(scale) & ((scale > _F32.max) | ((scale > 0) & (scale < _F32.tiny)))
+    if overflows.any() or _is_power_of_two(last.scale):
+        return bool(overflows.any())
+    is_reordered = has_offset or not _is_power_of_two(first.scale)
+    return bool(is_large.any() or (is_rounded and is_reordered))
+
+
+def _is_power_of_two(scale: Array) -> bool:
+    return bool((np.abs(np.frexp(scale)[0]) == 0.5).all())
+
+
+def _variable_of(x: Tensor) -> Tensor | None:
+    """The other operand, if `x` is the result of float arithmetic with a constant."""
+    match x:
+        case Tensor(ops.Negative(), [variable]) if x.dtype.is_float:
+            return variable
+        case Tensor(ops.Add() | ops.Subtract() | ops.Multiply() | ops.Divide(), [left, right]):
+            is_swapped = left.weight and not isinstance(x.op, ops.Divide)
+            variable, weight = (right, left.weight) if is_swapped else (left, right.weight)
+            if x.dtype.is_float and weight and 0 < weight.size <= _SIZE_LIMIT:
+                return variable
+    return None
+
+
+def _step(x: Tensor) -> _Affine:
+    source, one, zero = _variable_of(x), np.ones(()), np.zeros(())
+    assert source
+    values = (t.weight.array() for t in x.operands if t.weight and t is not source)
+    constant = next(values, zero).astype(np.float64)
+    match x.op:
+        case ops.Add():
+            return _Affine(source, one, constant)
+        case ops.Multiply():
+            return _Affine(source, constant, zero)
+        case ops.Divide():
+            return _Affine(source, 1 / constant, zero)
+        case ops.Subtract() if source is x.operands[0]:
+            return _Affine(source, one, -constant)
+    return _Affine(source, -one, constant)
+
+
+def _chain(x: Tensor) -> _Affine:
+    """The steps that end at `x`, merged."""
+    whole = _step(x)
+    for _ in range(_CHAIN_LIMIT):
+        if _variable_of(whole.source) is None or not whole.source.has_one_consumer:
+            break
+        source, scale, offset = _step(whole.source)
+        whole = _Affine(source, scale * whole.scale, offset * whole.scale + whole.offset)
+    return whole

@@ -1,0 +1,37 @@
+"""FakeQuantize with levels that the plugin treats specially."""
+
+from __future__ import annotations
+
+from graphwright.formats.exporting.workarounds import Patcher, workaround
+from graphwright.graph import Tensor
+from graphwright.ops.quantization import FakeQuantize
+from graphwright.rewrite import Replacement
+
+
+@workaround(
+    FakeQuantize,
+    fault="Removes a 16-bit FakeQuantize, and its clipping with it",
+    remedy="The arithmetic that defines it",
+    when="It has 65,536 levels",
+)
+def quantize_to_16_bits(b: Patcher, op: FakeQuantize, *inputs: Tensor) -> Replacement:
+    return op.decompose(b, *inputs) if op.levels == 2**16 else None
+
+
+@workaround(
+    FakeQuantize,
+    fault="Can use 256 levels for a FakeQuantize of 255",
+    remedy="The arithmetic that defines it",
+    when="It has a range for each channel, and its input is computed",
+)
+def narrow_range(b: Patcher, op: FakeQuantize, x: Tensor, *ends: Tensor) -> Replacement:
+    if op.levels != 255 or all(end.fact.scalar is not None for end in ends):
+        return None
+    return None if _is_stored(x) else op.decompose(b, x, *ends)
+
+
+def _is_stored(x: Tensor, depth: int = 4) -> bool:
+    """Is it a weight, or one that is being decompressed?"""
+    if x.weight or not depth or not x.operands:
+        return x.weight is not None
+    return all(_is_stored(operand, depth - 1) for operand in x.operands)

@@ -1,0 +1,45 @@
+"""Warnings about float types that the plugin does not compute in."""
+
+from __future__ import annotations
+
+from graphwright.formats.exporting.workarounds import Patcher, workaround
+from graphwright.graph import DType, Op, Parameter, Tensor
+from graphwright.ops.elementwise import Convert
+from graphwright.passes.fuse.guards import is_rounded_nearby
+from graphwright.rewrite import Replacement
+
+_HALF_CASTS = {
+    DType.f16: "OpenVINO drops this cast to f16, so the values are not rounded and do not overflow",
+    DType.bf16: "OpenVINO may round this cast to bf16 toward zero, and not to the nearest value",
+}
+
+
+@workaround(
+    Parameter,
+    Convert,
+    fault="Computes f64 as f32",
+    remedy="A warning",
+    when="The model computes in f64, on anything but sizes",
+)
+def f64_as_f32(b: Patcher, op: Op, *_: Tensor) -> Replacement:
+    x = b.root.output
+    if x.dtype is not DType.f64 or x.fact.values is not None:
+        return None
+    if not all(isinstance(user.op, Convert) for user in x.consumers):
+        b.warn("OpenVINO computes f64 as f32, with 7 digits; write ONNX to keep all 16")
+    return None
+
+
+@workaround(
+    Convert,
+    fault="Drops a cast to f16 inside a model, and may truncate in one to bf16",
+    remedy="A warning",
+    when="The result is cast straight back, rounded or compared",
+)
+def inexact_half_cast(b: Patcher, op: Convert, x: Tensor) -> Replacement:
+    if op.to not in _HALF_CASTS or x.dtype.bits <= 16 or not x.dtype.is_float:
+        return None
+    y = b.root.output
+    if any(isinstance(user.op, Convert) for user in y.consumers) or is_rounded_nearby(y):
+        b.warn(_HALF_CASTS[op.to])
+    return None

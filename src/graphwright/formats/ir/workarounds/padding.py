@@ -1,0 +1,78 @@
+"""Convolutions and pools that OpenVINO merges with the Pad before them."""
+
+from __future__ import annotations
+
+from graphwright import dims
+from graphwright.formats.exporting.workarounds import Patcher, workaround
+from graphwright.formats.ir.workarounds.barrier import barrier
+from graphwright.graph import Op, Tensor
+from graphwright.ops.convolution import Conv, ConvTranspose
+from graphwright.ops.slicing import Pad
+from graphwright.ops.support.windows import Window
+from graphwright.rewrite import Replacement
+
+
+@workaround(
+    Conv,
+    "AveragePool",
+    fault="Drops the automatic padding of a layer that it merges with a Pad",
+    remedy="A PReLU of slope 1 between the two",
+    when="A Pad of zeros feeds a convolution or average pool with automatic padding",
+)
+def pad_before_auto_pad(b: Patcher, op: Op, x: Tensor, *rest: Tensor | None) -> Replacement:
+    window: Window = op.window  # type: ignore[attr-defined]
+    if window.auto_pad == "explicit" or not _merged_pads(x):
+        return None
+    return b.become(op, barrier(b, x), *rest)
+
+
+@workaround(
+    ConvTranspose,
+    fault="Ignores the strides of a transposed convolution that it merges with a Pad",
+    remedy="A PReLU of slope 1 between the two",
+    when="A Pad of zeros feeds one that has strides and crops its output",
+)
+def pad_before_conv_transpose(
+    b: Patcher,
+    op: ConvTranspose,
+    x: Tensor,
+    weights: Tensor,
+    bias: Tensor | None = None,
+    sizes: Tensor | None = None,
+) -> Replacement:
+    crops = op.window.is_padded or sizes is not None
+    if max(op.window.strides) == 1 or not crops or not _merged_pads(x):
+        return None
+    return b.become(op, barrier(b, x), weights, bias, sizes)
+
+
+@workaround(
+    Conv,
+    fault="Leaves the output of a convolution uninitialised if its input is empty",
+    remedy="A Pad that is kept apart from the convolution",
+    when="An axis may be empty, and the kernel fits in its padding",
+)
+def conv_of_padding_alone(
+    b: Patcher, op: Conv, x: Tensor, weights: Tensor, *bias: Tensor
+) -> Replacement:
+    window, merged = op.window, _merged_pads(x)
+    if window.auto_pad != "explicit" or x.shape is None or weights.shape is None:
+        return None
+    sizes = (x.operands[0] if merged else x).dims[2:]
+    pads = map(sum, zip(window.before, window.after, merged or [0] * window.rank, strict=True))
+    axes = zip(sizes, pads, window.spans(weights.dims[2:]), strict=True)
+    if not any(dims.at_least(pad, span) and dims.lowest(size) < 1 for size, pad, span in axes):
+        return None
+    padded = window.padded(b, x, ()) if window.is_padded else x
+    return b(op.replace(window=window.with_pads()), barrier(b, padded), weights, *bias)
+
+
+def _merged_pads(x: Tensor) -> list[int] | None:
+    """The total padding of each spatial axis, if `x` comes from a Pad that OpenVINO would merge."""
+    match x:
+        case Tensor(Pad("constant"), [_, before, after, *value]) if x.dtype.is_float:
+            firsts, lasts = before.fact.ints, after.fact.ints
+            is_zero = all(fill.fact.scalar == 0 for fill in value)
+            if firsts and lasts and is_zero and not any(firsts[:2] + lasts[:2]):
+                return [first + last for first, last in zip(firsts[2:], lasts[2:], strict=True)]
+    return None
