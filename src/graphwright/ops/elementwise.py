@@ -11,7 +11,6 @@ import numpy as np
 from graphwright import dims
 from graphwright.dims import Dim, Expr
 from graphwright.graph import VALUE_LIMIT, Array, DType, Element, Fact, Inference, Op, Ratio
-from graphwright.graph.exactness import is_exact_in as is_exact_in
 
 __all__ = [
     "Abs",
