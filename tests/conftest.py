@@ -5,6 +5,8 @@ from hypothesis import HealthCheck, settings
 
 from tests.checking import checking_rewrites
 
+pytest_plugins = ["tests.checking.coverage"]
+
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
@@ -22,8 +24,6 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session", autouse=True)
 def checker():
-    if not os.environ.get("CHECK_REWRITES"):
-        yield None
-        return
+    """Every test runs in the checking mode."""
     with checking_rewrites() as checker:
         yield checker

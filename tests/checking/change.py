@@ -12,7 +12,7 @@ from graphwright.graph.text import format_op
 from graphwright.ops.opaque import Opaque
 
 NODE_LIMIT = 200  # tensors that are further upstream get generated values
-ITERATION_LIMIT = 300
+ITERATION_LIMIT = 50
 
 
 class TooCostly(Exception):
@@ -103,8 +103,8 @@ class Change:
     `before` and `after` give the step that computes each tensor.
     """
 
-    def __init__(self, graph, before, after, pairs):
-        self.graph, self.pairs = graph, pairs
+    def __init__(self, name, graph, before, after, pairs):
+        self.name, self.graph, self.pairs = name, graph, pairs
         old, old_leaves = in_order([tensor for tensor, _ in pairs], before)
         new, new_leaves = in_order([tensor for _, tensor in pairs], after)
         self.leaves = list(dict.fromkeys([*old_leaves, *new_leaves]))
@@ -119,10 +119,11 @@ class Change:
             else:
                 self.old.append(step)
         self.new = [step for step in new if step.outputs[0] not in common]
-        # A random or unknown op on one side only has no value that the other side could equal.
-        self.is_checkable = all(
-            isinstance(leaf.op, Parameter) or is_function(leaf.op) or leaf in old_leaves
-            for leaf in new_leaves
+        # A rule may rely on the range of a random op, and no old value says what a new leaf holds.
+        drawn = [x for x in self.leaves if x.op.effect is Effect.RANDOM]
+        added = [x for x in new_leaves if x not in old_leaves]
+        self.is_checkable = all(isinstance(x.op, Opaque) for x in drawn) and all(
+            isinstance(x.op, Parameter) for x in added
         )
 
     @property

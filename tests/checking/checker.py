@@ -43,7 +43,7 @@ class Checker:
             if old.consumers and new is not ABSENT
         ]
         after = _new_steps([new for _, new in pairs], common)
-        self._check(name, Change(root.graph, before, after, pairs))
+        self._check(name, Change(name, root.graph, before, after, pairs))
 
     @contextmanager
     def running_pass(self, name, graph):
@@ -52,7 +52,7 @@ class Checker:
         yield
         if before is not None and len(graph.nodes) <= NODE_LIMIT:
             pairs = list(zip(outputs, graph.outputs, strict=True))
-            change = Change(graph, before, upstream(graph.outputs), pairs)
+            change = Change(name, graph, before, upstream(graph.outputs), pairs)
             # An op that cannot be evaluated gets generated values, which a new layout would move.
             if change.old and set(change.leaves) <= set(graph.inputs):
                 self._count(name)

@@ -90,6 +90,8 @@ class Rounding:
                 return wrong
             error = np.minimum(_distance(old, new), _distance(precise, new))
             own = np.nan_to_num(_distance(old, precise), posinf=0)
+            if is_float(old) and tensor in self._inexact:  # the run in f64 rounds too
+                floor += 1e-15 * size[np.isfinite(size)].max(initial=0)
             allowed = floor + MARGIN * own
             for spread in self._spreads(tensor, 0):
                 allowed = np.maximum(allowed, floor + MARGIN * spread)

@@ -29,8 +29,8 @@ _OTHER_SIZES = (0, 1, 2), (1,), (0, 3), (1, 1, 4)
 _SIZE_ATTEMPTS = 6
 _REACH = 16  # how many nodes downstream are searched for a rounding or a comparison
 
-# The docs admit that these may round a tie either way, and place a level by their whole range.
-_ROUND_IN_THEIR_OWN_WAY = {"FakeQuantize", "DynamicFakeQuantize"}
+# Generated values would break conditions of these ops that neither facts nor the evaluator check.
+_WITH_UNSTATED_LIMITS = {"CTCLoss", "GroupedMatMul", "NonMaxSuppression"}
 
 
 class Trials:
@@ -49,6 +49,8 @@ class Trials:
         """What differs, in words, or None."""
         weights = (s.op.weight for s in self._steps if isinstance(s.op, Constant))
         if any(weight.size > ELEMENT_LIMIT for weight in weights):
+            return None
+        if any(step.op.kind in _WITH_UNSTATED_LIMITS for step in self._change.old):
             return None
         for style, choices in self._plan():
             with suppress(Rejected, TooCostly):
@@ -131,8 +133,14 @@ class Trials:
                 return found
             if isinstance(a, list) or a.tobytes() == b.tobytes():
                 continue
-            wrong = rounding.unexplained(before, b) if before.dtype.is_real else a != b
-            if any(step.op.kind in _ROUND_IN_THEIR_OWN_WAY for step in change.new):
+            if before.dtype.is_real:
+                wrong = rounding.unexplained(before, b)
+            elif a.dtype.kind == "c":
+                finite = np.isfinite(a)
+                wrong = finite & ~np.isclose(a, b, 0, 1e-4 * abs(a[finite]).max(initial=0))
+            else:
+                wrong = a != b
+            if _is_admitted(change):
                 wrong &= Rounding(change.new, new).unexplained(after, a)
             if np.any(wrong):
                 return _described(wrong, a, b)
@@ -155,6 +163,17 @@ class Trials:
                 if found := _described((a != b) & (a == a), a, b):
                     return f"the operand of a later {step.op.kind} changes: {found}"
         return None
+
+
+def _is_admitted(change):
+    """Whether the new steps' own rounding is allowed too.
+
+    A FakeQuantize may round a tie either way, and places its levels by their whole range. The Erfc
+    in a Gelu becomes as imprecise as any runtime's Gelu.
+    """
+    return change.name == "erfc-in-gelu-as-erf" or any(
+        step.op.kind in ("FakeQuantize", "DynamicFakeQuantize") for step in change.new
+    )
 
 
 def _difference_in_kind(old, new):
@@ -198,8 +217,11 @@ def _run_source(steps, values, sizes):
                 raise TooCostly
         if not all(map(sizes.allows, step.requirements)):
             raise Rejected
+        arguments = [values[tensor] for tensor in step.inputs]
+        if _is_undefined(step.op, arguments):
+            raise Rejected
         try:
-            results = step.run([values[tensor] for tensor in step.inputs])
+            results = step.run(arguments)
         except Exception as error:
             raise Rejected from error
         for tensor, value in zip(step.outputs, results, strict=True):
@@ -211,6 +233,15 @@ def _run_source(steps, values, sizes):
                 sizes.learn(dim, size)
                 if sizes.known(dim) not in (None, size):
                     raise Rejected
+
+
+def _is_undefined(op, arguments):
+    """Whether integers are divided by zero, or a product of them may overflow."""
+    if op.kind in ("Divide", "FloorDivide", "Mod", "FloorMod"):
+        return not is_float(arguments[1]) and not arguments[1].all()
+    if op.kind in ("MatMul", "Power", "ReduceProd") and not is_float(arguments[0]):
+        return abs(arguments[0].astype(float)).max(initial=0) > (300 if op.kind == "MatMul" else 3)
+    return False
 
 
 def _run_the_rest(change, values, inputs):

@@ -9,9 +9,10 @@ import numpy as np
 import graphwright
 from graphwright.graph import DType
 from graphwright.ops import elementwise as ew
-from graphwright.ops.activations import Relu
+from graphwright.ops.activations import Relu, Tanh
 from graphwright.ops.math import IsNaN
 from graphwright.ops.quantization import Dequantize, Quantize
+from graphwright.ops.recurrent import GRU
 from graphwright.ops.softmax import Softmax
 from tests.ops import test_lists as lists
 from tests.passes import test_activation_fusions as activations
@@ -53,6 +54,11 @@ def _halved_area(b, x):
     return b.cast(b(ew.Floor(), b.div(area, 2)), DType.i64)
 
 
+def _gru_from_zeros(b, x):
+    w, r = layers.weights(b, 1, 9, 4), layers.weights(b, 1, 9, 3)
+    return b(GRU(), x, w, r, None, None, b.full([1, 2, 3], 0, DType.f32))
+
+
 def _dense(b, x):
     return b.add(b.matmul(x, layers.weights(b, 4, 3)), layers.weights(b, 3))
 
@@ -78,6 +84,10 @@ def _built():
     for between in _cases(layout.test_only_the_transposes_at_the_ends_remain):
         yield "layout", partial(_between_convolutions, between), layout.IMAGE
     yield "nan-guard", _guarded_softmax, MATRIX
+    yield "nan-guard", lambda b, x: _guarded_softmax(b, b(Tanh(), x)), MATRIX
+    yield "unit-transpose", lambda b, x: b.transpose(b(Relu(), x), [1, 0, 2]), ["n", 1, 4]
+    yield "part-of-fill", lambda b, x: b.gather(b.expand(x, [3, 4]), 1), []
+    yield "zero-state", _gru_from_zeros, ["n", 2, 4]
     yield "quantized-pair", _quantized_pair, MATRIX
     yield "scaled-size", _scaled_size, MATRIX
     yield "halved-area", _halved_area, ["n", "m"]

@@ -84,7 +84,10 @@ def in_f64(graph, random):
 
 
 def other_type(graph, random):
-    kinds = (type(node.op) for node in _computing(graph) if node.output.dtype.is_float)
+    nodes = _computing(graph)
+    kinds = [type(n.op) for n in nodes if any(x.dtype.is_float for x in (*n.inputs, *n.outputs))]
+    if any("Quantize" in kind.__name__ for kind in kinds):  # ONNX quantises few types
+        raise Inapplicable
     integers = [DType.i32, DType.i64] * all(map(_takes_integers, kinds))
     return _retyped(graph, _pick(random, [DType.f16, *integers]))
 
