@@ -8,7 +8,7 @@ from graphwright.ops.blocks import BatchToSpace, DepthToSpace, SpaceToBatch, Spa
 from tests.support.facts import check_inference
 from tests.support.ir import check_ir
 from tests.support.models import floats, ints, onnx_model
-from tests.support.routes import check_onnx, check_routes
+from tests.support.routes import check_onnx, check_routes, needs_opset
 from tests.support.windows import image_model, images
 
 
@@ -30,6 +30,7 @@ def test_center_crop_pad():
 
 
 @pytest.mark.parametrize("source", ["initialiser", "input"])
+@needs_opset(18)
 def test_col2im(source):
     shapes = {"sizes": ints(5, 6), "kernel": ints(2, 3)}
     inputs, weights = (shapes, {}) if source == "input" else ({}, shapes)

@@ -10,7 +10,7 @@ import graphwright
 from graphwright.errors import InvalidModel, Unsupported
 from tests.support.ir import check_ir
 from tests.support.models import floats, onnx_model
-from tests.support.routes import check_onnx, check_routes
+from tests.support.routes import check_onnx, check_routes, needs_opset
 
 EDGES = np.array([0, 0.3, -1.06, 17, 239, 447, 470, -500, 6e4, 1e6, np.inf, -np.inf], np.float32)
 
@@ -98,6 +98,7 @@ def test_bit_cast_of_integers():
     check_routes(bit_cast("uint8", "int8"), [({"x": x}, {"y": x.view(np.int8)})])
 
 
+@needs_opset(26)
 def test_bit_cast_of_floats(tmp_path):
     model = bit_cast("float", "int32")
     check_routes(model, [({"x": EDGES}, {"y": EDGES.view(np.int32)})], skip=["ir"])

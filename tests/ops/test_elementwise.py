@@ -18,7 +18,7 @@ from graphwright.pipeline import stages
 from tests.support.facts import check_inference
 from tests.support.ir import check_ir
 from tests.support.models import floats, ints, onnx_model
-from tests.support.routes import check_onnx, check_routes
+from tests.support.routes import check_onnx, check_routes, needs_opset
 from tests.support.runtimes import assert_same, run_onnxruntime
 from tests.support.sketches import check_newest, side_by_side
 
@@ -89,6 +89,7 @@ def test_powers_of_mixed_types():
     check_onnx(side_by_side(calls, feeds, two=np.int64(2)), feeds)
 
 
+@needs_opset(18)
 def test_bits():
     feeds = {
         "x": np.uint8([200, 1, 255]),

@@ -14,7 +14,7 @@ from tests.support.facts import check_inference
 from tests.support.ir import check_ir
 from tests.support.models import floats, ints, onnx_model
 from tests.support.nodes import check_nodes, model_of
-from tests.support.routes import check_onnx
+from tests.support.routes import check_onnx, needs_opset
 
 X, M = floats(3, 4, 5), floats(3, 4)
 TIES = np.float32([[2, 1, 2, 0, 2, 0], [0, 0, 3, 3, 1, 0], [2, 1, 2, 0, 2, 0]])
@@ -92,6 +92,7 @@ shapes = st.lists(st.integers(0, 3), min_size=1, max_size=3)
         ("y = ReverseSequence<batch_axis=0, time_axis=1>(x, n)", {"x": TWICE, "n": ints(2, 1, 2)}),
     ],
 )
+@needs_opset(18)
 def test_onnx_op(nodes, inputs):
     check_nodes(nodes, **inputs)
 

@@ -9,7 +9,7 @@ from graphwright.ops.pooling import AveragePool, LpPool, MaxPool
 from tests.support.facts import check_inference
 from tests.support.ir import check_ir
 from tests.support.models import floats, ints, onnx_model
-from tests.support.routes import check_onnx
+from tests.support.routes import check_onnx, needs_opset
 from tests.support.windows import image_model, images, windows
 
 GEOMETRIES = [
@@ -25,6 +25,7 @@ GEOMETRIES = [
 @pytest.mark.parametrize(
     "pool", ["MaxPool<", "AveragePool<", "AveragePool<count_include_pad=1,", "LpPool<p=3,"]
 )
+@needs_opset(21)
 def test_pools(pool, rank, geometry):
     check_onnx(image_model(f"{pool}{geometry}>(x)", rank), *images(rank))
 

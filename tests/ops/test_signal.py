@@ -9,6 +9,7 @@ from tests.support.facts import check_inference
 from tests.support.ir import check_ir
 from tests.support.models import floats, ints
 from tests.support.nodes import check_nodes
+from tests.support.routes import needs_opset
 
 REAL, COMPLEX = floats(2, 6, 5, 1), floats(2, 6, 5, 2)
 
@@ -37,6 +38,7 @@ REAL, COMPLEX = floats(2, 6, 5, 1), floats(2, 6, 5, 2)
         ),
     ],
 )
+@needs_opset(18)
 def test_onnx_op(nodes, inputs):
     check_nodes(nodes, **inputs)
 

@@ -5,6 +5,7 @@ import graphwright
 from graphwright.errors import Unsupported
 from tests.support.models import ints
 from tests.support.nodes import check_nodes, model_of
+from tests.support.routes import needs_opset
 
 WORDS = np.array([["a b  c ", ""], ["The,end,", "the"]], object)
 POOL = '["a", "b", "a", "b", "b", "b"]'
@@ -31,6 +32,7 @@ GRAMS += ", ngram_indexes=[3, 0, 1, 2], weights=[0.5, 2.0, 3.0, 4.0]"
         ),
     ],
 )
+@needs_opset(21)
 def test_text(nodes, inputs):
     check_nodes(nodes, skip=["ir"], **inputs)  # IR has no such layers
 

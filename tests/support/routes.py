@@ -2,6 +2,7 @@
 
 import tempfile
 from collections import Counter
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
@@ -15,6 +16,18 @@ from tests.support.facts import assert_facts_hold
 from tests.support.runtimes import assert_same, openvino_runner, run_onnxruntime
 
 ROUTES = ("evaluator", "ir", "ir-read-back", "onnx", "onnx-other-opset")
+
+_NEEDED_OPSET = []
+
+
+@contextmanager
+def needs_opset(opset):
+    """Declares that an older opset may refuse a test's models. The route then takes this one."""
+    _NEEDED_OPSET.append(opset)
+    try:
+        yield
+    finally:
+        _NEEDED_OPSET.pop()
 
 
 def check_onnx(model, *feeds, tolerance=1e-4, skip=()):
@@ -50,7 +63,7 @@ def check_routes(source, runs, *, tolerance=1e-4, skip=()):
 
 
 def _onnx_runners(source, folder, with_other_opset):
-    """The model as ONNX, and in one more opset if that can express it."""
+    """The model as ONNX, in its own opset and in one more."""
     same, other = folder / "same.onnx", folder / "other.onnx"
     opset = opset_of(written_onnx(source, same))
     runners = {"as ONNX": partial(run_onnxruntime, str(same))}
@@ -59,10 +72,11 @@ def _onnx_runners(source, folder, with_other_opset):
         try:
             written_onnx(source, other, opset=opset)
         except Unsupported as error:
-            if "opset" not in str(error):
+            if not _NEEDED_OPSET or "opset" not in str(error):
+                error.add_note("If this refusal is right, declare it with @needs_opset.")
                 raise
-        else:
-            runners[f"as ONNX of opset {opset}"] = partial(run_onnxruntime, str(other))
+            written_onnx(source, other, opset=(opset := _NEEDED_OPSET[-1]))
+        runners[f"as ONNX of opset {opset}"] = partial(run_onnxruntime, str(other))
     return runners
 
 

@@ -6,6 +6,8 @@ import numpy as np
 import onnxruntime as ort
 import openvino as ov
 
+_SCALE_OF_ZEROS = 1e-3  # an output that is all zeros has no scale of its own
+
 
 def run_onnxruntime(model, feeds):
     options = ort.SessionOptions()
@@ -49,7 +51,7 @@ def assert_same(got, want, tolerance=1e-4, where=""):
         value = np.asarray(got[name])
         assert (value.dtype, value.shape) == (wanted.dtype, wanted.shape), label
         if wanted.dtype.kind == "f":
-            scale = np.abs(wanted[np.isfinite(wanted)]).max(initial=1.0)
+            scale = float(np.abs(wanted[np.isfinite(wanted)]).max(initial=0)) or _SCALE_OF_ZEROS
             np.testing.assert_allclose(value, wanted, 0, tolerance * scale, err_msg=label)
         else:
             np.testing.assert_array_equal(value, wanted, err_msg=label)

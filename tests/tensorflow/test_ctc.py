@@ -7,6 +7,7 @@ from openvino import opset13
 import graphwright
 from graphwright.errors import InvalidModel
 from tests.support.ir import check_ir
+from tests.support.routes import needs_opset
 from tests.support.tensorflow import check_tf, new_graph, normal, tf, v1
 
 ops = tf.raw_ops
@@ -58,6 +59,7 @@ def labelled(rows, lengths, spacing=1):
 
 
 @pytest.mark.parametrize(("collapse", "merge"), [(False, True), (True, True), (False, False)])
+@needs_opset(18)
 def test_loss_and_gradient(collapse, merge):
     settings = {"preprocess_collapse_repeated": collapse, "ctc_merge_repeated": merge}
     check_tf(
@@ -69,11 +71,13 @@ def test_loss_and_gradient(collapse, merge):
     )
 
 
+@needs_opset(18)
 def test_the_loss_of_large_logits():
     feed = labelled([[0, 1], [3]], [4, 3])
     check_tf(lambda inputs, **rest: ops.CTCLoss(inputs=inputs + 200, **rest).loss, feed)
 
 
+@needs_opset(18)
 def test_labels_that_are_too_long_can_be_ignored():
     check_tf(
         lambda **inputs: ops.CTCLoss(**inputs, ignore_longer_outputs_than_inputs=True),

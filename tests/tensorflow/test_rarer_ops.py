@@ -6,7 +6,7 @@ from tensorflow.python.framework import op_def_library, op_def_registry
 
 import graphwright
 from graphwright.errors import Unsupported
-from tests.support.routes import check_routes
+from tests.support.routes import check_routes, needs_opset
 from tests.support.runtimes import openvino_runner, run_onnxruntime
 from tests.support.tensorflow import applied, check_tf, graph_of, normal, run_graph, tf, trimmed, v1
 
@@ -39,6 +39,7 @@ def test_halves_zeros_and_infinities():
 
 
 @pytest.mark.parametrize("dtype", [np.int32, np.int64, np.uint8])
+@needs_opset(18)
 def test_integers(dtype):
     def build(x, y):
         kinds = ("BitwiseAnd", "BitwiseOr", "BitwiseXor", "TruncateDiv", "RightShift")
@@ -83,6 +84,7 @@ def test_ranking_with_ties():
     check_tf(build, *({**feed, "k": np.int32(k)} for k, feed in enumerate(MATRICES, 1)))
 
 
+@needs_opset(18)
 def test_scatters():
     def build(x, at):
         rows, once = tf.gather(x, at) + 1, tf.constant([[2, 1], [0, 3]])
@@ -108,6 +110,7 @@ def test_scatters():
     check_tf(build, *feeds)
 
 
+@needs_opset(18)
 def test_bincounts():
     def build(x, size, weights):
         flat, none, ones = tf.reshape(x, [-1]), np.float32([]), np.int32([])
@@ -323,6 +326,7 @@ def test_complex_numbers():
 
 
 @pytest.mark.parametrize("feeds", [IMAGES[:1], IMAGES], ids=["static", "dynamic"])
+@needs_opset(18)
 def test_fourier_transforms(feeds):
     def build(x):
         z = tf.complex(x, x * x)
@@ -335,6 +339,7 @@ def test_fourier_transforms(feeds):
     check_tf(lambda x: list(build(x)), *feeds)
 
 
+@needs_opset(18)
 def test_a_spectrogram():
     def build(x):
         spectrum = tf.signal.stft(x, 12, 5)
@@ -409,6 +414,7 @@ def test_random_numbers(tmp_path):
         np.testing.assert_array_equal(in_openvino[name], wanted[name])
 
 
+@needs_opset(18)
 def test_a_complex_input_or_output_has_an_axis_for_its_parts():
     z = (normal(2, 4) + 1j * normal(4)).astype(np.complex64)
     graph, outputs = graph_of(lambda z: [tf.signal.fft(z), z], [{"z": z}, {"z": z[:1]}])

@@ -5,6 +5,7 @@ import pytest
 
 import graphwright
 from graphwright import dims
+from tests.support.routes import needs_opset
 from tests.support.tensorflow import check_tf, graph_of, normal, tf
 
 ops = tf.raw_ops
@@ -23,6 +24,7 @@ def fill(**inputs):
     return ops.SparseFillEmptyRows(**inputs, default_value=-1.5)
 
 
+@needs_opset(18)
 def test_fill_empty_rows():
     check_tf(fill, *MATRICES, UNORDERED, sparse([[0, 0]] * 21), sparse([], (0, 5)))
     check_tf(lambda **inputs: fill(**inputs)[::2], sparse([[1, 2, 3], [1, 0, 0]], (3, 4, 5)))
@@ -39,6 +41,7 @@ def test_filled_entries_are_bounded_by_the_given_ones_and_the_rows():
     assert (places.shape, flags.shape, moves.shape) == ((count, 2), (4,), (21,))
 
 
+@needs_opset(18)
 def test_sparse_and_dense():
     def build(**inputs):
         x = tf.SparseTensor(**inputs)
@@ -84,6 +87,7 @@ SEGMENTS = [[1, 1, 1, 3, 4, 4], [0, 0], []]
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.int32])
+@needs_opset(18)
 def test_sorted_and_unsorted_segments(dtype):
     def build(x, ids):
         kinds = "Sum", "Prod", "Min", "Max"
@@ -97,6 +101,7 @@ def test_sorted_and_unsorted_segments(dtype):
     check_tf(build, *feeds)
 
 
+@needs_opset(18)
 def test_an_empty_unsorted_segment_has_the_extreme_finite_value():
     def build(x):
         return [
@@ -106,6 +111,7 @@ def test_an_empty_unsorted_segment_has_the_extreme_finite_value():
     check_tf(build, {"x": normal(2)})
 
 
+@needs_opset(18)
 def test_sparse_segments():
     def build(rows, ids):
         kinds = tf.sparse.segment_sum, tf.sparse.segment_mean, tf.sparse.segment_sqrt_n
@@ -117,6 +123,7 @@ def test_sparse_segments():
 
 
 @pytest.mark.parametrize("combiner", ["sum", "mean", "sqrtn"])
+@needs_opset(18)
 def test_safe_embedding_lookup(combiner):
     def build(indices, values, dense_shape):
         ids = tf.SparseTensor(indices, tf.cast(values * 2 + 1, tf.int64), dense_shape)
