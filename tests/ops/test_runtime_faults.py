@@ -55,10 +55,9 @@ def reduction(op, shape, axes, x, name="wide-integer-reduction"):
 def fake_quantize(name, levels, low, high):
     b = Builder()
     ends = [b.constant(np.float32(end)) for end in (low, high)]
-    x = b.matmul(b.input("x", Fact(DType.f32, (8, 4))), b.constant(np.eye(4, dtype=np.float32) * 2))
-    rounded = b(FakeQuantize(levels), x, *ends, *ends)
-    b.output("y", b.mul(rounded, rounded))
-    return pytest.param(name, Model(b.graph), [{"x": floats(8, 4)}], id=name)
+    x = b.input("x", Fact(DType.f32, (2, 8, 4)))
+    b.output("y", b(FakeQuantize(levels), x, *ends, *ends))
+    return pytest.param(name, Model(b.graph), [{"x": floats(2, 8, 4)}], id=name)
 
 
 def cell(state):
@@ -110,7 +109,6 @@ PROCESSOR_CASES = [
         *EMPTY,
         w=floats(3, 2),
     ),
-    fake_quantize("narrow-range", 255, [-1, -2, -3, -4], [1, 2, 3, 4]),
 ]
 CASES = [
     after_pad("pad-before-auto-pad", 'Conv<auto_pad="SAME_LOWER", strides=[2]>(p, k)'),
@@ -163,6 +161,7 @@ CASES = [
         {"x": np.linspace(-80, 100, 91, dtype=np.float32)},
     ),
     fake_quantize("quantize-to-16-bits", 2**16, 0, 1.5),
+    *(fake_quantize("narrow-range", levels, [0] * 4, [1, 2, 3, 4]) for levels in (2, 15, 255)),
     chain("a = Add(x, k) y = Sub(a, k)", f32(0.2, 1.7, NAN, -INF), k=1.5 * 2**23),
     chain("a = Sub(one, x) c = Add(a, e) y = Log(c)", f32(1, 0.5), one=1.0, e=1e-8),
     chain("a = Sub(x, k) y = Div(a, three)", f32(1e7, 1e7 + 1), k=1e7, three=3.0),

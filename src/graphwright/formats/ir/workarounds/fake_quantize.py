@@ -20,14 +20,15 @@ def quantize_to_16_bits(b: Patcher, op: FakeQuantize, *inputs: Tensor) -> Replac
 
 @workaround(
     FakeQuantize,
-    fault="Can use 256 levels for a FakeQuantize of 255",
+    fault="Misplaces the levels of a FakeQuantize that has 15 or 255, and may refuse one of 2",
     remedy="The arithmetic that defines it",
-    when="It has a range for each channel, and its input is computed",
+    when="Its ranges vary along an axis after the second, and its input is computed",
 )
 def narrow_range(b: Patcher, op: FakeQuantize, x: Tensor, *ends: Tensor) -> Replacement:
-    if op.levels != 255 or all(end.fact.scalar is not None for end in ends):
+    if op.levels not in (2, 15, 255) or x.shape is None or _is_stored(x):
         return None
-    return None if _is_stored(x) else op.decompose(b, x, *ends)
+    late_sizes = (size for end in ends for size in (end.shape or ())[::-1][: max(x.rank - 2, 0)])
+    return op.decompose(b, x, *ends) if any(size != 1 for size in late_sizes) else None
 
 
 def _is_stored(x: Tensor, depth: int = 4) -> bool:
