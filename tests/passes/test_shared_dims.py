@@ -39,13 +39,15 @@ def test_the_names_are_kept_and_nothing_is_noted(tmp_path):
     assert (str(done.outputs["y"]), done.notes) == ("f32[b, seq]", ())
 
 
-def test_a_branch_that_was_chosen_on_the_claim_is_noted(tmp_path):
+def test_a_branch_is_not_chosen_on_the_claim_without_a_warning(tmp_path):
     body = """s = Shape<start=1>(x) t = Shape<start=1>(z) same = Equal(s, t)
         y = If(same) <then_branch = a () => (p) { p = Relu(x) },
                       else_branch = c () => (q) { q = Neg(x) }>"""
-    (note,) = graphwright.convert(model_of(body), tmp_path / "out.onnx").notes
-    assert "'seq'" in note
-    assert "--input" in note
+    source, out = model_of(body), tmp_path / "out.onnx"
+    assert graphwright.convert(source, out).notes == ()
+    assert_same(run_onnxruntime(str(out), UNEQUAL), run_onnxruntime(source, UNEQUAL))
+    with pytest.warns(UserWarning, match="'seq' being equal.*--input"):
+        graphwright.save(graphwright.load(source), out)
 
 
 def test_a_large_gain_relies_on_the_claim_and_is_noted(tmp_path):

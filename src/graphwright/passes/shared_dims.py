@@ -8,7 +8,7 @@ gets a symbol of its own, and the claim is relied on only where that gains much,
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from contextlib import suppress
 from functools import cache
 
@@ -30,11 +30,11 @@ def separate_shared_dims(model: Model) -> None:
     if not labels:
         return
     model.claimed_dims = frozenset()
-    trial = model.copy()
     if model.graph.effect is not Effect.STATEFUL:  # a variable's shape is tied to the names
+        before, trial = _known_counts(model.graph), model.copy()
         with suppress(GraphwrightError):
-            _separate(trial, labels)
-            before, after = _known_counts(model.graph), _known_counts(trial.graph)
+            separate_inputs(trial, labels)
+            after = _known_counts(trial.graph)
             if after["rank"] >= before["rank"]:
                 model.graph, model.separated_dims = trial.graph, trial.separated_dims
                 if after >= before:  # else a reader may have built a constant on the claim
@@ -95,7 +95,8 @@ def _shared_labels(model: Model) -> list[str]:
     return sorted(label for label in model.claimed_dims if uses[label] > 1)
 
 
-def _separate(model: Model, labels: list[str]) -> None:
+def separate_inputs(model: Model, labels: Container[str | None]) -> None:
+    """Give each use of these names its own symbol, in place."""
     graph, seen = model.graph, set[Dim]()
     separated: dict[int, Symbol] = {}
 
@@ -136,7 +137,7 @@ def _labels_still_apart(model: Model) -> list[str]:
 
 def _note_reliance(model: Model, labels: list[str]) -> None:
     note = (
-        f"the result relies on the input dims that are named {' and '.join(map(repr, labels))} "
+        f"the result may rely on the input dims named {' and '.join(map(repr, labels))} "
         "being equal; if they may differ, give each a name of its own with --input 'INPUT[DIMS]'"
     )
     if note not in model.notes:

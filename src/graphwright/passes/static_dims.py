@@ -51,5 +51,6 @@ def _free_dims(graph: Graph) -> set[Symbol]:
             continue
         copies.update(zip(node.outputs, copy.outputs, strict=True))
         for requirement in copy.requirements:
-            free -= {s for s, size in requirement.consequences().items() if isinstance(size, int)}
+            solved = requirement.consequences() if requirement.relation == "==" else {}
+            free -= {symbol for symbol, size in solved.items() if isinstance(size, int)}
     return free

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -99,7 +100,8 @@ def save(
     """Write a model without optimising it, as IR if `path` ends in .xml, or as ONNX for .onnx.
 
     With `fp16`, IR stores its weights as f16, and ONNX computes in f16. `opset` and
-    `external_data` are for ONNX. The model is not changed.
+    `external_data` are for ONNX. The model is not changed. What `convert` would list as notes is
+    reported with `warnings.warn`.
     """
     options = ConvertOptions(fp16=fp16, opset=opset, external_data=external_data)
     target = options.target_for(Path(path)).for_model(model)
@@ -109,6 +111,8 @@ def save(
         legal = model.copy()
         stages.make_legal(legal, target)
         stages.write(legal, target, Path(path), workarounds=stages.work_around(legal, target))
+    for note in legal.notes:
+        warnings.warn(note, stacklevel=2)
 
 
 def convert(
@@ -144,7 +148,7 @@ def convert_with(
 ) -> Conversion:
     """Convert with parsed options. `target` overrides the one chosen by the path and options."""
     target = target or options.target_for(path)
-    model = load_with(source, options.load)
+    model = load_with(source, options.load.for_optimising)
     target, skip = target.for_model(model), as_tuple(options.skip)
     ops_before = model.op_counts()
     with _errors_naming(model.source), one_fold_budget(model.graph):

@@ -54,6 +54,13 @@ class LoadOptions(Record):
         return cls(request, **{key: keywords[key] for key in _FIELD_KEYWORDS if key in keywords})
 
     @property
+    def for_optimising(self) -> Self:
+        """With shared dim names separated while reading, unless a later stage goes by them."""
+        if self.batch is not None or self.state or self.request.reshapeable:
+            return self
+        return self.replace(request=self.request.replace(separates_dims=True))
+
+    @property
     def has_preprocessing(self) -> bool:
         values = self.mean is not None or self.scale is not None
         return bool(values or self.reverse_channels or self.layout or self.target_layout)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, MutableMapping, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Generic, TypeAlias, TypeVar
 
@@ -28,6 +29,7 @@ from graphwright.graph import DType, Fact, Graph, Model, Node, Origin, Tensor
 from graphwright.graph.constraints import ConstraintSolver
 from graphwright.ops.builder import Builder
 from graphwright.ops.opaque import Opaque
+from graphwright.passes.shared_dims import separate_inputs
 
 P = TypeVar("P")
 Scope: TypeAlias = MutableMapping[str, Tensor]
@@ -43,9 +45,12 @@ def build_model(source_graph: SourceGraph[P], request: Request, convert: Convert
 
         source_graph, request = resolve(source_graph, request)
     cut = _Cut(source_graph, request, convert)
+    claimed = dim_labels(source_graph.inputs) - dim_labels(request.inputs)
+    if request.separates_dims and (model := cut.with_dims_apart(claimed)):
+        return model
     model = cut.build()
     model = cut.reshapeable(model) if request.reshapeable else model
-    model.claimed_dims = dim_labels(source_graph.inputs) - dim_labels(request.inputs)
+    model.claimed_dims = claimed
     return model
 
 
@@ -86,11 +91,18 @@ class _Cut(Generic[P]):
             for name, tensor in import_node(b, node, scope, self._convert).items():
                 scope.setdefault(name, tensor)
 
-    def build(self, loose: Collection[_Axis] = (), convert: Convert[P] | None = None) -> Model:
+    def build(
+        self,
+        loose: Collection[_Axis] = (),
+        convert: Convert[P] | None = None,
+        apart: frozenset[str] = frozenset(),
+    ) -> Model:
         b = Builder()
         model = Model(b.graph)
         scope: Scope = {key: add_input(b, entry, loose) for key, entry in self._inputs.items()}
         given = dict(zip((p.name for p in b.graph.parameters), b.graph.inputs, strict=True))
+        if apart:
+            separate_inputs(model, apart)
         solver = ConstraintSolver(model)
         for node in self._nodes:
             b.created.clear()
@@ -106,6 +118,17 @@ class _Cut(Generic[P]):
         solver.settle()
         remove_unused_helpers(b.graph)
         return model
+
+    def with_dims_apart(self, claimed: frozenset[str]) -> Model | None:
+        """Build the model with a symbol for each use of a dim name, if that loses nothing."""
+        specs = [entry.spec for entry in self._inputs.values()]
+        uses = [d for spec in specs for d in spec.shape or () if getattr(d, "label", "") in claimed]
+        if len(uses) > len(set(uses)):
+            with suppress(GraphwrightError):
+                model = self.build(apart=claimed)
+                if not any(map(_is_opaque_or_unranked, model.graph.walk())):
+                    return model
+        return None
 
     def reshapeable(self, static: Model) -> Model:
         """Rebuild the model with symbolic input dims, except those a node needs to be static."""

@@ -45,6 +45,7 @@ class Request(Record):
     shapes: tuple[tuple[DimSpec, ...], ...] = ()  # one per named input, else per model input
     resized: Mapping[str, tuple[DimSpec, ...]] = {}  # input shapes that override all others
     reshapeable: bool = False  # rely on no static dim of an input
+    separates_dims: bool = False  # saves inferring the graph again in passes/shared_dims.py
     options: Mapping[str, Any] = {}  # format-specific options
     extensions: Extensions = REGISTERED
 
