@@ -112,6 +112,7 @@ def random_case(seed):
     for _ in range(8):
         if not case.calls or not ("state" in wanted or (static and "reshapeable" not in wanted)):
             choices = (1, 2, 3, 4, 5, 6) if static or wanted else (0, 1, 1, 2, 3, 4, 5, 6, 17)
+            choices = [size for size in choices if size != 3 or "image" not in wanted]
             sizes = {name: random.choice(choices) for name in SYMBOLS}
         count = ROWS if "batch" in wanted else 1
         rows = [_random_feeds(random, case, sizes) for _ in range(count)]

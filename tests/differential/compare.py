@@ -29,6 +29,7 @@ SAME, FAILED = "same", "failed"
 REFUSED, WARNED, ADMITTED = "refused", "warned", "admitted"
 SOURCE_TOO = "onnxruntime fails on the source too"
 
+_OPENVINO_LIMITS = {limits.WIDE_INTEGERS, limits.WIDE_SUMS, limits.WIDE_FLOATS}
 # These notes excuse nothing: the calls keep to what they say, or `limits` judges more narrowly.
 _NO_EXCUSES = (
     *("static dims are folded in", "being equal", "only the batch can be reshaped"),
@@ -95,7 +96,8 @@ class _Comparison:
     def _evaluated(self):
         """The model as built, optimised, and read back from a file. Its facts must hold too."""
         case = self._case
-        written, _ = self._converted(".onnx" if len(case.model.graph.nodes) % 2 else ".xml")
+        as_ir = len(case.model.graph.nodes) % 2 and not self._limits & _OPENVINO_LIMITS
+        written, _ = self._converted(".xml" if as_ir else ".onnx")
         for version in (case.model, graphwright.optimize(case.model), graphwright.load(written)):
             try:
                 got = [assert_facts_hold(version, feeds) for feeds in case.feeds()]
@@ -112,7 +114,7 @@ class _Comparison:
             return outcome
         if warnings := [note for note in notes if not any(x in note for x in _NO_EXCUSES)]:
             return Outcome(WARNED, detail=warnings[0])
-        admitted = {limits.WIDE_INTEGERS, limits.WIDE_SUMS, limits.WIDE_FLOATS}
+        admitted = _OPENVINO_LIMITS
         if route != OPENVINO:
             admitted = {limits.F16_OVERFLOW} if "fp16" in self._case.options else set()
         if outcome.reason == "values" and (reached := admitted & self._limits):

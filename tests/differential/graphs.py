@@ -448,7 +448,7 @@ def product(g, b, x):
     x = x if x.dtype.is_float else b.cast(x, DType.i32)
     if g.chance(0.3) and isinstance(rows := x.dims[-2], int):
         y = b.matmul(g.weights(x, *g.pick([rows], [2, rows], [1, 1, rows])), x)
-    elif isinstance(width := x.dims[-1], int):
+    elif g.chance(0.7) and isinstance(width := x.dims[-1], int):
         y = b.matmul(x, g.weights(x, *g.pick([width], [width, 1], [width, 17], [1, width, 4])))
     else:
         y = b.matmul(x, b.move_axis(g.other(x), -1, -2))

@@ -20,10 +20,10 @@ class RuntimeFailure(Exception):
 class Worker:
     """Runs files in one runtime. Its process starts when it is needed, and again after a crash."""
 
-    def __init__(self, runtime, patience=PATIENCE):
-        self._runtime, self._patience, self.process = runtime, patience, None
+    def __init__(self, runtime):
+        self._runtime, self.process = runtime, None
 
-    def run(self, path, calls, **settings):
+    def run(self, path, calls, patience=PATIENCE, **settings):
         """The outputs of each call, in order. The calls share the model's state."""
         self.process = self.process or subprocess.Popen(
             [sys.executable, "-P", __file__, self._runtime],
@@ -35,9 +35,9 @@ class Worker:
         try:
             pickle.dump((str(path), calls, settings), self.process.stdin)
             self.process.stdin.flush()
-            if not select.select([self.process.stdout], [], [], self._patience)[0]:
+            if not select.select([self.process.stdout], [], [], patience)[0]:
                 self.stop()
-                raise RuntimeFailure("hang", f"no answer in {self._patience} seconds")
+                raise RuntimeFailure("hang", f"no answer in {patience} seconds")
             answer = pickle.load(self.process.stdout)
         except (EOFError, BrokenPipeError, pickle.UnpicklingError):
             raise RuntimeFailure("crash", f"the process ended with {self.stop()}") from None
