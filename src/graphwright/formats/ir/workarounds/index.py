@@ -107,6 +107,9 @@ OPS = {
     "state": """
         Assign ReadValue Result
     """,
+    "state_products": """
+        ReadValue
+    """,
     "tiling": """
         Tile
     """,
