@@ -239,8 +239,9 @@ def _is_undefined(op, arguments):
     """Whether integers are divided by zero, or a product of them may overflow."""
     if op.kind in ("Divide", "FloorDivide", "Mod", "FloorMod"):
         return not is_float(arguments[1]) and not arguments[1].all()
-    if op.kind in ("MatMul", "Power", "ReduceProd") and not is_float(arguments[0]):
-        return abs(arguments[0].astype(float)).max(initial=0) > (300 if op.kind == "MatMul" else 3)
+    limits = {"MatMul": 300, "ReduceL2": 300, "ReduceSumSquare": 300, "Power": 3, "ReduceProd": 3}
+    if op.kind in limits and not is_float(arguments[0]):
+        return abs(arguments[0].astype(float)).max(initial=0) > limits[op.kind]
     return False
 
 

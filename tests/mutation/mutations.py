@@ -223,7 +223,8 @@ def broadcast_operand(graph, random):
 
 
 def swapped_operands(graph, random):
-    chosen = _pick(random, (node for node in _computing(graph) if len(node.inputs) in (2, 3)))
+    nodes = (node for node in _computing(graph) if len(node.inputs) in (2, 3))
+    chosen = _pick(random, (n for n in nodes if n.inputs[-1].dtype is n.inputs[-2].dtype))
     return _at_node(graph, chosen, lambda b, *x: b.node(chosen.op, *x[:-2], x[-1], x[-2]).outputs)
 
 
