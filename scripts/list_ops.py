@@ -22,7 +22,8 @@ module that reads it, under `src/graphwright/formats/FORMAT/read/`.
 
 def section(format_: Format) -> str:
     families = defaultdict(list)
-    for key, module in format_.operators.load().modules.items():
+    operators = format_.operators.load()
+    for key, module in (operators.modules or dict.fromkeys(operators.entries, "reader")).items():
         domain, _, name = key.rpartition("::")
         families[f"{module} ({domain})" if domain else module].append(name)
     rows = [

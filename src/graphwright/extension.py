@@ -84,7 +84,14 @@ def rule(*roots: type[Op]) -> Callable[[F], F]:
 
     It returns tensors that replace the node's outputs and equal them, or None to leave the node.
     """
-    return _registrar(lambda function: REGISTERED.rules.append(Rule(roots, function)))
+    return _registrar(lambda function: REGISTERED.rules.append(_ExtensionRule(roots, function)))
+
+
+class _ExtensionRule(Rule):
+    """Its author knows their own subclasses, so these need not declare `conforms=True`."""
+
+    def is_for(self, kind: type[Op]) -> bool:
+        return kind.inherits_from(*self.roots)
 
 
 def _registrar(register: Callable[[Any], None]) -> Callable[[F], F]:

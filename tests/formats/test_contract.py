@@ -141,7 +141,8 @@ def test_a_truncated_file_is_refused(case):
 def test_the_options_of_other_formats_are_refused(case):
     path, own = case.write(), {option.name for option in case.format.options}
     for name in format_options().keys() - own:
-        with pytest.raises(UsageError, match=f"--{name} is for .*, not {case.format.name}"):
+        flag = format_options()[name].flag
+        with pytest.raises(UsageError, match=f"{flag} is for .*, not {case.format.name}"):
             graphwright.load(path, **{name: "x"})
 
 

@@ -10,6 +10,7 @@ import pytest
 
 import graphwright
 from graphwright import GraphwrightError
+from graphwright.edit import DType, Editor, Fact
 from graphwright.graph.source_files import SourceFiles
 from tests.support.invoking import invoke
 from tests.support.models import floats, onnx_model
@@ -186,3 +187,13 @@ def test_a_folder_is_verified_as_it_was_before_the_output_was_written():
     with pytest.raises(GraphwrightError, match="would replace the source"):
         invoke("convert", "folder", "-o", "folder/net.onnx", "--verify")
     assert invoke("convert", "folder", "-o", "folder/new.onnx", "--verify")[0] == 0
+
+
+@pytest.mark.parametrize("optimize", [False, True])
+def test_the_files_of_borrowed_weights_are_spared(optimize):
+    weight, editor = graphwright.load(write("net.onnx", "net.bin")).tensor("w").weight, Editor()
+    b = editor.build
+    x = b.input("x", Fact(DType.f32, [1, 160]))
+    editor.add_output(b.matmul(x, b.mul(b.constant(weight), 2)), "y")
+    model = graphwright.optimize(editor.model) if optimize else editor.model
+    assert_refused(lambda: graphwright.save(model, "net.xml"))

@@ -66,9 +66,8 @@ def command(words: tuple[str, ...]) -> None:
         conversion = options.convert(folder, progress if values["progress"] else None)
     if verbose:
         say("\n".join(summary(conversion)))
-    if not values["static_shape"]:
-        for note in conversion.notes:
-            say(f"[ WARNING ] {note}", err=True)
+    for note in conversion.notes:
+        say(f"[ WARNING ] {note}", err=True)
     xml, weights, _ = conversion.files
     say("[ SUCCESS ] Generated IR version 11 model.")
     say(f"[ SUCCESS ] XML file: {xml}\n[ SUCCESS ] BIN file: {weights}")

@@ -156,4 +156,4 @@ def _is_a(node: Node, kind: str | type[Op]) -> bool:
         return False
     if isinstance(kind, str):
         return kind in (node.op.kind, node.op.qualified_kind)
-    return isinstance(node.op, kind)
+    return isinstance(node.op, kind) or node.op.inherits_from(kind)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from enum import Enum, auto
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
 
 from graphwright.errors import Unsupported
 from graphwright.graph.dtypes import DType
@@ -27,8 +27,19 @@ class Effect(Enum):
 _WITH_CONTRACT: set[type] = set()
 
 
-class _OpClass(type):
-    """The type of op classes. Unlike `type` itself, it can be exchanged for `_Guarded`."""
+if TYPE_CHECKING:
+    _Metaclass = type
+else:
+    _Metaclass = type(Protocol)
+
+
+class _OpClass(_Metaclass):
+    """The type of op classes. Unlike `type` itself, it can be exchanged for `_Guarded`.
+
+    Its base lets an extension's op also inherit from an abstract class or a protocol.
+    """
+
+    __instancecheck__, __subclasscheck__ = type.__instancecheck__, type.__subclasscheck__
 
 
 class _Guarded(_OpClass):
@@ -73,12 +84,20 @@ class Op(Record, metaclass=_OpClass):
                     _WITH_CONTRACT.add(cls)
         bases = {kind for base in cls.__bases__ for kind in getattr(base, "counts_as", ())}
         cls.counts_as = frozenset({cls, *(bases if conforms else bases - _WITH_CONTRACT)})
-        for kind in {cls, *bases - cls.counts_as}:
-            kind.__class__ = _OpClass if kind is cls else _Guarded  # type: ignore[method-assign]
+        if type(cls) is _Guarded:
+            cls.__class__ = _OpClass  # type: ignore[method-assign]
+        for base in bases - cls.counts_as:
+            base.__class__ = _Guarded
         for claim in ("commutative", "infer_values"):  # these follow from a contract
             owner = next(base for base in cls.__mro__ if claim in vars(base))
             if owner not in cls.counts_as:
                 setattr(cls, claim, getattr(Op, claim))
+
+    @classmethod
+    def inherits_from(cls, *bases: object) -> bool:
+        """Like `issubclass`, except that an extension's op need not conform to the base."""
+        is_ours = cls.__module__.startswith("graphwright.")
+        return any(base in (cls.counts_as if is_ours else cls.__mro__) for base in bases)
 
     @property
     def kind(self) -> str:

@@ -9,6 +9,7 @@ from math import ceil
 import numpy as np
 
 from graphwright.graph.dtypes import DType
+from graphwright.graph.source_files import WeightFile
 from graphwright.graph.weights import BLOCK_BYTES, Array, Weight
 
 
@@ -39,6 +40,9 @@ class Recipe(Weight):
         for start in range(0, self.size, band):
             flat = self.elements(start, min(start + band, self.size))
             yield from (flat[offset : offset + step] for offset in range(0, flat.size, step))
+
+    def files(self) -> set[WeightFile]:
+        return {file for source in self._sources for file in source.files()}
 
     def _sample(self) -> object:
         return self._key, self._sources

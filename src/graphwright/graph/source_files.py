@@ -34,8 +34,9 @@ class _Version(NamedTuple):
 class WeightFile:
     """A weights file. It stays open while in use, so its path can safely be replaced."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, source: SourceFiles | None = None) -> None:
         self.path = path.absolute()
+        self.source = source  # all files of the model that it belongs to
         self._file = FileIO(path)
         self._lock = Lock()
         self._status = os.fstat(self._file.fileno())
@@ -85,7 +86,7 @@ class SourceFiles:
     def open(self, path: Path) -> WeightFile:
         """Open a file, unless it has changed since it was added."""
         self.add(path)
-        file = WeightFile(path)
+        file = WeightFile(path, self)
         if self._versions[file.path] not in (None, _Version.of(os.fstat(file.fileno()))):
             raise _changed(path)
         return file

@@ -57,6 +57,10 @@ class Weight(ABC):
     def reshaped(self, shape: tuple[int, ...]) -> Weight:
         return self if shape == self.shape else _Reshaped(self, shape)
 
+    def files(self) -> set[WeightFile]:
+        """The files that its elements are read from."""
+        return set()
+
     def _sample(self) -> object:
         if self.size <= _SAMPLE:
             return _bits(self.elements(0, self.size))
@@ -127,6 +131,9 @@ class FileWeight(Weight):
     def reshaped(self, shape: tuple[int, ...]) -> Weight:
         return FileWeight(self.dtype, shape, self.file, self.offset)
 
+    def files(self) -> set[WeightFile]:
+        return {self.file}
+
 
 class _Reshaped(Weight):
     def __init__(self, source: Weight, shape: tuple[int, ...]) -> None:
@@ -142,6 +149,9 @@ class _Reshaped(Weight):
 
     def reshaped(self, shape: tuple[int, ...]) -> Weight:
         return self._source.reshaped(shape)
+
+    def files(self) -> set[WeightFile]:
+        return self._source.files()
 
     def _sample(self) -> object:
         return self._source._sample()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Mapping
 from numbers import Integral
 from pathlib import Path
@@ -57,10 +58,12 @@ def convert_model(input_model: Any = None, **keywords: Any) -> Any:
         if keywords.get(name) is not None and not isinstance(keywords[name], str):
             keywords |= as_option(name, keywords.pop(name))
     with TemporaryDirectory() as folder:
-        xml, *_ = Options({"input_model": input_model, **keywords}).convert(Path(folder)).files
+        conversion = Options({"input_model": input_model, **keywords}).convert(Path(folder))
+        for note in conversion.notes:
+            warnings.warn(note, stacklevel=2)
         core = openvino.Core()
         core.set_property({"ENABLE_MMAP": False})  # the temporary files are deleted on return
-        return core.read_model(xml)
+        return core.read_model(conversion.files[0])
 
 
 def _inputs(name: str, given: Any) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from graphwright.formats.importing import option_syntax
 from graphwright.formats.importing.request import InputSpec, Request
 from graphwright.formats.io.atomic_write import Progress
 from graphwright.mo.flags import EXCLUSIVE, IGNORED, REFUSED, SUPPORTED
-from graphwright.pipeline.api import Conversion, Source, convert_with
+from graphwright.pipeline.api import STATIC_DIMS_NOTE, Conversion, Source, convert_with
 from graphwright.pipeline.options import (
     ConvertOptions,
     LoadOptions,
@@ -72,13 +72,13 @@ class Options:
         path = folder / f"{self.name}.xml"
         self._load_extensions()
         if self._get("static_shape"):
-            return convert_with(self.source, path, static, progress)
+            return _with_notes(convert_with(self.source, path, static, progress))
         reshapeable = static.load.replace(request=static.load.request.replace(reshapeable=True))
         try:
             return convert_with(self.source, path, static.replace(load=reshapeable), progress)
         except Unsupported as error:
             conversion = convert_with(self.source, path, static, progress)
-            return conversion.replace(notes=(f"the result is not reshapeable: {error.cause}",))
+            return _with_notes(conversion, f"the result is not reshapeable: {error.cause}")
 
     def _get(self, name: str, default: Any = None) -> Any:
         return self._values.get(name, default)
@@ -159,3 +159,9 @@ def _gives_shapes(inputs: str | list[InputSpec]) -> bool:
         specs = option_syntax.parse_inputs(inputs) if isinstance(inputs, str) else inputs
         return any(spec.shape is not None and spec.value is None for spec in specs)
     return False
+
+
+def _with_notes(conversion: Conversion, *more: str) -> Conversion:
+    """Drop the note on static dims, which names a flag that `mo` lacks, and add others."""
+    notes = (note for note in conversion.notes if note != STATIC_DIMS_NOTE)
+    return conversion.replace(notes=(*more, *notes))

@@ -35,7 +35,7 @@ PathLike: TypeAlias = str | os.PathLike[str]
 Source: TypeAlias = PathLike | bytes | Serializable
 
 _COMPLEX = DType.c64, DType.c128
-_FOLDED = "the inputs' static dims are folded in; --reshapeable lets OpenVINO change them"
+STATIC_DIMS_NOTE = "the inputs' static dims are folded in; --reshapeable lets OpenVINO change them"
 
 
 class Conversion(Record):
@@ -154,7 +154,7 @@ def convert_with(
     with _errors_naming(model.source), one_fold_budget(model.graph):
         is_static = target.is_reshapeable and not options.load.request.reshapeable
         if is_static and may_fold_static_dims(model.graph):
-            model.notes.append(_FOLDED)
+            model.notes.append(STATIC_DIMS_NOTE)
         fired = stages.optimise(model, target, skip) if options.optimize else Counter()
         ops_optimized = model.op_counts()
         fired += stages.make_legal(model, target, skip if options.optimize else None)

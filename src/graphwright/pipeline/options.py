@@ -95,7 +95,9 @@ class ConvertOptions(Record):
             raise UsageError(f"only {listed(_writable(), 'and')} can be written")
         kind = format_.target.load()
         values = {name: getattr(self, name) for name in _TARGET_OPTIONS}
-        given = {name: x for name, x in values.items() if x != getattr(ConvertOptions, name)}
+        given = {
+            name: x for name, x in values.items() if x not in (None, getattr(ConvertOptions, name))
+        }
         for name in given.keys() - kind.fields:
             owners = [f for f in _writable() if f.target and name in f.target.load().fields]
             flag = f"--{name.replace('_', '-')}"

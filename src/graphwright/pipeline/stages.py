@@ -66,7 +66,8 @@ def make_legal(model: Model, target: Target, skip: Collection[str] | None = ()) 
 def work_around(model: Model, target: Target, skip: Collection[str] = ()) -> Workarounds:
     """Avoid the faults of the target's runtime. No rule runs later, so none can undo this."""
     _check_names(skip, target)
-    workarounds = Workarounds(model, target.workarounds, target.release, skip)
+    exempt = target.extensions.writers[target.format]
+    workarounds = Workarounds(model, target.workarounds, target.release, skip, exempt)
     workarounds.apply()
     return workarounds
 

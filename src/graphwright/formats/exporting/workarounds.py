@@ -142,10 +142,16 @@ class Workarounds:
     """
 
     def __init__(
-        self, model: Model, catalogue: Catalogue, release: str | None, skip: Collection[str] = ()
+        self,
+        model: Model,
+        catalogue: Catalogue,
+        release: str | None,
+        skip: Collection[str] = (),
+        exempt: Collection[type[Op]] = (),
     ) -> None:
+        """The `exempt` ops have an extension's writer, which takes the place of our workarounds."""
         self._model, self._catalogue, self._release, self._skip = model, catalogue, release, skip
-        self._by_op: dict[type[Op], list[Workaround]] = {}
+        self._by_op: dict[type[Op], list[Workaround]] = {kind: [] for kind in exempt}
         self._visited: set[Node] = set()
         self._warned: set[tuple[str, str]] = set()
         self.trace: Trace = Counter()

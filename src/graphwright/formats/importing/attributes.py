@@ -22,13 +22,13 @@ class NodeView:
     """
 
     def __init__(self, op_type: str, attributes: Iterable[str], outputs: Sequence[str]) -> None:
-        self.op_type, self.output_count, self._outputs = op_type, len(outputs), outputs
+        self.op_type, self.output_count, self.outputs = op_type, len(outputs), outputs
         self._present = frozenset(attributes)
         self.unread = set(self._present)
 
     def wants(self, output: Int) -> bool:
         """True if the source node has this optional output."""
-        return output < self.output_count and bool(self._outputs[output])
+        return output < self.output_count and bool(self.outputs[output])
 
     def has(self, name: str) -> bool:
         return name in self._present

@@ -87,7 +87,7 @@ def assign_without_computation(b: Patcher, op: Assign, value: Tensor) -> Replace
     when="Always",
 )
 def assign_of_static_shape(b: Patcher, op: Assign, value: Tensor) -> Replacement:
-    if not value.shape or not _is_written_static(b.graph, value.shape):
+    if not value.shape or not _may_become_static(b.graph, value.shape):
         return None
     old = _old_value(b.graph, op)
     if old is None or not isinstance(old.op, ReadValue) or None not in (old.op.shape or [None]):
@@ -145,6 +145,12 @@ def _is_written_static(graph: Graph, shape: Shape) -> bool:
         if isinstance(declared, int)
     }
     return {*dims.symbols_of(*shape)} <= {*dims.symbols_of(*loose)}
+
+
+def _may_become_static(graph: Graph, shape: Shape) -> bool:
+    """A user may reshape the inputs to static sizes. A growing cache stays dynamic even then."""
+    fed = (dim for x in graph.inputs for dim in x.shape or ())
+    return {*dims.symbols_of(*shape)} <= {*dims.symbols_of(*fed)}
 
 
 def _reads(node: Node, assign: Assign) -> bool:

@@ -17,6 +17,8 @@ def reduction(b: OnnxBuilder, op: ops.Reduction, x: Tensor) -> Replacement:
     if not op.axes:
         return None if isinstance(op, Composite) else x
     if not _takes(b, type(op), x.dtype):
+        if isinstance(op, ops.ReduceMax) and x.dtype is DType.boolean:
+            return b.less(0, b(op, b.cast(x, DType.i32)))  # the maximum of no integers is negative
         return None if isinstance(op, Composite) else through(b, DType.i32, op, x)
     if pool := _global_pool(op, x):
         return b.onnx(pool, x)
