@@ -85,7 +85,7 @@ class Op(Record, metaclass=_OpClass):
         bases = {kind for base in cls.__bases__ for kind in getattr(base, "counts_as", ())}
         cls.counts_as = frozenset({cls, *(bases if conforms else bases - _WITH_CONTRACT)})
         if type(cls) is _Guarded:
-            cls.__class__ = _OpClass  # type: ignore[method-assign]
+            cls.__class__ = _OpClass  # type: ignore[method-assign,assignment]
         for base in bases - cls.counts_as:
             base.__class__ = _Guarded
         for claim in ("commutative", "infer_values"):  # these follow from a contract

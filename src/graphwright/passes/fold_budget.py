@@ -95,7 +95,7 @@ _PAIRWISE = frozenset({"Einsum", "NonMaxSuppression", "RoiAlign", "RoiPool"})
 
 def _work_within(graph: Graph) -> float:
     def work(node: Node) -> float:
-        inputs = [tensor and tensor.fact for tensor in node.arguments]
+        inputs = [tensor.fact if tensor else None for tensor in node.arguments]
         return _CALL_WORK + work_of(node.op, inputs, [tensor.fact for tensor in node.outputs])
 
     return sum(work(node) for node in graph.nodes if node.inputs and node.outputs)

@@ -51,7 +51,7 @@ def _folded(node: Node) -> list[Weight] | None:
     op, facts = node.op, [tensor.fact for tensor in node.outputs]
     if any(fact.shape is None or not fact.dtype.bits for fact in facts):
         return None
-    inputs = [tensor and tensor.weight for tensor in node.arguments]
+    inputs = [tensor.weight if tensor else None for tensor in node.arguments]
     sources = [weight for weight in inputs if weight is not None]
     shapes = [shape for fact in facts if (shape := fact.static_shape) is not None]
     if len(shapes) < len(facts):
@@ -87,7 +87,7 @@ def _size_limit(node: Node) -> int:
 
 
 def _own_work(node: Node) -> float:
-    inputs = [tensor and tensor.fact for tensor in node.arguments]
+    inputs = [tensor.fact if tensor else None for tensor in node.arguments]
     return work_of(node.op, inputs, [tensor.fact for tensor in node.outputs])
 
 
