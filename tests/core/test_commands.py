@@ -112,7 +112,7 @@ def test_the_first_example_of_the_readme_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec(readme.split("```python")[1].split("```")[0], names := {})
     assert names["results"]["is_sorted"].round().tolist() == [1, 0]
-    feeds = {"digits": np.array([[0, 3, 3, 7, 6]])}
+    feeds = {"digits": np.array([[0, 3, 3, 7, 6], [0, 3, 3, 6, 7]])}
     assert_same(
         openvino_runner("build/sorted.xml")(feeds), run_onnxruntime("examples/sorted.onnx", feeds)
     )
