@@ -22,6 +22,7 @@ _WORK_PER_ELEMENT = 256  # of the source's weights
 _FREE_BYTES, _FREE_WORK = 1 << 10, 1 << 16  # a fold this small costs no more than its node does
 _BLAS_SPEEDUP = 16
 _CALL_WORK = 10_000  # the overhead of one call into NumPy
+_NODE_WORK = 500_000  # the overhead of building and inferring a node
 
 
 class FoldBudget:
@@ -76,6 +77,8 @@ def work_of(op: Op, inputs: Sequence[Fact | None], outputs: Sequence[Fact]) -> f
         case Loop():
             trips = facts[0].entries
             return max(0, highest(trips[0])) * _work_within(op.body) if trips else inf
+        case Composite() if op.kind == "LRN":  # its expansion has nodes for each tap
+            return read + getattr(op, "size", 1) * (written + _NODE_WORK)
         case Composite() if type(op).evaluate is Composite.evaluate:
             try:
                 return _work_within(op.expansion(SymbolTable(), inputs))

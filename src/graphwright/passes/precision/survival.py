@@ -18,6 +18,7 @@ from graphwright.passes.precision.demands import is_a, is_learned_layer
 
 _LARGEST = float(np.finfo(np.float16).max)
 _SMALLEST = float(np.finfo(np.float16).smallest_normal)  # below this, f16 loses digits
+_WHOLE = 2048  # f16 holds every whole number up to this
 _ORDINARY = 1024  # a larger weight could bring a tiny channel back to an ordinary size
 
 _BOUNDED = "Normalization", "Sigmoid", "Tanh", "Softmax", "HardSigmoid"
@@ -49,6 +50,8 @@ def unfit_weights(graph: Graph) -> set[Tensor]:
     unfit, with_dead_channels, largest = set[Tensor](), set[Tensor](), 0.0
     for tensor, weight, uses in _weights(graph):
         peaks = {grid: channel_peaks(weight, grid) for grid in {use.grid for use in uses}}
+        if any(rows.max() > _WHOLE for rows, _ in peaks.values()) and _loses_integers(weight):
+            unfit.add(tensor)
         for grid, *spare in uses:
             rows, columns = peaks[grid]
             if grid.rows * grid.groups > 1:
@@ -58,6 +61,17 @@ def unfit_weights(graph: Graph) -> set[Tensor]:
             elif not (_survive(rows, spare=False) and _survive(columns, spare=False)):
                 with_dead_channels.add(tensor)
     return unfit if largest <= _ORDINARY else unfit | with_dead_channels
+
+
+def _loses_integers(weight: Weight) -> bool:
+    """Is it a table of whole numbers, such as ids, that f16 would change into other ones?"""
+    is_changed = False
+    for chunk in weight.chunks():
+        if (chunk != chunk.round()).any():
+            return False
+        with np.errstate(over="ignore"):
+            is_changed |= bool((chunk != chunk.astype(np.float16)).any())
+    return is_changed
 
 
 def _survive(peaks: Array, spare: bool) -> bool:

@@ -22,7 +22,8 @@ _SENTINEL = 2**62  # a number beyond this stands for "no limit"
 _SCAN_LIMIT = 1 << 20
 _HASH_FACTOR = 2**17  # times a token id, this passes 32 bits
 _PICK = "Reshaping", "Concat", "Split", "Gather", "Slice", "Select", "Minimum", "Maximum"
-_LIMIT = "Minimum", "Maximum", "Less", "LessEqual", "Greater", "GreaterEqual"
+_KEEP_LARGE = "Negative", "Clamp", "ReduceMin", "ReduceMax"
+_LIMIT = "Minimum", "Maximum", "Clamp", "Less", "LessEqual", "Greater", "GreaterEqual"
 _ARITHMETIC = "Add", "Subtract", "Multiply", "Divide", "FloorDivide", "Mod", "FloorMod", "Result"
 _LOST = "OpenVINO computes i64 in 32 bits, and {}; write ONNX to keep all 64"
 
@@ -45,10 +46,16 @@ def fed_bound(b: Patcher, op: Parameter) -> Replacement:
     ]
     if not users:
         return None
+    # A test such as `end == -1` must not see the low bits either.
+    users += [user for user in x.consumers if _is_test(user) and not marks_of(user.origin)]
     clamped = _clamped(b, x)
     for user in users:
         user.rewire([clamped if operand is x else operand for operand in user.inputs])
     return b.root.outputs
+
+
+def _is_test(node: Node) -> bool:
+    return is_a(node.op, "Equal", "NotEqual") and any(x.weight for x in node.inputs)
 
 
 def _clamped(b: Patcher, x: Tensor) -> Tensor:
@@ -73,8 +80,8 @@ def _leads_to_bound(x: Tensor, user: Node, *, limits: bool) -> bool:
 
 
 def _passed_on(x: Tensor, node: Node) -> Iterator[Tensor]:
-    """The tensors that take elements of `x` unchanged. A large tensor is data, and no bound."""
-    if is_a(node.op, *_PICK):
+    """The tensors that take elements of `x`, or negate them. A large tensor is no bound."""
+    if is_a(node.op, *_PICK, *_KEEP_LARGE):
         picks_from_x = x is node.inputs[0] or not is_a(node.op, "Gather", "Reshaping", "Split")
         if picks_from_x:
             yield from (y for y in node.outputs if y.fact.static_shape is not None)
@@ -121,8 +128,20 @@ def wide_constant(b: Patcher, op: Constant) -> Replacement:
             is_data = user.outputs and user.output.fact.values is None and not marks_of(user.origin)
             if is_a(user.op, "Multiply") and is_data:
                 b.warn(_LOST.format(f"a product with {peak} can overflow"))
-        elif is_a(user.op, *_ARITHMETIC) or (
-            peak < _SENTINEL and not _leads_to_bound(x, user, limits=True)
+        elif (
+            is_a(user.op, *_ARITHMETIC)
+            or _shows_constant(user, is_positive=max(values) > END)
+            or (peak < _SENTINEL and not _leads_to_bound(x, user, limits=True))
         ):
             b.warn(_LOST.format("a constant does not fit, so results will differ"))
     return None
+
+
+def _shows_constant(node: Node, *, is_positive: bool) -> bool:
+    """May the node pick a wide constant, and hand it to an output or make a float of it?"""
+    if not is_a(node.op, "Select", "Concat", "Gather", "Maximum" if is_positive else "Minimum"):
+        return False
+    return any(
+        is_a(user.op, "Result") or (is_a(user.op, "Convert") and user.output.dtype.is_float)
+        for user in node.output.consumers
+    )

@@ -11,6 +11,7 @@ from graphwright.formats.ir.workarounds.barrier import barrier
 from graphwright.graph import Array, Op, Tensor
 from graphwright.ops import elementwise as ops
 from graphwright.passes.fuse.guards import is_rounded_nearby
+from graphwright.passes.precision.demands import is_a
 from graphwright.rewrite import Replacement
 
 _LARGE_OFFSET = 256  # a pixel's mean is below this
@@ -37,12 +38,28 @@ class _Affine(NamedTuple):
 def merged_constants(b: Patcher, op: Op, *inputs: Tensor) -> Replacement:
     result = b.root.output
     x = _variable_of(result)
-    if x is None or _variable_of(x) is None or not x.has_one_consumer:
+    if x is None or not x.has_one_consumer:
         return None
     with np.errstate(all="ignore"):
-        if not _merges_badly(_chain(x), _step(result), is_rounded_nearby(result)):
-            return None
+        if _variable_of(x):
+            is_bad = _merges_badly(_chain(x), _step(result), is_rounded_nearby(result))
+        else:
+            bias = _bias_of(x)
+            is_bad = bias is not None and _merges_badly(bias, _step(result), is_rounded=False)
+    if not is_bad:
+        return None
     return b.become(op, *(barrier(b, x) if operand is x else operand for operand in inputs))
+
+
+def _bias_of(x: Tensor) -> _Affine | None:
+    """The bias of a convolution, which is written as an Add."""
+    if not is_a(x.op, "Conv", "ConvTranspose") or x.shape is None:
+        return None
+    _, _, bias, *_ = *x.producer.arguments, None
+    if not bias or not bias.weight:
+        return None
+    offset = bias.weight.array().astype(np.float64).reshape(-1, *[1] * (x.rank - 2))
+    return _Affine(x, np.ones(()), offset)
 
 
 def _merges_badly(first: _Affine, last: _Affine, is_rounded: bool) -> bool:
@@ -51,7 +68,8 @@ def _merges_badly(first: _Affine, last: _Affine, is_rounded: bool) -> bool:
     is_large = (offset > _LARGE_OFFSET * np.abs(first.scale)) & np.isfinite(offset)
     if last.offset.any():
         term = np.abs(last.offset)
-        is_guard = term.min() == term.max() and (term < offset * _SMALL_SHARE).any()
+        is_tiny = term < offset * _SMALL_SHARE
+        is_guard = is_tiny.any() if term.min() == term.max() else is_tiny.all()
         cancels = is_large & (np.abs(first.offset * last.scale + last.offset) < offset / 2)
         return bool(is_guard or cancels.any() or (is_rounded and has_offset))
     overflows = np.isfinite(scale) & ((scale > _F32.max) | ((scale > 0) & (scale < _F32.tiny)))

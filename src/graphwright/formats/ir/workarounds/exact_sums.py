@@ -6,7 +6,7 @@ from math import inf, prod
 
 from graphwright import dims
 from graphwright.formats.exporting.workarounds import Patcher, workaround
-from graphwright.graph import DType, Tensor
+from graphwright.graph import DType, Op, Tensor
 from graphwright.graph.exactness import FLOAT_SIZE_LIMIT, magnitude
 from graphwright.ops import elementwise
 from graphwright.ops import reductions as ops
@@ -17,6 +17,7 @@ from graphwright.passes.precision.demands import is_a
 from graphwright.rewrite import Replacement
 
 _EXACT = 2**24  # f32 holds every integer up to this
+_LARGE_OPERAND = 2**12  # the product of two smaller numbers is exact
 _DEPTH = 8
 _LOW_BITS = 8
 _QUANTISED = 2**9  # the difference of two 8-bit numbers is below this
@@ -79,18 +80,23 @@ def _extreme(b: Patcher, op: ops.Reduction, x: Tensor) -> Tensor:
 
 @workaround(
     ops.ReduceProd,
-    fault="Multiplies integers exactly, unless arithmetic is fused to a product over axis 1",
-    remedy="The product with two more leading axes",
-    when="It reduces axis 1, at rank 3 or more",
+    fault="Multiplies integers exactly, unless arithmetic is fused to the product",
+    remedy="The product with two more leading axes, and a CumSum before a large number",
+    when="It reduces axis 1 at rank 3 or more, or meets a number that may be large",
 )
 def wide_integer_product(b: Patcher, op: ops.ReduceProd, x: Tensor) -> Replacement:
-    if not x.dtype.is_integer or x.dtype.bits < 32 or len(x.shape or ()) < 3:
+    if not x.dtype.is_integer or x.dtype.bits < 32 or not x.shape:
         return None
-    axes = axes_of(x, op.axes)
-    if 1 not in axes:
+    axes, is_fused = axes_of(x, op.axes), meets_large_number(b.root.output)
+    if not (x.rank > 2 and 1 in axes) and not is_fused:
         return None
     moved = op.replace(axes=tuple(axis + 2 for axis in axes))
-    return b.squeeze(b.sealed(moved, b.unsqueeze(x, 0, 1)), 0, 1)
+    product = b.sealed(moved, b.unsqueeze(x, 0, 1))
+    if is_fused:  # a running sum of one element is a copy that nothing is fused through
+        from graphwright.ops.cumulative import CumSum
+
+        product = b.sealed(CumSum(0), product)
+    return b.squeeze(product, 0, 1)
 
 
 @workaround(
@@ -105,6 +111,30 @@ def wide_integer_matmul(b: Patcher, op: MatMul, x: Tensor, y: Tensor) -> Replace
         if max(peaks) > _QUANTISED and prod(peaks) * terms > _EXACT:
             b.warn("OpenVINO multiplies integer matrices in f32, so it rounds sums beyond 2^24")
     return None
+
+
+@workaround(
+    "Einsum",
+    fault="Has no exact Einsum of wide integers",
+    remedy="A warning",
+    when="The operands are not known to be small",
+)
+def wide_integer_einsum(b: Patcher, op: Op, *inputs: Tensor) -> Replacement:
+    if inputs[0].dtype.is_integer and max(map(_peak, inputs)) > _QUANTISED:
+        b.warn("OpenVINO computes an Einsum of integers in f32, so it rounds sums beyond 2^24")
+    return None
+
+
+def meets_large_number(y: Tensor) -> bool:
+    """Is a reduction's result read only by arithmetic that would be inexact in f32?"""
+    if not y.has_one_consumer:
+        return False
+    (user,) = y.consumers
+    if not is_a(user.op, "Add", "Subtract", "Multiply"):
+        return False
+    others = [x for x in user.inputs if x is not y]
+    # Arithmetic on sizes is assumed to fit, so only a constant or unbounded data counts.
+    return any(_peak(x) > _LARGE_OPERAND if x.weight else _peak(x) == inf for x in others)
 
 
 def _peak(x: Tensor, depth: int = _DEPTH) -> float:

@@ -41,7 +41,7 @@ OPS = {
         RandomUniform
     """,
     "exact_sums": """
-        MatMul ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum
+        Einsum MatMul ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum
     """,
     "fake_quantize": """
         FakeQuantize

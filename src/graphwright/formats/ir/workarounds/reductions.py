@@ -9,6 +9,7 @@ import numpy as np
 
 from graphwright import dims
 from graphwright.formats.exporting.workarounds import Patcher, workaround
+from graphwright.formats.ir.workarounds.exact_sums import meets_large_number
 from graphwright.formats.ir.workarounds.integers import through_f32
 from graphwright.graph import DType, Tensor
 from graphwright.ops import reductions as ops
@@ -42,11 +43,15 @@ _SCAN_LIMIT = 1 << 22  # elements of a weight
     *(ops.ReduceSum, ops.ReduceProd, ops.ReduceMean, ops.ReduceMax, ops.ReduceMin),
     fault="Misapplies arithmetic that it fuses to an integer reduction",
     remedy="The op in f32, between casts",
-    when="It reduces axis 1, at rank 3 or more",
+    when="It reduces axis 1 at rank 3 or more, or meets a number that may be large",
     portable=False,
 )
 def integer_reduction_over_channels(b: Patcher, op: ops.Reduction, x: Tensor) -> Replacement:
-    if x.dtype.is_integer and len(x.shape or ()) > 2 and 1 in axes_of(x, op.axes):
+    if not x.dtype.is_integer:
+        return None
+    if len(x.shape or ()) > 2 and 1 in axes_of(x, op.axes):
+        return through_f32(b, op, x)
+    if not isinstance(op, ops.ReduceProd) and meets_large_number(b.root.output):
         return through_f32(b, op, x)
     return None
 
