@@ -33,7 +33,9 @@ class Checker:
     def rule_fired(self, name, root, op, inputs, outputs):
         self._count(name)
         is_lowered = any(isinstance(tensor.op, Opaque) for tensor in outputs)
-        if is_lowered or not is_function(op) or not self._has_budget(name, root.graph):
+        if is_lowered or root.graph is None:  # a workaround may replace a whole region itself
+            return
+        if not is_function(op) or not self._has_budget(name, root.graph):
             return
         common = upstream(inputs)
         before = common | dict.fromkeys(root.outputs, Step.of(root, op, inputs))

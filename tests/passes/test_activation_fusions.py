@@ -105,7 +105,8 @@ def test_each_spelling_becomes_one_op(op, build):
 
 @pytest.mark.parametrize(("rule", "build"), NEAR_MISSES)
 def test_a_near_miss_is_left_alone(rule, build):
-    assert_spared(rule, build, X)
+    # OpenVINO itself takes 1.4141 for the square root of 2, which moves a small result by 6e-4.
+    assert_spared(rule, build, X, runtime_tolerance=1e-3 if rule == "fuse-gelu" else 1e-4)
 
 
 def test_nothing_is_fused_that_the_target_lacks():

@@ -88,3 +88,10 @@ def test_the_window_of_an_lrn_counts_against_the_fold_budget(size, is_folded):
     weights = {"half": np.float32(0.5), "shape": np.int64([1, 100, 1, 1])}
     model = graphwright.load(onnx_model(f"(float[1] x) => (y) {{ {nodes} }}", **weights))
     assert ("LRN" not in graphwright.optimize(model).op_counts()) == is_folded
+
+
+@pytest.mark.parametrize(("divisor", "is_warned"), [(0.1, True), (0.5, False)])
+def test_a_float_remainder_is_warned_of(divisor, is_warned, tmp_path):
+    source = onnx_model("(float[n] x) => (y) { y = Mod<fmod=1>(x, k) }", k=np.float32(divisor))
+    done = graphwright.convert(source, tmp_path / "out.xml")
+    assert ("float-remainder" in done.rules_fired, bool(done.notes)) == (is_warned, is_warned)

@@ -151,7 +151,7 @@ def test_hostile_names_stay_text(view):
     unknown.name = model.graph.input[0].type.tensor_type.shape.dim[0].dim_param = names[3]
     page = view(model)
     find(page, "onerror")
-    expect(page.locator(".box.lit .title")).to_have_text(names[2])
+    expect(page.locator(".box.lit .title")).to_have_text(f"ONNX.{names[2]}")
     details = page.text_content("#panel")
     assert all(name in details for name in names)
     assert (page.locator("script").count(), page.locator("img").count()) == (2, 0)

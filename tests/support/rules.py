@@ -1,6 +1,7 @@
 """Seeing that a rule fires, or does not, and that the results stay as they were."""
 
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import graphwright
@@ -31,21 +32,24 @@ def built(build, *shapes):
     return Model(b.graph)
 
 
-def optimised(build, *shapes, target="ir", sizes=SIZES):
+def optimised(build, *shapes, target="ir", sizes=SIZES, runtime_tolerance=1e-4):
     """The optimised model and the rules that fired, once its results are seen to be the same."""
     source = built(build, *shapes)
     model = source.copy()
     trace = stages.optimise(model, _target(target))
     with tempfile.TemporaryDirectory() as folder:
         graphwright.save(model, xml := Path(folder, "model.xml"))
-        runners = [lambda feeds: assert_facts_hold(model, feeds), openvino_runner(xml)]
+        runners = [
+            (partial(assert_facts_hold, model), 1e-4),
+            (openvino_runner(xml), runtime_tolerance),
+        ]
         for chosen in sizes:
             feeds = {
                 f"x{index}": 2 * floats(*(chosen.get(d, d) for d in shape), seed=index)
                 for index, shape in enumerate(shapes)
             }
-            for run in runners:
-                assert_same(run(feeds), graphwright.evaluate(source, feeds))
+            for run, tolerance in runners:
+                assert_same(run(feeds), graphwright.evaluate(source, feeds), tolerance)
     return model, trace
 
 

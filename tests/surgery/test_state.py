@@ -21,6 +21,7 @@ NEXT = {
     "an input": f"{BOTH} {SUM_B} next_a = Identity(x)",
     "a view of an input": f"{BOTH} {SUM_B} u = Flatten<axis=0>(x) next_a = Reshape(u, rows)",
     "a constant": f"{BOTH} {SUM_B} h = Shape(x) next_a = Expand(one, h)",
+    "a decided Where": f"{BOTH} {SUM_B} no = Less(end, first) next_a = Where(no, a, one)",
     "itself": f"{BOTH} {SUM_B} next_a = Identity(a)",
     "itself, and unread": f"{SUM_B} y = Add(fb, fx) next_a = Identity(a)",
     "another state": f"{BOTH} next_a = Identity(b) next_b = Identity(x)",

@@ -154,10 +154,15 @@ class ConvTranspose(Convolution, conforms=True):
                     fixed = window.with_pads(before, np.maximum(-ends, 0).tolist())
                     extension = tuple(np.maximum(ends, 0).tolist())
                     return b(ConvTranspose(fixed, self.groups, extension), x, weights, bias)
-        whole = b(ConvTranspose(window.with_pads(), self.groups), x, weights)
+        # A kernel that is shorter than its stride would give an empty image a negative size.
+        spans = as_ints(window.spans(weights.dims[2:])) if weights.shape else None
+        gaps = np.maximum(np.subtract(window.strides, spans or window.strides), 0).tolist()
+        padding = tuple(gaps) if any(gaps) else ()
+        whole = b(ConvTranspose(window.with_pads(), self.groups, padding), x, weights)
         excess, first = b.sub(b.sizes(whole, 2), sizes), b.vector(window.before)
         if window.auto_pad != "explicit":
-            first, _ = window.halved(b, b.add(excess, b.vector(self.extension)))
+            extension = np.subtract(self.extension, gaps).tolist()
+            first, _ = window.halved(b, b.add(excess, b.vector(extension)))
         return self.add_bias(b, pad_spatial(b, whole, b.sub(0, first), b.sub(first, excess)), bias)
 
     def _uncropped(self, inputs: Shape, kernel: Shape) -> Shape:

@@ -43,7 +43,7 @@ def separate_shared_dims(model: Model) -> None:
 
 
 def rely_on_shared_dims(model: Model, optimise: Callable[[Model], Trace]) -> Trace:
-    """Optimise once more with the dims joined. Keep that if it fuses or removes enough."""
+    """Optimise once more with the dims joined. Keep that if it gains enough."""
     if not (labels := _labels_still_apart(model)):
         return Trace()
     trial = model.copy()
@@ -54,7 +54,12 @@ def rely_on_shared_dims(model: Model, optimise: Callable[[Model], Trace]) -> Tra
         return Trace()
     before, after = model.op_counts().total(), trial.op_counts().total()
     fuses = _composites(trial.graph) - _composites(model.graph)
-    if not fuses and before - after < max(_LEAST_GAIN, _LEAST_SHARE * before):
+    is_writable_now = _obstacles(trial.graph) < _obstacles(model.graph)
+    if (
+        not fuses
+        and not is_writable_now
+        and before - after < max(_LEAST_GAIN, _LEAST_SHARE * before)
+    ):
         return Trace()
     model.graph, model.separated_dims = trial.graph, {}
     _note_reliance(model, labels)
@@ -150,6 +155,11 @@ def _known_counts(graph: Graph) -> Counter[str]:
     decided = sum(fact.dtype is DType.boolean and fact.is_concrete for fact in facts)
     static = sum(type(dim) is int for tensor in graph.inputs for dim in tensor.shape or ())
     return Counter(rank=len(facts), condition=decided, dim=static)
+
+
+def _obstacles(graph: Graph) -> int:
+    """How many tensors are lists or have an unknown rank, which IR cannot hold or run."""
+    return sum(bool(tensor.fact.items) or tensor.shape is None for tensor in _tensors(graph))
 
 
 def _composites(graph: Graph) -> Counter[type]:

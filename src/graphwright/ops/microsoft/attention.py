@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, ClassVar
 
 from graphwright.errors import InvalidModel, Unsupported
-from graphwright.graph import DType, Tensor
+from graphwright.graph import DType, Fact, Inference, Tensor
 from graphwright.ops import attention as parts
 from graphwright.ops.elementwise import And, Greater, GreaterEqual
 from graphwright.ops.microsoft.base import MicrosoftOp
@@ -215,6 +215,12 @@ class GroupQueryAttention(MicrosoftOp):
             bias = b.pad(bias, [0] * 4, [0, 0, 0, b.sub(b.size(k, 2), b.size(bias, 3))])
         bias = restricted(b, bias, visible_keys(b, q, k, offset, lengths, *window), q.dtype)
         return parts.merge_heads(b, self._attend(b, q, k, v, bias, sink)), k, v
+
+    def infer(self, ctx: Inference, *inputs: Fact | None) -> Fact | Sequence[Fact]:
+        match inputs[1:3]:
+            case [Fact(shape=(_, keys, _)), Fact(shape=(_, values, _))]:
+                ctx.same(keys, values, "the lengths of the keys and the values")
+        return super().infer(ctx, *inputs)
 
     def _heads(self, b: Builder, q: Tensor, k: Tensor | None, v: Tensor | None) -> Sequence[Tensor]:
         counts = self.num_heads, self.kv_num_heads, self.kv_num_heads

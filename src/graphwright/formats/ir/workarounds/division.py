@@ -98,6 +98,19 @@ def _must_be_exact(quotient: Tensor) -> bool:
 @workaround(
     ops.Mod,
     ops.FloorMod,
+    fault="Computes a float remainder from a rounded quotient, so that 1 % 0.1 is 0",
+    remedy="A warning",
+    when="Unless the divisor is a constant power of two",
+)
+def float_remainder(b: Patcher, op: Op, x: Tensor, y: Tensor) -> Replacement:
+    if x.dtype.is_float and abs(frexp(y.fact.scalar or 0)[0]) != 0.5:
+        b.warn("OpenVINO may get this remainder wrong near a multiple of the divisor")
+    return None
+
+
+@workaround(
+    ops.Mod,
+    ops.FloorMod,
     fault="Gives NaN for a remainder by infinity",
     remedy="A Select on the magnitudes",
     when="Unless the divisor is a finite constant",

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from graphwright import dims
 from graphwright.formats.exporting.workarounds import Patcher, workaround
 from graphwright.graph import DType, Graph, Node, Parameter, Result, Shape, Tensor
-from graphwright.ops.elementwise import Convert
+from graphwright.ops.elementwise import Convert, Select
 from graphwright.ops.reductions import ReduceMax
 from graphwright.ops.shape import Reshaping, ShapeOf, Transpose
 from graphwright.ops.slicing import END, Concat, Gather, Slice, Split
@@ -87,10 +87,13 @@ def assign_without_computation(b: Patcher, op: Assign, value: Tensor) -> Replace
     when="Always",
 )
 def assign_of_static_shape(b: Patcher, op: Assign, value: Tensor) -> Replacement:
-    if not value.shape or not _may_become_static(b.graph, value.shape):
+    if not value.shape:
         return None
     old = _old_value(b.graph, op)
     if old is None or not isinstance(old.op, ReadValue) or None not in (old.op.shape or [None]):
+        return None
+    varying = tuple(d for d, n in zip(value.shape, old.op.shape or (), strict=False) if n is None)
+    if not _may_become_static(b.graph, varying):
         return None
     stop = b.vector([_either(b, old, END, END - 1)])
     b.root.rewire([b.sealed(Slice((0,), (1,)), value, b.vector([0]), stop)])
@@ -119,7 +122,9 @@ def _ancestors(value: Tensor, is_passed: Callable[[Node], bool]) -> Iterator[Nod
 
 
 def _passes_values(node: Node) -> bool:
-    return not isinstance(node.op, ShapeOf)
+    """The plugin resolves a Select with a constant condition, and may drop the variable so."""
+    is_decided = isinstance(node.op, Select) and node.inputs[0].weight is not None
+    return not is_decided and not isinstance(node.op, ShapeOf)
 
 
 def _may_be_view(node: Node) -> bool:
