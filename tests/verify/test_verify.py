@@ -56,9 +56,9 @@ def test_a_fault_is_told_from_an_earlier_difference_that_does_no_harm(verify):
 
 
 def test_rounding_that_grows_is_not_called_a_fault(verify):
-    model = unary(
-        "a = MatMul(x, w)  b = Mul(a, gain)  y = Sin(b)", w=floats(8, 8), gain=np.float32(4096)
-    )
+    # A learned layer lies between `w` and the angle, so `w` does go to f16.
+    body = "a = MatMul(x, w)  t = Tanh(a)  b = MatMul(t, gains)  y = Sin(b)"
+    model = unary(body, w=floats(8, 8), gains=np.round(floats(8, 8) * 8) * 512)
     fault = verify(model, fp16=True, optimize=False)["first_wrong"]
     assert (fault["tensor"], fault["cause"]) == ("y", "rounding")
 
