@@ -54,65 +54,6 @@ MEMBERS = {
 INHERITED = {"Builder": "__call__ input constant"}
 NOT_CONSTRUCTED = {"Builder", "DType", "Inference", "Model", "Node", "Tensor"}  # by users
 
-# What an op computes, where its docstring does not say.
-FORMULAS = {
-    "Celu": "`max(x, 0) + min(alpha * (exp(x / alpha) - 1), 0)`.",
-    "Elu": "`x` where it is positive, and `alpha * (exp(x) - 1)` elsewhere.",
-    "Erf": "The Gauss error function.",
-    "HardSigmoid": "`min(max(alpha * x + beta, 0), 1)`.",
-    "HardSwish": "`x * min(max(x / 6 + 0.5, 0), 1)`.",
-    "LeakyRelu": "`x` where it is positive, and `slope * x` elsewhere.",
-    "Mish": "`x * tanh(log(1 + exp(x)))`.",
-    "Relu": "`max(x, 0)`.",
-    "Selu": "`gamma * x` where `x` is positive, and `gamma * alpha * (exp(x) - 1)` elsewhere.",
-    "Sigmoid": "`1 / (1 + exp(-x))`.",
-    "Softplus": "`log(1 + exp(x))`.",
-    "Softsign": "`x / (1 + abs(x))`.",
-    "Swish": "`x * sigmoid(beta * x)`, which is SiLU if `beta` is 1.",
-    "Tanh": "The hyperbolic tangent.",
-    "ThresholdedRelu": "`x` where it is above `threshold`, and 0 elsewhere.",
-    "Abs": "The absolute value.",
-    "Add": "`a + b`.",
-    "And": "Logical and.",
-    "Ceiling": "Rounds up to a whole number.",
-    "Divide": "`a / b`.",
-    "Equal": "`a == b`.",
-    "Exp": "`e ** x`.",
-    "Floor": "Rounds down to a whole number.",
-    "FloorDivide": "`a // b`, which rounds down.",
-    "Greater": "`a > b`.",
-    "GreaterEqual": "`a >= b`.",
-    "Less": "`a < b`.",
-    "LessEqual": "`a <= b`.",
-    "Log": "The natural logarithm.",
-    "Maximum": "The larger of `a` and `b`.",
-    "Minimum": "The smaller of `a` and `b`.",
-    "Multiply": "`a * b`.",
-    "Negative": "`-x`.",
-    "Not": "Logical not.",
-    "NotEqual": "`a != b`.",
-    "Or": "Logical or.",
-    "Power": "`a ** b`.",
-    "Sqrt": "The square root.",
-    "Subtract": "`a - b`.",
-    "Xor": "Logical exclusive or.",
-    "ReduceL1": "`sum(abs(x))`.",
-    "ReduceL2": "`sqrt(sum(x * x))`.",
-    "ReduceLogSum": "`log(sum(x))`.",
-    "ReduceLogSumExp": "`log(sum(exp(x)))`.",
-    "ReduceMax": "The maximum.",
-    "ReduceMean": "The arithmetic mean.",
-    "ReduceMin": "The minimum.",
-    "ReduceProd": "The product.",
-    "ReduceSum": "The sum.",
-    "ReduceSumSquare": "`sum(x * x)`.",
-    "Reshape": "Gives `x` the shape `target`.",
-    "ShapeOf": "The shape of `x`, as an i64 vector.",
-    "Squeeze": "Removes `axes`, which must have size 1.",
-    "Transpose": "Permutes the axes: axis `i` of the output is axis `perm[i]` of `x`.",
-    "Concat": "Joins the inputs along `axis`.",
-    "Pad": 'Pads by `mode`: "constant" (with `value`), "edge", "reflect", "symmetric" or "wrap".',
-}
 # Elementwise ops take `*inputs`, which are `a` and `b` except in these.
 INPUTS = {"PRelu": "x, slope", "Select": "condition, then, otherwise"}
 
@@ -249,7 +190,7 @@ def op_inputs(kind: type) -> str:
 
 def op_row(kind: type[Record]) -> str:
     name = kind.__name__
-    text = f"{FORMULAS[name]} {kind.__doc__ or ''}" if name in FORMULAS else description(kind, name)
+    text = description(kind, name)
     cells = f"`{name}({', '.join(fields_of(kind))})`", f"`{op_inputs(kind)}`", one_line(text)
     return "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |"
 

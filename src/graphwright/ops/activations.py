@@ -54,6 +54,8 @@ class Activation(Unary, conforms=True):
 
 
 class Relu(Activation, conforms=True):
+    """`max(x, 0)`."""
+
     @staticmethod
     def exact(x: dims.Dim) -> dims.Dim:
         return dims.maximum(x, 0)
@@ -63,6 +65,8 @@ class Relu(Activation, conforms=True):
 
 
 class LeakyRelu(Activation, conforms=True):
+    """`x` where it is positive, and `slope * x` elsewhere."""
+
     slope: float
 
     def formula(self, x: Array) -> Any:
@@ -115,16 +119,22 @@ class Clip(Composite):
 
 
 class Sigmoid(Activation, conforms=True):
+    """`1 / (1 + exp(-x))`."""
+
     def formula(self, x: Array) -> Any:
         return 1 / (1 + np.exp(-x))
 
 
 class Tanh(Activation, conforms=True):
+    """The hyperbolic tangent."""
+
     def formula(self, x: Array) -> Any:
         return np.tanh(x)
 
 
 class Erf(Activation, conforms=True):
+    """The Gauss error function."""
+
     def formula(self, x: Array) -> Any:
         from scipy.special import erf
 
@@ -132,11 +142,15 @@ class Erf(Activation, conforms=True):
 
 
 class Softplus(Activation, conforms=True):
+    """`log(1 + exp(x))`."""
+
     def formula(self, x: Array) -> Any:
         return np.logaddexp(x, 0)
 
 
 class Elu(Activation, conforms=True):
+    """`x` where it is positive, and `alpha * (exp(x) - 1)` elsewhere."""
+
     alpha: float = 1.0
 
     def formula(self, x: Array) -> Any:
@@ -144,6 +158,8 @@ class Elu(Activation, conforms=True):
 
 
 class Selu(Activation, conforms=True):
+    """`gamma * x` where `x` is positive, and `gamma * alpha * (exp(x) - 1)` elsewhere."""
+
     alpha: float
     gamma: float
 
@@ -152,6 +168,8 @@ class Selu(Activation, conforms=True):
 
 
 class HardSigmoid(Activation, conforms=True):
+    """`min(max(alpha * x + beta, 0), 1)`."""
+
     alpha: float
     beta: float
 
@@ -185,6 +203,8 @@ class Gelu(Activation, Composite, conforms=True):
 
 
 class Swish(Activation, Composite, conforms=True):
+    """`x * sigmoid(beta * x)`, which is SiLU if `beta` is 1."""
+
     beta: float = 1.0
 
     def formula(self, x: Array) -> Any:
@@ -195,6 +215,8 @@ class Swish(Activation, Composite, conforms=True):
 
 
 class HardSwish(Activation, Composite, conforms=True):
+    """`x * min(max(x / 6 + 0.5, 0), 1)`."""
+
     def formula(self, x: Array) -> Any:
         return x * HardSigmoid(1 / 6, 0.5).formula(x)
 
@@ -203,6 +225,8 @@ class HardSwish(Activation, Composite, conforms=True):
 
 
 class Mish(Activation, Composite, conforms=True):
+    """`x * tanh(log(1 + exp(x)))`."""
+
     def formula(self, x: Array) -> Any:
         return x * np.tanh(np.logaddexp(x, 0))
 
@@ -211,6 +235,8 @@ class Mish(Activation, Composite, conforms=True):
 
 
 class Softsign(Activation, Composite, conforms=True):
+    """`x / (1 + abs(x))`."""
+
     def formula(self, x: Array) -> Any:
         return x / (1 + np.abs(x))
 
@@ -219,6 +245,8 @@ class Softsign(Activation, Composite, conforms=True):
 
 
 class Celu(Activation, Composite, conforms=True):
+    """`max(x, 0) + min(alpha * (exp(x / alpha) - 1), 0)`."""
+
     alpha: float = 1.0
 
     def formula(self, x: Array) -> Any:
@@ -236,6 +264,8 @@ class Celu(Activation, Composite, conforms=True):
 
 
 class ThresholdedRelu(Activation, Composite, conforms=True):
+    """`x` where it is above `threshold`, and 0 elsewhere."""
+
     threshold: float
 
     def formula(self, x: Array) -> Any:

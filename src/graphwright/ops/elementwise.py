@@ -126,14 +126,20 @@ def _power(base: Array, exponent: Array) -> Any:
 
 
 class Add(Elementwise, conforms=True):
+    """`a + b`."""
+
     function, exact, commutative = np.add, operator.add, True
 
 
 class Subtract(Elementwise, conforms=True):
+    """`a - b`."""
+
     function, exact = np.subtract, operator.sub
 
 
 class Multiply(Elementwise, conforms=True):
+    """`a * b`."""
+
     function, exact, commutative = np.multiply, operator.mul, True
 
     def exact_value(self, dtype: DType, *values: Any) -> Element | None:
@@ -145,7 +151,10 @@ class Multiply(Elementwise, conforms=True):
 
 
 class Divide(Elementwise, conforms=True):
-    """Integer division truncates toward zero."""
+    """`a / b`.
+
+    Integer division truncates toward zero.
+    """
 
     function, exact = _divide, _toward_zero
 
@@ -160,7 +169,10 @@ class Divide(Elementwise, conforms=True):
 
 
 class FloorDivide(Elementwise, conforms=True):
-    """On floats it is the floor of the rounded quotient, so `1 // 0.1` is 10, unlike in Python."""
+    """`a // b`, which rounds down.
+
+    On floats it is the floor of the rounded quotient, so `1 // 0.1` is 10, unlike in Python.
+    """
 
     @staticmethod
     def function(a: Array, b: Array) -> Any:
@@ -192,18 +204,26 @@ class FloorMod(Elementwise, conforms=True):
 
 
 class Power(Elementwise, conforms=True):
+    """`a ** b`."""
+
     function = _power
 
 
 class Maximum(Elementwise, conforms=True):
+    """The larger of `a` and `b`."""
+
     function, exact, commutative = np.maximum, dims.maximum, True
 
 
 class Minimum(Elementwise, conforms=True):
+    """The smaller of `a` and `b`."""
+
     function, exact, commutative = np.minimum, dims.minimum, True
 
 
 class Equal(Predicate, conforms=True):
+    """`a == b`."""
+
     function, commutative = np.equal, True
 
     @staticmethod
@@ -212,6 +232,8 @@ class Equal(Predicate, conforms=True):
 
 
 class NotEqual(Predicate, conforms=True):
+    """`a != b`."""
+
     function, commutative = np.not_equal, True
 
     @staticmethod
@@ -220,6 +242,8 @@ class NotEqual(Predicate, conforms=True):
 
 
 class Less(Predicate, conforms=True):
+    """`a < b`."""
+
     function = np.less
 
     @staticmethod
@@ -228,6 +252,8 @@ class Less(Predicate, conforms=True):
 
 
 class LessEqual(Predicate, conforms=True):
+    """`a <= b`."""
+
     function = np.less_equal
 
     @staticmethod
@@ -236,6 +262,8 @@ class LessEqual(Predicate, conforms=True):
 
 
 class Greater(Predicate, conforms=True):
+    """`a > b`."""
+
     function = np.greater
 
     @staticmethod
@@ -244,6 +272,8 @@ class Greater(Predicate, conforms=True):
 
 
 class GreaterEqual(Predicate, conforms=True):
+    """`a >= b`."""
+
     function = np.greater_equal
 
     @staticmethod
@@ -252,18 +282,26 @@ class GreaterEqual(Predicate, conforms=True):
 
 
 class And(Elementwise, conforms=True):
+    """Logical and."""
+
     function, exact, commutative = np.logical_and, dims.minimum, True
 
 
 class Or(Elementwise, conforms=True):
+    """Logical or."""
+
     function, exact, commutative = np.logical_or, dims.maximum, True
 
 
 class Xor(Elementwise, conforms=True):
+    """Logical exclusive or."""
+
     function, exact, commutative = np.logical_xor, NotEqual.exact, True
 
 
 class Not(Unary, conforms=True):
+    """Logical not."""
+
     function = np.logical_not
 
     @staticmethod
@@ -272,10 +310,14 @@ class Not(Unary, conforms=True):
 
 
 class Negative(Unary, conforms=True):
+    """`-x`."""
+
     function, exact = np.negative, operator.neg
 
 
 class Abs(Unary, conforms=True):
+    """The absolute value."""
+
     function = np.abs
 
     @staticmethod
@@ -284,6 +326,8 @@ class Abs(Unary, conforms=True):
 
 
 class Floor(Unary, conforms=True):
+    """Rounds down to a whole number."""
+
     function = np.floor
 
     def exact_value(self, dtype: DType, x: Any) -> Element | None:
@@ -291,6 +335,8 @@ class Floor(Unary, conforms=True):
 
 
 class Ceiling(Unary, conforms=True):
+    """Rounds up to a whole number."""
+
     function = np.ceil
 
     def exact_value(self, dtype: DType, x: Any) -> Element | None:
@@ -302,14 +348,20 @@ def _unless_float(x: Element) -> Element | None:
 
 
 class Sqrt(Unary, conforms=True):
+    """The square root."""
+
     function = np.sqrt
 
 
 class Exp(Unary, conforms=True):
+    """`e ** x`."""
+
     function = np.exp
 
 
 class Log(Unary, conforms=True):
+    """The natural logarithm."""
+
     function = np.log
 
 

@@ -66,6 +66,8 @@ class Reduction(Op):
 
 
 class ReduceSum(Reduction, conforms=True):
+    """The sum."""
+
     exact = staticmethod(lambda a, b: a + b)
 
     def reduced(self, x: Array, **along: Any) -> Any:
@@ -73,6 +75,8 @@ class ReduceSum(Reduction, conforms=True):
 
 
 class ReduceProd(Reduction, conforms=True):
+    """The product."""
+
     exact = staticmethod(lambda a, b: a * b)
 
     def reduced(self, x: Array, **along: Any) -> Any:
@@ -80,7 +84,10 @@ class ReduceProd(Reduction, conforms=True):
 
 
 class ReduceMean(Reduction, conforms=True):
-    """The mean of integers is truncated toward zero."""
+    """The arithmetic mean.
+
+    The mean of integers is truncated toward zero.
+    """
 
     def reduced(self, x: Array, **along: Any) -> Any:
         count = np.prod([x.shape[axis] for axis in self.axes], dtype=np.int64)
@@ -93,7 +100,10 @@ class ReduceMean(Reduction, conforms=True):
 
 
 class ReduceMax(Reduction, conforms=True):
-    """On booleans, this is logical any."""
+    """The maximum.
+
+    On booleans, this is logical any.
+    """
 
     exact = dims.maximum
 
@@ -102,7 +112,10 @@ class ReduceMax(Reduction, conforms=True):
 
 
 class ReduceMin(Reduction, conforms=True):
-    """On booleans, this is logical all."""
+    """The minimum.
+
+    On booleans, this is logical all.
+    """
 
     exact = dims.minimum
 
@@ -111,6 +124,8 @@ class ReduceMin(Reduction, conforms=True):
 
 
 class ReduceL1(Reduction, Composite, conforms=True):
+    """`sum(abs(x))`."""
+
     def reduced(self, x: Array, **along: Any) -> Any:
         return np.sum(np.abs(x), **along)
 
@@ -119,6 +134,8 @@ class ReduceL1(Reduction, Composite, conforms=True):
 
 
 class ReduceSumSquare(Reduction, Composite, conforms=True):
+    """`sum(x * x)`."""
+
     def reduced(self, x: Array, **along: Any) -> Any:
         return np.sum(x * x, **along)
 
@@ -127,6 +144,8 @@ class ReduceSumSquare(Reduction, Composite, conforms=True):
 
 
 class ReduceL2(Reduction, Composite, conforms=True):
+    """`sqrt(sum(x * x))`."""
+
     def reduced(self, x: Array, **along: Any) -> Any:
         return np.sqrt(np.sum(x * x, **along))
 
@@ -136,6 +155,8 @@ class ReduceL2(Reduction, Composite, conforms=True):
 
 
 class ReduceLogSum(Reduction, Composite, conforms=True):
+    """`log(sum(x))`."""
+
     def reduced(self, x: Array, **along: Any) -> Any:
         return np.log(np.sum(x, **along))
 
@@ -145,7 +166,10 @@ class ReduceLogSum(Reduction, Composite, conforms=True):
 
 
 class ReduceLogSumExp(Reduction, Composite, conforms=True):
-    """Subtracts the maximum first, if it is finite, so that `exp` does not overflow."""
+    """`log(sum(exp(x)))`.
+
+    Subtracts the maximum first, if it is finite, so that `exp` does not overflow.
+    """
 
     def reduced(self, x: Array, **along: Any) -> Any:
         real = x if x.dtype.kind == "f" else x.astype(np.float64)

@@ -62,6 +62,8 @@ class Reshaping(Rearrangement, conforms=True):
 
 
 class ShapeOf(Op):
+    """The shape of `x`, as an i64 vector."""
+
     def infer(self, ctx: Inference, x: Fact) -> Fact:
         if x.shape is None:
             return Fact(DType.i64, [ctx.fresh()])
@@ -79,7 +81,10 @@ class Size(Composite):
 
 
 class Reshape(Reshaping, conforms=True):
-    """A -1 in the target shape is inferred. With `special_zero`, a 0 copies the input's dim."""
+    """Gives `x` the shape `target`.
+
+    A -1 in the target shape is inferred. With `special_zero`, a 0 copies the input's dim.
+    """
 
     special_zero: bool = False
 
@@ -158,6 +163,8 @@ class Flatten(Reshaping, Composite, conforms=True):
 
 
 class Squeeze(Reshaping, conforms=True):
+    """Removes `axes`, which must have size 1."""
+
     axes: tuple[int, ...]
 
     def infer(self, ctx: Inference, x: Fact) -> Fact:
@@ -186,6 +193,8 @@ class Unsqueeze(Reshaping, conforms=True):
 
 
 class Transpose(Rearrangement, conforms=True):
+    """Permutes the axes: axis `i` of the output is axis `perm[i]` of `x`."""
+
     perm: tuple[int, ...]
 
     def infer(self, ctx: Inference, x: Fact) -> Fact:

@@ -28,6 +28,8 @@ END = 2**31 - 1
 
 
 class Concat(Rearrangement, conforms=True):
+    """Joins the inputs along `axis`."""
+
     axis: int
 
     data = slice(None)
@@ -203,7 +205,10 @@ PadMode = Literal["constant", "edge", "reflect", "symmetric", "wrap"]
 
 
 class Pad(Rearrangement, conforms=True):
-    """`before` and `after` have an amount for each axis. Negative amounts crop first."""
+    """Pads by `mode`: "constant" (with `value`), "edge", "reflect", "symmetric" or "wrap".
+
+    `before` and `after` have an amount for each axis. Negative amounts crop first.
+    """
 
     mode: PadMode = "constant"
 
