@@ -44,6 +44,7 @@ def reads(format: str, op_type: str, domain: str = "") -> Callable[[F], F]:
     It returns the node's output tensors. `format` is "onnx", "tensorflow" or "ir". Only ONNX has a
     `domain`.
     """
+    domain = "" if domain == "ai.onnx" else domain
     readers = REGISTERED.readers[format_named(format).name]
     return _registrar(lambda function: readers.update({qualified(op_type, domain): function}))
 

@@ -57,3 +57,8 @@ def test_convert_model_warns_of_what_the_summary_would_note(static_shape):
     with pytest.warns(UserWarning, match="f64") as caught:
         mo.convert_model(source, static_shape=static_shape)
     assert not any("--reshapeable" in str(warning.message) for warning in caught)
+
+
+def test_an_op_is_found_by_its_earlier_name():
+    editor = Editor(graphwright.load(onnx_model("(float[3] x) => (y) { y = Mean(x, x) }")))
+    assert len(editor.nodes("Average")) == len(editor.nodes("onnx.Mean")) == 1

@@ -189,9 +189,17 @@ def test_a_folder_is_verified_as_it_was_before_the_output_was_written():
     assert invoke("convert", "folder", "-o", "folder/new.onnx", "--verify")[0] == 0
 
 
+def test_a_cut_graph_in_a_new_model_spares_its_source():
+    cut = graphwright.load(write("net.onnx", "net.bin"), inputs="p")
+    assert_refused(lambda: graphwright.save(graphwright.Model(cut.graph), "net.xml"))
+
+
+@pytest.mark.parametrize("columns", [2, 160])
 @pytest.mark.parametrize("optimize", [False, True])
-def test_the_files_of_borrowed_weights_are_spared(optimize):
-    weight, editor = graphwright.load(write("net.onnx", "net.bin")).tensor("w").weight, Editor()
+def test_the_files_of_borrowed_weights_are_spared(optimize, columns):
+    source = onnx_model("(float[1,160] x) => (y) { y = MatMul(x, w) }", w=floats(160, columns))
+    onnx.save(source, "net.onnx", save_as_external_data=True, location="net.bin")
+    weight, editor = graphwright.load("net.onnx").tensor("w").weight, Editor()
     b = editor.build
     x = b.input("x", Fact(DType.f32, [1, 160]))
     editor.add_output(b.matmul(x, b.mul(b.constant(weight), 2)), "y")

@@ -11,6 +11,20 @@ from graphwright.graph import Fact, Graph, Model, Node, Op, Origin, Parameter, R
 from graphwright.graph.checks import UNKNOWN, Loose, check_names, check_wiring
 from graphwright.ops.builder import Builder
 
+# Names that `nodes` took in the first release.
+_RENAMED = {
+    **{
+        f"{op}At": f"{op}Dynamic"
+        for op in ("DFT", "Pad", "Slice", "Squeeze", "Transpose", "Unsqueeze")
+    },
+    "AtAxis": "AxisDynamic",
+    "Average": "Mean",
+    "Chain": "Variadic",
+    "CumulateAt": "CumulativeDynamic",
+    "EarlyLayerNorm": "LegacyLayerNorm",
+    "Flattened": "LegacySoftmax",
+}
+
 
 class Editor:
     """Edits a model in place, and infers types and shapes again after each change.
@@ -155,5 +169,5 @@ def _is_a(node: Node, kind: str | type[Op]) -> bool:
     if isinstance(node.op, Loose):
         return False
     if isinstance(kind, str):
-        return kind in (node.op.kind, node.op.qualified_kind)
+        return node.op.kind in (kind, _RENAMED.get(kind)) or node.op.qualified_kind == kind
     return isinstance(node.op, kind) or node.op.inherits_from(kind)

@@ -63,6 +63,7 @@ def _read_as(format_: Format, file: ModelFile, request: Request) -> Model:
     model = format_.read.load()(file, request)
     file.files.check_unchanged()
     model.format, model.format_options, model.files = format_.name, request.options, file.files
+    model.graph.sources.add(file.files)
     return model
 
 

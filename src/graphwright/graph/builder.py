@@ -26,6 +26,8 @@ class NodeBuilder:
     def __init__(self, graph: Graph | None = None, outer: NodeBuilder | None = None) -> None:
         self.graph: Graph = graph or Graph(outer.graph.symbols if outer else None)
         self.outer = outer
+        if outer:
+            self.graph.sources = outer.graph.sources
         self.origin: Origin | None = outer.origin if outer else None  # given to each new node
         self.captures: dict[Tensor, Tensor] = {}  # outer tensor -> the body input for it
         self.created: list[Node] = []

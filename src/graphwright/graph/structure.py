@@ -10,6 +10,7 @@ from graphwright.errors import InvalidModel
 from graphwright.graph.dtypes import DType
 from graphwright.graph.facts import Fact, Shape
 from graphwright.graph.op import Constant, Effect, Op, Parameter, Result
+from graphwright.graph.source_files import SourceFiles
 from graphwright.graph.weights import Weight
 
 _WIDE = 32  # a node with more inputs than this indexes them by tensor
@@ -194,6 +195,7 @@ class Graph:
         self.failure: InvalidModel | None = None  # set if inference fails on the current inputs
         self.owner: Node | None = None  # the node that has this graph as a body
         self.watchers: list[Watcher] = []
+        self.sources: set[SourceFiles] = set()  # of every weight that it has held, even if folded
 
     @property
     def outputs(self) -> list[Tensor]:
@@ -217,6 +219,8 @@ class Graph:
         node.graph = self
         self.nodes[node] = None
         node._link()
+        if type(node.op) is Constant:
+            self.sources.update(file.source for file in node.op.weight.files() if file.source)
 
     def remove(self, node: Node) -> None:
         node.graph = None
@@ -288,7 +292,7 @@ class Graph:
                 tensors[tensor].names = tensor.names.copy()
                 twin.outputs.append(tensors[tensor])
             graph.insert(twin)
-        graph.failure = self.failure
+        graph.failure, graph.sources = self.failure, self.sources.copy()
         graph.inputs = [tensors[tensor] for tensor in self.inputs]
         graph.results = [twins[result] for result in self.results]
         return graph

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
 from graphwright.errors import GraphwrightError
-from graphwright.graph import Constant, Model
+from graphwright.graph import Model
 from graphwright.graph.weights import FileWeight, Weight
 
 Progress: TypeAlias = Callable[[int, int], None]  # bytes written, total bytes
@@ -28,9 +28,7 @@ def replacing_model(model: Model, *paths: Path) -> AbstractContextManager[list[B
 
     An edited model may also hold weights of other models, whose files are protected likewise.
     """
-    weights = (node.op.weight for node in model.graph.walk() if isinstance(node.op, Constant))
-    sources = {file.source for weight in weights for file in weight.files()}
-    for source in filter(None, {model.files, *sources}):
+    for source in {model.files, *model.graph.sources}:
         source.check_spared(paths, in_place=True)
     return replacing(*paths, source=model.files)
 
