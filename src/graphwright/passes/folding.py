@@ -59,9 +59,9 @@ def _folded(node: Node) -> list[Weight] | None:
     if isinstance(op, Reshaping):
         return [sources[0].reshaped(shapes[0])]
     sizes = [prod(s) * fact.dtype.bits // 8 for s, fact in zip(shapes, facts, strict=True)]
-    work = _own_work(node)
     if sum(sizes) > _size_limit(node):
         return None
+    work = _own_work(node)
     is_shallow = sum(weight.cost for weight in sources) < _RECIPE_COST_LIMIT
     if min(sizes) > _EAGER_LIMIT and is_shallow and len(sources) == len(inputs):
         recipes = [_recipe(op, sources, fact, index) for index, fact in enumerate(facts)]
