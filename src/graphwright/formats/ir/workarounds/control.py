@@ -7,13 +7,14 @@ from functools import partial
 
 from graphwright import dims
 from graphwright.formats.exporting.workarounds import Patcher, workaround
+from graphwright.formats.ir.workarounds.barrier import gathered_copy
 from graphwright.formats.ir.workarounds.views import viewed
 from graphwright.formats.ir.write.control import HUGE, OpenEndedLoop, at_least_zero, remove_input
 from graphwright.graph import DType, Effect, Node, Parameter, Result, Tensor
 from graphwright.ops.builder import Builder
 from graphwright.ops.control import LONGEST, ControlFlow, If, Loop, runs_at_least_once
 from graphwright.ops.elementwise import And, Convert, Less, Maximum, Minimum, Select
-from graphwright.ops.shape import Reshape, Reshaping, ShapeOf, Unsqueeze
+from graphwright.ops.shape import Reshape, Reshaping, ShapeOf
 from graphwright.ops.slicing import Gather, Slice
 from graphwright.ops.support.bodies import no_rows, row_sizes
 from graphwright.rewrite import Replacement
@@ -193,8 +194,7 @@ def aliased_loop_state(b: Patcher, op: Loop, *inputs: Tensor | None) -> Replacem
     ]
     body = b.inside(op.body)
     for result in aliased:
-        zero = body.sealed(Minimum(), op.body.inputs[0], body.constant(0))  # hidden from folding
-        result.rewire([body.sealed(Gather(0), body.sealed(Unsqueeze((0,)), *result.inputs), zero)])
+        result.rewire([gathered_copy(body, result.inputs[0], op.body.inputs[0])])
     return b.root.outputs if aliased else None
 
 

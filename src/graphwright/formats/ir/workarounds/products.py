@@ -5,13 +5,10 @@ from __future__ import annotations
 from graphwright import dims
 from graphwright.dims import Dim
 from graphwright.formats.exporting.workarounds import Patcher, workaround
-from graphwright.formats.ir.workarounds.barrier import barrier
+from graphwright.formats.ir.workarounds.barrier import barrier, gathered_copy
 from graphwright.graph import Op, Tensor
-from graphwright.ops.elementwise import Minimum
 from graphwright.ops.matmul import MatMul
 from graphwright.ops.reductions import ReduceMin
-from graphwright.ops.shape import Unsqueeze
-from graphwright.ops.slicing import Gather
 from graphwright.passes.precision.demands import is_a, is_learned_layer
 from graphwright.rewrite import Replacement
 
@@ -64,7 +61,8 @@ def product_over_empty_axis(b: Patcher, op: Op, *inputs: Tensor | None) -> Repla
         if empty := [axis for axis in axes if _may_be_empty_alone(x.dims[axis], result)]:
             sizes = b.gather(b.shape_of(x), empty if empty[1:] else empty[0])
             least = b.reduce(ReduceMin, sizes, [0]) if empty[1:] else sizes
-            return b.select(b.equal(least, 0), 0, _copied(b, b(op, *inputs), least))
+            # Without the copy, the plugin would fuse the Select too into an attention's kernel.
+            return b.select(b.equal(least, 0), 0, gathered_copy(b, b(op, *inputs), least))
     return None
 
 
@@ -83,12 +81,6 @@ def _is_trained(x: Tensor) -> bool:
             return bool(x.operands)
         x = next((operand for operand in x.operands if not operand.weight), x)
     return False
-
-
-def _copied(b: Patcher, x: Tensor, size: Tensor) -> Tensor:
-    """A copy by Gather. The plugin would fuse a Select too into an attention's kernel."""
-    zero = b.sealed(Minimum(), size, b.constant(0))  # hidden from folding
-    return b.sealed(Gather(0), b.sealed(Unsqueeze((0,)), x), zero)
 
 
 def _summed_axes(b: Patcher) -> list[tuple[Tensor, list[int]]]:

@@ -6,6 +6,7 @@ from graphwright.formats.exporting.workarounds import Patcher, workaround
 from graphwright.graph import Node, Parameter, Tensor
 from graphwright.ops.shape import Expand, ShapeOf
 from graphwright.ops.state import ReadValue
+from graphwright.ops.support.known import is_zero
 from graphwright.passes.precision.demands import is_a
 from graphwright.rewrite import Replacement
 
@@ -54,4 +55,4 @@ def _is_fed(x: Tensor) -> bool:
 def _is_zeros(x: Tensor) -> bool:
     if isinstance(x.op, Expand):
         return _is_zeros(x.operands[0])
-    return x.weight is not None and not any(chunk.any() for chunk in x.weight.chunks())
+    return is_zero(x)
