@@ -40,10 +40,12 @@ $(BIN)/uv:
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check uv
 
-# Only what converting needs. The tests add the runtimes and TensorFlow.
+# Only what converting needs. The tests add the runtimes and the frameworks.
 $(BIN)/graphwright: | $(BIN)/uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraints requirements-dev.txt -e .
 
+# torch is not in the lock, so that pip's own settings can choose a CPU build: see CONTRIBUTING.md.
 $(READY): pyproject.toml requirements-dev.txt | $(BIN)/uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --no-deps -r requirements-dev.txt -e .
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile torch==2.13.0
 	touch $@
