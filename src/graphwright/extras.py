@@ -7,7 +7,12 @@ from typing import Any
 
 from graphwright.errors import GraphwrightError
 
-_EXTRAS = {"huggingface_hub": "hub", "pygraphviz": "view"}  # others are named after their module
+_EXTRAS = {"ai_edge_litert": "tflite", "huggingface_hub": "hub", "pygraphviz": "view"}
+
+
+def install_hint(module: str) -> str:
+    """An extra that is not listed is named after its module."""
+    return f'Install it with: pip install "graphwright[{_EXTRAS.get(module, module)}]"'
 
 
 def import_extra(module: str, purpose: str) -> Any:
@@ -18,6 +23,5 @@ def import_extra(module: str, purpose: str) -> Any:
         is_absent = isinstance(error, ModuleNotFoundError) and error.name == module
         state = "is not installed" if is_absent else f"cannot be imported ({error})"
         raise GraphwrightError(
-            f"{purpose} needs {module}, which {state}",
-            f'Install it with: pip install "graphwright[{_EXTRAS.get(module, module)}]"',
+            f"{purpose} needs {module}, which {state}", install_hint(module)
         ) from error

@@ -106,7 +106,6 @@ FOREIGN = {
     "compressed": gzip.compress(DENSE),
     "safetensors": (8).to_bytes(8, "little") + b'{"w":{}}',
     "GGUF": b"GGUF\3\0\0\0",
-    "TensorFlow Lite": b"\x1c\0\0\0TFL3",
     "Keras": b"\x89HDF\r\n\x1a\n",
     "ONNX as text": b"ir_version: 8\n",
     "not the weights": W.tobytes(),

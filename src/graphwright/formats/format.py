@@ -60,6 +60,12 @@ class FormatOption(Record):
         return f"--{self.name.replace('_', '-')}"
 
 
+SIGNATURE = FormatOption("signature", "NAME", "The signature of a SavedModel or a TFLite model.")
+EXPLICIT_STATE = FormatOption.switch(
+    "explicit_state", "Make the state of a TFLite or streamed Kaldi model inputs and outputs."
+)
+
+
 class Format(Record):
     """A file format. Each format's package defines one as `FORMAT` in its `__init__.py`."""
 

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, TypeAlias
 import numpy as np
 
 from graphwright.errors import GraphwrightError, UsageError
-from graphwright.extras import import_extra
+from graphwright.extras import import_extra, install_hint
 from graphwright.graph import Model
 from graphwright.record import Record
 
@@ -47,7 +47,7 @@ class Runtime:
 
 
 class Native(Runtime):
-    """A format's own runtime. `package` also names the extra that installs it."""
+    """A format's own runtime. `package` is the module to import."""
 
     package: ClassVar[str]
     needs_every_input: ClassVar[bool] = True  # even those that the chosen outputs do not depend on
@@ -65,7 +65,7 @@ class Native(Runtime):
 
     @classmethod
     def install_hint(cls) -> str:
-        return f'Install it with: pip install "graphwright[{cls.package}]"'
+        return install_hint(cls.package)
 
     def run(self, inputs: Mapping[str, Any], names: Sequence[str] | None = None) -> Values:
         wanted = self.model.graph.output_names if names is None else names

@@ -32,7 +32,6 @@ _FORMATS = (
     (rb".{4}\0{4}\{\s*\"", "a safetensors file", _WEIGHTS_ONLY),
     (rb"GGUF", "a GGUF file", _WEIGHTS_ONLY),
     (rb"\x93NUMPY|PK\x03\x04.{26}[^\0]*\.npy", "a NumPy file", _WEIGHTS_ONLY),
-    (rb".{4}TFL3", "a TensorFlow Lite model", _ORIGINAL),
     (rb".{4}ORTM", "in onnxruntime's own ORT format", _ORIGINAL),
     (rb".{4}ET\d\d", "an ExecuTorch program", _ORIGINAL),
     (rb"[fp]trt", "a TensorRT engine", _ORIGINAL),

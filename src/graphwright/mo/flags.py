@@ -19,7 +19,7 @@ SUPPORTED = {
     "saved_model_tags": Flag("text", "Comma-separated tags of the SavedModel's meta graph."),
     "input_meta_graph": Flag("text", "A TensorFlow .meta file."),
     "input_checkpoint": Flag("text", "The checkpoint of an unfrozen TensorFlow graph."),
-    "framework": Flag("text", "caffe, kaldi, mxnet, onnx or tf. The content decides, though."),
+    "framework": Flag("text", "Such as onnx, tf or tflite. The content decides, though."),
     "model_name": Flag("text", "The name of the network and of its files.", ("-n",)),
     "output_dir": Flag("text", "The folder to write to.", ("-o",)),
     "input": Flag("text", "Inputs to cut at or change: 'ids[1,1..512]{i64},training->False'."),
@@ -58,7 +58,7 @@ SUPPORTED = {
     "remove_memory": Flag("bool", "Make a Kaldi model's state inputs and outputs."),
 }
 
-FRAMEWORKS = "caffe", "kaldi", "mxnet", "onnx", "tf"
+FRAMEWORKS = "caffe", "kaldi", "mxnet", "onnx", "tf", "tflite"
 
 # These flags are accepted and ignored, since none can change the model's results.
 _IGNORED_BOOLS = """share_weights stream_output input_model_is_text disable_omitting_optional

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from graphwright.formats.format import Format, FormatOption, Lazy, Match
+from graphwright.formats.format import EXPLICIT_STATE, Format, FormatOption, Lazy, Match
 from graphwright.formats.io.model_file import ModelFile
 
 # An nnet1 file may start with its first component: a type, and two dims.
@@ -27,7 +27,7 @@ FORMAT = Format(
             "N|NAME",
             "Stream a Kaldi model: take N frames a call, or any number, and keep context as state.",
         ),
-        FormatOption.switch("explicit_state", "With --chunk: make the state inputs and outputs."),
+        EXPLICIT_STATE,
         FormatOption("frame_subsampling", "N", "Give every Nth frame of a Kaldi model's results."),
         FormatOption.switch("remove_softmax", "Drop a Kaldi model's final softmax or log-softmax."),
         FormatOption.switch("subtract_priors", "Subtract the log priors that a Kaldi model holds."),

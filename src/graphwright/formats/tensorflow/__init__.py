@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
-from graphwright.formats.format import Format, FormatOption, Lazy, Match
+from graphwright.formats.format import SIGNATURE, Format, FormatOption, Lazy, Match
 from graphwright.formats.io.model_file import ModelFile
 from graphwright.formats.tensorflow.recognition import kind_of
 
@@ -25,7 +25,7 @@ FORMAT = Format(
     read=Lazy(f"{__name__}.reader", "read_tensorflow"),
     operators=Lazy(f"{__name__}.node", "OPERATORS"),
     options=(
-        FormatOption("signature", "NAME", "The SavedModel signature to use."),
+        SIGNATURE,
         FormatOption("tags", "TAG,...", "The tags of the meta graph to use.", _tags, multiple=True),
         FormatOption("checkpoint", "PATH", "The checkpoint of a graph that is not frozen.", Path),
     ),

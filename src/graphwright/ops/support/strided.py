@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Container, Iterable
 from typing import NamedTuple
 
+from graphwright import dims
 from graphwright.errors import InvalidModel, Unsupported
 from graphwright.graph import Tensor
 from graphwright.ops.builder import Builder, axes_of
@@ -44,6 +45,24 @@ def sliced(
     from graphwright.ops.dynamic_axes import SliceDynamic
 
     return b(SliceDynamic(clamps_start), x, starts, stops, b.vector(axes), b.vector(steps))
+
+
+def sized_slice(b: Builder, x: Tensor, begin: Tensor, size: Tensor) -> Tensor:
+    """A size of -1 extends to the end of the axis."""
+    starts, sizes = b.vector(begin), b.vector(size)
+    count = len(sizes.fact.entries) if sizes.fact.entries is not None else x.rank
+
+    def stop(axis: int) -> Tensor | int:
+        length = b.gather(sizes, axis)
+        known = length.fact.entries[0] if length.fact.entries else None
+        if known == -1:
+            return END
+        end = b.add(b.gather(starts, axis), length)
+        is_size = known is not None and dims.lowest(known) >= 0
+        return end if is_size else b.select(b.less(length, 0), END, end)
+
+    stops = b.vector(map(stop, range(count)))
+    return b(Slice(tuple(range(count)), (1,) * count), x, starts, stops) if count else x
 
 
 def strided_slice(

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from graphwright.formats.tensorflow.node import TfNode, reads
-from graphwright.formats.tensorflow.read.math import atan2
 from graphwright.formats.tensorflow.read.shape import transpose
 from graphwright.graph import Tensor
 from graphwright.ops.builder import Builder
 from graphwright.ops.complex import Complex, Part
-from graphwright.ops.elementwise import Abs, Negative, Sqrt
+from graphwright.ops.elementwise import Negative
 from graphwright.ops.signal import DFT
+from graphwright.ops.support import formulas
 
 _RANKS = {"": 1, "2D": 2, "3D": 3}
 
@@ -35,18 +35,14 @@ def part(b: Builder, node: TfNode, z: Tensor) -> Tensor:
 
 @reads("ComplexAbs")
 def magnitude(b: Builder, node: TfNode, z: Tensor) -> Tensor:
-    """Computed as `large * sqrt(1 + (small / large)²)`, since squares may overflow or underflow."""
     node.ignore("Tout")
-    sizes = [b(Abs(), part) for part in _parts(b, z)]
-    small, large = b.minimum(*sizes), b.maximum(*sizes)
-    ratio = b.select(b.equal(*sizes), 1, b.div(small, large))
-    return b.mul(large, b(Sqrt(), b.add(b.mul(ratio, ratio), 1)))
+    return formulas.hypot(b, *_parts(b, z))
 
 
 @reads("Angle")
 def angle(b: Builder, node: TfNode, z: Tensor) -> Tensor:
     node.ignore("Tout")
-    return atan2(b, node, *reversed(_parts(b, z)))
+    return formulas.atan2(b, *reversed(_parts(b, z)))
 
 
 @reads("Conj")

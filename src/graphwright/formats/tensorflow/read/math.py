@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from math import pi
 
 from graphwright.formats.tensorflow.node import OPERATORS, TfNode, reads
 from graphwright.graph import DType, Op, Tensor
 from graphwright.ops import math as ops
 from graphwright.ops.activations import Selu, Softsign
 from graphwright.ops.builder import Builder
-from graphwright.ops.elementwise import Abs, Ceiling, Floor, Log, Negative, Or
+from graphwright.ops.elementwise import Abs, Ceiling, Floor, Log
 from graphwright.ops.reductions import ReduceSum
+from graphwright.ops.support import formulas
 
 _PLAIN: dict[str, Op] = {
     "Sin": ops.Sin(),
@@ -90,14 +90,7 @@ def approximate_equal(b: Builder, node: TfNode, x: Tensor, y: Tensor) -> Tensor:
 
 @reads("Atan2")
 def atan2(b: Builder, node: TfNode, y: Tensor, x: Tensor) -> Tensor:
-    def sign_bit(value: Tensor) -> Tensor:  # true for -0.0 too
-        return b(Or(), b.less(value, 0), b.less(b.div(1, value), 0))
-
-    rise, run = b(Abs(), y), b(Abs(), x)
-    slope = b.select(b.equal(rise, run), b(ops.Sign(), rise), b.div(rise, run))
-    acute = b(ops.Atan(), slope)
-    angle = b.select(sign_bit(x), b.sub(pi, acute), acute)
-    return b.select(sign_bit(y), b(Negative(), angle), angle)
+    return formulas.atan2(b, y, x)
 
 
 @reads("L2Loss")

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from graphwright.errors import InvalidModel
 from graphwright.formats.tensorflow.node import TfNode, reads
 from graphwright.graph import DType, Tensor
 from graphwright.ops.builder import Builder
-from graphwright.ops.math import RoundAway
-from graphwright.ops.quantization import FakeQuantize
+from graphwright.ops.support import formulas
 
 
 @reads("FakeQuantWithMinMaxArgs")
@@ -18,14 +16,5 @@ def fake_quant_args(b: Builder, node: TfNode, x: Tensor) -> Tensor:
 
 @reads("FakeQuantWithMinMaxVars", "FakeQuantWithMinMaxVarsPerChannel")
 def fake_quant(b: Builder, node: TfNode, x: Tensor, low: Tensor, high: Tensor) -> Tensor:
-    """Nudge the range so that the zero point is an integer. f32 rounding may decide which one."""
-    bits = node.int("num_bits", 8)
-    if not 2 <= bits <= 16:
-        raise InvalidModel(f"num_bits must be from 2 to 16, not {bits}")
-    first, last = int(node.flag("narrow_range")), (1 << bits) - 1
-    step = b.div(b.sub(high, low), last - first)
-    nonzero = b.select(b.equal(step, 0), 1, step)  # an empty range (min == max) gives zeros
-    ideal = b.sub(first, b.div(low, nonzero))
-    zero = b(RoundAway(), b.minimum(b.maximum(ideal, first), last))
-    ends = [b.mul(b.sub(level, zero), by) for by in (nonzero, step) for level in (first, last)]
-    return b(FakeQuantize(last - first + 1), x, *ends)
+    bits, is_narrow = node.int("num_bits", 8), node.flag("narrow_range")
+    return formulas.nudged_fake_quantize(b, x, low, high, bits, is_narrow=is_narrow)

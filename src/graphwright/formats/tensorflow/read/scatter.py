@@ -12,6 +12,7 @@ from graphwright.ops.elementwise import Mod, Negative
 from graphwright.ops.indexing import Combine, Compress, OneHot, ScatterElements, ScatterND
 from graphwright.ops.reductions import ReduceMax
 from graphwright.ops.shape import Size
+from graphwright.ops.support import shapes
 
 _COMBINATIONS: dict[str, Combine] = {
     "TensorScatterUpdate": "none",
@@ -99,9 +100,4 @@ def unravel_index(b: Builder, node: TfNode, indices: Tensor, sizes: Tensor) -> T
 
 @reads("BroadcastArgs")
 def broadcast_args(b: Builder, node: TfNode, first: Tensor, second: Tensor) -> Tensor:
-    rank = b.maximum(b.size(first, 0), b.size(second, 0))
-    one, other = (
-        b.concat([b.full([b.sub(rank, b.size(shape, 0))], 1, shape.dtype), shape], 0)
-        for shape in (first, second)
-    )
-    return b.select(b.equal(one, 1), other, one)
+    return shapes.broadcast_shapes(b, first, second)

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from graphwright import dims
-from graphwright.errors import InvalidModel, Unsupported
+from graphwright.errors import Unsupported
 from graphwright.formats.tensorflow.node import TfNode, reads
 from graphwright.graph import DType, Tensor
 from graphwright.ops.builder import Builder
-from graphwright.ops.elementwise import Ceiling
 from graphwright.ops.reductions import ReduceProd
-from graphwright.ops.shape import Tile, as_size
+from graphwright.ops.shape import Tile
+from graphwright.ops.support import shapes
 
 
 @reads("Shape", "VariableShape", "ShapeN")
@@ -36,33 +35,17 @@ def reshape(b: Builder, node: TfNode, x: Tensor, target: Tensor) -> Tensor:
 
 @reads("ExpandDims")
 def expand_dims(b: Builder, node: TfNode, x: Tensor, axis: Tensor) -> Tensor:
-    if axis.fact.ints:
-        return b.unsqueeze(x, *axis.fact.ints)
-    from graphwright.ops.dynamic_axes import UnsqueezeDynamic
-
-    return b(UnsqueezeDynamic(), x, b.vector(axis))
+    return shapes.expanded_at(b, x, axis)
 
 
 @reads("Squeeze")
 def squeeze(b: Builder, node: TfNode, x: Tensor) -> Tensor:
-    if axes := node.ints("squeeze_dims", ()):
-        return b.squeeze(x, *dict.fromkeys(axes))
-    answers = [dims.equal(dim, 1) for dim in x.dims]
-    if None in answers:
-        raise Unsupported(
-            f"it removes every dim that is 1, so the rank of {x.fact} would vary",
-            "Give the model's inputs static shapes.",
-        )
-    return b.squeeze(x, *(axis for axis, is_one in enumerate(answers) if is_one))
+    return shapes.squeezed(b, x, node.ints("squeeze_dims", ()))
 
 
 @reads("Transpose")
 def transpose(b: Builder, node: TfNode, x: Tensor, perm: Tensor) -> Tensor:
-    if (axes := perm.fact.ints) is not None:
-        return b.transpose(x, [axis + len(axes) if axis < 0 else axis for axis in axes])
-    from graphwright.ops.dynamic_axes import TransposeDynamic
-
-    return b(TransposeDynamic(), x, b.vector(perm))
+    return shapes.permuted(b, x, perm)
 
 
 @reads("Fill")
@@ -90,12 +73,4 @@ def tile(b: Builder, node: TfNode, x: Tensor, repeats: Tensor) -> Tensor:
 
 @reads("Range")
 def range_(b: Builder, node: TfNode, start: Tensor, stop: Tensor, step: Tensor) -> Tensor:
-    """TensorFlow counts the elements in the bounds' own float type, where Range counts in f64."""
-    start, stop, step = bounds = [b.scalar(bound) for bound in (start, stop, step)]
-    is_whole = all(x.fact.values and as_size(x.fact.values[0]) is not None for x in bounds)
-    if is_whole or not start.dtype.is_float:
-        return b.range(start, stop, step)
-    if step.fact.scalar == 0:
-        raise InvalidModel("the step is 0")
-    count = b.cast(b(Ceiling(), b.div(b.sub(stop, start), step)), DType.i64)
-    return b.add(start, b.mul(b.cast(b.range(0, count), start.dtype), step))
+    return shapes.range_in_own_type(b, start, stop, step)

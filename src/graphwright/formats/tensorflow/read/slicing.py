@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from graphwright import dims
 from graphwright.formats.tensorflow.node import TfNode, reads
 from graphwright.graph import Tensor
 from graphwright.ops.builder import Builder, axis_of
-from graphwright.ops.slicing import END, Gather, PadMode, Slice, Split
+from graphwright.ops.slicing import Gather, PadMode, Split
 from graphwright.ops.support.known import known_int, known_ints
-from graphwright.ops.support.strided import Masks, set_bits, strided_slice
+from graphwright.ops.support.strided import Masks, set_bits, sized_slice, strided_slice
 
 _PAD_MODES: dict[str, PadMode] = {"REFLECT": "reflect", "SYMMETRIC": "symmetric"}
 
@@ -49,21 +48,7 @@ def split_v(b: Builder, node: TfNode, x: Tensor, sizes: Tensor, axis: Tensor) ->
 
 @reads("Slice")
 def slice_(b: Builder, node: TfNode, x: Tensor, begin: Tensor, size: Tensor) -> Tensor:
-    """A size of -1 extends to the end of the axis."""
-    starts, sizes = b.vector(begin), b.vector(size)
-    count = len(sizes.fact.entries) if sizes.fact.entries is not None else x.rank
-
-    def stop(axis: int) -> Tensor | int:
-        length = b.gather(sizes, axis)
-        known = length.fact.entries[0] if length.fact.entries else None
-        if known == -1:
-            return END
-        end = b.add(b.gather(starts, axis), length)
-        is_size = known is not None and dims.lowest(known) >= 0
-        return end if is_size else b.select(b.less(length, 0), END, end)
-
-    stops = b.vector(map(stop, range(count)))
-    return b(Slice(tuple(range(count)), (1,) * count), x, starts, stops) if count else x
+    return sized_slice(b, x, begin, size)
 
 
 @reads("StridedSlice")

@@ -1,0 +1,125 @@
+"""Arithmetic, comparisons, activations and casts."""
+
+from __future__ import annotations
+
+from functools import reduce
+
+from graphwright.formats.tflite.node import BOUNDS, OPERATORS, LiteNode, reads
+from graphwright.graph import DType, Op, Tensor
+from graphwright.ops import activations
+from graphwright.ops import elementwise as ops
+from graphwright.ops.builder import Builder
+
+OPERATORS.simple(
+    {
+        "ABS": ops.Abs(),
+        "CEIL": ops.Ceiling(),
+        "ELU": activations.Elu(),
+        "EQUAL": ops.Equal(),
+        "EXP": ops.Exp(),
+        "FLOOR": ops.Floor(),
+        "FLOOR_DIV": ops.FloorDivide(),
+        "FLOOR_MOD": ops.FloorMod(),
+        "GREATER": ops.Greater(),
+        "GREATER_EQUAL": ops.GreaterEqual(),
+        "HARD_SWISH": activations.HardSwish(),
+        "LESS": ops.Less(),
+        "LESS_EQUAL": ops.LessEqual(),
+        "LOG": ops.Log(),
+        "LOGICAL_AND": ops.And(),
+        "LOGICAL_NOT": ops.Not(),
+        "LOGICAL_OR": ops.Or(),
+        "LOGISTIC": activations.Sigmoid(),
+        "MAXIMUM": ops.Maximum(),
+        "MINIMUM": ops.Minimum(),
+        "NEG": ops.Negative(),
+        "NOT_EQUAL": ops.NotEqual(),
+        "POW": ops.Power(),
+        "SELECT_V2": ops.Select(),
+        "SQRT": ops.Sqrt(),
+        "TANH": activations.Tanh(),
+    }
+)
+_ARITHMETIC: dict[str, Op] = {
+    "ADD": ops.Add(),
+    "SUB": ops.Subtract(),
+    "MUL": ops.Multiply(),
+    "DIV": ops.Divide(),
+}
+_BOUNDS = BOUNDS | {"RELU_0_TO_1": (0.0, 1.0)}
+
+
+@reads(*_ARITHMETIC)
+def arithmetic(b: Builder, node: LiteNode, x: Tensor, y: Tensor) -> Tensor:
+    return node.activated(b, b(_ARITHMETIC[node.op_type], x, y))
+
+
+@reads("ADD_N")
+def add_n(b: Builder, node: LiteNode, first: Tensor, *others: Tensor) -> Tensor:
+    return reduce(b.add, others, first)
+
+
+@reads("SQUARE")
+def square(b: Builder, node: LiteNode, x: Tensor) -> Tensor:
+    return b.mul(x, x)
+
+
+@reads("SQUARED_DIFFERENCE")
+def squared_difference(b: Builder, node: LiteNode, x: Tensor, y: Tensor) -> Tensor:
+    return square(b, node, b.sub(x, y))
+
+
+@reads("RSQRT")
+def rsqrt(b: Builder, node: LiteNode, x: Tensor) -> Tensor:
+    return b.div(1, b(ops.Sqrt(), x))
+
+
+@reads("SELECT")
+def select(b: Builder, node: LiteNode, condition: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    """A vector of conditions selects along axis 0."""
+    if condition.rank == 1:
+        condition = b.unsqueeze(condition, *range(1, x.rank))
+    return b.select(condition, x, y)
+
+
+@reads(*_BOUNDS)
+def relu(b: Builder, node: LiteNode, x: Tensor) -> Tensor:
+    return node.clamped(b, x, *_BOUNDS[node.op_type])
+
+
+@reads("LEAKY_RELU")
+def leaky_relu(b: Builder, node: LiteNode, x: Tensor) -> Tensor:
+    return b(activations.LeakyRelu(node.float("alpha", 0.0)), x)
+
+
+@reads("PRELU")
+def prelu(b: Builder, node: LiteNode, x: Tensor, slope: Tensor) -> Tensor:
+    """Unlike in the core op, `x` broadcasts too."""
+    pairs = zip(x.dims[::-1], slope.dims[::-1], strict=False)
+    if slope.rank > x.rank or any(size == 1 != other for size, other in pairs):
+        x = b.expand(x, b.shape_of(slope))
+    return b(activations.PRelu(), x, slope)
+
+
+@reads("GELU")
+def gelu(b: Builder, node: LiteNode, x: Tensor) -> Tensor:
+    return b(activations.Gelu(node.flag("approximate")), x)
+
+
+@reads("QUANTIZE", "DEQUANTIZE", "DENSIFY")
+def same_values(b: Builder, node: LiteNode, x: Tensor) -> Tensor:
+    """Only the tensors' declarations differ, and the importer follows those."""
+    return x
+
+
+@reads("CAST")
+def cast(b: Builder, node: LiteNode, x: Tensor) -> Tensor:
+    complexes, to = (DType.c64, DType.c128), node.result_type
+    if (x.dtype in complexes) == (to in complexes):
+        return b.cast(x, to)
+    from graphwright.ops.complex import Complex, Part
+
+    if x.dtype in complexes:
+        return b.cast(b(Part(imaginary=False), x), to)
+    real = b.cast(x, DType.f32 if to is DType.c64 else DType.f64)
+    return b(Complex(), real, b.full(b.shape_of(x), 0, real.dtype))

@@ -1,0 +1,99 @@
+"""Convolutions, pools and resizing. Images are channels-last."""
+
+from __future__ import annotations
+
+from graphwright.errors import InvalidModel
+from graphwright.formats.tflite.node import LiteNode, reads
+from graphwright.formats.tflite.quantization import transposed_weights
+from graphwright.graph import Tensor
+from graphwright.ops.builder import Builder
+from graphwright.ops.convolution import Conv, ConvTranspose
+from graphwright.ops.elementwise import Sqrt
+from graphwright.ops.pooling import AveragePool, MaxPool
+from graphwright.ops.resize import Coordinates
+from graphwright.ops.support.channels_last import NHWC, ImageLayout
+from graphwright.ops.support.image_resize import resize_bilinear, resize_nearest
+from graphwright.ops.support.windows import AutoPad, Window
+
+_PADDINGS: dict[str, AutoPad] = {"SAME": "same_upper", "VALID": "explicit"}
+_NDHWC = ImageLayout(3)
+
+
+def _window(node: LiteNode, axes: str = "hw") -> Window:
+    strides = [node.int(f"stride_{axis}", 0) for axis in axes]
+    dilations = [node.int(f"dilation_{axis}_factor", 1) for axis in axes]
+    padding = node.choice("padding", "SAME", _PADDINGS)
+    return Window.of(len(axes), strides, dilations, auto_pad=padding)
+
+
+def _groups(x: Tensor, depth: object, otherwise: int = 1) -> int:
+    channels = x.dims[-1]
+    return channels // depth if isinstance(channels, int) and isinstance(depth, int) else otherwise
+
+
+@reads("CONV_2D")
+def conv(
+    b: Builder, node: LiteNode, x: Tensor, filter_: Tensor, bias: Tensor | None = None
+) -> Tensor:
+    """The filter is [outputs, height, width, inputs / groups]."""
+    weights = transposed_weights(b, filter_, (0, 3, 1, 2))
+    op = Conv(_window(node), _groups(x, weights.dims[1]))
+    return NHWC.leave(b, node.activated(b, b(op, NHWC.enter(b, x), weights, bias)))
+
+
+@reads("DEPTHWISE_CONV_2D")
+def depthwise(
+    b: Builder, node: LiteNode, x: Tensor, filter_: Tensor, bias: Tensor | None = None
+) -> Tensor:
+    """The filter is [1, height, width, outputs]. The shapes outrank `depth_multiplier`."""
+    weights = transposed_weights(b, filter_, (3, 0, 1, 2))
+    outputs, multiplier = weights.dims[0], max(node.int("depth_multiplier", 1), 1)
+    op = Conv(
+        _window(node), _groups(x, 1, outputs // multiplier if isinstance(outputs, int) else 1)
+    )
+    return NHWC.leave(b, node.activated(b, b(op, NHWC.enter(b, x), weights, bias)))
+
+
+@reads("CONV_3D")
+def conv_3d(
+    b: Builder, node: LiteNode, x: Tensor, filter_: Tensor, bias: Tensor | None = None
+) -> Tensor:
+    weights = transposed_weights(b, filter_, (4, 3, 0, 1, 2))
+    y = b(Conv(_window(node, "dhw")), _NDHWC.enter(b, x), weights, bias)
+    return _NDHWC.leave(b, node.activated(b, y))
+
+
+@reads("TRANSPOSE_CONV", "CONV_3D_TRANSPOSE")
+def transposed_conv(
+    b: Builder,
+    node: LiteNode,
+    shape: Tensor,
+    filter_: Tensor,
+    x: Tensor,
+    bias: Tensor | None = None,
+) -> Tensor:
+    is_2d = node.op_type == "TRANSPOSE_CONV"
+    layout, window = (NHWC, _window(node)) if is_2d else (_NDHWC, _window(node, "dhw"))
+    weights = transposed_weights(b, filter_, (3, 0, 1, 2) if is_2d else (4, 3, 0, 1, 2))
+    sizes = b.slice(b.vector(shape), 0, 1, 1 + layout.rank)
+    y = b(ConvTranspose(window), layout.enter(b, x), weights, bias, sizes)
+    return layout.leave(b, node.activated(b, y))
+
+
+@reads("MAX_POOL_2D", "AVERAGE_POOL_2D", "L2_POOL_2D")
+def pool(b: Builder, node: LiteNode, x: Tensor) -> Tensor:
+    kernel = node.int("filter_height", 0), node.int("filter_width", 0)
+    op = (MaxPool if node.op_type == "MAX_POOL_2D" else AveragePool)(kernel, _window(node))
+    x = NHWC.enter(b, x)
+    y = b(Sqrt(), b(op, b.mul(x, x))) if node.op_type == "L2_POOL_2D" else b(op, x)
+    return NHWC.leave(b, node.activated(b, y))
+
+
+@reads("RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR")
+def resize(b: Builder, node: LiteNode, x: Tensor, size: Tensor) -> Tensor:
+    corners, centres = node.flag("align_corners"), node.flag("half_pixel_centers")
+    if corners and centres:
+        raise InvalidModel("align_corners and half_pixel_centers exclude each other")
+    mode: Coordinates = "half_pixel" if centres else "align_corners" if corners else "asymmetric"
+    resized = resize_bilinear if node.op_type == "RESIZE_BILINEAR" else resize_nearest
+    return resized(b, x, size, mode)

@@ -1,0 +1,55 @@
+"""Reading a TFLite model: from its file to the source graph that is cut and imported."""
+
+from __future__ import annotations
+
+from graphwright.errors import InvalidModel, Unsupported
+from graphwright.formats.importing.request import DynamicDim, InputSpec, Request
+from graphwright.formats.importing.source_graph import SourceGraph
+from graphwright.formats.io.model_file import ModelFile
+from graphwright.formats.names import Names
+from graphwright.formats.tflite.importer import LiteImporter
+from graphwright.formats.tflite.network import Network, Signature
+from graphwright.formats.tflite.tensors import TensorInfo
+from graphwright.formats.tflite.wiring import Body, Wiring, alias
+from graphwright.graph import DType, Model
+
+
+class Entry:
+    """A signature's subgraph. A port is named by its key, and also keeps its tensor's name."""
+
+    def __init__(self, network: Network, signature: Signature) -> None:
+        keys = Names()
+        self.inputs = {keys.claim(key): x for key, x in signature.inputs}
+        self.outputs = {
+            key if self.inputs.get(key) is y else keys.claim(key): y for key, y in signature.outputs
+        }
+        ports = self.inputs | self.outputs
+        own = {x: key for key, x in ports.items() if key == x.name and not x.is_variable}
+        if signature.name is None:
+            own |= {x: key for key, x in ports.items() if not x.is_variable}
+        self.wiring = Wiring(network)
+        self.body = body = Body(self.wiring, network.subgraph(signature.subgraph), (), own, ports)
+        links = [(body.names[x], key) for key, x in self.inputs.items()]
+        links += [(key, body.read(y)) for key, y in self.outputs.items() if key not in self.inputs]
+        self.aliases = [alias(name, source) for name, source in links if name != source]
+
+
+def read_tflite(file: ModelFile, request: Request) -> Model:
+    network = Network(file)
+    entry = Entry(network, network.signature(request.options.get("signature")))
+    if not entry.outputs and not request.outputs:
+        raise InvalidModel("it has no outputs")
+    importer = LiteImporter(request, entry.wiring, entry.body)
+    state = importer.state
+    nodes = [*entry.aliases, *state.readers(), *entry.body.nodes]
+    inputs = [_input(name, tensor) for name, tensor in entry.inputs.items()]
+    model = importer.build_model(SourceGraph(nodes, inputs, list(entry.outputs), state.writers()))
+    state.write(model)
+    return model
+
+
+def _input(name: str, tensor: TensorInfo) -> InputSpec:
+    if tensor.dtype is DType.opaque:
+        raise Unsupported(f"the input {name!r} has the type {tensor.type_name}")
+    shape = (DynamicDim() if size is None else size for size in tensor.dims)
+    return InputSpec(name, tensor.dtype, tuple(shape))

@@ -1,0 +1,137 @@
+"""A model's variables: their initial values, and how they are kept between calls."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+from math import prod
+
+from graphwright import dims
+from graphwright.errors import InvalidModel, Unsupported
+from graphwright.formats.importing.request import Request
+from graphwright.formats.importing.source_graph import SourceNode
+from graphwright.formats.tflite.wiring import Body, Node, Variable, Wiring
+from graphwright.graph import DType, Fact, Model, Origin, Parameter, Tensor
+from graphwright.ops.builder import Builder, Size
+from graphwright.ops.state import Assign, ReadValue
+
+
+class State:
+    """A variable that the main graph writes is the runtime's state, or else a pair of ports."""
+
+    def __init__(
+        self, request: Request, wiring: Wiring, main: Body, convert: Callable[..., list[Tensor]]
+    ) -> None:
+        self._wiring, self._main, self._convert = wiring, main, convert
+        self._is_explicit = "explicit_state" in request.options
+        self._has_ports = self._is_explicit or not request.has_variables
+
+    def readers(self) -> list[Node]:
+        """A source node for the value that each variable has when a call starts."""
+        main = self._main
+        return [
+            SourceNode(Origin(name, "variable"), [main.batches.get(v, "")], [name], v)
+            for v, name in main.first.items()
+        ]
+
+    def writers(self) -> list[Node]:
+        main = self._main
+        names = {main.last[variable] for variable in main.first if main.writes(variable)}
+        return [node for node in main.nodes if not names.isdisjoint(node.outputs)]
+
+    def read(self, b: Builder, variable: Variable, x: Tensor | None) -> Tensor:
+        """`x` is the input of the op that keeps its state in this variable, and gives the batch."""
+        if variable.tensor:
+            sizes = _sizes(b, variable, x)
+            shape = tuple(size if isinstance(size, int) else None for size in sizes)
+            levels, dtype = variable.tensor.levels, variable.tensor.dtype
+            zero = levels.zero.array().item() if levels and levels.zero and dtype is DType.i8 else 0
+            first = b.full([1 if size is None else size for size in shape], zero, dtype)
+        else:
+            first, sizes = self._initial(b, variable), []
+            shape = tuple(
+                size if all(y.dims[axis : axis + 1] == (size,) for y in variable.assigned) else None
+                for axis, size in enumerate(first.fact.static_shape or ())
+            )
+        name = self._main.first[variable]
+        if not self._main.writes(variable) or self._starts_afresh(variable):
+            return b.expand(first, sizes) if sizes else first
+        if self._has_ports:
+            fresh = b.graph.symbols.unnamed
+            declared = [fresh(f"{name}_{i}") if n is None else n for i, n in enumerate(shape)]
+            port = b.input(name, Fact(first.dtype, declared))
+            port.names.clear()  # the source node names it
+            return port
+        value = b(ReadValue(name, first.dtype, shape), first)
+        if sizes and None in shape:
+            value = b.expand(value, sizes)
+            value.fact = b.expand(first, sizes).fact.without_values()
+        return value
+
+    def _starts_afresh(self, variable: Variable) -> bool:
+        """Converters give every sequence layer variables, even one that is not meant to stream."""
+        is_sequence = variable.first_reader and "SEQUENCE" in variable.first_reader.kind
+        return bool(is_sequence) and self._has_ports and not self._is_explicit
+
+    def _initial(self, b: Builder, variable: Variable) -> Tensor:
+        """The value that CALL_ONCE assigns."""
+        for index in reversed(self._wiring.initialisers):
+            body = self._wiring.body(index)
+            if body.writes(variable):
+                with suppress(InvalidModel):
+                    (value,) = self._convert(b, body.nodes, [body.last[variable]], {})
+                    if value.fact.static_shape is not None:
+                        return value
+        raise Unsupported("the file gives this variable no constant initial value")
+
+    def write(self, model: Model) -> None:
+        """Store the last value of each variable that the model reads."""
+        b, tensors, main = Builder(model.graph), model.tensors(), self._main
+        firsts = {name: v for v, name in main.first.items() if main.writes(v)}
+        if afresh := [
+            name for name in tensors if name in firsts and self._starts_afresh(firsts[name])
+        ]:
+            model.notes.append(
+                f"{len(afresh)} states of sequence layers start at zero in every call, whereas "
+                "TFLite keeps them; --explicit-state makes them inputs and outputs"
+            )
+        ports = []
+        for node in list(model.graph.nodes):
+            op = node.op
+            name = op.variable if isinstance(op, ReadValue) else getattr(op, "name", "")
+            if not isinstance(op, ReadValue | Parameter) or name not in firsts or not node.origin:
+                continue
+            if (last := tensors.get(main.last[firsts[name]])) is None:
+                model.notes.append(f"{name!r} keeps its value, as its update is cut away")
+                last = node.output
+            _check_fits(name, node.output.fact, last.fact)
+            if isinstance(op, ReadValue):
+                b(Assign(name), last)
+            else:
+                b.output(main.allocator.fresh(f"next_{name}"), last)
+                ports.append(name)
+        if ports:
+            model.notes.append(
+                "start each state input at its initial value, and then feed it the output next_NAME"
+            )
+
+
+def _sizes(b: Builder, variable: Variable, x: Tensor | None) -> list[Size]:
+    """A variable tensor's shape, at the batch of the op that reads it."""
+    assert variable.tensor
+    shape, op = variable.tensor.shape, variable.first_reader
+    if min(shape, default=0) < 0 or prod(shape) >> 31:
+        raise InvalidModel(f"the variable has the shape {list(shape)}")
+    if x is None or op is None or len(shape) != 2:
+        return list(shape)
+    axis = int(op.options.get("time_major", op.kind == "BIDIRECTIONAL_SEQUENCE_LSTM"))
+    batch = x.dims[axis]
+    return [batch if isinstance(batch, int) else b.size(x, axis), shape[1]]
+
+
+def _check_fits(name: str, first: Fact, last: Fact) -> None:
+    if last.dtype is DType.dynamic or last.shape is None:
+        return
+    is_alike = first.dtype is last.dtype and first.rank == last.rank
+    if not is_alike or any(map(dims.differ, first.dims, last.dims)):
+        raise Unsupported(f"the variable {name!r} changes from {first} to {last}")
