@@ -56,6 +56,13 @@ class Native(Runtime):
         super().__init__(model)
 
     @classmethod
+    def source_of(cls, model: Model) -> Any:
+        """What the runtime loads, by default the model's file. Raises if it can load nothing."""
+        if model.files.graph is None:
+            raise UsageError(f"{cls.package} needs the model in a file")
+        return model.files.graph
+
+    @classmethod
     def is_installed(cls) -> bool:
         return find_spec(cls.package) is not None
 

@@ -7,7 +7,7 @@ import re
 from graphwright.errors import GraphwrightError, InvalidModel, Unsupported
 
 _TEXT = rb"(?:\xef\xbb\xbf)?\s*"
-_TORCH = "Export it first: torch.onnx.export(model, example_inputs, 'model.onnx')"
+_TORCH = "Export it first: torch.export.save(torch.export.export(model, inputs), 'model.pt2')"
 _WEIGHTS_ONLY = "It holds no graph. Export the model to ONNX from the framework that runs it."
 _ORIGINAL = "Convert the model that it was made from."
 _UNPACK = "Unpack it, and name the model inside."
@@ -26,8 +26,8 @@ _FAILED_DOWNLOADS = (
     ),
 )
 _FORMATS = (
-    (rb"PK\x03\x04.*(?:data\.pkl|archive_format)", "a PyTorch file", _TORCH),
-    (rb"\x80\x02\x8a\x0a\x6c\xfc\x9c\x46", "a PyTorch file", _TORCH),
+    (rb"PK\x03\x04.*data\.pkl", "a pickled PyTorch file", _TORCH),
+    (rb"\x80\x02\x8a\x0a\x6c\xfc\x9c\x46", "a pickled PyTorch file", _TORCH),
     (rb"\x80[\x02-\x05]", "a Python pickle", "Load it yourself, and export the model to ONNX."),
     (rb".{4}\0{4}\{\s*\"", "a safetensors file", _WEIGHTS_ONLY),
     (rb"GGUF", "a GGUF file", _WEIGHTS_ONLY),

@@ -15,6 +15,7 @@ from graphwright.errors import UsageError
 from graphwright.extras import import_extra
 from graphwright.formats.importing import option_syntax
 from graphwright.formats.importing.request import InputSpec
+from graphwright.formats.pytorch.in_memory import EVERY_DIM, saved
 from graphwright.graph import DType
 from graphwright.mo.flags import IGNORED, SUPPORTED
 from graphwright.mo.options import Options
@@ -51,8 +52,10 @@ def convert_model(input_model: Any = None, **keywords: Any) -> Any:
 
     The keywords are the flags of the `mo` command, such as `input`, `input_shape` and
     `mean_values`, as text or as Python objects. `compress_to_fp16` defaults to False here.
+    A `torch.nn.Module` needs `example_input`. Its dims stay dynamic wherever it allows that.
     """
     openvino = import_extra("openvino", "convert_model")
+    input_model = saved(input_model, keywords.pop("example_input", None), EVERY_DIM)
     if "data_type" not in keywords:
         keywords.setdefault("compress_to_fp16", False)
     for name, flag in (SUPPORTED | IGNORED).items():

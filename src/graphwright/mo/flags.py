@@ -58,7 +58,7 @@ SUPPORTED = {
     "remove_memory": Flag("bool", "Make a Kaldi model's state inputs and outputs."),
 }
 
-FRAMEWORKS = "caffe", "kaldi", "mxnet", "onnx", "tf", "tflite"
+FRAMEWORKS = "caffe", "kaldi", "mxnet", "onnx", "pytorch", "tf", "tflite"
 
 # These flags are accepted and ignored, since none can change the model's results.
 _IGNORED_BOOLS = """share_weights stream_output input_model_is_text disable_omitting_optional
@@ -80,7 +80,8 @@ _REFUSALS = {
     "nothing is written for TensorBoard; try `graphwright view`": "tensorboard_logdir",
     "IR no longer has a preprocessing section; without it, means go into the graph": """
         move_to_preprocess""",
-    "models in memory are not traced; export to ONNX first": "example_input example_output",
+    "it is for a torch.nn.Module that is passed to convert_model": "example_input",
+    "a Paddle model in memory is not read; save it with paddle.jit.save": "example_output",
 }
 REFUSED = {name: reason for reason, names in _REFUSALS.items() for name in names.split()}
 

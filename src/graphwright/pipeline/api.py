@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 from graphwright.errors import GraphwrightError
 from graphwright.formats import format_named
@@ -26,13 +26,17 @@ from graphwright.pipeline.options import ConvertOptions, LoadOptions, as_tuple
 from graphwright.pipeline.plugins import load_installed
 from graphwright.record import Record
 
+if TYPE_CHECKING:
+    from torch.export import ExportedProgram
+    from torch.nn import Module
+
 
 class Serializable(Protocol):
     def SerializeToString(self) -> bytes: ...
 
 
 PathLike: TypeAlias = str | os.PathLike[str]
-Source: TypeAlias = PathLike | bytes | Serializable
+Source: TypeAlias = "PathLike | bytes | Serializable | Module | ExportedProgram"
 
 _COMPLEX = DType.c64, DType.c128
 STATIC_DIMS_NOTE = "the inputs' static dims are folded in; --reshapeable lets OpenVINO change them"
@@ -61,17 +65,23 @@ class Conversion(Record):
     ops_optimized: Counter[str] = Counter()  # noqa: RUF012
 
 
-def load(source: Source, **changes: Any) -> Model:
+def load(
+    source: Source, *, example_inputs: Any = None, dynamic_shapes: Any = None, **changes: Any
+) -> Model:
     """Load a model of any format, which is detected from the content.
 
     `source` is a path, an `hf://` address, bytes, or an object with `SerializeToString`. Weights
     stay in their files until they are needed.
 
-    The keywords mean the same as the options of `graphwright convert`: `inputs`, `outputs`,
+    It may also be torch's `ExportedProgram`, or a `torch.nn.Module` with `example_inputs` (a
+    tensor, a tuple of arguments or a dict of keywords) and `torch.export`'s `dynamic_shapes`.
+
+    The other keywords mean the same as the options of `graphwright convert`: `inputs`, `outputs`,
     `batch`, `batch_axis`, `reshapeable`, `mean`, `scale`, `reverse_channels`, `layout` and `state`,
     and the source format's own, such as TensorFlow's `signature`.
     """
-    return load_with(source, LoadOptions.from_keywords(changes))
+    options = LoadOptions.from_keywords(changes)
+    return load_with(exported(source, example_inputs, dynamic_shapes), options)
 
 
 def optimize(model: Model, target: str | None = None, *, skip: Sequence[str] = ()) -> Model:
@@ -126,6 +136,8 @@ def convert(
     optimize: bool = True,
     skip: Sequence[str] = (),
     progress: Progress | None = None,
+    example_inputs: Any = None,
+    dynamic_shapes: Any = None,
     **changes: Any,
 ) -> Conversion:
     """Load a model, optimise it, and save it as IR (`path` ends in .xml) or ONNX (.onnx).
@@ -136,7 +148,17 @@ def convert(
     """
     loading = LoadOptions.from_keywords(changes)
     options = ConvertOptions(loading, optimize, skip, fp16, opset, external_data, mapping)
+    source = exported(source, example_inputs, dynamic_shapes)
     return convert_with(source, Path(path), options, progress)
+
+
+def exported(source: Source, example_inputs: Any = None, dynamic_shapes: Any = None) -> Source:
+    """A source that `read` takes. Only one of torch's objects has to change."""
+    if isinstance(source, str | os.PathLike) and example_inputs is None and dynamic_shapes is None:
+        return source
+    from graphwright.formats.pytorch.in_memory import saved
+
+    return saved(source, example_inputs, dynamic_shapes)
 
 
 def convert_with(
@@ -192,6 +214,7 @@ def read(source: Source, request: Request) -> Model:
 
             split_complex(model)
     model.source = _name_of(source)
+    model.given = None if isinstance(source, str | os.PathLike | bytes) else source
     return model
 
 

@@ -10,7 +10,7 @@ from graphwright.errors import GraphwrightError, UsageError
 from graphwright.formats.importing.request import InputSpec, Request
 from graphwright.formats.runtime import DEFAULT_SETTINGS, Refusal, Runtime, Settings
 from graphwright.graph import Model
-from graphwright.pipeline.api import read
+from graphwright.pipeline.api import Source, exported, read
 from graphwright.record import Record
 from graphwright.verification import reference
 from graphwright.verification.diagnosis import Diagnosis
@@ -40,18 +40,18 @@ class VerifyOptions(Record):
     reproducer: Path | None = None
 
 
-def verify(source: str, converted: str, request: Request, options: VerifyOptions) -> Report:
-    """Compare two model files. `request` selects the source's outputs and its format options."""
+def verify(source: Source, converted: str, request: Request, options: VerifyOptions) -> Report:
+    """Compare two models. `request` selects the source's outputs and its format options."""
     if options.tolerance is not None and not 0 <= options.tolerance < inf:
         raise UsageError("the tolerance must be a finite number, 0 or more")
     notes: list[str] = []
-    theirs = read(converted, Request())
+    source, theirs = exported(source), read(converted, Request())
     ours = read(source, _keeping_inputs(source, theirs, request) if request.outputs else request)
     runtime = open_reference(ours, notes, options.runtime)
     return Comparison(runtime, theirs, options, notes, is_cut=bool(request.outputs)).report()
 
 
-def _keeping_inputs(source: str, converted: Model, request: Request) -> Request:
+def _keeping_inputs(source: Source, converted: Model, request: Request) -> Request:
     """Keep inputs that the selected outputs do not need, since a runtime may require them."""
     try:
         whole = read(source, request.uncut)

@@ -46,7 +46,8 @@ def build_model(source_graph: SourceGraph[P], request: Request, convert: Convert
 
         source_graph, request = resolve(source_graph, request)
     cut = _Cut(source_graph, request, convert)
-    claimed = dim_labels(source_graph.inputs) - dim_labels(request.inputs)
+    unchecked = () if source_graph.enforces_dims else source_graph.inputs
+    claimed = dim_labels(unchecked) - dim_labels(request.inputs)
     if request.separates_dims and (model := cut.with_dims_apart(claimed)):
         return model
     model = cut.build()

@@ -39,6 +39,7 @@ class SourceGraph(Record, Generic[P]):
     roots: Sequence[SourceNode[P]] = ()  # state writes, needed whatever the outputs
     aliases: Mapping[str, str] = {}  # alias -> the name that consumers use
     edges: Mapping[str, str] = {}  # name of a cut edge -> the tensor that it carries
+    enforces_dims: bool = False  # the framework refuses inputs whose dims of one name differ
 
 
 def producers(nodes: Iterable[SourceNode[P]]) -> dict[str, SourceNode[P]]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from graphwright.errors import UsageError
 from graphwright.formats import format_named
@@ -25,22 +25,27 @@ def open_runtime(
         if is_asked_for:
             raise UsageError("the evaluator takes no --device and no --precision")
         return Evaluator(model)
-    kind, path = native_runtime(model), model.files.graph
-    narrow = [t for t in (*model.graph.inputs, *model.graph.outputs) if _is_narrow(t.dtype)]
+    try:
+        kind, source = _usable_runtime(model)
+    except UsageError as obstacle:
+        if is_asked_for:
+            raise
+        cause, hint = obstacle.cause, obstacle.hint
+        notes.append(f"{cause}, so the evaluator ran {model.source}. {hint}".strip())
+        return Evaluator(model)
+    return kind(model, source, settings)
+
+
+def _usable_runtime(model: Model) -> tuple[type[Native], Any]:
+    kind = native_runtime(model)
     if kind is None:
-        obstacle = UsageError(f"graphwright knows no runtime for {model.format} models")
-    elif path is None:
-        obstacle = UsageError(f"{kind.package} needs the model in a file")
-    elif not kind.is_installed():
-        obstacle = UsageError(f"{kind.package} is not installed", kind.install_hint())
-    elif narrow:
-        obstacle = UsageError(f"{kind.package} cannot pass {narrow[0].dtype} to or from NumPy")
-    else:
-        return kind(model, path, settings)
-    if is_asked_for:
-        raise obstacle
-    notes.append(f"{obstacle.cause}, so the evaluator ran {model.source}. {obstacle.hint}".strip())
-    return Evaluator(model)
+        raise UsageError(f"graphwright knows no runtime for {model.format} models")
+    source = kind.source_of(model)
+    if not kind.is_installed():
+        raise UsageError(f"{kind.package} is not installed", kind.install_hint())
+    if narrow := [t for t in (*model.graph.inputs, *model.graph.outputs) if _is_narrow(t.dtype)]:
+        raise UsageError(f"{kind.package} cannot pass {narrow[0].dtype} to or from NumPy")
+    return kind, source
 
 
 def open_reference(model: Model, notes: list[str], choice: Choice = "auto") -> Runtime:

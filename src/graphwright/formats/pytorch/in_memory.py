@@ -1,0 +1,77 @@
+"""Models that are passed as torch's own objects. Only these make graphwright import torch."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from io import BytesIO
+from typing import Any
+
+import numpy as np
+
+from graphwright.errors import Unsupported, UsageError
+
+EVERY_DIM = object()  # as `dynamic_shapes`: each dim that the module allows is dynamic
+
+
+class SavedProgram:
+    """An ExportedProgram, with the `.pt2` archive that torch makes of it."""
+
+    def __init__(self, program: Any) -> None:
+        self.program, archive = program, BytesIO()
+        with _refusing("torch.export.save"):
+            sys.modules["torch"].export.save(program, archive)
+        self._content = archive.getvalue()
+
+    def SerializeToString(self) -> bytes:
+        return self._content
+
+
+def saved(source: Any, example_inputs: Any, dynamic_shapes: Any) -> Any:
+    """A torch module or program as a `SavedProgram`. Any other source is returned as it is."""
+    torch = sys.modules.get("torch")
+    if torch and isinstance(source, torch.nn.Module):
+        return SavedProgram(_exported(torch, source, example_inputs, dynamic_shapes))
+    if example_inputs is not None or dynamic_shapes not in (None, EVERY_DIM):
+        raise UsageError("example inputs and dynamic shapes are for a torch.nn.Module")
+    is_program = torch and isinstance(source, torch.export.ExportedProgram)
+    return SavedProgram(source) if is_program else source
+
+
+def _exported(torch: Any, module: Any, examples: Any, dynamic_shapes: Any) -> Any:
+    if examples is None:
+        raise UsageError("a torch.nn.Module needs example inputs, to be traced with")
+    if isinstance(module, torch.jit.ScriptModule):
+        raise Unsupported("it is a TorchScript module", "Pass the module that it was made from.")
+    pytree = torch.utils._pytree
+    examples = pytree.tree_map_only(np.ndarray, torch.tensor, examples)
+    # A tensor that is given twice would be traced as one input.
+    examples = pytree.tree_map_only(torch.Tensor, lambda x: x.detach().clone(), examples)
+    args, kwargs = ((), dict(examples)) if isinstance(examples, Mapping) else (examples, {})
+    args = tuple(args) if isinstance(args, list | tuple) else (args,)
+    if dynamic_shapes is EVERY_DIM:
+        dynamic_shapes = torch.export.ShapesCollection()
+        for x in filter(torch.is_tensor, pytree.tree_leaves(examples)):
+            dynamic_shapes[x] = [torch.export.Dim.AUTO] * x.ndim
+    with _in_eval_mode(module), _refusing("torch.export.export"):
+        return torch.export.export(module, args, kwargs, dynamic_shapes=dynamic_shapes)
+
+
+@contextmanager
+def _in_eval_mode(module: Any) -> Iterator[None]:
+    modes = {part: part.training for part in module.modules()}
+    module.eval()
+    try:
+        yield
+    finally:
+        for part, is_training in modes.items():
+            part.training = is_training
+
+
+@contextmanager
+def _refusing(function: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # tracing runs the user's code, which may raise anything
+        raise Unsupported(f"{function} failed with {type(error).__name__}", str(error)) from error

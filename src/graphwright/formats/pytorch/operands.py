@@ -1,0 +1,91 @@
+"""torch's rules for operands: type promotion, Python numbers, and `dim` arguments."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import reduce
+from typing import TypeAlias
+
+import numpy as np
+
+from graphwright.errors import InvalidModel
+from graphwright.formats.pytorch.node import HALF_TYPES, TorchNode, computed_type
+from graphwright.graph import DType, Tensor
+from graphwright.ops.builder import Builder
+from graphwright.ops.support.axes import resolve_axes, resolve_axis
+
+Scalar: TypeAlias = Tensor | complex  # a tensor, or a Python number of any kind
+
+_COMPLEX = {DType.c64: DType.f32, DType.c128: DType.f64}
+_NUMBER_TYPES = DType.boolean, DType.i64, DType.f32, DType.c64  # by category
+
+
+def as_type(b: Builder, x: Scalar, dtype: DType) -> Tensor:
+    """A tensor or a number in this type. An integer that does not fit wraps around."""
+    if isinstance(x, Tensor):
+        return b.cast(x, dtype)
+    with np.errstate(all="ignore"):
+        return b.constant(np.asarray(x).astype(dtype.numpy))
+
+
+def promoted(b: Builder, node: TorchNode, *operands: Scalar) -> list[Tensor]:
+    """The operands in their common type, as a comparison takes them."""
+    common = common_type(node, *operands)
+    if common in HALF_TYPES:  # so that `x == 0.1` holds where x is 0.1 in half precision
+        operands = tuple(x if isinstance(x, Tensor) else as_type(b, x, common) for x in operands)
+    return [as_type(b, x, computed_type(common)) for x in operands]
+
+
+def common_type(node: TorchNode, *operands: Scalar) -> DType:
+    """`torch.result_type`: a tensor with axes outranks one without, and that outranks a number.
+
+    An operand of a lower rank counts only if it is of a higher category, such as float over int.
+    """
+    ranks: dict[int, list[DType]] = {}
+    for x in operands:
+        meta = node.metas.get(x) if isinstance(x, Tensor) else None
+        dtype = meta.dtype if meta else x.dtype if isinstance(x, Tensor) else _type_of(x)
+        if isinstance(x, Tensor) and not (meta and meta.is_number):
+            ranks.setdefault(0 if x.rank else 1, []).append(dtype)
+        else:
+            ranks.setdefault(2, []).append(_NUMBER_TYPES[_category(dtype)])
+    types = [reduce(promote_types, ranks[rank]) for rank in sorted(ranks)]
+    return reduce(lambda lower, higher: _outranking(higher, lower), reversed(types))
+
+
+def promote_types(a: DType, b: DType) -> DType:
+    low, high = sorted((a, b), key=lambda dtype: (_category(dtype), dtype.bits))
+    if high in _COMPLEX and low is DType.f64:
+        return DType.c128
+    if low is high or _category(low) < _category(high):
+        return high
+    if (low.is_unsigned and low.bits == high.bits) or (high.is_unsigned and not low.is_unsigned):
+        return DType[f"i{min(2 * high.bits, 64)}"]
+    return DType.f32 if low.bits == high.bits else high  # f16 with bf16
+
+
+def axis_for(x: Tensor, dim: int) -> int:
+    """The axis that `dim` names. A scalar takes 0 and -1, as if it had one axis."""
+    return resolve_axis(dim, max(x.rank, 1))
+
+
+def axes_for(x: Tensor, dims: int | Iterable[int] | None) -> tuple[int, ...]:
+    """The axes of a reduction, in order. None and an empty list mean all, and a scalar has none."""
+    listed = [dims] if isinstance(dims, int) else list(dims or range(x.rank))
+    return tuple(sorted(resolve_axes(listed, max(x.rank, 1))))[: x.rank]
+
+
+def _outranking(higher: DType, lower: DType) -> DType:
+    if lower in _COMPLEX and higher.is_float:  # the precision is still the tensor's
+        return DType.c128 if higher is DType.f64 else DType.c64
+    return promote_types(higher, lower) if _category(lower) > _category(higher) else higher
+
+
+def _category(dtype: DType) -> int:
+    if not (dtype.is_real or dtype in _COMPLEX):
+        raise InvalidModel(f"an operand has the type {dtype}")
+    return 3 if dtype in _COMPLEX else 2 if dtype.is_float else int(dtype.is_integer)
+
+
+def _type_of(number: complex) -> DType:
+    return _NUMBER_TYPES[[bool, int, float, complex].index(type(number))]
