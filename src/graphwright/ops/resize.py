@@ -148,6 +148,11 @@ class Resize(CheckedComposite):
             y = clamp(b, b(Floor(), b.add(y, 0.5)), *x.dtype.limits)
         return b.cast(y, x.dtype)
 
+    def along(self, b: Builder, x: Tensor, axis: int, size: Tensor, scale: Tensor) -> Tensor:
+        """Resizes one axis of floats with gathers. The size need not follow from the scale."""
+        old, new = (b.cast(count, DType.f32) for count in (b.size(x, axis), size))
+        return self._resize_axis(b, x, axis, _Axis(old, new, scale, None))
+
     def divide(self, b: Builder, top: Tensor, bottom: Tensor) -> Tensor:
         """The division used for coordinates. A target may override it to control rounding."""
         return b.div(top, bottom)

@@ -30,7 +30,7 @@ def resize_nearest(b: Builder, x: Tensor, size: Tensor, coordinates: Coordinates
     """
     size = b.vector(size)
     sizes = zip((x.shape or ())[1:3], size.fact.entries or (), strict=False)
-    if x.shape and all(_rounding_agrees(coordinates, old, new) for old, new in sizes):
+    if x.shape and all(rounding_agrees(coordinates, old, new) for old, new in sizes):
         rounding: Nearest = "floor" if coordinates == "asymmetric" else "round_prefer_ceil"
         return _resized(b, Resize((2, 3), "sizes", "nearest", coordinates, rounding), x, size)
     olds, news = b.cast(b.sizes(x, 1, 3), DType.f32), b.cast(size, DType.f32)
@@ -45,7 +45,7 @@ def resize_nearest(b: Builder, x: Tensor, size: Tensor, coordinates: Coordinates
     return x
 
 
-def _rounding_agrees(coordinates: Coordinates, old: Dim, new: Dim) -> bool:
+def rounding_agrees(coordinates: Coordinates, old: Dim, new: Dim) -> bool:
     """Whether the different f32 formulas for the source coordinates all pick the same pixels."""
     if not isinstance(old, int) or not isinstance(new, int):
         factor = dims.exact_quotient(new, old)
