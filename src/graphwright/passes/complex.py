@@ -181,7 +181,7 @@ def refuse_the_rest(b: Rewriter, op: Op, *inputs: Tensor | None) -> Replacement:
         return None  # in the body of a node that will itself be refused
     parts = [part for x in given for part in (x.operands if x.dtype in PART_TYPES else [x])]
     if not isinstance(op, Opaque):
-        facts = tuple(Fact(PART_TYPES.get(y.dtype, y.dtype), y.shape) for y in results)
-        op = Opaque("", op.kind, outputs=facts, reason="it is not supported for complex numbers")
-    made = zip(results, b.node(op, *parts).outputs, strict=True)
+        op = Opaque("", op.kind, reason="it is not supported for complex numbers")
+    facts = tuple(Fact(PART_TYPES.get(y.dtype, y.dtype), y.shape) for y in results)
+    made = zip(results, b.node(op.replace(outputs=facts), *parts).outputs, strict=True)
     return [b(Complex(), new, new) if old.dtype in PART_TYPES else new for old, new in made]

@@ -36,6 +36,20 @@ def promoted(b: Builder, node: TorchNode, *operands: Scalar) -> list[Tensor]:
     return [as_type(b, x, computed_type(common)) for x in operands]
 
 
+def arithmetic_operands(b: Builder, node: TorchNode, *operands: Scalar) -> list[Tensor]:
+    """The operands in the type that arithmetic computes in. In place, the result's is narrower."""
+    common = computed_type(common_type(node, *operands))
+    if not common.is_integral:  # a Python float has torch's default type, which may be f64
+        common = promote_types(common, node.result_type)
+    return [as_type(b, x, common) for x in operands]
+
+
+def float_operands(b: Builder, node: TorchNode, *operands: Scalar) -> list[Tensor]:
+    """As `arithmetic_operands`, for an op that takes integers as floats."""
+    common = promote_types(computed_type(common_type(node, *operands)), node.result_type)
+    return [as_type(b, x, common) for x in operands]
+
+
 def common_type(node: TorchNode, *operands: Scalar) -> DType:
     """`torch.result_type`: a tensor with axes outranks one without, and that outranks a number.
 

@@ -2,25 +2,43 @@
 
 from __future__ import annotations
 
-from math import pi
+from collections.abc import Callable
+from math import log, pi
 
 from graphwright.errors import InvalidModel
 from graphwright.graph import Tensor
 from graphwright.ops.builder import Builder
-from graphwright.ops.elementwise import Abs, Negative, Or, Sqrt
-from graphwright.ops.math import Atan, RoundAway, Sign
+from graphwright.ops.elementwise import Abs, Ceiling, Floor, Log, Negative, Or, Power, Sqrt
+from graphwright.ops.math import Atan, Round, RoundAway, Sign
 from graphwright.ops.quantization import FakeQuantize
 
 
-def atan2(b: Builder, y: Tensor, x: Tensor) -> Tensor:
-    def sign_bit(value: Tensor) -> Tensor:  # true for -0.0 too
-        return b(Or(), b.less(value, 0), b.less(b.div(1, value), 0))
+def truncated(b: Builder, x: Tensor) -> Tensor:
+    return b.select(b.less(x, 0), b(Ceiling(), x), b(Floor(), x))
 
+
+def snapped(b: Builder, x: Tensor, y: Tensor, inverse: Callable[[Tensor], Tensor]) -> Tensor:
+    """`y`, or the whole number that it just misses, so that a floor of it is not off by one."""
+    whole = b(Round(), y)
+    return b.select(b.equal(inverse(whole), x), whole, y)
+
+
+def logarithm(b: Builder, x: Tensor, base: int) -> Tensor:
+    y = b.div(b(Log(), x), log(base))
+    return snapped(b, x, y, lambda exponent: b.apply(Power(), base, exponent))
+
+
+def sign_bit(b: Builder, x: Tensor) -> Tensor:
+    """Whether a float is negative, which -0.0 is too."""
+    return b(Or(), b.less(x, 0), b.less(b.div(1, x), 0))
+
+
+def atan2(b: Builder, y: Tensor, x: Tensor) -> Tensor:
     rise, run = b(Abs(), y), b(Abs(), x)
     slope = b.select(b.equal(rise, run), b(Sign(), rise), b.div(rise, run))
     acute = b(Atan(), slope)
-    angle = b.select(sign_bit(x), b.sub(pi, acute), acute)
-    return b.select(sign_bit(y), b(Negative(), angle), angle)
+    angle = b.select(sign_bit(b, x), b.sub(pi, acute), acute)
+    return b.select(sign_bit(b, y), b(Negative(), angle), angle)
 
 
 def hypot(b: Builder, x: Tensor, y: Tensor) -> Tensor:

@@ -14,28 +14,14 @@ from graphwright.ops import math as functions
 from graphwright.ops.activations import Clamp, Erf, Tanh
 from graphwright.ops.builder import Builder
 from graphwright.ops.elementwise import Abs, Ceiling, Exp, Floor, Log, Negative, Not, Power, Sqrt
+from graphwright.ops.support.formulas import logarithm, snapped, truncated
 
 Function = Callable[[Builder, Tensor], Tensor]
 
 
-def _snapped(b: Builder, x: Tensor, y: Tensor, inverse: Callable[[Tensor], Tensor]) -> Tensor:
-    """`y`, or the whole number that it just misses, so that a floor of it is not off by one."""
-    whole = b(functions.Round(), y)
-    return b.select(b.equal(inverse(whole), x), whole, y)
-
-
 def _cube_root(b: Builder, x: Tensor) -> Tensor:
     y = b.mul(b(functions.Sign(), x), b.apply(Power(), b(Abs(), x), 1 / 3))
-    return _snapped(b, x, y, lambda root: b.mul(b.mul(root, root), root))
-
-
-def _logarithm(b: Builder, x: Tensor, base: int) -> Tensor:
-    y = b.div(b(Log(), x), math.log(base))
-    return _snapped(b, x, y, lambda exponent: b.apply(Power(), base, exponent))
-
-
-def _truncated(b: Builder, x: Tensor) -> Tensor:
-    return b.select(b.less(x, 0), b(Ceiling(), x), b(Floor(), x))
+    return snapped(b, x, y, lambda root: b.mul(b.mul(root, root), root))
 
 
 def _rounded_half_down(b: Builder, x: Tensor) -> Tensor:
@@ -59,9 +45,9 @@ _REAL: dict[str, Op | Function] = {
     "exp": Exp(),
     "expm1": functions.Expm1(),
     "log": Log(),
-    "log10": lambda b, x: _logarithm(b, x, 10),
+    "log10": lambda b, x: logarithm(b, x, 10),
     "log1p": functions.Log1p(),
-    "log2": lambda b, x: _logarithm(b, x, 2),
+    "log2": lambda b, x: logarithm(b, x, 2),
     "radians": lambda b, x: b.mul(x, math.pi / 180),
     "rcbrt": lambda b, x: b.div(1, _cube_root(b, x)),
     "reciprocal": functions.Reciprocal(),
@@ -75,11 +61,11 @@ _REAL: dict[str, Op | Function] = {
 _ROUNDINGS: dict[str, Op | Function] = {
     "_contrib_round_ste": functions.RoundAway(),
     "ceil": Ceiling(),
-    "fix": _truncated,
+    "fix": truncated,
     "floor": Floor(),
     "rint": _rounded_half_down,
     "round": functions.RoundAway(),
-    "trunc": _truncated,
+    "trunc": truncated,
 }
 _OTHERS: dict[str, Op | Function] = {
     "_contrib_sign_ste": functions.Sign(),

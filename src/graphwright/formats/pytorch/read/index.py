@@ -17,6 +17,11 @@ OPS = {
         _scaled_dot_product_flash_attention_for_cpu _scaled_dot_product_fused_attention_overrideable
         scaled_dot_product_attention
     """,
+    "class_losses": """
+        _ctc_loss cross_entropy_loss ctc_loss multi_margin_loss multilabel_margin_loss
+        multilabel_margin_loss_forward nll_loss nll_loss2d nll_loss2d_forward nll_loss_forward
+        nll_loss_nd
+    """,
     "control": """
         higher_order::cond higher_order::map_impl higher_order::scan higher_order::while_loop
     """,
@@ -79,6 +84,11 @@ OPS = {
         isin isinf isnan isneginf isposinf le less less_equal logical_and logical_not logical_or
         logical_xor lt ne not_equal
     """,
+    "losses": """
+        binary_cross_entropy binary_cross_entropy_with_logits cosine_embedding_loss
+        hinge_embedding_loss huber_loss kl_div l1_loss margin_ranking_loss mse_loss poisson_nll_loss
+        smooth_l1_loss soft_margin_loss triplet_margin_loss
+    """,
     "magnitudes": """
         frobenius_norm linalg_matrix_norm linalg_norm linalg_vector_norm norm renorm std std_mean
         var var_mean
@@ -114,6 +124,23 @@ OPS = {
         _grouped_mm _int_mm addbmm addmm addmv addr baddbmm bmm chain_matmul cross dot ger inner
         kron linalg_cross linalg_matmul linalg_multi_dot linalg_vecdot linear matmul mm mv outer
         tensordot transformers::grouped_mm_fallback vdot
+    """,
+    "quantization": """
+        _fake_quantize_per_tensor_affine_cachemask_tensor_qparams fake_quantize_per_channel_affine
+        fake_quantize_per_channel_affine_cachemask fake_quantize_per_tensor_affine
+        fake_quantize_per_tensor_affine_cachemask quantized_decomposed::convert_element_type
+        quantized_decomposed::dequantize_per_channel
+        quantized_decomposed::dequantize_per_channel_group
+        quantized_decomposed::dequantize_per_tensor quantized_decomposed::dequantize_per_token
+        quantized_decomposed::fake_quant_per_channel quantized_decomposed::quantize_per_channel
+        quantized_decomposed::quantize_per_channel_group quantized_decomposed::quantize_per_tensor
+        quantized_decomposed::quantize_per_token
+    """,
+    "quantization_levels": """
+        quantized_decomposed::_choose_qparams_per_token_asymmetric_impl
+        quantized_decomposed::choose_qparams quantized_decomposed::choose_qparams_per_token
+        quantized_decomposed::choose_qparams_per_token_asymmetric
+        quantized_decomposed::choose_qparams_symmetric
     """,
     "recurrent": """
         gru.input gru_cell lstm.input lstm_cell rnn_relu.input rnn_relu_cell rnn_tanh.input
@@ -172,5 +199,9 @@ OPS = {
         _upsample_nearest_exact1d _upsample_nearest_exact2d _upsample_nearest_exact3d
         upsample_bicubic2d upsample_bilinear2d upsample_linear1d upsample_nearest1d
         upsample_nearest2d upsample_nearest3d upsample_trilinear3d
+    """,
+    "vision": """
+        torchvision::deform_conv2d torchvision::nms torchvision::ps_roi_align
+        torchvision::ps_roi_pool torchvision::roi_align torchvision::roi_pool
     """,
 }

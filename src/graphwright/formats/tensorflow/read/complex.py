@@ -6,25 +6,18 @@ from graphwright.formats.tensorflow.node import TfNode, reads
 from graphwright.formats.tensorflow.read.shape import transpose
 from graphwright.graph import Tensor
 from graphwright.ops.builder import Builder
-from graphwright.ops.complex import Complex, Part
-from graphwright.ops.elementwise import Negative
+from graphwright.ops.complex import Part
 from graphwright.ops.signal import DFT
+from graphwright.ops.support import complex_numbers as numbers
 from graphwright.ops.support import formulas
 
 _RANKS = {"": 1, "2D": 2, "3D": 3}
 
 
-def _parts(b: Builder, z: Tensor) -> list[Tensor]:
-    return [b(Part(imaginary), z) for imaginary in (False, True)]
-
-
 @reads("Complex")
 def complex_(b: Builder, node: TfNode, real: Tensor, imaginary: Tensor) -> Tensor:
     node.ignore("Tout")
-    if real.shape is None or real.shape != imaginary.shape:
-        real = b.expand(real, b.shape_of(imaginary))
-        imaginary = b.expand(imaginary, b.shape_of(real))
-    return b(Complex(), real, imaginary)
+    return numbers.from_parts(b, real, imaginary)
 
 
 @reads("Real", "Imag")
@@ -36,21 +29,18 @@ def part(b: Builder, node: TfNode, z: Tensor) -> Tensor:
 @reads("ComplexAbs")
 def magnitude(b: Builder, node: TfNode, z: Tensor) -> Tensor:
     node.ignore("Tout")
-    return formulas.hypot(b, *_parts(b, z))
+    return numbers.magnitude(b, z)
 
 
 @reads("Angle")
 def angle(b: Builder, node: TfNode, z: Tensor) -> Tensor:
     node.ignore("Tout")
-    return formulas.atan2(b, *reversed(_parts(b, z)))
+    return formulas.atan2(b, *reversed(numbers.parts(b, z)))
 
 
 @reads("Conj")
 def conjugate(b: Builder, node: TfNode, z: Tensor) -> Tensor:
-    if z.dtype.is_real:
-        return z
-    real, imaginary = _parts(b, z)
-    return b(Complex(), real, b(Negative(), imaginary))
+    return numbers.conjugate(b, z)
 
 
 @reads("ConjugateTranspose")
@@ -63,10 +53,10 @@ def transform(b: Builder, node: TfNode, x: Tensor, lengths: Tensor | None = None
     """An FFT over the last axes. A real signal's spectrum is one-sided on the innermost axis."""
     kind, _, suffix = node.op_type.partition("FFT")
     inverse, is_real, rank = "I" in kind, "R" in kind, _RANKS[suffix]
-    signal = b.unsqueeze(x, -1) if kind == "R" else b.stack(_parts(b, x), -1)
+    signal = b.unsqueeze(x, -1) if kind == "R" else numbers.to_pairs(b, x)
     for place in range(rank) if inverse else reversed(range(rank)):
         op = DFT(x.rank - rank + place, inverse, onesided=is_real and place == rank - 1)
         signal = b(op, signal, b.gather(b.vector(lengths), place) if lengths else None)
     if kind == "IR":
         return b.squeeze(signal, -1)
-    return b(Complex(), *(b.gather(signal, index, -1) for index in (0, 1)))
+    return numbers.from_pairs(b, signal)
