@@ -10,6 +10,7 @@ from graphwright.ops.builder import Builder
 from graphwright.ops.composite import Composite
 from graphwright.ops.elementwise import Abs, GreaterEqual, LessEqual
 from graphwright.ops.indexing import GatherElements
+from graphwright.ops.reductions import ReduceProd
 from graphwright.ops.sorting import ArgMax
 from graphwright.ops.support.precision import in_f32
 
@@ -22,7 +23,8 @@ class Det(Composite):
         return np.asarray(np.linalg.det(x.astype(np.float64)), x.dtype)
 
     def decompose(self, b: Builder, x: Tensor) -> Tensor:
-        return b.cast(_gauss_jordan(b, in_f32(b, x))[1], x.dtype)
+        _, pivots = gauss_jordan(b, in_f32(b, x))
+        return b.cast(b.reduce(ReduceProd, pivots, [-1]), x.dtype)
 
 
 class Inverse(Composite):
@@ -40,7 +42,7 @@ class Inverse(Composite):
     def decompose(self, b: Builder, x: Tensor) -> Tensor:
         wide, size = in_f32(b, b.move_axis(x, -1, -2) if self.adjoint else x), b.size(x, -1)
         identity = b.cast(b.equal(diagonals(b, size, size), 0), wide.dtype)
-        solved, _ = _gauss_jordan(b, b.concat([wide, b.expand(identity, b.shape_of(x))], -1))
+        solved, _ = gauss_jordan(b, b.concat([wide, b.expand(identity, b.shape_of(x))], -1))
         return b.cast(b.slice(solved, -1, size, None), x.dtype)
 
 
@@ -51,13 +53,16 @@ def _square(ctx: Inference, x: Fact) -> Shape:
     return (*x.dims[:-2], size, size)
 
 
-def _gauss_jordan(b: Builder, x: Tensor) -> tuple[Tensor, Tensor]:
-    """Gauss-Jordan elimination with row pivoting: the reduced matrix, and the determinant."""
+def gauss_jordan(b: Builder, x: Tensor) -> tuple[Tensor, Tensor]:
+    """Gauss-Jordan elimination with row pivoting: the reduced matrix, and the pivots.
+
+    A pivot that swaps two rows is negated, so that the product of them all is the determinant.
+    """
     size, shape = b.size(x, -2), b.shape_of(x)
     rows = b.unsqueeze(b.range(0, size), 1)
 
     def step(
-        b: Builder, k: Tensor, matrix: Tensor, det: Tensor
+        b: Builder, k: Tensor, matrix: Tensor, pivots: Tensor
     ) -> tuple[None, list[Tensor], list[Tensor]]:
         here = b.vector([k])
         magnitudes = b.select(b.less(rows, k), -1, b(Abs(), b.gather(matrix, here, -1)))
@@ -69,11 +74,11 @@ def _gauss_jordan(b: Builder, x: Tensor) -> tuple[Tensor, Tensor]:
         row = b.div(row, b.select(b.equal(pivot, 0), 1, pivot))
         matrix = b.select(b.equal(rows, k), row, b.sub(matrix, b.mul(column, row)))
         signed = b.select(b.equal(best, k), pivot, b.sub(0, pivot))
-        return None, [matrix, b.mul(det, signed)], []
+        return None, [matrix, b.select(b.equal(rows, k), signed, pivots)], []
 
-    ones = b.full([b.sizes(x, 0, -2), 1, 1], 1, x.dtype)
-    matrix, det = b.loop(size, None, [x, ones], step)
-    return matrix, b.squeeze(det, -2, -1)
+    ones = b.full([b.sizes(x, 0, -1), 1], 1, x.dtype)
+    matrix, pivots = b.loop(size, None, [x, ones], step)
+    return matrix, b.squeeze(pivots, -1)
 
 
 def diagonals(b: Builder, rows: Tensor, columns: Tensor) -> Tensor:

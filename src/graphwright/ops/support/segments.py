@@ -5,9 +5,16 @@ from __future__ import annotations
 import numpy as np
 
 from graphwright.graph import DType, Tensor
-from graphwright.ops.builder import Builder
+from graphwright.ops.builder import Builder, Size
+from graphwright.ops.cumulative import CumSum
 from graphwright.ops.indexing import Combine, ScatterElements
 from graphwright.ops.support.known import is_never_negative
+
+
+def segment_ids(b: Builder, ends: Tensor, count: Size) -> Tensor:
+    """The segment of each of `count` rows, given the row at which each segment ends."""
+    zeros, ones = b.full([b.add(count, 1)], 0, DType.i64), b.full(b.shape_of(ends), 1, DType.i64)
+    return b.slice(b(CumSum(0), b(ScatterElements(0, "add"), zeros, ends, ones)), 0, 0, count)
 
 
 def reduced_by_segment(

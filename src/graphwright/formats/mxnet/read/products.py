@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from graphwright.errors import InvalidModel, Unsupported
 from graphwright.formats.mxnet.node import MxNode, reads
 from graphwright.formats.mxnet.operands import require_rank, require_same_rank
 from graphwright.graph import Tensor
-from graphwright.ops.builder import Builder, axes_of
+from graphwright.ops.builder import Builder
 from graphwright.ops.elementwise import Sqrt
 from graphwright.ops.matmul import MatMul
-from graphwright.ops.support.windows import product
+from graphwright.ops.support.products import contracted
 
 
 @reads("FullyConnected")
@@ -32,44 +30,30 @@ def _transposes(node: MxNode) -> MatMul:
     return MatMul(node.flag("transpose_a"), node.flag("transpose_b"))
 
 
-def _contracted(
-    b: Builder, x: Tensor, y: Tensor, x_axes: Sequence[int], y_axes: Sequence[int]
-) -> Tensor:
-    """NumPy's `tensordot`."""
-    x_axes, y_axes = axes_of(x, x_axes), axes_of(y, y_axes)
-    x_rest = [axis for axis in range(x.rank) if axis not in x_axes]
-    y_rest = [axis for axis in range(y.rank) if axis not in y_axes]
-    x, y = b.transpose(x, [*x_rest, *x_axes]), b.transpose(y, [*y_axes, *y_rest])
-    rows, columns = b.sizes(x, 0, len(x_rest)), b.sizes(y, len(y_axes))
-    x = b.reshape(x, [rows, product(b, b.sizes(x, len(x_rest)))])
-    y = b.reshape(y, [product(b, b.sizes(y, 0, len(y_axes))), product(b, columns)])
-    return b.reshape(b.matmul(x, y), [rows, columns])
-
-
 @reads("dot")
 def dot(b: Builder, node: MxNode, x: Tensor, y: Tensor) -> Tensor:
     op = _transposes(node)
     if x.rank == y.rank == 2:
         return b(op, x, y)
-    return _contracted(b, x, y, [0 if op.transpose_a else -1], [-1 if op.transpose_b else 0])
+    return contracted(b, x, y, [0 if op.transpose_a else -1], [-1 if op.transpose_b else 0])
 
 
 @reads("_np_dot", "_npi_dot")
 def numpy_dot(b: Builder, node: MxNode, x: Tensor, y: Tensor) -> Tensor:
     if not x.rank or not y.rank:
         return b.mul(x, y)
-    return b.matmul(x, y) if y.rank <= 2 else _contracted(b, x, y, [-1], [-2])
+    return b.matmul(x, y) if y.rank <= 2 else contracted(b, x, y, [-1], [-2])
 
 
 @reads("_npi_tensordot")
 def tensordot(b: Builder, node: MxNode, x: Tensor, y: Tensor) -> Tensor:
-    return _contracted(b, x, y, node.ints("a_axes_summed"), node.ints("b_axes_summed"))
+    return contracted(b, x, y, node.ints("a_axes_summed"), node.ints("b_axes_summed"))
 
 
 @reads("_npi_tensordot_int_axes")
 def tensordot_of_ends(b: Builder, node: MxNode, x: Tensor, y: Tensor) -> Tensor:
     count = node.int("axes")
-    return _contracted(b, x, y, range(-count, 0), range(count))
+    return contracted(b, x, y, range(-count, 0), range(count))
 
 
 @reads("_npi_matmul")

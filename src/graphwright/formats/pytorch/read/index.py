@@ -22,6 +22,10 @@ OPS = {
         multilabel_margin_loss_forward nll_loss nll_loss2d nll_loss2d_forward nll_loss_forward
         nll_loss_nd
     """,
+    "complex": """
+        _conj _conj_copy _conj_physical angle complex conj conj_physical imag isreal polar real
+        view_as_complex view_as_complex_copy view_as_real view_as_real_copy
+    """,
     "control": """
         higher_order::cond higher_order::map_impl higher_order::scan higher_order::while_loop
     """,
@@ -39,6 +43,10 @@ OPS = {
         logspace new_empty new_empty_strided new_full new_ones new_zeros ones ones_like
         scalar_tensor zero zeros zeros_like
     """,
+    "cumulative": """
+        _logcumsumexp cummax cummin cumprod cumsum cumulative_trapezoid diff logcumsumexp trapezoid
+        trapz
+    """,
     "distances": """
         _cdist_forward _euclidean_dist _pdist_forward cdist cosine_similarity dist pairwise_distance
         pdist
@@ -51,6 +59,22 @@ OPS = {
     """,
     "extremes": """
         amax amin aminmax argmax argmin max median min nanmedian
+    """,
+    "foreach": """
+        _foreach_abs _foreach_acos _foreach_add _foreach_addcdiv _foreach_addcmul _foreach_asin
+        _foreach_atan _foreach_ceil _foreach_clamp_max _foreach_clamp_min _foreach_clone
+        _foreach_copy _foreach_cos _foreach_cosh _foreach_div _foreach_erf _foreach_erfc
+        _foreach_exp _foreach_expm1 _foreach_floor _foreach_frac _foreach_lerp _foreach_lgamma
+        _foreach_log _foreach_log10 _foreach_log1p _foreach_log2 _foreach_max _foreach_maximum
+        _foreach_minimum _foreach_mm _foreach_mul _foreach_neg _foreach_norm _foreach_pow
+        _foreach_reciprocal _foreach_round _foreach_rsqrt _foreach_sigmoid _foreach_sign
+        _foreach_sin _foreach_sinh _foreach_sqrt _foreach_sub _foreach_tan _foreach_tanh
+        _foreach_trunc _foreach_zero
+    """,
+    "fourier": """
+        _fft_c2c _fft_c2r _fft_r2c fft_fft fft_fft2 fft_fftfreq fft_fftn fft_fftshift fft_hfft
+        fft_hfft2 fft_hfftn fft_ifft fft_ifft2 fft_ifftn fft_ifftshift fft_ihfft fft_ihfft2
+        fft_ihfftn fft_irfft fft_irfft2 fft_irfftn fft_rfft fft_rfft2 fft_rfftfreq fft_rfftn
     """,
     "functions": """
         acos acosh arccos arccosh arcsin arcsinh arctan arctan2 arctanh asin asinh atan atan2 atanh
@@ -142,6 +166,10 @@ OPS = {
         quantized_decomposed::choose_qparams_per_token_asymmetric
         quantized_decomposed::choose_qparams_symmetric
     """,
+    "random": """
+        bernoulli cauchy exponential geometric log_normal multinomial normal normal.default
+        normal_functional rand rand_like randint randint_like randn randn_like randperm uniform
+    """,
     "recurrent": """
         gru.input gru_cell lstm.input lstm_cell rnn_relu.input rnn_relu_cell rnn_tanh.input
         rnn_tanh_cell
@@ -177,6 +205,15 @@ OPS = {
     "sorting": """
         _unique _unique2 argsort kthvalue msort sort topk unique_consecutive unique_dim
         unique_dim_consecutive
+    """,
+    "special": """
+        digamma erfc erfinv i0 lgamma mvlgamma special_digamma special_erfc special_erfcx
+        special_erfinv special_gammaln special_i0 special_i0e special_i1 special_i1e
+        special_log_ndtr special_modified_bessel_i0 special_modified_bessel_i1 special_multigammaln
+        special_ndtr special_ndtri special_psi
+    """,
+    "spectrograms": """
+        bartlett_window blackman_window hamming_window hann_window istft kaiser_window stft
     """,
     "strided": """
         _reshape_alias as_strided as_strided_copy as_strided_scatter broadcast_tensors broadcast_to

@@ -1,0 +1,118 @@
+"""Sorting, and the distinct elements of a tensor. A sort is always stable."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from graphwright.formats.pytorch.node import TorchNode, reads
+from graphwright.formats.pytorch.operands import axis_for
+from graphwright.formats.pytorch.read.gathers import flat, true_positions, with_axis
+from graphwright.graph import DType, Tensor
+from graphwright.ops.builder import Builder, Size
+from graphwright.ops.cumulative import CumSum
+from graphwright.ops.elementwise import NotEqual, Or
+from graphwright.ops.reductions import ReduceMax
+from graphwright.ops.sorting import TopK, Unique
+
+
+def _ordered(b: Builder, x: Tensor) -> Tensor:
+    return b.cast(x, DType.i32) if x.dtype is DType.boolean else x
+
+
+@reads("topk")
+def topk(
+    b: Builder,
+    node: TorchNode,
+    x: Tensor,
+    k: Size,
+    dim: int = -1,
+    largest: bool = True,
+    sorted_: bool = True,
+) -> Sequence[Tensor]:
+    """A sorted result is one of those that `sorted=False` allows."""
+    if not x.rank:
+        return [x, b.constant(0)]
+    return b.node(TopK(axis_for(x, dim), bool(largest)), _ordered(b, x), b.vector([k])).outputs
+
+
+@reads("sort")
+def sort(
+    b: Builder,
+    node: TorchNode,
+    x: Tensor,
+    stable: bool | None = None,
+    dim: int = -1,
+    descending: bool = False,
+) -> Sequence[Tensor]:
+    return topk(b, node, x, b.size(with_axis(b, x), dim), dim, descending)
+
+
+@reads("argsort")
+def argsort(
+    b: Builder,
+    node: TorchNode,
+    x: Tensor,
+    stable: bool = False,
+    dim: int = -1,
+    descending: bool = False,
+) -> Tensor:
+    return sort(b, node, x, stable, dim, descending)[1]
+
+
+@reads("msort")
+def msort(b: Builder, node: TorchNode, x: Tensor) -> Tensor:
+    return sort(b, node, x, dim=0)[0]
+
+
+@reads("kthvalue")
+def kth_value(
+    b: Builder, node: TorchNode, x: Tensor, k: Size, dim: int = -1, keepdim: bool = False
+) -> Sequence[Tensor]:
+    smallest = topk(b, node, x, k, dim, largest=False)
+    return [b.gather(y, [-1] if keepdim else -1, dim) for y in smallest] if x.rank else smallest
+
+
+@reads("_unique", "_unique2", "unique_dim")
+def unique(
+    b: Builder,
+    node: TorchNode,
+    x: Tensor,
+    dim: int | None = None,
+    sorted_: bool = True,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+) -> list[Tensor | None]:
+    """On the CPU, torch sorts even where it need not."""
+    source, axis = (flat(b, x), None) if dim is None else (x, axis_for(x, dim))
+    values, _, inverse, counts = b.node(Unique(axis), _ordered(b, source)).outputs
+    inverse = b.reshape(inverse, b.shape_of(x)) if dim is None else inverse
+    is_whole = dim is not None  # along an axis, it computes every result
+    return [
+        values,
+        inverse if return_inverse or is_whole else None,
+        counts if return_counts or is_whole else None,
+    ]
+
+
+@reads("unique_consecutive", "unique_dim_consecutive")
+def unique_consecutive(
+    b: Builder,
+    node: TorchNode,
+    x: Tensor,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    dim: int | None = None,
+) -> list[Tensor | None]:
+    source, axis = (flat(b, x), 0) if dim is None else (with_axis(b, x), axis_for(x, dim))
+    length = b.size(source, axis)
+    places = b.range(0, length)
+    differs = b(NotEqual(), source, b.gather(source, b.maximum(b.sub(places, 1), 0), axis))
+    if others := [other for other in range(source.rank) if other != axis]:
+        differs = b.reduce(ReduceMax, differs, others)
+    is_first = b(Or(), differs, b.equal(places, 0))
+    starts = true_positions(b, is_first)
+    inverse = b.sub(b(CumSum(0), b.cast(is_first, DType.i64)), 1)
+    inverse = b.reshape(inverse, b.shape_of(x)) if dim is None else inverse
+    counts = b.sub(b.slice(b.vector([starts, length]), 0, 1, None), starts)
+    values = b.gather(source, starts, axis)
+    return [values, inverse if return_inverse else None, counts if return_counts else None]
