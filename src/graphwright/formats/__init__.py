@@ -6,12 +6,13 @@
 from __future__ import annotations
 
 from graphwright.errors import unknown_name
-from graphwright.formats import caffe, ir, kaldi, mxnet, onnx, pytorch, tensorflow, tflite
+from graphwright.formats import caffe, ir, kaldi, mxnet, onnx, paddle, pytorch, tensorflow, tflite
 from graphwright.formats.format import Format, FormatOption
 
 FORMATS: list[Format] = [  # a file belongs to the first that recognises it
     tflite.FORMAT,
     pytorch.FORMAT,
+    paddle.FORMAT,
     kaldi.FORMAT,
     mxnet.FORMAT,
     caffe.FORMAT,

@@ -1,0 +1,1 @@
+"""A reader for each op of Paddle, whichever format it comes from."""

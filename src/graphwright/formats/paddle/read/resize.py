@@ -1,0 +1,103 @@
+"""Interpolation."""
+
+from __future__ import annotations
+
+from graphwright.errors import InvalidModel
+from graphwright.formats.paddle.node import PaddleNode, reads
+from graphwright.formats.paddle.operands import flat, layout_of
+from graphwright.graph import DType, Tensor
+from graphwright.ops.builder import Builder
+from graphwright.ops.resize import Coordinates, Nearest, Resize
+from graphwright.ops.support.image_resize import rounding_agrees
+from graphwright.ops.support.interpolation import Mode
+
+_MODES: dict[str, Mode] = {
+    "nearest": "nearest",
+    "linear": "linear",
+    "bilinear": "linear",
+    "trilinear": "linear",
+    "bicubic": "cubic",
+}
+_NAMES = (f"{m}_interp {m}_interp_v2 legacy_{m}_interp" for m in _MODES)
+
+
+@reads(" ".join(_NAMES), "X #OutSize #SizeTensor Scale")
+def interpolate(
+    b: Builder,
+    node: PaddleNode,
+    x: Tensor,
+    sizes: Tensor | None = None,
+    listed_sizes: Tensor | None = None,
+    scales: Tensor | None = None,
+) -> Tensor:
+    layout = layout_of(node, x)
+    x, axes = layout.enter(b, x), tuple(range(2, x.rank))
+    sizes, scales = _target(b, node, x, listed_sizes or sizes, scales)
+    mode = node.choice("interp_method", "bilinear", _MODES)
+    coordinates = _coordinates(node, mode)
+    if coordinates == "align_corners" or node.op_type.startswith("legacy"):
+        scales = None  # they decide only the sizes
+    if sizes.fact.entries == x.dims[2:]:
+        y = x
+    elif mode == "nearest":
+        y = _nearest(b, x, sizes, scales, coordinates)
+    else:
+        y = b(Resize(axes, "scales" if scales else "sizes", mode, coordinates), x, scales or sizes)
+    return layout.leave(b, y)
+
+
+def _target(
+    b: Builder, node: PaddleNode, x: Tensor, sizes: Tensor | None, scales: Tensor | None
+) -> tuple[Tensor, Tensor | None]:
+    """The new sizes, and the scales if it is they that were given."""
+    rank, factors = x.rank - 2, node.floats("scale", ())
+    fixed = [node.int(key, 0) for key in ("out_d", "out_h", "out_w")][-rank:]
+    if sizes:
+        return sizes, None
+    if scales:
+        scales = b.expand(b.cast(flat(b, scales), DType.f32), [rank])
+    elif factors and min(factors) > 0:
+        scales = b.constant(factors * rank if len(factors) == 1 else factors[:rank], DType.f32)
+    elif min(fixed) > 0:
+        return b.vector(fixed), None
+    else:
+        raise InvalidModel("it has neither sizes nor scales")
+    return b.cast(b.mul(b.cast(b.sizes(x, 2), DType.f32), scales), DType.i64), scales
+
+
+def _coordinates(node: PaddleNode, mode: Mode) -> Coordinates:
+    """`align_mode` is for the linear modes only."""
+    is_centred = node.int("align_mode", 1) == 0
+    if node.flag("align_corners", True):
+        return "align_corners"
+    if mode == "cubic" or (mode == "linear" and is_centred):
+        return "half_pixel" if node.release >= (3, 0) else "pytorch_half_pixel"
+    return "asymmetric"
+
+
+def _nearest(
+    b: Builder, x: Tensor, sizes: Tensor, scales: Tensor | None, coordinates: Coordinates
+) -> Tensor:
+    """Rounding in f32 picks the pixel on a boundary, so gather unless every runtime picks alike."""
+    axes, aligns = tuple(range(2, x.rank)), coordinates == "align_corners"
+    rounding: Nearest = "round_prefer_ceil" if aligns else "floor"
+    if scales:
+        factors = scales.fact.array
+        if factors is not None and all(
+            factor % 1 == 0 and rounding_agrees(coordinates, 1024, 1024 * int(factor))
+            for factor in factors
+        ):
+            return b(Resize(axes, "scales", "nearest", coordinates, rounding), x, scales)
+        ratios = b.div(1, scales)
+    else:
+        news = sizes.fact.entries
+        if news and all(map(rounding_agrees, [coordinates] * len(axes), x.dims[2:], news)):
+            return b(Resize(axes, "sizes", "nearest", coordinates, rounding), x, sizes)
+        old, new = (b.cast(b.sub(n, int(aligns)), DType.f32) for n in (b.sizes(x, 2), sizes))
+        ratios = b.div(old, b.maximum(new, 1))
+    for place, axis in enumerate(axes):
+        places = b.cast(b.range(0, b.gather(sizes, place)), DType.f32)
+        places = b.mul(places, b.gather(ratios, place))
+        pixels = b.cast(b.add(places, 0.5) if aligns else places, DType.i64)
+        x = b.gather(x, b.minimum(pixels, b.sub(b.size(x, axis), 1)), axis)
+    return x

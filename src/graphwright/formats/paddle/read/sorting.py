@@ -1,0 +1,106 @@
+"""Sorting, searching and counting."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from graphwright.errors import Unsupported
+from graphwright.formats.paddle.node import PaddleNode, reads
+from graphwright.formats.paddle.operands import along, axis_in, flat
+from graphwright.graph import DType, Tensor
+from graphwright.ops.builder import Builder
+from graphwright.ops.indexing import GatherElements, ScatterElements
+from graphwright.ops.reductions import ReduceMax
+from graphwright.ops.sorting import ArgMax, ArgMin, SearchSorted, TopK, Unique
+from graphwright.ops.support.known import known_int
+from graphwright.ops.support.vectors import largest
+
+
+@reads("argmax argmin arg_max arg_min", "X #axis")
+def arg_extreme(b: Builder, node: PaddleNode, x: Tensor, axis: Tensor) -> Tensor:
+    kind, keeps = ArgMax if node.op_type.endswith("max") else ArgMin, node.flag("keepdims")
+    if node.flag("flatten") or not x.rank:
+        y = b.unsqueeze(b(kind(0), flat(b, x)), *range(x.rank * keeps))
+    else:
+        y = b(kind(axis_in(x, known_int(axis, "axis")), keeps), x)
+    return b.cast(y, node.element_type("dtype", DType.i64))
+
+
+@reads("topk top_k top_k_v2", "X #K|k -> Out Indices")
+def top_k(b: Builder, node: PaddleNode, x: Tensor, k: Tensor) -> Sequence[Tensor]:
+    node.ignore("sorted")  # a sorted result is one of those that it allows
+    return b.node(TopK(axis_in(x, node.int("axis", -1)), node.flag("largest", True)), x, k).outputs
+
+
+@reads("argsort", "X -> Out Indices")
+def argsort(b: Builder, node: PaddleNode, x: Tensor) -> Sequence[Tensor]:
+    node.ignore("stable")  # ours always is
+    axis = axis_in(x, node.int("axis", -1))
+    return b.node(TopK(axis, node.flag("descending")), x, b.size(x, axis)).outputs
+
+
+@reads("kthvalue", "X -> Out Indices")
+def kth_value(b: Builder, node: PaddleNode, x: Tensor) -> Sequence[Tensor]:
+    axis, k = axis_in(x, node.int("axis", -1)), node.int("k", 1)
+    last = [k - 1] if node.flag("keepdim") else k - 1
+    return [b.gather(y, last, axis) for y in b.node(TopK(axis, False), x, b.vector([k])).outputs]
+
+
+@reads("max_with_index min_with_index", "x #dim -> values indices")
+def extreme_with_index(b: Builder, node: PaddleNode, x: Tensor, dim: Tensor) -> Sequence[Tensor]:
+    if node.flag("flatten"):
+        raise Unsupported("it must have an axis")
+    axis = axis_in(x, known_int(dim, "axis"))
+    places = b((ArgMax if node.op_type.startswith("max") else ArgMin)(axis, True), x)
+    results = b(GatherElements(axis), x, places), places
+    return results if node.flag("keepdim") else [b.squeeze(y, axis) for y in results]
+
+
+@reads("cummax cummin", "x -> out indices")
+def running_extreme(b: Builder, node: PaddleNode, x: Tensor) -> Sequence[Tensor]:
+    """A scan that doubles its reach on each trip. Of equal values, the later one wins."""
+    axis = axis_in(x, node.int("axis", -1))
+    count = b.size(x, axis)
+    places = b.range(0, count)
+
+    def step(
+        b: Builder, trip: Tensor, reach: Tensor, *best: Tensor
+    ) -> tuple[Tensor, list[Tensor], list[Tensor]]:
+        earlier = [b.gather(y, b.maximum(b.sub(places, reach), 0), axis) for y in best]
+        pair = (best[0], earlier[0]) if node.op_type == "cummax" else (earlier[0], best[0])
+        is_beaten, reach = b.less(*pair), b.mul(reach, 2)
+        chosen = [b.select(is_beaten, old, own) for old, own in zip(earlier, best, strict=True)]
+        return b.less(reach, count), [reach, *chosen], []
+
+    first = b.expand(along(b, places, x, axis), b.shape_of(x))
+    _, values, indices = b.loop(None, b.less(1, count), [b.constant(1), x, first], step)
+    return values, b.cast(indices, node.element_type("dtype", DType.i64))
+
+
+@reads("unique", "X -> Out Indices Index Counts")
+def unique(b: Builder, node: PaddleNode, x: Tensor) -> Sequence[Tensor]:
+    node.ignore("return_index", "return_inverse", "return_counts")
+    axis = next((axis_in(x, axis) for axis in node.ints("axis", ())), None)
+    values, *rest = b.node(Unique(axis, node.flag("is_sorted", node.release >= (3, 0))), x).outputs
+    return [values, *(b.cast(y, node.element_type("dtype", DType.i64)) for y in rest)]
+
+
+@reads("searchsorted", "SortedSequence Values")
+def search_sorted(b: Builder, node: PaddleNode, rows: Tensor, values: Tensor) -> Tensor:
+    places = b(SearchSorted(node.flag("right")), rows, b.cast(values, rows.dtype))
+    return b.cast(places, DType.i32 if node.flag("out_int32") else DType.i64)
+
+
+@reads("bincount", "X Weights #minlength")
+def bincount(
+    b: Builder,
+    node: PaddleNode,
+    x: Tensor,
+    weights: Tensor | None = None,
+    least: Tensor | None = None,
+) -> Tensor:
+    x = b.cast(x, DType.i64)
+    length = b.reduce(ReduceMax, b.vector([b.add(largest(b, x, -1), 1), least or 0]), [0])
+    weights = weights or b.full(b.shape_of(x), 1, DType.i64)
+    weights = b.cast(weights, node.declared_type or weights.dtype)
+    return b(ScatterElements(0, "add"), b.full([length], 0, weights.dtype), x, weights)
