@@ -1,4 +1,4 @@
-"""Cumulative ops along an axis: CumSum, CumProd and LogCumSumExp."""
+"""Cumulative ops along an axis: CumSum, CumProd, LogCumSumExp, CumMax and CumMin."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from graphwright import dims
+from graphwright.errors import Unsupported
 from graphwright.graph import Array, Fact, Inference, Tensor
 from graphwright.ops.builder import Builder
 from graphwright.ops.composite import Composite
@@ -26,13 +27,15 @@ class Cumulative(Composite):
     reverse: bool = False
 
     ufunc: ClassVar[np.ufunc]
-    neutral: ClassVar[float]
+    neutral: ClassVar[float | None]  # None if an element may count twice, as in a maximum
 
     def combine(self, b: Builder, x: Tensor, y: Tensor) -> Tensor:
         raise NotImplementedError
 
     def infer(self, ctx: Inference, x: Fact) -> Fact:
         resolve_axis(self.axis, x.rank)
+        if self.exclusive and self.neutral is None:
+            raise Unsupported(f"an exclusive {self.kind} has no first element")
         return x.with_shape(x.shape)
 
     def evaluate(self, x: Array) -> Array:
@@ -56,6 +59,8 @@ class Cumulative(Composite):
         def earlier(b: Builder, totals: Tensor, reach: Tensor) -> Tensor:
             sources = (b.add if self.reverse else b.sub)(places, reach)
             inside = b.minimum(b.maximum(sources, 0), last)
+            if self.neutral is None:
+                return b.gather(totals, inside, axis)
             exists = b.unsqueeze(b.equal(sources, inside), *range(1, x.rank - axis))
             return b.select(exists, b.gather(totals, inside, axis), self.neutral)
 
@@ -91,6 +96,22 @@ class CumProd(Cumulative, conforms=True):
 
     def combine(self, b: Builder, x: Tensor, y: Tensor) -> Tensor:
         return b.mul(x, y)
+
+
+class CumMax(Cumulative, conforms=True):
+    ufunc = np.maximum
+    neutral = None
+
+    def combine(self, b: Builder, x: Tensor, y: Tensor) -> Tensor:
+        return b.maximum(x, y)
+
+
+class CumMin(Cumulative, conforms=True):
+    ufunc = np.minimum
+    neutral = None
+
+    def combine(self, b: Builder, x: Tensor, y: Tensor) -> Tensor:
+        return b.minimum(x, y)
 
 
 class LogCumSumExp(Cumulative, conforms=True):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Literal
 
-from graphwright.errors import InvalidModel
+from graphwright.errors import InvalidModel, Unsupported
 from graphwright.formats.pytorch.node import TorchNode, reads
 from graphwright.formats.pytorch.operands import Scalar, as_type, axis_for
 from graphwright.formats.pytorch.read.selection import clamped
@@ -70,8 +70,14 @@ def random_relu(
     noise: Tensor | None = None,
     lower: float = 1 / 8,
     upper: float = 1 / 3,
-    training: Literal[False] = False,
+    training: bool = False,
 ) -> list[Tensor | None]:
+    if training and noise:
+        raise Unsupported("it is in training mode", "Call eval() on the model before the export.")
+    if training:
+        from graphwright.formats.pytorch.read.random import uniform
+
+        return [b(ops.PRelu(), x, uniform(b, node, x, lower, upper))]
     return [leaky_relu(b, node, x, (lower + upper) / 2), noise]
 
 

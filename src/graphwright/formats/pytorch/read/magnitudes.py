@@ -7,6 +7,7 @@ from functools import reduce
 from math import inf
 from typing import Literal
 
+from graphwright.dims import lowest
 from graphwright.errors import InvalidModel, Unsupported
 from graphwright.formats.pytorch.node import TorchNode, computed_type, reads
 from graphwright.formats.pytorch.operands import as_type, axes_for, axis_for
@@ -104,6 +105,8 @@ def matrix_norm(
     summed, compared = resolve_axes(dim, x.rank)[:: 1 if abs(ord_) == 1 else -1]
     sums = vector_norm(b, node, x, 1, summed, keepdim=True, dtype=dtype)
     best = reduced(b, ops.ReduceMax if ord_ > 0 else ops.ReduceMin, sums, compared, keepdim=True)
+    if ord_ > 0 and lowest(x.dims[compared]) == 0:  # the maximum of nothing would be -inf
+        best = b.select(b.equal(b.size(x, compared), 0), 0, best)
     return best if keepdim else b.squeeze(best, *dim)
 
 
