@@ -10,10 +10,12 @@ import graphwright
 from graphwright.graph import DType
 from graphwright.ops import elementwise as ew
 from graphwright.ops.activations import Relu, Tanh
+from graphwright.ops.convolution import Conv
 from graphwright.ops.math import IsNaN
 from graphwright.ops.quantization import Dequantize, Quantize
 from graphwright.ops.recurrent import GRU
 from graphwright.ops.softmax import Softmax
+from graphwright.ops.support.windows import Window
 from tests.ops import test_lists as lists
 from tests.passes import test_activation_fusions as activations
 from tests.passes import test_branches as branches
@@ -43,6 +45,21 @@ def _guarded_softmax(b, x):
 def _quantized_pair(b, x):
     step = b.constant(0.03, DType.f32)
     return b(Dequantize(DType.f32), b(Quantize(DType.i8), x, step), step)
+
+
+def _quantized_twice(b, x):
+    return _quantized_pair(b, b.transpose(_quantized_pair(b, x), [1, 0]))
+
+
+def _unsigned_conv(b, x):
+    levels = b.constant(0.03, DType.f32), b.constant(128, DType.u8)
+    weights = b(Dequantize(DType.f32), b.constant(codes(np.uint8, 2, 4, 1)), *levels)
+    return b(Conv(Window.of(1)), x, weights)
+
+
+def _row_of_pixels(b, x):
+    image = b.transpose(b.unsqueeze(x, 1), [0, 3, 1, 2])
+    return b.squeeze(b.transpose(b(Relu(), image), [0, 2, 3, 1]), 1)
 
 
 def _scaled_size(b, x):
@@ -89,6 +106,10 @@ def _built():
     yield "part-of-fill", lambda b, x: b.gather(b.expand(x, [3, 4]), 1), []
     yield "zero-state", _gru_from_zeros, ["n", 2, 4]
     yield "quantized-pair", _quantized_pair, MATRIX
+    yield "quantized-again", lambda b, x: _quantized_pair(b, _quantized_pair(b, x)), MATRIX
+    yield "quantized-twice", _quantized_twice, MATRIX
+    yield "unsigned-conv", _unsigned_conv, ["n", 4, 3]
+    yield "row-of-pixels", _row_of_pixels, ["n", 5, 4]
     yield "scaled-size", _scaled_size, MATRIX
     yield "halved-area", _halved_area, ["n", "m"]
     yield "dense", _dense, MATRIX
@@ -142,6 +163,7 @@ def _all():
         yield name, partial(built, build, *shapes)
     sources = [(name, partial(model_of, *text)) for name, *text in _control_flow()]
     sources += [("cell", partial(_cell_loop, cell)) for cell in (cells.KERAS_LSTM, cells.TORCH_GRU)]
+    sources += [("integer-input", _integer_input)]
     sources += [("dynamic-product", quantized.dynamic_model), ("qlinear", _qlinear)]
     for name, source in sources:
         yield name, lambda source=source: graphwright.load(source())
@@ -160,6 +182,12 @@ def _cell_loop(cell):
     shapes = {"w4": (5, 12), "r4": (3, 12), "b4": (12,), "w3": (5, 9), "r3": (3, 9), "b3": (9,)}
     weights = {name: floats(*shape) for name, shape in shapes.items()}
     return onnx_model(text, first=np.int64(1), more3=floats(1, 9), **weights)
+
+
+def _integer_input():
+    text = """(uint8[n, 4] x) => (float[n, 3] y) {
+        d = DequantizeLinear(x, s, z) y = MatMul(d, w) }"""
+    return onnx_model(text, w=floats(4, 3), **quantized.STEP)
 
 
 def _qlinear():

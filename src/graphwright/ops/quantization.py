@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 
 _TINY = 2.0**-116  # divided by 255, it is still a normal f32
+_LEAST_SCALE = 2.0**-126  # the reciprocal of a smaller one may overflow
 
 
 class Scaled(Composite):
@@ -61,10 +62,15 @@ class Scaled(Composite):
 
 
 class Quantize(Scaled, conforms=True):
-    """Ties round to even, and integers saturate. The division is in f32, or in `precision`."""
+    """Ties round to even, and integers saturate. The division is in f32, or in `precision`.
+
+    With `loose_ties`, a value within rounding error of a tie may take either level. That is how
+    integer kernels behave, which never compute the float.
+    """
 
     precision: DType | None = None
     saturate: bool = True  # for 8-bit floats
+    loose_ties: bool = False
 
     def decompose(self, b: Builder, x: Tensor, scale: Tensor, zero: Tensor | None = None) -> Tensor:
         precision = self.precision or DType.f32
@@ -85,6 +91,7 @@ class Dequantize(Scaled, conforms=True):
 
     def decompose(self, b: Builder, x: Tensor, scale: Tensor, zero: Tensor | None = None) -> Tensor:
         """Convert, Subtract, Multiply, maybe Reshape: OpenVINO keeps such weights compressed."""
+        zero = None if zero is None or is_zero(zero) else zero
         if not self._has_whole_blocks(x, scale):
             return self._affine(b, x, self.spread(b, x, scale), zero and self.spread(b, x, zero))
         axis = resolve_axis(self.axis, x.rank)
@@ -217,3 +224,17 @@ def centred(b: Builder, x: Tensor, zero: Tensor | None, dtype: DType) -> Tensor:
 def extremes(b: Builder, x: Tensor) -> tuple[Tensor, Tensor]:
     flat = b.reshape(x, [-1]) if x.shape is None else x
     return b.reduce(ReduceMin, flat, range(flat.rank)), b.reduce(ReduceMax, flat, range(flat.rank))
+
+
+def real_range(
+    b: Builder, op: Scaled, dtype: DType, x: Tensor, *parameters: Tensor | None
+) -> list[Tensor] | None:
+    """The real values of the lowest and the highest quantised integer, if those are constant."""
+    weights = [tensor.weight for tensor in parameters if tensor is not None]
+    scale, *zero = [np.nan if w is None else w.array().astype(np.float64) for w in weights]
+    with np.errstate(over="ignore"):
+        ends = [np.asarray((end - sum(zero)) * scale, np.float32) for end in dtype.limits]
+        if not np.all(np.isfinite(ends[1] - ends[0]) & (scale >= _LEAST_SCALE)):
+            return None
+    spread = [op.spread(b, x, b.constant(end)) for end in ends]
+    return [b.unsqueeze(end, *range(x.rank - end.rank)) if end.rank else end for end in spread]

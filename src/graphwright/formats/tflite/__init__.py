@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from graphwright.formats.format import EXPLICIT_STATE, SIGNATURE, Format, Lazy, Match
+from graphwright.formats.format import EXPLICIT_STATE, SIGNATURE, Format, FormatOption, Lazy, Match
 from graphwright.formats.io.model_file import ModelFile
 
 
@@ -15,7 +15,13 @@ FORMAT = Format(
     sniff=_sniff,
     read=Lazy(f"{__name__}.reader", "read_tflite"),
     operators=Lazy(f"{__name__}.node", "OPERATORS"),
-    options=(SIGNATURE, EXPLICIT_STATE),
+    options=(
+        SIGNATURE,
+        EXPLICIT_STATE,
+        FormatOption.switch(
+            "stateful", "Keep the state of TFLite's sequence layers between calls."
+        ),
+    ),
     runtime=Lazy(f"{__name__}.runtime", "LiteRT"),
     suffix=".tflite",
     owns_suffix=True,

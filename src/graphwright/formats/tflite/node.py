@@ -92,6 +92,8 @@ def _flexbuffer_map(data: bytes) -> dict[str, Any]:
         return {}
     from flatbuffers import flexbuffers
 
+    allowance = min(_FLEXBUFFER_LIMIT, 2 * len(data))
+
     def plain(item: Any) -> object:
         return item.Value if item.IsNumeric or item.IsBool or item.IsString else None
 
@@ -110,7 +112,6 @@ def _flexbuffer_map(data: bytes) -> dict[str, Any]:
             raise ValueError("too many values")
         return range(len(items))
 
-    allowance = min(_FLEXBUFFER_LIMIT, 2 * len(data))
     try:
         entries = flexbuffers.GetRoot(data).AsMap
         keys, items = entries.Keys, entries.Values

@@ -12,11 +12,12 @@ from graphwright.graph import DType, Tensor
 from graphwright.ops.builder import Builder
 from graphwright.ops.elementwise import Convert
 from graphwright.ops.quantization import Dequantize, Quantize
+from graphwright.ops.support.known import is_zero
 
 
 def _parameters(b: Builder, levels: Levels, dtype: DType) -> tuple[Tensor, Tensor | None]:
     scale = b.cast(b.constant(levels.scale), DType.f32)
-    return scale, levels.zero and b.cast(b.constant(levels.zero), dtype)
+    return scale, b.cast(b.constant(levels.zero), dtype) if levels.zero else None
 
 
 def dequantized(b: Builder, x: Tensor, levels: Levels) -> Tensor:
@@ -25,7 +26,7 @@ def dequantized(b: Builder, x: Tensor, levels: Levels) -> Tensor:
 
 
 def quantized(b: Builder, x: Tensor, levels: Levels, dtype: DType) -> Tensor:
-    op = Quantize(dtype, levels.axis, levels.block_size)
+    op = Quantize(dtype, levels.axis, levels.block_size, loose_ties=True)
     return b(op, b.cast(x, DType.f32), *_parameters(b, levels, dtype))
 
 
@@ -62,3 +63,9 @@ def rows_at(b: Builder, table: Tensor, indices: Tensor) -> Tensor:
                 return b.mul(rows, b.unsqueeze(scale, *axes))
             return b(op, b.gather(stored, indices), *levels)
     return b.gather(table, indices)
+
+
+def unless_zero(bias: Tensor | None) -> Tensor | None:
+    """Converters give every layer a bias. A float one that is all zeros is left out."""
+    stored = bias.operands[0] if bias and isinstance(bias.op, Convert) else bias
+    return None if stored is None or is_zero(stored) else bias

@@ -23,8 +23,8 @@ class State:
         self, request: Request, wiring: Wiring, main: Body, convert: Callable[..., list[Tensor]]
     ) -> None:
         self._wiring, self._main, self._convert = wiring, main, convert
-        self._is_explicit = "explicit_state" in request.options
-        self._has_ports = self._is_explicit or not request.has_variables
+        self._streams = not request.options.keys().isdisjoint(["stateful", "explicit_state"])
+        self._has_ports = "explicit_state" in request.options or not request.has_variables
 
     def readers(self) -> list[Node]:
         """A source node for the value that each variable has when a call starts."""
@@ -71,7 +71,7 @@ class State:
     def _starts_afresh(self, variable: Variable) -> bool:
         """Converters give every sequence layer variables, even one that is not meant to stream."""
         is_sequence = variable.first_reader and "SEQUENCE" in variable.first_reader.kind
-        return bool(is_sequence) and self._has_ports and not self._is_explicit
+        return bool(is_sequence) and not self._streams
 
     def _initial(self, b: Builder, variable: Variable) -> Tensor:
         """The value that CALL_ONCE assigns."""
@@ -88,12 +88,10 @@ class State:
         """Store the last value of each variable that the model reads."""
         b, tensors, main = Builder(model.graph), model.tensors(), self._main
         firsts = {name: v for v, name in main.first.items() if main.writes(v)}
-        if afresh := [
-            name for name in tensors if name in firsts and self._starts_afresh(firsts[name])
-        ]:
+        if any(name in tensors and self._starts_afresh(v) for name, v in firsts.items()):
             model.notes.append(
-                f"{len(afresh)} states of sequence layers start at zero in every call, whereas "
-                "TFLite keeps them; --explicit-state makes them inputs and outputs"
+                "its sequence layers start from zeros in every call, as after TFLite's "
+                "reset_all_variables; --stateful keeps their state between calls"
             )
         ports = []
         for node in list(model.graph.nodes):

@@ -195,7 +195,7 @@ class Body:
 
     def _add_with_bodies(self, op: Operator) -> None:
         is_branch = op.kind in ("IF", "STABLEHLO_CASE")
-        handles = tuple(x and self._handles.get(x) for x in op.inputs[is_branch:])
+        handles = tuple(self._handles.get(x) if x else None for x in op.inputs[is_branch:])
         indices = [op.options.get(name, 0) for name in _SUBGRAPHS[op.kind]]
         if isinstance(indices[0], tuple):
             indices = list(indices[0])

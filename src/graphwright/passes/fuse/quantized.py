@@ -4,20 +4,29 @@ from __future__ import annotations
 
 import numpy as np
 
-from graphwright.graph import DType, Tensor
+from graphwright.graph import DType, Node, Parameter, Tensor
+from graphwright.graph.recipes import Mapped
+from graphwright.graph.search import downstream, reachable, upstream
+from graphwright.ops.convolution import Convolution
 from graphwright.ops.elementwise import Convert, Multiply
+from graphwright.ops.matmul import Gemm, MatMul
 from graphwright.ops.onnx.qlinear import IntegerProduct, MatMulInteger, QLinear
+from graphwright.ops.pooling import MaxPool
 from graphwright.ops.quantization import (
     Dequantize,
     DynamicFakeQuantize,
     DynamicQuantize,
     FakeQuantize,
     Quantize,
+    real_range,
 )
+from graphwright.ops.shape import Reshaping, Transpose
+from graphwright.ops.slicing import Concat, Pad, Slice, Split
 from graphwright.passes.fuse.guards import is_rounded_nearby
 from graphwright.rewrite import Replacement, Rewriter, rule
 
-_LEAST_SCALE = 2.0**-126  # the reciprocal of a smaller one may overflow
+_INTEGER_LAYERS = Convolution, MatMul, Gemm, Quantize, FakeQuantize
+_SEARCH_LIMIT = 24  # tensors
 
 
 @rule(QLinear, makes=FakeQuantize)
@@ -37,8 +46,8 @@ def fuse_fake_quantize(b: Rewriter, op: Dequantize, q: Tensor, *back: Tensor | N
                 return None
             if x.shape is None or x.weight is not None or is_rounded_nearby(b.root.output):
                 return None
-            ranges = _range(b, first, to, x, *forth), _range(b, op, to, x, *back)
-            if ranges[0] and ranges[1] and not _moves_common_ties(*forth):
+            ranges = real_range(b, first, to, x, *forth), real_range(b, op, to, x, *back)
+            if ranges[0] and ranges[1] and (first.loose_ties or not _moves_common_ties(*forth)):
                 return b(FakeQuantize(2**to.bits), x, *ranges[0], *ranges[1])
     return None
 
@@ -54,18 +63,88 @@ def _moves_common_ties(scale: Tensor, zero: Tensor | None = None) -> bool:
     return bool(np.all(mantissa * 256 % 1 == 0) and np.any((mantissa != 0.5) | is_odd))
 
 
-def _range(
-    b: Rewriter, op: Quantize | Dequantize, dtype: DType, x: Tensor, *parameters: Tensor | None
-) -> list[Tensor] | None:
-    """The real values of the lowest and the highest quantised integer."""
-    weights = [tensor.weight for tensor in parameters if tensor is not None]
-    scale, *zero = [np.nan if w is None else w.array().astype(np.float64) for w in weights]
-    with np.errstate(over="ignore"):
-        ends = [np.asarray((end - sum(zero)) * scale, np.float32) for end in dtype.limits]
-        if not np.all(np.isfinite(ends[1] - ends[0]) & (scale >= _LEAST_SCALE)):
+@rule(Dequantize, makes=FakeQuantize)
+def fake_quantize_input(
+    b: Rewriter, op: Dequantize, q: Tensor, *back: Tensor | None
+) -> Replacement:
+    """OpenVINO runs a layer in int8 only after a FakeQuantize, even if it is fed integers."""
+    if q.dtype not in (DType.i8, DType.u8) or op.to is not DType.f32 or op.block_size:
+        return None
+    is_fed = any(isinstance(x.op, Parameter) for x in upstream(q, _is_reordering, _SEARCH_LIMIT))
+    users = (
+        n.op for y in downstream(b.root.output, _keeps_levels, _SEARCH_LIMIT) for n in y.consumers
+    )
+    if not is_fed or not any(isinstance(user, _INTEGER_LAYERS) for user in users):
+        return None
+    if any(x and x.shape != () for x in back) or not (ends := real_range(b, op, q.dtype, q, *back)):
+        return None
+    return b(FakeQuantize(256), *b.alike(b.cast(q, DType.f32), *q.dtype.limits), *ends)
+
+
+@rule(Dequantize, makes=FakeQuantize)
+def sign_symmetric_weights(
+    b: Rewriter, op: Dequantize, q: Tensor, scale: Tensor, zero: Tensor | None = None
+) -> Replacement:
+    """OpenVINO's int8 convolutions take only signed weights with no zero point."""
+    if q.weight is None or q.dtype is not DType.u8 or zero is None or zero.fact.scalar != 128:
+        return None
+    if (
+        not q.weight.size
+        or not q.rank
+        or not any(isinstance(n.op, Convolution) for n in b.root.output.consumers)
+    ):
+        return None
+    signed = Mapped(DType.i8, lambda levels: (levels ^ 0x80).view(np.int8), "signed", q.weight)
+    return b(op, b.constant(signed), scale)
+
+
+def _is_reordering(node: Node) -> bool:
+    return isinstance(node.op, Reshaping | Transpose)
+
+
+def _keeps_levels(node: Node) -> bool:
+    """Is each element of its result one of its data's, or a zero of padding?"""
+    if isinstance(node.op, Pad):
+        return all(value.fact.scalar == 0 for value in node.inputs[3:])
+    is_pool = isinstance(node.op, MaxPool) and len(node.outputs) == 1
+    return is_pool or _is_reordering(node) or isinstance(node.op, Concat | Slice | Split)
+
+
+@rule(FakeQuantize)
+def drop_repeated_fake_quantize(
+    b: Rewriter, op: FakeQuantize, x: Tensor, *ends: Tensor
+) -> Replacement:
+    """Drop a FakeQuantize whose input is at its levels already."""
+    low, high, *out = (end.fact.scalar if end.shape == () else None for end in ends)
+    if low is None or high is None or [low, high] != out or not low <= 0 < high:
+        return None
+    zero = -low / (high - low) * (op.levels - 1)
+    if abs(zero - round(zero)) > 1e-4:
+        return None
+
+    def data_of(y: Tensor) -> list[Tensor]:
+        is_joined = isinstance(y.op, Concat)
+        return (y.operands if is_joined else y.operands[:1]) if _keeps_levels(y.producer) else []
+
+    for count, y in enumerate(reachable([x], data_of)):
+        is_level = y.op == op and [end.fact.scalar for end in y.operands[3:]] == out
+        if count > _SEARCH_LIMIT or not (is_level or _keeps_levels(y.producer)):
             return None
-    spread = [op.spread(b, x, b.constant(end)) for end in ends]
-    return [b.unsqueeze(end, *range(x.rank - end.rank)) if end.rank else end for end in spread]
+    return x
+
+
+@rule(Quantize)
+def drop_requantization(b: Rewriter, op: Quantize, x: Tensor, *forth: Tensor | None) -> Replacement:
+    """A Quantize undoes a Dequantize that has the same scale and zero point."""
+    match x:
+        case Tensor(Dequantize(DType.f32), [q, scale, *_] as back) if q.dtype is op.to:
+            is_same = scale.shape == () and [t.weight for t in back[1:]] == [
+                t and t.weight for t in forth
+            ]
+            is_exact = op.to.is_integer and op.to.bits <= 16 and op.precision is None
+            if is_same and is_exact and all(t.weight for t in back[1:]):
+                return q if 1e-30 < (scale.fact.scalar or 0) < 1e30 else None
+    return None
 
 
 @rule(Multiply, makes=DynamicFakeQuantize)
@@ -99,4 +178,12 @@ def _is_by_column(op: IntegerProduct, w: Tensor, scale: Tensor) -> bool:
     return scale.shape == (1,) or (isinstance(op, MatMulInteger) and scale.shape == w.shape[-1:])
 
 
-RULES = open_quantized_op, fuse_fake_quantize, fuse_dynamic_product
+RULES = (
+    open_quantized_op,
+    drop_requantization,
+    fuse_fake_quantize,
+    fake_quantize_input,
+    sign_symmetric_weights,
+    drop_repeated_fake_quantize,
+    fuse_dynamic_product,
+)

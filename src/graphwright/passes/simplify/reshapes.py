@@ -14,9 +14,11 @@ from graphwright.ops.reductions import (
     ReduceSum,
     Reduction,
 )
-from graphwright.ops.shape import Expand, Reshape, Reshaping, Tile, Transpose
+from graphwright.ops.shape import Expand, Reshape, Reshaping, ShapeOf, Tile, Transpose
 from graphwright.passes.matching import same_shape
 from graphwright.rewrite import Replacement, Rewriter, rule
+
+_TO_NCHW, _TO_NHWC = Transpose((0, 3, 1, 2)), Transpose((0, 2, 3, 1))
 
 
 def reshaped(b: Builder, x: Tensor, shape: Shape | None) -> Tensor | None:
@@ -141,6 +143,34 @@ def transpose_without_reshapes(b: Rewriter, op: Op, x: Tensor, *_: Tensor) -> Re
     return None
 
 
+@rule(Reshaping)
+def squeeze_before_transpose(b: Rewriter, op: Op, x: Tensor, *_: Tensor) -> Replacement:
+    """Transpose a 1-D convolution's result at the rank of its neighbours, where that may cancel."""
+    shape = b.root.output.shape
+    if x.op != _TO_NHWC or _is_reshaping(x) or x.shape is None or shape is None:
+        return None
+    ones = _extra_ones(x.shape, shape)
+    if (
+        not ones
+        or ones not in ([1], [2])
+        or any(not isinstance(n.op, Reshaping | ShapeOf) for n in x.consumers)
+    ):
+        return None
+    return b.transpose(b.squeeze(x.operands[0], ones[0] + 1), (0, 2, 1))
+
+
+@rule(Transpose)
+def unsqueeze_after_transpose(b: Rewriter, op: Transpose, x: Tensor) -> Replacement:
+    """The same for the input of a 1-D convolution."""
+    if op != _TO_NCHW or not isinstance(x.op, Reshaping) or _is_reshaping(b.root.output):
+        return None
+    source = x.operands[0]
+    ones = x.shape and source.shape and _extra_ones(x.shape, source.shape)
+    if not ones or ones not in ([1], [2]):
+        return None
+    return b.unsqueeze(b.transpose(source, (0, 2, 1)), ones[0] + 1)
+
+
 def _groups(fine: Shape, coarse: Shape) -> list[list[int]] | None:
     """The axes of `fine` that make up each axis of `coarse`, if it is a merging of them."""
     axes, groups = list(range(len(fine))), []
@@ -162,6 +192,8 @@ RULES = [
     merge_transposes,
     merge_reshapes,
     transpose_without_reshapes,
+    squeeze_before_transpose,
+    unsqueeze_after_transpose,
     reshape_into_reduction,
     constant_reshape_target,
     expand_as_reshape,

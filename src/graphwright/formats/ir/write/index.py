@@ -89,7 +89,7 @@ OPS = {
         openvino.Proposal
     """,
     "quantization": """
-        DynamicFakeQuantize FakeConvert FakeQuantize
+        DynamicFakeQuantize FakeConvert FakeQuantize Quantize
     """,
     "random": """
         RandomUniform

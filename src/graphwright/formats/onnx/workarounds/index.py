@@ -23,7 +23,7 @@ OPS = {
         Divide MatMul Multiply
     """,
     "quantization": """
-        Conv MatMul Quantize
+        Conv Dequantize MatMul Quantize
     """,
     "ranks": """
         Parameter Result

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from graphwright.formats.exporting.workarounds import Patcher, workaround
+from graphwright.formats.onnx.emit import FORMAT
 from graphwright.formats.onnx.workarounds.barrier import barrier
-from graphwright.graph import Op, Tensor
+from graphwright.graph import DType, Node, Op, Parameter, Tensor
+from graphwright.graph.search import downstream, upstream
 from graphwright.ops.quantization import Dequantize, Quantize
 from graphwright.passes.precision.demands import is_a
 from graphwright.rewrite import Replacement
@@ -53,3 +57,76 @@ def scales_of_other_axis(b: Patcher, op: Op, x: Tensor, y: Tensor, *bias: Tensor
 def result_scaled_by_channel(b: Patcher, op: Quantize, x: Tensor, *levels: Tensor) -> Replacement:
     is_int8 = is_a(x.op, "Conv", "MatMul", "Gemm") and is_a(x.operands[0].op, "Dequantize")
     return b.become(op, barrier(b, x), *levels) if is_int8 and levels[0].fact.size != 1 else None
+
+
+@workaround(
+    Quantize,
+    fault="Runs an int8 layer in floats if an activation narrows the range of its result",
+    remedy="The same quantisation before the activation too, which changes no value",
+    when="The source is not ONNX",
+)
+def clamped_int8_layer(b: Patcher, op: Quantize, x: Tensor, *levels: Tensor) -> Replacement:
+    if b.model.format == FORMAT or op.to.bits != 8 or not is_a(x.op, "Relu", "Clamp"):
+        return None
+    (y,) = x.operands
+    if not is_a(y.op, "Conv", "Gemm") or not is_a(y.operands[0].op, "Dequantize"):
+        return None
+    if not _is_per_tensor(levels) or not op.to.is_integer or not y.has_one_consumer:
+        return None
+    rounded = b(Dequantize(x.dtype), b(op, y, *levels), *levels)
+    return b.become(op, b(x.op, rounded), *levels)
+
+
+@workaround(
+    Dequantize,
+    fault="On x86, runs a layer in floats if its signed activations are read twice or are an "
+    "input, and cannot load a model that ends by transposing them",
+    remedy="Unsigned activations, which have the same values",
+    when="The source is not ONNX",
+)
+def signed_activations(b: Patcher, op: Dequantize, q: Tensor, *levels: Tensor) -> Replacement:
+    if q.dtype is not DType.i8 or b.model.format == FORMAT or not _is_per_tensor(levels):
+        return None
+    users = b.root.output.consumers
+    if q.weight and all(is_a(user.op, "Add", "Multiply", "Concat") for user in users):
+        stored = b.constant(q.weight.array().view(DType.u8.numpy) ^ 0x80)
+        return b.sealed(op, stored, *_unsigned(b, *levels))
+    if isinstance(q.op, Quantize) and _is_per_tensor(q.operands[1:]):
+        first, (x, *forth) = q.op, q.operands
+    elif any(isinstance(y.op, Parameter) for y in upstream(q, _is_transpose)):
+        if not any(is_a(user.op, "Conv", "MatMul", "Gemm") for user in users):
+            return None
+        first, x, forth = Quantize(DType.i8), b.sealed(op, q, *levels), [*levels]
+    else:
+        return None
+    unsigned = b.sealed(first.replace(to=DType.u8), x, *_unsigned(b, *forth))
+    return b.sealed(op, unsigned, *_unsigned(b, *levels))
+
+
+@workaround(
+    Quantize,
+    fault="Runs a layer in floats if it reads unsigned activations and gives signed ones",
+    remedy="An unsigned result, which is then quantised again",
+    when="The source is not ONNX, and the layer gives an output of the model",
+)
+def signed_result(b: Patcher, op: Quantize, x: Tensor, *levels: Tensor) -> Replacement:
+    if op.to is not DType.i8 or b.model.format == FORMAT or not _is_per_tensor(levels):
+        return None
+    ends = (user for y in downstream(b.root.output, _is_transpose) for user in y.consumers)
+    if not is_a(x.op, "Conv", "MatMul", "Gemm") or not any(is_a(n.op, "Result") for n in ends):
+        return None
+    shifted = _unsigned(b, *levels)
+    unsigned = b.sealed(op.replace(to=DType.u8), x, *shifted)
+    return b.sealed(op, b.sealed(Dequantize(x.dtype), unsigned, *shifted), *levels)
+
+
+def _is_per_tensor(levels: Sequence[Tensor]) -> bool:
+    return len(levels) == 2 and all(x.shape == () and x.weight for x in levels)
+
+
+def _is_transpose(node: Node) -> bool:
+    return is_a(node.op, "Transpose")
+
+
+def _unsigned(b: Patcher, scale: Tensor, zero: Tensor) -> tuple[Tensor, Tensor]:
+    return scale, b.constant(int(zero.fact.scalar or 0) + 128, DType.u8)

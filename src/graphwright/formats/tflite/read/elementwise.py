@@ -94,10 +94,6 @@ def leaky_relu(b: Builder, node: LiteNode, x: Tensor) -> Tensor:
 
 @reads("PRELU")
 def prelu(b: Builder, node: LiteNode, x: Tensor, slope: Tensor) -> Tensor:
-    """Unlike in the core op, `x` broadcasts too."""
-    pairs = zip(x.dims[::-1], slope.dims[::-1], strict=False)
-    if slope.rank > x.rank or any(size == 1 != other for size, other in pairs):
-        x = b.expand(x, b.shape_of(slope))
     return b(activations.PRelu(), x, slope)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from graphwright.errors import InvalidModel
 from graphwright.formats.tflite.node import LiteNode, reads
-from graphwright.formats.tflite.quantization import transposed_weights
+from graphwright.formats.tflite.quantization import transposed_weights, unless_zero
 from graphwright.graph import Tensor
 from graphwright.ops.builder import Builder
 from graphwright.ops.convolution import Conv, ConvTranspose
@@ -38,7 +38,7 @@ def conv(
     """The filter is [outputs, height, width, inputs / groups]."""
     weights = transposed_weights(b, filter_, (0, 3, 1, 2))
     op = Conv(_window(node), _groups(x, weights.dims[1]))
-    return NHWC.leave(b, node.activated(b, b(op, NHWC.enter(b, x), weights, bias)))
+    return NHWC.leave(b, node.activated(b, b(op, NHWC.enter(b, x), weights, unless_zero(bias))))
 
 
 @reads("DEPTHWISE_CONV_2D")
@@ -51,7 +51,7 @@ def depthwise(
     op = Conv(
         _window(node), _groups(x, 1, outputs // multiplier if isinstance(outputs, int) else 1)
     )
-    return NHWC.leave(b, node.activated(b, b(op, NHWC.enter(b, x), weights, bias)))
+    return NHWC.leave(b, node.activated(b, b(op, NHWC.enter(b, x), weights, unless_zero(bias))))
 
 
 @reads("CONV_3D")
@@ -59,7 +59,7 @@ def conv_3d(
     b: Builder, node: LiteNode, x: Tensor, filter_: Tensor, bias: Tensor | None = None
 ) -> Tensor:
     weights = transposed_weights(b, filter_, (4, 3, 0, 1, 2))
-    y = b(Conv(_window(node, "dhw")), _NDHWC.enter(b, x), weights, bias)
+    y = b(Conv(_window(node, "dhw")), _NDHWC.enter(b, x), weights, unless_zero(bias))
     return _NDHWC.leave(b, node.activated(b, y))
 
 
@@ -76,7 +76,7 @@ def transposed_conv(
     layout, window = (NHWC, _window(node)) if is_2d else (_NDHWC, _window(node, "dhw"))
     weights = transposed_weights(b, filter_, (3, 0, 1, 2) if is_2d else (4, 3, 0, 1, 2))
     sizes = b.slice(b.vector(shape), 0, 1, 1 + layout.rank)
-    y = b(ConvTranspose(window), layout.enter(b, x), weights, bias, sizes)
+    y = b(ConvTranspose(window), layout.enter(b, x), weights, unless_zero(bias), sizes)
     return layout.leave(b, node.activated(b, y))
 
 

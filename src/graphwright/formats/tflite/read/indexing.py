@@ -107,7 +107,20 @@ def segment_sum(b: Builder, node: LiteNode, x: Tensor, ids: Tensor) -> Tensor:
 
 @reads(*_COMBINERS)
 def unsorted_segments(b: Builder, node: LiteNode, x: Tensor, ids: Tensor, count: Tensor) -> Tensor:
-    return unsorted_segment_reduce(b, x, ids, b.scalar(count), _COMBINERS[node.op_type])
+    how = _COMBINERS[node.op_type]
+    merged = _merged_sizes(b, x, ids, count) if how == "mul" else None
+    return merged or unsorted_segment_reduce(b, x, ids, b.scalar(count), how)
+
+
+def _merged_sizes(b: Builder, sizes: Tensor, ids: Tensor, count: Tensor) -> Tensor | None:
+    """The converter multiplies an einsum's sizes by segment. A scatter would lose the formulas."""
+    known, entries = ids.fact.ints, sizes.fact.entries
+    if not known or not entries or sizes.rank != 1 or not max(known) < len(known) == len(entries):
+        return None
+    if count.fact.ints != (max(known) + 1,):
+        return None
+    members = ([i for i, own in enumerate(known) if own == n] for n in range(max(known) + 1))
+    return b.vector([b.reduce(ReduceProd, b.gather(sizes, each), [0]) for each in members])
 
 
 @reads("EMBEDDING_LOOKUP_SPARSE")

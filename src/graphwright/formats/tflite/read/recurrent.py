@@ -180,7 +180,8 @@ class _Lstm(_Cell):
     def _is_standard(self, steps: dims.Dim) -> bool:
         """Whether the runtimes' LSTM computes it. That has no clip on the cell state."""
         start = self.states[1]
-        start = start.operands[0] if isinstance(start.op, Expand) else start
+        while isinstance(start.op, Expand):
+            start = start.operands[0]
         is_zero = start.weight is not None and not start.weight.array().any()
         is_unclipped = is_zero and dims.highest(steps) <= self._cell_clip  # a step adds at most 1
         return (

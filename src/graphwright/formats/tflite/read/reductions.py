@@ -48,7 +48,8 @@ def top_k(b: Builder, node: LiteNode, x: Tensor, k: Tensor) -> Sequence[Tensor]:
 
 @reads("UNIQUE")
 def unique(b: Builder, node: LiteNode, x: Tensor) -> Sequence[Tensor]:
-    values, _, which, _ = b.node(Unique(sorted=False), x).outputs
+    wide = b.cast(x, DType.i64) if x.dtype.is_integer else x  # onnxruntime lacks the other types
+    values, _, which, _ = b.node(Unique(sorted=False), wide).outputs
     return values, which
 
 
