@@ -124,7 +124,7 @@ def test_unused_nodes_of_a_reader_are_not_in_the_model(case):
 
 def test_a_bug_in_a_reader_is_not_blamed_on_the_model(case):
     extension.reads(case.format.name, "Oddity")(lambda b, node, x, y: x.no_such_attribute)
-    with pytest.raises(InternalError, match=r"node 'y' \(Oddity\): internal error"):
+    with pytest.raises(InternalError, match=r"node 'y' \((aten\.)?Oddity\): internal error"):
         graphwright.load(case.write("Oddity"))
 
 
@@ -160,6 +160,8 @@ def test_verify_runs_it_in_its_own_runtime_or_the_evaluator(case):
     status, said = invoke("verify", path.parent, out)
     runtime = case.format.runtime and case.format.runtime.load().package
     assert status == 0
+    if runtime == "torch":  # it would unpickle the file
+        runtime = None
     assert (runtime or "evaluator") in said.splitlines()[0].lower()
 
 

@@ -27,7 +27,7 @@ def call_with_arguments(reader: Reader, b: Builder, node: TorchNode) -> Sequence
     parameters, required = _parameters(reader)
     order, given = list(parameters), {}
     for place, (name, argument) in enumerate(zip(node.call.names, node.call.args, strict=True)):
-        key = order[place] if place < len(order) and not (place and name) else _key(name)
+        key = order[place] if place < len(order) and not (place and name) else parameter_key(name)
         if key not in parameters:
             if argument is None:
                 continue
@@ -42,7 +42,7 @@ def call_with_arguments(reader: Reader, b: Builder, node: TorchNode) -> Sequence
     return [results] if isinstance(results, Tensor) else results
 
 
-def _key(name: str) -> str:
+def parameter_key(name: str) -> str:
     return "x" if name in ("self", "input") else name.lower().rstrip("_")
 
 
@@ -71,7 +71,7 @@ def _refusal(name: str, argument: Argument) -> Unsupported:
 def _parameters(reader: Reader) -> tuple[dict[str, tuple[str, _Test]], frozenset[str]]:
     """Each parameter's name and test, by its key, and the names of those with no default."""
     hints, own = get_type_hints(reader), list(signature(reader).parameters.values())[2:]
-    tests = {_key(p.name): (p.name, _test(hints[p.name])) for p in own}
+    tests = {parameter_key(p.name): (p.name, _test(hints[p.name])) for p in own}
     return tests, frozenset(p.name for p in own if p.default is Parameter.empty)
 
 

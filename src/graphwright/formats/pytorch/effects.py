@@ -34,7 +34,8 @@ _DROPOUTS = _ops("alpha_dropout dropout feature_alpha_dropout feature_dropout")
 
 # In place, these change how a tensor views its storage, and not what that holds.
 _RESTRIDING = _ops(
-    "as_strided detach rename requires_grad squeeze swapaxes swapdims t transpose unsqueeze"
+    """as_strided detach rename requires_grad resize resize_as squeeze swapaxes swapdims t transpose
+    unsqueeze"""
 )
 
 CHECKS = _ops(
@@ -94,7 +95,7 @@ def _shares_storage(call: Call, source: Ref, output: Ref) -> bool:
             return old.dtype.is_real
         case "sum_to_size":
             return old.sizes == new.sizes
-    return call.op in VIEWS
+    return call.op in VIEWS or call.op in _RESTRIDING
 
 
 def as_write(call: Call) -> Write | None:

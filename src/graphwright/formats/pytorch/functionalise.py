@@ -116,14 +116,15 @@ class Functionaliser:
             if write and write.targets and results and results[0]:
                 scope[write.targets[0].name] = results[0]
             return results
-        if write.call.op in ("set", "resize", "resize_as"):
+        if write.call.op == "set":
             raise Unsupported("it gives a tensor another storage")
         targets = [scope[ref.name] for ref in write.targets]
         if write.call.op == "copy" and _same_view(*(scope[r.name] for r in call.inputs)):
             return targets  # `x[i] += y` ends by copying x[i] onto itself
-        outputs = call.outputs if len(call.outputs) == len(targets) else tuple(write.targets)
-        named = rename if outputs is call.outputs else self._names.fresh
-        made = self._emit_call(write.call.replace(outputs=outputs), scope, named)
+        functional = write.call
+        if len(functional.outputs) != len(targets):  # it does not return what it writes to
+            functional, rename = functional.replace(outputs=tuple(write.targets)), self._names.fresh
+        made = self._emit_call(functional, scope, rename)
         for target, value in zip(targets, made.outputs, strict=True):
             if value:
                 self.write(target, value, call.origin)

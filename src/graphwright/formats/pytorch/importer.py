@@ -115,7 +115,9 @@ class TorchImporter(Importer[Payload]):
         def view_of(parent: Tensor) -> Tensor:
             scope = {**given, step.parent.name: parent}
             wanted = ["view" * (i == step.index) for i in range(len(step.view.outputs))]
-            view = self._call(b, TorchNode(step.view, scope, self, wanted))[step.index]
+            node = TorchNode(step.view, scope, self, wanted)
+            node.result_type = parent.dtype  # so that a view of positions is not cast
+            view = self._call(b, node)[step.index]
             assert view is not None
             return view
 

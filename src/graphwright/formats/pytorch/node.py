@@ -9,6 +9,7 @@ arguments that have their default, so the reader states it. The annotations are 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from graphwright.errors import InvalidModel
@@ -68,7 +69,7 @@ class TorchNode(NodeView):
                 return ref.meta
         raise InvalidModel("it has no result")
 
-    @property
+    @cached_property
     def result_type(self) -> DType:
         """The type that the first result is computed in, after torch's type promotion."""
         return computed_type(self.traced_result.dtype)

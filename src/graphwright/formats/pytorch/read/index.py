@@ -85,8 +85,8 @@ OPS = {
         xlogy
     """,
     "gathers": """
-        _embedding_bag _embedding_bag_forward_only embedding embedding_bag gather index_select
-        masked_select one_hot take take_along_dim
+        _embedding_bag _embedding_bag_forward_only embedding embedding_bag embedding_renorm gather
+        index_select masked_select one_hot take take_along_dim
     """,
     "grids": """
         _grid_sampler_2d_cpu_fallback affine_grid_generator channel_shuffle grid_sampler
@@ -131,7 +131,7 @@ OPS = {
         python::or_ python::pos python::pow python::round python::rshift python::sub
         python::sym_float python::sym_int python::sym_ite python::sym_max python::sym_min
         python::sym_not python::sym_sqrt python::sym_sum python::truediv python::trunc size
-        sym_numel sym_size sym_stride
+        sym_numel sym_size sym_storage_offset sym_stride
     """,
     "padding": """
         _pad_circular constant_pad_nd pad pad_sequence reflection_pad1d reflection_pad2d
@@ -190,6 +190,7 @@ OPS = {
     """,
     "searching": """
         argwhere bincount bucketize histc nonzero nonzero_numpy nonzero_static searchsorted
+        where.default
     """,
     "selection": """
         clamp clamp_max clamp_min clip heaviside masked_fill nan_to_num where
@@ -218,7 +219,7 @@ OPS = {
     "strided": """
         _reshape_alias as_strided as_strided_copy as_strided_scatter broadcast_tensors broadcast_to
         diagonal diagonal_copy diagonal_scatter expand expand_as expand_copy linalg_diagonal
-        meshgrid unfold unfold_copy
+        meshgrid resize resize_as unfold unfold_copy
     """,
     "subscripts": """
         _index_put_impl _unsafe_index _unsafe_index_put _unsafe_masked_index

@@ -61,6 +61,13 @@ def stride(b: Builder, node: TorchNode, x: Tensor, dim: int) -> Tensor:
     return _product(b, [b.size(x, faster) for faster in order[order.index(axis) + 1 :]])
 
 
+@reads("sym_storage_offset")
+def storage_offset(b: Builder, node: TorchNode, x: Tensor) -> Tensor:
+    if not isinstance(offset := node.traced_input.offset, int):
+        raise Unsupported("its input is a view at a dynamic offset")
+    return b.constant(offset)
+
+
 @reads("item", "_local_scalar_dense", "is_nonzero")
 def item(b: Builder, node: TorchNode, x: Tensor) -> Tensor:
     return b.cast(b.scalar(x), node.result_type)

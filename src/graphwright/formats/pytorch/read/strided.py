@@ -14,6 +14,7 @@ from graphwright.formats.pytorch.strides import dense_order, lies_within
 from graphwright.formats.pytorch.write_back import written_through
 from graphwright.graph import Tensor
 from graphwright.ops.builder import Builder, Size, axes_of
+from graphwright.ops.reductions import ReduceProd
 from graphwright.ops.support.diagonals import Band
 
 
@@ -113,6 +114,25 @@ def as_strided_scatter(
 ) -> Tensor:
     order, places = _addresses(b, node, x, size, stride, storage_offset)
     return written_through(b, x, lambda x: _strided(b, x, order, places), b.cast(src, x.dtype))
+
+
+@reads("resize", "resize_as")
+def resize(
+    b: Builder,
+    node: TorchNode,
+    x: Tensor,
+    size: Sequence[Size] = (),
+    the_template: Tensor | None = None,
+) -> Tensor:
+    """The first elements of the storage, in a new shape."""
+    order, result = dense_order(node.traced_input), node.traced_result
+    if order is None or dense_order(result) != list(range(len(result.sizes))):
+        raise Unsupported("its input has gaps or repeats, or its result is not contiguous")
+    if not lies_within(result, node.traced_input):
+        raise Unsupported("it grows a tensor, whose new elements are undefined")
+    shape = b.shape_of(the_template) if the_template else b.vector(size)
+    flat = b.reshape(b.transpose(x, order), [-1])
+    return b.reshape(b.slice(flat, 0, None, b.reduce(ReduceProd, shape, [0])), shape)
 
 
 def _strided(b: Builder, x: Tensor, order: Sequence[int], places: Tensor) -> Tensor:

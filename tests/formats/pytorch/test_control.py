@@ -1,0 +1,123 @@
+"""Control flow, regions, numbers that the program computes, and buffers as state."""
+
+import copy
+import math
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+from torch._higher_order_ops.map import map as map_rows
+from torch._higher_order_ops.scan import scan
+
+import graphwright
+from tests.formats.pytorch.support import Function, check_torch, randn, recorded, saved
+from tests.support.runtimes import assert_same, openvino_runner, run_onnxruntime
+
+
+LOOP_RUNS = [(randn(n, 3), torch.tensor(steps)) for n, steps in [(2, 3), (4, 0), (3, 1)]]
+
+
+def looping():
+    layer = nn.Linear(3, 3)
+
+    def trip(count, state):
+        def widen(x):
+            y = layer(x)
+            y[:, 0] += 1
+            return y
+
+        return count + 1, torch.cond(state.sum() > 0, widen, torch.cos, (state,))
+
+    def forward(x, steps):
+        start = torch.zeros((), dtype=torch.int64)
+        return torch.while_loop(lambda count, _: count < steps, trip, (start, x))
+
+    return Function(forward, layer)
+
+
+def test_branches_inside_a_loop():
+    layers = check_torch(looping(), *LOOP_RUNS)
+    assert (layers["Loop"], layers["If"]) == (1, 1)
+
+
+def scanning(x):
+    last, rows = scan(lambda state, row: (state + row, state * row), x.new_ones(3), x)
+    return last, rows, map_rows(lambda row, scale: row * scale, x, last)
+
+
+def test_scan_and_map():
+    check_torch(scanning, (randn(4, 3),), (randn(2, 3),))
+
+
+def test_arithmetic_on_sizes_and_items():
+    def forward(x):
+        n, m = x.shape
+        count = (x > 0).sum().item()
+        sizes = n + m, n - m, n * m, (n - m) // 2, (n - m) % 3, torch.sym_max(n, m), n**2, -n
+        floats = x * (n / m), x * (n * 0.5), x * x[0, 0].item(), x * torch.sym_sqrt(n)
+        ramp = torch.arange(math.trunc(m * 1.5))
+        return *(torch.scalar_tensor(size) for size in sizes), *floats, ramp + count, x.numel()
+
+    check_torch(forward, (randn(4, 3),), (randn(2, 7),))
+
+
+def test_regions_are_inlined_and_half_precision_is_computed_in_f32(tmp_path):
+    layer = nn.Linear(4, 4)
+
+    def forward(x):
+        y = x.clone()
+        with torch.no_grad():
+            y[0] = 1
+            with torch.autocast("cpu", torch.bfloat16):
+                z = layer(y).relu()
+        return z.float() + y
+
+    model = Function(forward, layer)
+    check_torch(model, (randn(3, 4),), tolerance=2e-2)
+    (note,) = graphwright.load(saved(tmp_path, model, (randn(3, 4),))).notes
+    assert note == "what torch rounds to bf16 between ops is kept in f32"
+
+
+def test_a_half_model_keeps_its_interface_and_its_weights(tmp_path):
+    layer, x = nn.Linear(64, 64).half(), randn(3, 64).half()
+    x[0, 0] = 0.1
+    model = Function(lambda x: (layer(x) * 1e-8 * 1e8, x == 0.1), layer)
+    feeds, wanted = recorded(model, (x,))
+    wanted["output_0"] = layer(x).detach().numpy()
+    graphwright.convert(saved(tmp_path, model, (x,)), tmp_path / "out.xml")
+    assert_same(openvino_runner(tmp_path / "out.xml")(feeds), wanted, 2e-3)
+    assert (tmp_path / "out.bin").stat().st_size < 64 * 64 * 3
+
+
+class Running(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("window", randn(4, 3))
+        self.register_buffer("calls", torch.tensor(5))
+        self.register_buffer("scale", randn(3), persistent=False)
+
+    def forward(self, x):
+        newest = self.window[-1]
+        self.window[:-1] = self.window[1:].clone()
+        newest.copy_(x * self.scale)
+        self.calls += 1
+        return self.window.sum(0) / self.calls
+
+
+@pytest.mark.parametrize("core", [False, True])
+def test_buffers_that_change_are_state(tmp_path, core):
+    model = Running()
+    path = saved(tmp_path, copy.deepcopy(model), (randn(3),), core=core)
+    state = {name: x.numpy().copy() for name, x in model.state_dict().items()}
+    assert list(graphwright.convert(path, tmp_path / "out.xml").inputs) == ["x"]
+    done = graphwright.convert(path, tmp_path / "out.onnx")
+    assert list(done.outputs) == ["output_0", "next_window", "next_calls"]
+    assert any("next_NAME" in note for note in done.notes)
+    run = openvino_runner(tmp_path / "out.xml")
+    for seed in range(3):
+        feeds, wanted = recorded(model, (randn(3, seed=seed),))
+        assert_same(run(feeds), wanted)
+        results = run_onnxruntime(str(tmp_path / "out.onnx"), feeds | state)
+        assert_same(results, wanted)
+        state = {name: np.asarray(results[f"next_{name}"]) for name in state}
