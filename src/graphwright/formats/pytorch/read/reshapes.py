@@ -12,6 +12,7 @@ from graphwright.formats.pytorch.operands import axes_for, axis_for
 from graphwright.graph import Tensor
 from graphwright.ops.builder import Builder, Size
 from graphwright.ops.support.axes import resolve_axes
+from graphwright.ops.support.complex_numbers import conjugate
 
 
 @reads("view", "view_copy", "_unsafe_view")
@@ -99,8 +100,7 @@ def reverse_axes(b: Builder, node: TorchNode, x: Tensor) -> Tensor:
 
 @reads("mT", "mH", "adjoint", "matrix_H")
 def matrix_transpose(b: Builder, node: TorchNode, x: Tensor) -> Tensor:
-    if node.op_type != "mT" and not x.dtype.is_real:
-        raise Unsupported("its input is complex")
+    x = x if node.op_type == "mT" else conjugate(b, x)
     return transpose(b, node, x, -2, -1) if x.rank else x
 
 
