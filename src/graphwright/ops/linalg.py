@@ -77,7 +77,8 @@ def gauss_jordan(b: Builder, x: Tensor) -> tuple[Tensor, Tensor]:
         return None, [matrix, b.select(b.equal(rows, k), signed, pivots)], []
 
     ones = b.full([b.sizes(x, 0, -1), 1], 1, x.dtype)
-    matrix, pivots = b.loop(size, None, [x, ones], step)
+    # The body cannot be built for a matrix that is known to be empty.
+    matrix, pivots = (x, ones) if x.dims[-2] == 0 else b.loop(size, None, [x, ones], step)
     return matrix, b.squeeze(pivots, -1)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from graphwright.formats.exporting.workarounds import Patcher
 from graphwright.graph import DType, Graph, Tensor
 from graphwright.ops.activations import LeakyRelu
-from graphwright.ops.elementwise import Maximum, Minimum
+from graphwright.ops.elementwise import Maximum, Minimum, Or
 from graphwright.ops.reductions import ReduceMax
 from graphwright.ops.shape import Unsqueeze
 from graphwright.ops.slicing import END, Gather, Slice
@@ -18,7 +18,7 @@ def barrier(b: Patcher, x: Tensor) -> Tensor:
 
 def unfused(b: Patcher, x: Tensor) -> Tensor:
     """A copy that the plugin does not fuse into the layer before it, as it would a PReLU."""
-    return b.sealed(Maximum(), x, x)
+    return b.sealed(Or() if x.dtype is DType.boolean else Maximum(), x, x)
 
 
 def gathered_copy(b: Patcher, x: Tensor, count: Tensor) -> Tensor:

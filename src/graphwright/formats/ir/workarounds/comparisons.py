@@ -30,3 +30,15 @@ def nan_to_boolean(b: Patcher, op: ops.Convert, x: Tensor) -> Replacement:
     if op.to is not DType.boolean or not x.dtype.is_float or x.dtype.bits < 16:
         return None
     return b.apply(ops.NotEqual(), x, 0)
+
+
+@workaround(
+    ops.Convert,
+    fault="Cannot compile a cast to a boolean that reads a layer with several outputs",
+    remedy="NotEqual to 0",
+    when="Integers from a TopK, a Split or the like are cast to a boolean",
+)
+def boolean_from_several(b: Patcher, op: ops.Convert, x: Tensor) -> Replacement:
+    if op.to is not DType.boolean or not x.dtype.is_integer or len(x.producer.outputs) == 1:
+        return None
+    return b.apply(ops.NotEqual(), x, 0)

@@ -6,9 +6,10 @@ from typing import Literal
 
 from graphwright.formats.pytorch.node import TorchNode, reads
 from graphwright.formats.pytorch.operands import axis_for
+from graphwright.formats.pytorch.read.magnitudes import renormalise
 from graphwright.graph import DType, Tensor
 from graphwright.ops.builder import Builder, Size
-from graphwright.ops.indexing import Combine, GatherElements, NonZero, OneHot
+from graphwright.ops.indexing import Combine, GatherElements, NonZero, OneHot, ScatterSlices
 from graphwright.ops.support.axes import with_dim
 from graphwright.ops.support.segments import reduced_by_segment, segment_ids
 from graphwright.ops.support.vectors import largest
@@ -83,6 +84,15 @@ def embedding(
 ) -> Tensor:
     """The last three arguments bear only on gradients."""
     return b.gather(weight, indices)
+
+
+@reads("embedding_renorm")
+def embedding_renorm(
+    b: Builder, node: TorchNode, x: Tensor, indices: Tensor, max_norm: float, norm_type: float
+) -> Tensor:
+    places = flat(b, indices)
+    rows = renormalise(b, node, b.gather(x, places), norm_type, 0, max_norm)
+    return b(ScatterSlices(0), x, places, rows)
 
 
 @reads("embedding_bag", "_embedding_bag", "_embedding_bag_forward_only")

@@ -8,9 +8,9 @@ from graphwright.errors import Unsupported
 from graphwright.formats.pytorch.node import TorchNode, reads
 from graphwright.formats.pytorch.read.gathers import flat
 from graphwright.formats.pytorch.read.reshapes import move_axes
-from graphwright.graph import Tensor
+from graphwright.graph import DType, Tensor
 from graphwright.ops.builder import Builder, Size
-from graphwright.ops.cumulative import CumProd
+from graphwright.ops.cumulative import CumProd, CumSum
 from graphwright.ops.elementwise import Abs, Log
 from graphwright.ops.linalg import Det, Inverse, Trilu, diagonals, gauss_jordan
 from graphwright.ops.math import Sign
@@ -48,20 +48,43 @@ def logdet(b: Builder, node: TorchNode, x: Tensor) -> Tensor:
     return b.select(b.less(sign, 0), float("nan"), logarithm)
 
 
-@reads("linalg_inv", "linalg_inv_ex", "inverse")
-def inverse(b: Builder, node: TorchNode, x: Tensor, check_errors: bool = False) -> Tensor:
+@reads("linalg_inv", "inverse")
+def inverse(b: Builder, node: TorchNode, x: Tensor) -> Tensor:
     return b(Inverse(), _real(x))
 
 
-@reads("linalg_solve", "linalg_solve_ex", "_linalg_solve_ex")
-def solve(
+@reads("linalg_inv_ex")
+def inverse_with_info(
+    b: Builder, node: TorchNode, x: Tensor, check_errors: bool = False
+) -> list[Tensor | None]:
+    return [inverse(b, node, x), _info(b, node, x)]
+
+
+@reads("linalg_solve_ex", "_linalg_solve_ex")
+def solve_with_info(
     b: Builder,
     node: TorchNode,
     x: Tensor,
     b_: Tensor,
     left: bool = True,
     check_errors: bool = False,
-) -> Tensor:
+) -> list[Tensor | None]:
+    """The LU factors, which the second op has between the two, are not given."""
+    return [solve(b, node, x, b_, left), *[None] * (node.output_count - 2), _info(b, node, x)]
+
+
+def _info(b: Builder, node: TorchNode, x: Tensor) -> Tensor | None:
+    """The last result: 0, or the first pivot that is zero, counted from 1."""
+    if not node.wants(node.output_count - 1):
+        return None
+    _, pivots = gauss_jordan(b, x)
+    is_zero = b.cast(b.equal(pivots, 0), DType.i64)
+    is_first = b.mul(is_zero, b.cast(b.equal(b(CumSum(x.rank - 2), is_zero), 1), DType.i64))
+    return b.reduce(ReduceSum, b.mul(is_first, b.add(b.range(0, b.size(x, -1)), 1)), [-1])
+
+
+@reads("linalg_solve")
+def solve(b: Builder, node: TorchNode, x: Tensor, b_: Tensor, left: bool = True) -> Tensor:
     """A right side with the shape of a column of `x` is a batch of vectors."""
     solver = inverse(b, node, x)
     if b_.rank > 1 and b_.rank == x.rank - 1 == len(node.traced_result.sizes):
@@ -79,7 +102,8 @@ def solve_triangular(
     left: bool = True,
     unitriangular: bool = False,
 ) -> Tensor:
-    return solve(b, node, _triangle(b, x, upper, unitriangular), b_, left)
+    solver = _triangle_inverse(b, x, upper, unitriangular)
+    return b.matmul(solver, b_) if left else b.matmul(b_, solver)
 
 
 @reads("triangular_solve")
@@ -92,19 +116,22 @@ def triangular_solve(
     transpose: bool = False,
     unitriangular: bool = False,
 ) -> list[Tensor]:
-    solver = inverse(b, node, _triangle(b, a, upper, unitriangular))
+    solver = _triangle_inverse(b, a, upper, unitriangular)
     solution = b(MatMul(transpose_a=bool(transpose)), solver, x)
     return [solution, b.expand(a, [b.sizes(solution, 0, -2), 1, 1])]
 
 
-def _triangle(b: Builder, x: Tensor, is_upper: bool, is_unit: bool = False) -> Tensor:
-    triangle = b(Trilu(bool(is_upper)), x)
-    return b.select(_is_diagonal(b, x), 1, triangle) if is_unit else triangle
+def _triangle_inverse(b: Builder, x: Tensor, is_upper: bool, is_unit: bool = False) -> Tensor:
+    """A lower triangle is transposed: an upper one needs no swap of rows, so its zeros stay."""
+    if not is_upper:
+        return b.move_axis(_triangle_inverse(b, b.move_axis(x, -1, -2), True, is_unit), -1, -2)
+    triangle = b(Trilu(upper=True), _real(x))
+    return b(Inverse(), b.select(_is_diagonal(b, x), 1, triangle) if is_unit else triangle)
 
 
 @reads("cholesky_inverse")
 def cholesky_inverse(b: Builder, node: TorchNode, x: Tensor, upper: bool = False) -> Tensor:
-    factor = inverse(b, node, _triangle(b, x, upper))
+    factor = _triangle_inverse(b, x, upper)
     return b(MatMul(transpose_a=not upper, transpose_b=bool(upper)), factor, factor)
 
 

@@ -24,7 +24,7 @@ def nonzero(b: Builder, node: TorchNode, x: Tensor) -> Tensor:
     return found if x.rank else b.slice(found, 1, 0, 0)
 
 
-@reads("nonzero_numpy")
+@reads("nonzero_numpy", "where.default")
 def nonzero_by_axis(b: Builder, node: TorchNode, x: Tensor) -> list[Tensor]:
     found = b(NonZero(), x)
     return [b.gather(found, axis) for axis in range(max(x.rank, 1))]

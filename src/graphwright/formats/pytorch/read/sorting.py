@@ -15,8 +15,9 @@ from graphwright.ops.reductions import ReduceMax
 from graphwright.ops.sorting import TopK, Unique
 
 
-def _ordered(b: Builder, x: Tensor) -> Tensor:
-    return b.cast(x, DType.i32) if x.dtype is DType.boolean else x
+def _widened(b: Builder, x: Tensor, dtype: DType) -> Tensor:
+    """onnxruntime sorts neither booleans nor every type of integer."""
+    return b.cast(x, dtype) if x.dtype.is_integral and x.dtype.bits < dtype.bits else x
 
 
 @reads("topk")
@@ -32,7 +33,8 @@ def topk(
     """A sorted result is one of those that `sorted=False` allows."""
     if not x.rank:
         return [x, b.constant(0)]
-    return b.node(TopK(axis_for(x, dim), bool(largest)), _ordered(b, x), b.vector([k])).outputs
+    op = TopK(axis_for(x, dim), bool(largest))
+    return b.node(op, _widened(b, x, DType.i32), b.vector([k])).outputs
 
 
 @reads("sort")
@@ -84,14 +86,11 @@ def unique(
 ) -> list[Tensor | None]:
     """On the CPU, torch sorts even where it need not."""
     source, axis = (flat(b, x), None) if dim is None else (x, axis_for(x, dim))
-    values, _, inverse, counts = b.node(Unique(axis), _ordered(b, source)).outputs
-    inverse = b.reshape(inverse, b.shape_of(x)) if dim is None else inverse
-    is_whole = dim is not None  # along an axis, it computes every result
-    return [
-        values,
-        inverse if return_inverse or is_whole else None,
-        counts if return_counts or is_whole else None,
-    ]
+    values, _, inverse, counts = b.node(Unique(axis), _widened(b, source, DType.i64)).outputs
+    if dim is not None:
+        return [values, inverse, counts]
+    inverse = b.reshape(inverse, b.shape_of(x))
+    return [values, inverse if return_inverse else None, counts if return_counts else None]
 
 
 @reads("unique_consecutive", "unique_dim_consecutive")
@@ -112,7 +111,9 @@ def unique_consecutive(
     is_first = b(Or(), differs, b.equal(places, 0))
     starts = true_positions(b, is_first)
     inverse = b.sub(b(CumSum(0), b.cast(is_first, DType.i64)), 1)
-    inverse = b.reshape(inverse, b.shape_of(x)) if dim is None else inverse
     counts = b.sub(b.slice(b.vector([starts, length]), 0, 1, None), starts)
     values = b.gather(source, starts, axis)
+    if dim is not None:
+        return [values, inverse, counts]
+    inverse = b.reshape(inverse, b.shape_of(x))
     return [values, inverse if return_inverse else None, counts if return_counts else None]
