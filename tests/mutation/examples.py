@@ -12,7 +12,7 @@ from graphwright.ops import elementwise as ew
 from graphwright.ops.activations import Relu, Tanh
 from graphwright.ops.convolution import Conv
 from graphwright.ops.math import IsNaN
-from graphwright.ops.quantization import Dequantize, Quantize
+from graphwright.ops.quantization import Dequantize, FakeQuantize, Quantize
 from graphwright.ops.recurrent import GRU
 from graphwright.ops.softmax import Softmax
 from graphwright.ops.support.windows import Window
@@ -47,8 +47,16 @@ def _quantized_pair(b, x):
     return b(Dequantize(DType.f32), b(Quantize(DType.i8), x, step), step)
 
 
+def _rounded(b, x):
+    return b.apply(FakeQuantize(256), x, *[-3.84, 3.81] * 2)
+
+
 def _quantized_twice(b, x):
-    return _quantized_pair(b, b.transpose(_quantized_pair(b, x), [1, 0]))
+    return _rounded(b, b.transpose(_rounded(b, x), [1, 0]))
+
+
+def _reordered_conv(b, x):
+    return _rounded(b, b.reshape(b(Conv(Window.of(1)), x, layers.weights(b, 2, 4, 1)), [-1]))
 
 
 def _unsigned_conv(b, x):
@@ -108,6 +116,7 @@ def _built():
     yield "quantized-pair", _quantized_pair, MATRIX
     yield "quantized-again", lambda b, x: _quantized_pair(b, _quantized_pair(b, x)), MATRIX
     yield "quantized-twice", _quantized_twice, MATRIX
+    yield "reordered-conv", _reordered_conv, ["n", 4, 3]
     yield "unsigned-conv", _unsigned_conv, ["n", 4, 3]
     yield "row-of-pixels", _row_of_pixels, ["n", 5, 4]
     yield "scaled-size", _scaled_size, MATRIX

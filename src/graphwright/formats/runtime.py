@@ -34,6 +34,7 @@ class Runtime:
     """A loaded model, ready to run. Tensors are addressed by their names in `model`."""
 
     label: str
+    precision = "f32"  # or "quantised", if it rounds activations where the graph does not
 
     def __init__(self, model: Model) -> None:
         self.model = model

@@ -14,7 +14,7 @@ from graphwright.pipeline.api import Source, exported, read
 from graphwright.record import Record
 from graphwright.verification import reference
 from graphwright.verification.diagnosis import Diagnosis
-from graphwright.verification.measure import TOLERANCES, Gap, coarsest_precision, gap_between
+from graphwright.verification.measure import TOLERANCES, Gap, coarsest_precision, gap_at
 from graphwright.verification.pairing import Pairing, Renamed
 from graphwright.verification.reference import Sample
 from graphwright.verification.report import MISSING, NO_NUMBERS, NOT_RUN, RANDOM, Outcome, Report
@@ -76,7 +76,11 @@ class Comparison:
         self._source, self._options, self._notes = source, options, notes
         self._pairing = Pairing(source.model, converted, notes, is_cut=is_cut)
         self._converted = self._open(converted)
-        precision = coarsest_precision(options.settings.precision, source.model, converted)
+        precisions = options.settings.precision, source.precision
+        precision = coarsest_precision(precisions, source.model, converted)
+        self._outputs = dict(
+            zip(source.model.graph.output_names, source.model.graph.outputs, strict=True)
+        )
         self._tolerance = TOLERANCES[precision] if options.tolerance is None else options.tolerance
         self._samples = self._collect_samples()
         self._random = [reference.random_outputs(self._source, sample) for sample in self._samples]
@@ -151,7 +155,7 @@ class Comparison:
                 outcomes[name] = MISSING
             elif name in random:
                 outcomes[name] = RANDOM
-            elif (gap := gap_between(got[name], wanted)).exceeds(self._tolerance):
+            elif (gap := gap_at(self._outputs[name], got[name], wanted)).exceeds(self._tolerance):
                 outcomes[name] = Outcome("differs", gap)
             elif getattr(wanted, "size", 0) and not reference.is_comparable(wanted):
                 outcomes[name] = NO_NUMBERS

@@ -11,7 +11,7 @@ from graphwright.formats.runtime import Runtime
 from graphwright.graph import Tensor
 from graphwright.graph.source_files import SourceFiles
 from graphwright.verification.locating import Search, Segment, blame, fault_at
-from graphwright.verification.measure import Gap, gap_between
+from graphwright.verification.measure import Gap, gap_at
 from graphwright.verification.pairing import Renamed
 from graphwright.verification.reference import Sample
 from graphwright.verification.report import NOT_RUN, RANDOM, Cause, Fault, Outcome
@@ -88,7 +88,8 @@ class Diagnosis:
         except GraphwrightError:
             return False
         repeatable = (name for name, outcome in self._outcomes.items() if outcome != RANDOM)
-        gaps = (gap_between(got[name], self._sample.outputs[name]) for name in repeatable)
+        tensors, wanted = self._source.model.tensors(), self._sample.outputs
+        gaps = (gap_at(tensors[name], got[name], wanted[name]) for name in repeatable)
         return not any(gap.exceeds(self._tolerance) for gap in gaps)
 
     def _first_wrong(self, trace: Trace) -> Fault | None:

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from math import inf, isfinite
 from typing import Any
 
 import numpy as np
 
-from graphwright.graph import Array, DType, Fact, Model
+from graphwright.graph import Array, DType, Fact, Model, Tensor
+from graphwright.graph.search import upstream
+from graphwright.ops.shape import Rearrangement
 from graphwright.record import Record
 
 TOLERANCES = {"f32": 1e-3, "f16": 2e-2, "bf16": 1e-1, "quantised": 1e-1}
@@ -15,6 +18,8 @@ TOLERANCES = {"f32": 1e-3, "f16": 2e-2, "bf16": 1e-1, "quantised": 1e-1}
 _SMALLEST_SCALE = 1e-4  # a tensor with smaller values may be only rounding noise around zero
 _LEAST_FILL = 9e3  # attention masks are filled with -1e4 or less
 _FILL_GAP = 100
+_FEWEST_LEVELS = 32  # so that a step or two is never an error
+_SEARCH_LIMIT = 24  # tensors
 
 
 class Gap(Record):
@@ -63,6 +68,16 @@ def gap_between(got: Any, wanted: Any, *, strict: bool = True) -> Gap:
         return _float_gap(_floats(got, clamp=not strict), _floats(wanted, clamp=not strict))
 
 
+def gap_at(tensor: Tensor, got: Any, wanted: Any, *, strict: bool = True) -> Gap:
+    """Compare the values of a source's tensor. The levels from integer kernels count as numbers."""
+    sources = upstream(tensor, lambda node: isinstance(node.op, Rearrangement), _SEARCH_LIMIT)
+    gap = gap_between(got, wanted, strict=strict)
+    if not 0 < gap.error < inf or not any(getattr(x.op, "loose_ties", False) for x in sources):
+        return gap
+    errors = np.abs(got.astype(np.float64) - wanted)
+    return Gap(float(errors.max()) / max(float(wanted.max()) - float(wanted.min()), _FEWEST_LEVELS))
+
+
 def describe(value: Any) -> str:
     if isinstance(value, list):
         return f"a list of {len(value)}"
@@ -99,9 +114,9 @@ def _scale(magnitudes: Array) -> float:
     return max(largest, _SMALLEST_SCALE)
 
 
-def coarsest_precision(precision: str, *models: Model) -> str:
-    """Return the lowest of `precision` and those that the models use, as a key of TOLERANCES."""
-    found = {precision}
+def coarsest_precision(precisions: Iterable[str], *models: Model) -> str:
+    """Return the lowest of `precisions` and those that the models use, as a key of TOLERANCES."""
+    found = set(precisions)
     for node in (node for model in models for node in model.graph.walk()):
         found.update(t.dtype.name for t in node.outputs if t.dtype.name in TOLERANCES)
         # Rounding may move an activation to the next quantisation level, which is a large error.

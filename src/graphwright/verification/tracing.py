@@ -12,7 +12,7 @@ from graphwright.evaluation.inputgen.shapes import size_of
 from graphwright.formats.runtime import Runtime, Values
 from graphwright.graph import Effect, Graph, Model, Node, Parameter, Result, Tensor
 from graphwright.graph.execution import Program
-from graphwright.verification.measure import Gap, gap_between
+from graphwright.verification.measure import Gap, gap_at, gap_between
 from graphwright.verification.pairing import Renamed
 from graphwright.verification.runtimes.fallback import Evaluator
 
@@ -53,7 +53,7 @@ class Trace:
             for tensor in batch:
                 name = self.names[tensor]
                 if tensor not in varying or gap_between(again[name], wanted[name]) == Gap():
-                    self.gaps[tensor] = gap_between(got[name], wanted[name], strict=False)
+                    self.gaps[tensor] = gap_at(tensor, got[name], wanted[name], strict=False)
 
     def values(self, tensors: Sequence[Tensor]) -> tuple[Values, Values]:
         """Return the values of at least these tensors, in the source and in the converted model."""

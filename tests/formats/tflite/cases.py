@@ -406,7 +406,10 @@ def postprocess(net, *, regular, per_box=1, floor=0.2):
         "nms_score_threshold": floor,
         "nms_iou_threshold": 0.3,
         "num_classes": 3,
-        "y_scale": 10.0, "x_scale": 9.0, "h_scale": 5.0, "w_scale": 4.0,
+        "y_scale": 10.0,
+        "x_scale": 9.0,
+        "h_scale": 5.0,
+        "w_scale": 4.0,
     }
     operands = net.fed(normal(1, 20, 6)), net.fed(scores), corners
     opt = flexbuffers.Dumps(settings)

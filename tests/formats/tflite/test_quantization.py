@@ -19,6 +19,7 @@ from tests.formats.tflite.nets import (
     record,
     schema,
 )
+from tests.support.invoking import invoke
 from tests.support.routes import layer_counts, onnx_counts
 from tests.support.runtimes import assert_same, openvino_core, openvino_runner, run_onnxruntime
 
@@ -145,6 +146,48 @@ def test_other_ops_are_within_a_step(tmp_path):
     opt = options("TransposeConv", stride_h=2, stride_w=2)
     net.show("TRANSPOSE_CONV", *operands, opt=opt, out="int8", levels=levels)
     assert_near(net, tmp_path, 1)
+
+
+def test_a_dilated_convolution_pads_with_the_zero_point(tmp_path):
+    net, levels = Net(), (0.031, -40)
+    x = net.op("QUANTIZE", net.fed(normal(1, 6, 6, 8)), out="int8", levels=levels)
+    y = net.op("SPACE_TO_BATCH_ND", x, [2, 2], [[2, 2], [2, 2]], levels=levels)
+    bias = net.constant(integers(8), (0.031 * 0.004, 0))
+    opt = options("Conv2D", padding="VALID", **UNIT)
+    y = net.op("CONV_2D", y, weights(net, 8, 3, 3, 8)[0], bias, opt=opt, levels=levels)
+    net.show("BATCH_TO_SPACE_ND", y, [2, 2], [[0, 0], [0, 0]], levels=levels)
+    assert_near(net, tmp_path, 1)
+
+
+def test_verify_allows_for_rounding_but_not_for_a_fault(tmp_path):
+    hybrid, net, out = Net(), residual_network("int8"), tmp_path / "net.xml"
+    operands = hybrid.fed(normal(3, 64)), weights(hybrid, 8, 64)[0], normal(8)
+    hybrid.show("FULLY_CONNECTED", *operands, opt=options("FullyConnected"))
+    for each in hybrid, net:
+        graphwright.convert(path := each.save(tmp_path / "net.tflite"), out)
+        assert invoke("verify", path, out, "--runs", 2)[0] == 0
+    net.graph.tensors[-1].quantization.zeroPoint += 40
+    assert invoke("verify", net.save(path), out, "--runs", 2)[0] == 1
+
+
+def test_an_integer_lstm(tmp_path):
+    net, hidden = Net(), (1 / 128, -3)
+    x = net.fed(integers(2, 5, 3, low=-99, high=99, dtype="int8"), (0.03, 7))
+    matrices = [weights(net, 4, 3 if seed < 4 else 4, seed=seed)[0] for seed in range(8)]
+    biases = [
+        net.constant(integers(4, low=-4000, high=4000, seed=seed), (0.03 * 0.004, 0))
+        for seed in range(4)
+    ]
+    states = [
+        net.state(2, 4, dtype="int8", levels=hidden),
+        net.state(2, 4, dtype="int16", levels=(2**-12, 0)),
+    ]
+    operands = *matrices, *[None] * 3, *biases, None, None, *states, *[None] * 4
+    opt = options("UnidirectionalSequenceLSTM", act="TANH", cell_clip=10.0)
+    net.show("UNIDIRECTIONAL_SEQUENCE_LSTM", x, *operands, opt=opt, levels=hidden)
+    inner = [net.tensor("int8", levels=hidden).index for _ in range(5)]
+    net.graph.operators[-1].intermediates = inner
+    assert_near(net, tmp_path, 2)
 
 
 def nibbles(net, *shape, **fields):

@@ -111,6 +111,10 @@ class Network:
             self._subgraphs[index] = Subgraph(table, self._codes, self._storage)
         return self._subgraphs[index]
 
+    def operators(self) -> list[Operator]:
+        """The ops of all subgraphs."""
+        return [op for index in range(len(self._tables)) for op in self.subgraph(index).operators]
+
     def signature(self, wanted: str | None) -> Signature:
         """The signature that is named, or else the only or the default one."""
         tables = {table["signature_key"]: table for table in self._root["signature_defs"]}

@@ -13,7 +13,7 @@ import numpy as np
 from graphwright.errors import UsageError
 from graphwright.formats.io.model_file import ModelFile
 from graphwright.formats.runtime import DEFAULT_SETTINGS, Native, Refusal, Settings
-from graphwright.formats.tflite.network import Network
+from graphwright.formats.tflite.network import Network, Operator
 from graphwright.formats.tflite.reader import Entry
 from graphwright.graph import Model
 
@@ -37,6 +37,8 @@ class LiteRT(Native):
         results = (y for op in entry.body.graph.operators for y in op.outputs if y)
         inner = {entry.body.names[y]: y for y in results if y.dtype.is_native}
         self._tensors = entry.outputs if self._delegates else inner | entry.outputs
+        if any(map(_is_hybrid, network.operators())):
+            self.precision = "quantised"
         with self.refusing():
             self._interpreter(keeps_all=False).allocate_tensors()
 
@@ -70,3 +72,9 @@ class LiteRT(Native):
             lite.get_signature_runner(self._signature.name)(**feeds)
         subgraph = self._signature.subgraph
         return [lite.get_tensor(self._tensors[name].index, subgraph) for name in names]
+
+
+def _is_hybrid(op: Operator) -> bool:
+    """A layer with integer weights and float activations rounds those to 8 bits."""
+    takes_floats = any(x and x.dtype.is_float for x in op.inputs)
+    return takes_floats and any(x and x.has_value and x.levels for x in op.inputs)

@@ -7,6 +7,7 @@ import numpy as np
 from graphwright.graph import DType, Node, Parameter, Tensor
 from graphwright.graph.recipes import Mapped
 from graphwright.graph.search import downstream, reachable, upstream
+from graphwright.ops.activations import Clamp, Relu
 from graphwright.ops.convolution import Convolution
 from graphwright.ops.elementwise import Convert, Multiply
 from graphwright.ops.matmul import Gemm, MatMul
@@ -133,6 +134,20 @@ def drop_repeated_fake_quantize(
     return x
 
 
+@rule(FakeQuantize)
+def quantize_before_reordering(
+    b: Rewriter, op: FakeQuantize, x: Tensor, *ends: Tensor
+) -> Replacement:
+    """Next to its layer, a FakeQuantize joins the kernel, and only bytes are then moved."""
+    if not _is_reordering(x.producer) or any(end.shape != () for end in ends):
+        return None
+    y, *rest = x.operands
+    layer = y.operands[0] if isinstance(y.op, Relu | Clamp) else y
+    if not isinstance(layer.op, Convolution) or not (x.has_one_consumer and y.has_one_consumer):
+        return None
+    return b(x.op, b(op, y, *ends), *rest)
+
+
 @rule(Quantize)
 def drop_requantization(b: Rewriter, op: Quantize, x: Tensor, *forth: Tensor | None) -> Replacement:
     """A Quantize undoes a Dequantize that has the same scale and zero point."""
@@ -185,5 +200,6 @@ RULES = (
     fake_quantize_input,
     sign_symmetric_weights,
     drop_repeated_fake_quantize,
+    quantize_before_reordering,
     fuse_dynamic_product,
 )

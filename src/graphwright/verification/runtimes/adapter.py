@@ -53,6 +53,7 @@ class Adapted(Runtime):
     def __init__(self, whole: Runtime, model: Model, cut: Model, options: LoadOptions) -> None:
         super().__init__(model)
         self.label, self._whole, self._reverses = whole.label, whole, options.reverse_channels
+        self.precision = whole.precision
         self._declared = {p.name: p.declared for p in whole.model.graph.parameters}
         self._inputs = {
             p.name: x for p, x in zip(cut.graph.parameters, cut.graph.inputs, strict=True)

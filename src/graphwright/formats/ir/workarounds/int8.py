@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 _PASSED = (
     *("Rearrangement", "Relu", "PRelu", "LeakyRelu", "Pool", "Resize", "DepthToSpace"),
-    *("ReduceMax", "ReduceMin", "ReduceMean", "ReduceSum"),
+    *("ReduceMax", "ReduceMin", "ReduceMean", "ReduceSum", "SpaceToBatch", "BatchToSpace"),
 )
 _SEARCH_LIMIT = 24  # tensors
 _WIDEST_CHAINED = 256  # the most rows or columns of weights that the plugin joins in one kernel
@@ -51,7 +51,7 @@ def _quantizers(x: Tensor) -> list[Node]:
     "FakeQuantize",
     fault="Pads, clamps and normalises the integer levels, as if they were the values",
     remedy="A Maximum with the lowest float, which ends the integer layers before that one",
-    when="A Clamp, a norm, some Pads or an average with padding read quantised values",
+    when="A Clamp, a norm, some Pads, or a padded average or SpaceToBatch read quantised values",
 )
 def levels_as_values(b: Patcher, op: Op, x: Tensor, *ends: Tensor) -> Replacement:
     starts_at_zero = ends[2].weight is not None and not ends[2].weight.array().any()
@@ -86,6 +86,8 @@ def _misplaces_zero(node: Node) -> bool:
     if _is_constant_pad(node):
         sizes = zip(node.inputs[0].dims, node.output.dims, strict=True)
         return any(old == 1 != new for old, new in sizes)
+    if is_a(op, "SpaceToBatch"):
+        return any(pads.fact.scalar != 0 for pads in node.inputs[1:])
     return is_a(op, "AveragePool") and op.count_pads and op.window.is_padded  # type: ignore[attr-defined]
 
 
