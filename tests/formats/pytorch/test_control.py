@@ -14,7 +14,6 @@ import graphwright
 from tests.formats.pytorch.support import Function, check_torch, randn, recorded, saved
 from tests.support.runtimes import assert_same, openvino_runner, run_onnxruntime
 
-
 LOOP_RUNS = [(randn(n, 3), torch.tensor(steps)) for n, steps in [(2, 3), (4, 0), (3, 1)]]
 
 

@@ -11,7 +11,8 @@ from graphwright.formats.pytorch import effects, parse
 from graphwright.formats.pytorch.binding import parameter_key
 from graphwright.formats.pytorch.node import OPERATORS
 from graphwright.formats.pytorch.operands import promote_types
-from graphwright.graph import DType
+from graphwright.formats.pytorch.program import Call, Meta, Ref
+from graphwright.graph import DType, Origin
 
 
 @cache
@@ -70,6 +71,25 @@ def test_every_view_is_known():
     }
     special = ("sparse", "nested", "indices", "values", "dual", "coalesce", "_test", "lift_fresh")
     assert not {name for name in views - known if not any(word in name for word in special)}
+
+
+def test_a_call_is_a_write_where_its_schema_says_so():
+    ref, missed = Ref("x", Meta(DType.f32)), set()
+    for name, overload, op in kernels():
+        arguments, outputs = op._schema.arguments, (ref,) * len(op._schema.returns)
+        names = tuple(argument.name for argument in arguments)
+        refs = tuple(ref.replace(name=name) for name in names)
+        call = Call(Origin("", ""), name, overload, names, refs, outputs)
+        call, targets, _ = effects.as_write(call) or (call, [], False)
+        if reader := reader_of(call.op, call.overload):
+            found = {target.name for target in targets}
+            written = {a.name for a in arguments if a.alias_info and a.alias_info.is_write}
+            assert found <= written, f"{name}.{overload}"
+            unseen = written - found  # a reader that does not take one refuses the call
+            if unseen and unseen <= signature(reader).parameters.keys():
+                missed.add(call.op)
+    # Their readers refuse the training mode, in which alone they write.
+    assert missed <= {"rrelu_with_noise", "_native_batch_norm_legit", "_batch_norm_with_update"}
 
 
 def test_the_element_types():

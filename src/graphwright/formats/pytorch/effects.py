@@ -119,7 +119,7 @@ def _out_arguments(call: Call) -> tuple[str, ...]:
     """They come last, and there is one for each result."""
     if call.names[-1:] == ("out",):
         return ("out",)
-    is_out = call.overload.endswith("out") or call.overload in ("dim_max", "dim_min")
+    is_out = call.overload.split("_")[-1] == "out" or call.overload in ("dim_max", "dim_min")
     if call.outputs and (is_out or call.names[-2:] == ("values", "indices")):
         return call.names[-len(call.outputs) :]
     return ()
