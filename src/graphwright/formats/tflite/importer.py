@@ -29,7 +29,6 @@ _MOVES = frozenset(
     RESHAPE REVERSE_V2 SLICE SPACE_TO_DEPTH SPLIT SPLIT_V SQUEEZE STRIDED_SLICE TILE TRANSPOSE
     UNPACK""".split()  # noqa: SIM905
 )
-_TAKE_TWO_TYPES = frozenset({"DEQUANTIZE", "TFLite_Detection_PostProcess"})
 _REFUSALS = {
     **dict.fromkeys(
         ("HASHTABLE", "HASHTABLE_FIND", "HASHTABLE_IMPORT", "HASHTABLE_SIZE", "SKIP_GRAM"),
@@ -116,8 +115,8 @@ def _real(b: Builder, call: Call, x: Tensor | None, declared: TensorInfo | None)
     """The values that a tensor stands for."""
     if x is None or declared is None or (levels := declared.levels) is None:
         return x
-    is_hybrid = call.outputs and call.outputs[0] and call.outputs[0].dtype.is_float
-    if is_hybrid and x.dtype is DType.u8 and call.operator.kind not in _TAKE_TWO_TYPES:
+    is_layer = not call.operator.is_custom and call.operator.kind != "DEQUANTIZE"
+    if is_layer and x.dtype is DType.u8 and any(y and y.dtype.is_float for y in call.outputs):
         # The first hybrid models declared their signed weights as u8.
         x, levels = b.cast(x, DType.i8), levels.replace(zero=None)
     return dequantized(b, x, levels)
