@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from math import prod
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,20 +13,16 @@ from graphwright.graph import Array, Weight
 from graphwright.graph.recipes import Computed
 from graphwright.graph.weights import ArrayWeight
 
-if TYPE_CHECKING:
-    from graphwright.formats.tflite.tensors import TensorInfo
-
 _DENSE_LIMIT = 1 << 28  # elements
 
 
-def densified(values: Weight, tensor: TensorInfo, sparsity: Table) -> Weight:
-    shape = tensor.shape
+def densified(values: Weight, name: str, shape: tuple[int, ...], sparsity: Table) -> Weight:
     if not 0 < prod(shape) <= _DENSE_LIMIT or not shape:
-        raise Unsupported(f"the sparse tensor {tensor.name!r} has the shape {list(shape)}")
+        raise Unsupported(f"the sparse tensor {name!r} has the shape {list(shape)}")
     try:
         places = _places(shape, sparsity, values.size)
     except (LookupError, ValueError) as error:
-        raise InvalidModel(f"the indices of {tensor.name!r} are invalid: {error}") from None
+        raise InvalidModel(f"the indices of {name!r} are invalid: {error}") from None
 
     def scatter(stored: Array, places: Array) -> Array:
         dense = np.zeros(prod(shape), stored.dtype)

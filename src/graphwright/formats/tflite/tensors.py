@@ -91,7 +91,8 @@ class TensorInfo:
             return self._stored(self.shape)
         from graphwright.formats.tflite.sparsity import densified
 
-        return densified(self._stored((self._data.size * 8 // self.dtype.bits,)), self, sparsity)
+        values = self._stored((self._data.size * 8 // self.dtype.bits,))
+        return densified(values, self.name, self.shape, sparsity)
 
     def _stored(self, shape: tuple[int, ...]) -> Weight:
         (content, file, _), count = self._storage, prod(shape)
