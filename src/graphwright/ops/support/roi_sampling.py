@@ -54,7 +54,7 @@ def bilinear_crops(b: Builder, op: RoiPool, x: Tensor, regions: Tensor) -> Tenso
 def position_sensitive_means(b: Builder, op: PSRoiPool, x: Tensor, regions: Tensor) -> Tensor:
     """PSRoiPool as two products with masks. An integral image would lose small bins' precision."""
     images, *corners = b.split(b(RoundAway(), regions), 1, 5)
-    bins, count = op.size[0], b.size(regions, 0)
+    bins = op.size[0]
 
     def shares(side: int) -> Tensor:
         """Each pixel's weight in each bin along one axis: [regions, bins, pixels]."""
@@ -68,17 +68,27 @@ def position_sensitive_means(b: Builder, op: PSRoiPool, x: Tensor, regions: Tens
         inside = b.cast(b(And(), b(LessEqual(), first, pixels), b.less(pixels, last)), x.dtype)
         return b.div(inside, b.maximum(b.reduce(ReduceSum, inside, [2], keep_dims=True), 1))
 
+    is_own = b.equal(images, b.cast(b.range(0, b.size(x, 0)), regions.dtype))
+    return bin_means(b, x, b(And(), is_own, before_end(b, regions)), shares(0), shares(1))
+
+
+def bin_means(b: Builder, x: Tensor, is_own: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
+    """Position-sensitive pooling by each pixel's weight in each bin, [regions, bins, pixels].
+
+    `is_own` [regions, images] marks each region's image.
+    """
     batch, height, width = (b.size(x, axis) for axis in (0, 2, 3))
-    is_own = b.equal(images, b.cast(b.range(0, batch), regions.dtype))
-    owners = b.cast(b(And(), is_own, before_end(b, regions)), x.dtype)
-    rows = b.mul(b.unsqueeze(owners, 0, 3), b.unsqueeze(b.move_axis(shares(0), 1, 0), 2))
+    count, down, across = b.size(rows, 0), b.size(rows, 1), b.size(columns, 1)
+    channels = b.div(b.size(x, 1), b.mul(down, across))
+    owners = b.unsqueeze(b.cast(is_own, x.dtype), 0, 3)
+    rows = b.mul(owners, b.unsqueeze(b.move_axis(rows, 1, 0), 2))
     lines = b.mul(batch, height)  # of all the images, one below the other
-    maps = b.reshape(x, [batch, op.channels, bins, bins, height, width])
+    maps = b.reshape(x, [batch, channels, down, across, height, width])
     maps = b.transpose(maps, (2, 0, 4, 3, 1, 5))
-    maps = b.reshape(maps, [bins, lines, b.mul(width, bins * op.channels)])
-    strips = b.matmul(b.reshape(rows, [bins, count, lines]), maps)
-    strips = b.reshape(strips, [bins, count, bins, op.channels, width])
-    means = b.squeeze(b.matmul(strips, b.unsqueeze(shares(1), 3)), 4)
+    maps = b.reshape(maps, [down, lines, b.mul(width, b.mul(across, channels))])
+    strips = b.matmul(b.reshape(rows, [down, count, lines]), maps)
+    strips = b.reshape(strips, [down, count, across, channels, width])
+    means = b.squeeze(b.matmul(strips, b.unsqueeze(columns, 3)), 4)
     return b.transpose(means, (1, 3, 0, 2))
 
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from operator import ge, sub
 from typing import Any
 
 from graphwright import dims
 from graphwright.formats.onnx.emit import OnnxBuilder, writes
 from graphwright.graph import Shape, Tensor
 from graphwright.ops import convolution as ops
-from graphwright.ops.support.windows import Window, as_ints
+from graphwright.ops.support.windows import Window, as_ints, pad_spatial
 from graphwright.rewrite import Replacement
 
 
@@ -60,6 +61,11 @@ def conv_transpose(
     # Prefer explicit pads to `output_shape`, but computing them needs static sizes.
     if sizes and (shape is None or (x.shape and as_ints(x.shape[2:]))):
         return op.without_sizes(b, x, weights, bias, sizes)
+    if not sizes and any(map(ge, op.extension, op.window.strides)):  # onnxruntime refuses that
+        whole = b(ops.ConvTranspose(op.window.with_pads(), op.groups), x, weights)
+        before = [-pad for pad in op.window.before]
+        after = list(map(sub, op.extension, op.window.after))
+        return op.add_bias(b, pad_spatial(b, whole, before, after), bias)
     extension = op.extension if any(op.extension) else None
     attributes = conv_attributes(op, weights) | {"output_padding": extension, "output_shape": shape}
     return b.onnx("ConvTranspose", x, weights, bias, **attributes)

@@ -18,9 +18,8 @@ OPS = {
         scaled_dot_product_attention
     """,
     "class_losses": """
-        _ctc_loss cross_entropy_loss ctc_loss multi_margin_loss multilabel_margin_loss
-        multilabel_margin_loss_forward nll_loss nll_loss2d nll_loss2d_forward nll_loss_forward
-        nll_loss_nd
+        cross_entropy_loss multi_margin_loss multilabel_margin_loss multilabel_margin_loss_forward
+        nll_loss nll_loss2d nll_loss2d_forward nll_loss_forward nll_loss_nd
     """,
     "complex": """
         _conj _conj_copy _conj_physical angle complex conj conj_physical imag isreal polar real

@@ -35,6 +35,8 @@ def batch_norm(
     cudnn_enabled: bool = False,
 ) -> list[Tensor | None]:
     """The second and third results are the batch's statistics, and empty if it uses none."""
+    if x.dims == (0,):  # torch returns an empty input before it looks for the channels
+        return [x]
     scale, shift = _channel_affine(b, x, weight, bias)
     if training or "with_update" in node.op_type:
         _refuse_update(running_mean, running_var, momentum)

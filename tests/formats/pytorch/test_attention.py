@@ -1,0 +1,139 @@
+"""Attention, and the recurrent layers."""
+
+from math import inf
+
+import pytest
+import torch
+from torch import nn
+from torch.nn.functional import scaled_dot_product_attention as attention
+
+from tests.formats.pytorch.support import Function, check_torch, randn
+
+aten = torch.ops.aten
+
+
+def heads(batch, queries, keys):
+    """Queries, keys, values, and a mask that hides all keys from the first query."""
+    mask = randn(batch, 1, queries, keys) > -0.5
+    mask[0, 0, 0] = False
+    return (
+        randn(batch, 4, queries, 8),
+        randn(batch, 4, keys, 8, seed=1),
+        randn(batch, 4, keys, 6),
+        mask,
+    )
+
+
+RUNS = [heads(2, 3, 5), heads(1, 7, 2), heads(3, 1, 1)]
+
+
+def test_masks():
+    def model(q, k, v, mask):
+        bias = torch.where(mask, k[:, :1, None, :, 0], -inf)
+        return (
+            attention(q, k, v, mask),
+            attention(q, k, v, bias, scale=0.7),
+            attention(q, k, v, bias[:, :, :1].expand(-1, 4, q.shape[2], -1)),
+            attention(q, k, v, mask[0, 0, :, :1]),
+            attention(q, k, v, is_causal=True),
+            attention(q, k[:, :2], v[:, 2:], enable_gqa=True),
+        )
+
+    assert check_torch(model, *RUNS)["ScaledDotProductAttention"] == 6
+
+
+def test_other_ranks():
+    def model(q, k, v, mask):
+        return (
+            attention(q[0, 0], k[0, 0], v[0, 0], mask[0, 0]),
+            attention(q[0], k[0], v[0], mask[0, 0, -1]),
+            attention(q[None], k[None], v[None], is_causal=True),
+            attention(q, k[:1, :1], v[:1, :1]),
+            attention(q, k[0], v[0]),
+            attention(q[0, :1], k, v),
+        )
+
+    check_torch(model, *RUNS)
+
+
+def test_layers_share_the_work_on_their_mask():
+    def model(q, k, v, mask):
+        for _ in range(3):
+            q = attention(q, k, k, mask)
+        return q
+
+    layers = check_torch(model, *RUNS)
+    assert (layers["ScaledDotProductAttention"], layers["ReduceMax"]) == (3, 1)
+
+
+def test_a_mask_that_hides_nothing_needs_no_guard():
+    def model(q):
+        return attention(q, q, q, (torch.arange(3) >= 0)[:, None].expand(q.shape[0], 1, 3, 3))
+
+    layers = check_torch(model, (randn(2, 4, 3, 8),), (randn(1, 4, 3, 8),))
+    assert layers == {"ScaledDotProductAttention": 1}
+
+
+def test_kernels_with_second_results():
+    def model(q, k, v, mask):
+        bias = torch.where(mask, 0.5, -inf)
+        return (
+            aten._scaled_dot_product_flash_attention_for_cpu(q, k, k, attn_mask=bias),
+            aten._scaled_dot_product_flash_attention_for_cpu(q, k, k, is_causal=True),
+            aten._scaled_dot_product_attention_math(q, k, v, bias),
+            aten._scaled_dot_product_attention_math(q, k, v, mask),
+            attention(q, k, v, dropout_p=1.0),
+        )
+
+    check_torch(model, RUNS[0])
+
+
+def test_fused_transformer_kernels():
+    shapes = (24, 8), (24,), (8, 8), (8,), (8,), (8,), (8,), (8,), (5, 8), (5,), (8, 5), (8,)
+    weights = [randn(*shape, seed=index) / 2 for index, shape in enumerate(shapes)]
+
+    def model(x, padding):
+        square, start = torch.ones(3, 3).triu(1).bool(), (8, 2, *weights[:4])
+        return (
+            aten._native_multi_head_attention(x, x * 2, x + 1, *start, padding, True, True, 1),
+            aten._native_multi_head_attention(x, x, x, *start, square, True, False, 0),
+            aten._transformer_encoder_layer_fwd(x, *start, True, True, 1e-3, *weights[4:]),
+            aten._transformer_encoder_layer_fwd(
+                x, *start, False, False, 1e-3, *weights[4:], padding, 1
+            ),
+        )
+
+    check_torch(model, (randn(2, 3, 8), torch.tensor([[0, 0, 1], [0, 1, 1]]).bool()))
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings", "sequences"),
+    [
+        (nn.LSTM, {"num_layers": 2, "bidirectional": True, "batch_first": True}, 2),
+        (nn.LSTM, {"num_layers": 2, "bidirectional": True, "proj_size": 2}, 0),
+        (nn.GRU, {"num_layers": 2, "dropout": 0.5}, 2),
+        (nn.RNN, {"bias": False}, 1),
+        (nn.RNN, {"nonlinearity": "relu", "bidirectional": True}, 0),
+    ],
+)
+def test_recurrent_layers(kind, settings, sequences):
+    torch.manual_seed(0)
+    layer = kind(3, 4, **settings)
+    shapes = [(2, 5, 3), (1, 5, 3)] if layer.batch_first else [(5, 2, 3), (5, 1, 3)]
+    layers = check_torch(Function(lambda x: layer(x), layer), *((randn(*s),) for s in shapes))
+    assert layers[f"{kind.__name__}Sequence"] == sequences
+
+
+def test_cells():
+    torch.manual_seed(0)
+    lstm, *others = (
+        nn.LSTMCell(3, 4),
+        nn.GRUCell(3, 4),
+        nn.RNNCell(3, 4, False, "relu"),
+        nn.RNNCell(3, 4),
+    )
+
+    def model(x, h):
+        return lstm(x, (h, h * 2)), [cell(x, h) for cell in others]
+
+    check_torch(Function(model, lstm, *others), *((randn(n, 3), randn(n, 4)) for n in (2, 1)))
