@@ -162,3 +162,12 @@ def test_a_flat_channel_is_normalised_to_zeros(tmp_path):
     source = model_of("y = MeanVarianceNormalization(x)", feeds, {})
     assert "mvn-without-epsilon" in graphwright.convert(source, path).rules_fired
     assert_same(run_onnxruntime(path, feeds), {"y": feeds["x"]})
+
+
+@pytest.mark.parametrize("length", [3, 10])
+def test_a_spectrum_is_fitted_to_the_length_of_its_inverse(tmp_path, length):
+    feeds, path = {"x": floats(1, 4, 2)}, tmp_path / "m.onnx"
+    source = model_of("y = DFT<inverse=1, onesided=1>(x, n)", feeds, {"n": np.int64(length)})
+    wanted = np.fft.irfft(feeds["x"].view(np.complex64), length, 1).astype(F32)
+    assert "spectrum-of-other-length" in graphwright.convert(source, path).rules_fired
+    assert_same(run_onnxruntime(path, feeds), {"y": wanted})

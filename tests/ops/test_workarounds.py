@@ -229,6 +229,10 @@ EXAMPLES = {
     "unread-loop-state": looping(
         "mat y", "y = " + loops.loop("count, go, x", "mat s", "mat t", "t = Mul(x, z)")
     ),
+    "folded-random": example(
+        "(float[4] x) => (y) { u = RandomUniformLike(x) d = Sub(x, u) y = Add(d, u) }",
+        {"x": floats(4)},
+    ),
     "unseeded-random": example(
         "(float[n] x) => (y) { u = RandomUniformLike(x) y = Less(u, x) }",
         {"x": np.float32([-1, 2])},

@@ -70,3 +70,14 @@ class STFT(Composite):
         if window is not None:
             frames = b.mul(frames, b.unsqueeze(window, 1))
         return b(DFT(2, onesided=self.onesided), frames)
+
+
+def resized(b: Builder, x: Tensor, axis: int, size: Tensor) -> Tensor:
+    """Truncate or zero-pad an axis to `size`. OpenVINO may infer that a Pad never truncates."""
+    wanted = size.fact.entries
+    if not (wanted and dims.at_most(x.dims[axis], wanted[0])):
+        x = b.slice(x, axis, None, size)
+    if wanted == (x.dims[axis],):
+        return x
+    spare = b.sub(b.vector(size), b.size(x, axis))
+    return b.pad(x, [0] * x.rank, [spare if i == axis % x.rank else 0 for i in range(x.rank)])

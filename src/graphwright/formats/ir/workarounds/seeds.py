@@ -7,7 +7,9 @@ from weakref import WeakKeyDictionary
 from zlib import crc32
 
 from graphwright.formats.exporting.workarounds import Patcher, workaround
-from graphwright.graph import Model, Tensor
+from graphwright.formats.ir.workarounds.barrier import dependent_copy, some_input
+from graphwright.formats.ir.workarounds.folding import is_fed
+from graphwright.graph import Model, Result, Tensor
 from graphwright.ops.random import RandomUniform, Stream
 from graphwright.rewrite import Replacement
 
@@ -28,3 +30,18 @@ def unseeded_random(b: Patcher, op: RandomUniform, shape: Tensor) -> Replacement
     b.warn("its random numbers repeat each time that OpenVINO loads the model")
     seed = crc32(name.encode(errors="replace")) + draws[name]
     return b(op.replace(stream=Stream(0, seed)), shape)
+
+
+@workaround(
+    RandomUniform,
+    fault="Folds some uses of random numbers, as in `x - noise`, each with a draw of its own",
+    remedy="A copy of the numbers that seems to read an input. With no input, a warning",
+    when="A layer reads them, and their shape does not depend on the values of an input",
+)
+def folded_random(b: Patcher, op: RandomUniform, shape: Tensor) -> Replacement:
+    if is_fed(shape) or all(isinstance(user.op, Result) for user in b.root.output.consumers):
+        return None
+    if source := some_input(b.graph):
+        return dependent_copy(b, b(op, shape), source)
+    b.warn("OpenVINO may take its random numbers for constants, since no input reaches them")
+    return None

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from graphwright.formats.exporting.workarounds import Patcher, workaround
-from graphwright.formats.ir.write.signal import resized
 from graphwright.graph import Tensor
-from graphwright.ops.signal import DFT
+from graphwright.ops.signal import DFT, resized
 from graphwright.ops.support.axes import resolve_axis
 from graphwright.rewrite import Replacement
 
@@ -13,7 +12,7 @@ from graphwright.rewrite import Replacement
 @workaround(
     DFT,
     fault="Cannot always pad a DFT's input to its length, nor take a computed length",
-    remedy="A Pad before the layer",
+    remedy="A Slice or a Pad before the layer",
     when="A length is given",
 )
 def dft_length(b: Patcher, op: DFT, x: Tensor, length: Tensor | None = None) -> Replacement:

@@ -11,7 +11,7 @@ from graphwright.passes.precision.sensitivity import is_sensitive
 from graphwright.rewrite import Replacement
 
 _TAIL = -4  # below this, three terms of the series are as accurate as f32
-_KEEP_DIGITS = "Rearrangement", "Negative", "Multiply", "Divide", "Convert"
+_KEEP_DIGITS = "Rearrangement", "Negative", "Multiply", "Divide", "Convert", "Select"
 _SEARCH_LIMIT = 8  # tensors
 
 
@@ -31,6 +31,6 @@ def softplus_tail(b: Patcher, op: Op, x: Tensor) -> Replacement:
 
 
 def _is_output(x: Tensor) -> bool:
-    """Is it an output, at most rearranged or scaled?"""
+    """Is it an output, at most rearranged, scaled or masked?"""
     scaled = downstream(x, lambda node: is_a(node.op, *_KEEP_DIGITS), _SEARCH_LIMIT)
     return any(isinstance(user.op, Result) for y in scaled for user in y.consumers)

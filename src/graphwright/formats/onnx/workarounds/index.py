@@ -31,4 +31,7 @@ OPS = {
     "resize": """
         Resize
     """,
+    "signal": """
+        DFT
+    """,
 }
