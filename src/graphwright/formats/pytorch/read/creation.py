@@ -67,9 +67,9 @@ def arange(
     step: Operand = 1,
     dtype: DType | None = None,
 ) -> Tensor:
-    """torch counts the elements in f64, whatever their type."""
+    """torch counts the elements in f64, but for i64 it first truncates the bounds."""
     bounds = (0, start, step) if end is None else (start, end, step)
-    if all(map(_is_whole, bounds)):
+    if node.result_type is DType.i64 or all(map(_is_whole, bounds)):
         return b.range(*(as_type(b, bound, DType.i64) for bound in bounds))
     first, last, stride = (as_type(b, bound, DType.f64) for bound in bounds)
     if stride.fact.scalar == 0:

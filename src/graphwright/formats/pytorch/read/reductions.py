@@ -33,6 +33,9 @@ def reduced(
     if x.dtype is DType.boolean:
         kind = _ON_BOOLEANS.get(kind, kind)
     axes = axes_for(x, dim)
+    if kind is ops.ReduceMean and any(x.dims[axis] == 0 for axis in axes):  # runtimes would give 0
+        total = b.reduce(ops.ReduceSum, x, axes, keep_dims=keepdim)
+        return b.div(total, b.cast(reduced_count(b, x, dim), x.dtype))
     return b.reduce(kind, x, axes, keep_dims=keepdim) if axes else x
 
 
