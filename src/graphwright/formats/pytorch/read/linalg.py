@@ -77,6 +77,8 @@ def _info(b: Builder, node: TorchNode, x: Tensor) -> Tensor | None:
     """The last result: 0, or the first pivot that is zero, counted from 1."""
     if not node.wants(node.output_count - 1):
         return None
+    if x.dims[-1] == 0:  # OpenVINO would lose the batch of a sum over nothing
+        return b.full(b.sizes(x, 0, -2), 0, DType.i64)
     _, pivots = gauss_jordan(b, x)
     is_zero = b.cast(b.equal(pivots, 0), DType.i64)
     is_first = b.mul(is_zero, b.cast(b.equal(b(CumSum(x.rank - 2), is_zero), 1), DType.i64))
