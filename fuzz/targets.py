@@ -4,7 +4,7 @@ import shutil
 from contextlib import suppress
 
 import graphwright
-from fuzz import caffe, kaldi, mutators, mxnet, tflite
+from fuzz import caffe, kaldi, mutators, mxnet, paddle, tflite
 from fuzz.tables import table_around
 from graphwright.formats.importing import option_syntax
 from graphwright.formats.tensorflow import bundle
@@ -61,5 +61,6 @@ TARGETS = {
     **caffe.TARGETS,
     **mxnet.TARGETS,
     **kaldi.TARGETS,
+    **paddle.TARGETS,
     **tflite.TARGETS,
 }

@@ -58,7 +58,7 @@ SUPPORTED = {
     "remove_memory": Flag("bool", "Make a Kaldi model's state inputs and outputs."),
 }
 
-FRAMEWORKS = "caffe", "kaldi", "mxnet", "onnx", "pytorch", "tf", "tflite"
+FRAMEWORKS = "caffe", "kaldi", "mxnet", "onnx", "paddle", "pytorch", "tf", "tflite"
 
 # These flags are accepted and ignored, since none can change the model's results.
 _IGNORED_BOOLS = """share_weights stream_output input_model_is_text disable_omitting_optional

@@ -11,7 +11,7 @@ from graphwright.formats.importing.operators import Operators, one_to_one
 from graphwright.formats.importing.source_graph import SourceNode
 from graphwright.formats.paddle.program import DTYPES, Variable
 from graphwright.formats.paddle.signature import Signature
-from graphwright.graph import DType, Op, Tensor
+from graphwright.graph import DType, Fact, Op, Tensor
 from graphwright.ops.builder import Builder
 from graphwright.record import Record
 
@@ -51,12 +51,23 @@ def signature_of(op_type: str) -> Signature | None:
     return _SIGNATURES.get(op_type)
 
 
-class Body(Record):
-    """A branch or a loop's body, in which each name is written once."""
+class Body:
+    """A branch or a loop's body, in which each name is written once.
 
-    nodes: Sequence[SourceNode[Call]]
-    inputs: Sequence[str]
-    outputs: Sequence[str]
+    `fillers` are the places of a branch's outputs, or of a loop's inputs, that have no value yet.
+    """
+
+    def __init__(
+        self,
+        nodes: Sequence[SourceNode[Call]],
+        inputs: Sequence[str],
+        outputs: Sequence[str],
+        fillers: Sequence[int],
+    ) -> None:
+        self.nodes, self.inputs, self.outputs, self.fillers = nodes, inputs, outputs, fillers
+        # What is found by trial is kept, or nested loops would take exponential time.
+        self.trial: list[Fact] = []
+        self.refuted: set[tuple[int, int]] = set()
 
 
 class Call(Record):
@@ -96,7 +107,7 @@ class PaddleNode(NodeView):
         self, node: SourceNode[Call], release: tuple[int, int], import_body: ImportBody
     ) -> None:
         self._call, self._import_body, self.release = node.payload, import_body, release
-        attributes = node.payload.attributes
+        attributes, self.bodies = node.payload.attributes, node.payload.bodies
         super().__init__(node.origin.kind, attributes, node.outputs)
         self.unread = {
             name
@@ -121,7 +132,7 @@ class PaddleNode(NodeView):
         return self.dtype(name, None) or default
 
     def body(self, b: Builder, index: int, inputs: Sequence[Tensor] = ()) -> list[Tensor]:
-        return self._import_body(b, self._call.bodies[index], inputs)
+        return self._import_body(b, self.bodies[index], inputs)
 
     def _get(self, name: str, kind: str, default: object) -> Any:
         return super()._get(next(filter(self.has, name.split("|")), name), kind, default)

@@ -100,10 +100,18 @@ class _Blocks:
                 return Operation("if", {0: inputs.get("Cond", [])}, {}, {}, [body, Block(())])
         if op.type == "write_to_array":  # it keeps the other items of its output
             inputs["Array"] = outputs.get("Out", [])
-        value = attributes.get("value")
-        if op.type == "fill_constant" and type(value) is float and abs(value / _FILLER - 1) < 1e-6:
+        if op.type in ("fill_constant", "assign_value") and any(
+            map(_is_filler, attributes.values())
+        ):
             return Operation("undefined", {}, outputs)
         return Operation(_RENAMED.get(op.type, op.type), inputs, outputs, attributes)
+
+
+def _is_filler(value: object) -> bool:
+    match value:
+        case float(number) | [float(number)]:
+            return abs(number / _FILLER - 1) < 1e-6
+    return False
 
 
 def _slots(messages: Iterable[Message]) -> Slots:

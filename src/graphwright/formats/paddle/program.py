@@ -14,7 +14,8 @@ from graphwright.record import Record
 
 NESTING_LIMIT = 30
 
-_ELEMENT_TYPES = (  # ours, then the code in protobuf, and the names of a JSON attribute and type
+# Ours, then its code in protobuf, and its names in a JSON attribute and in a JSON type.
+_ELEMENT_TYPES: Sequence[tuple[DType, *tuple[int | str, ...]]] = (
     (DType.boolean, 0, "bool", "t_bool"),
     (DType.i16, 1, "int16", "t_i16"),
     (DType.i32, 2, "int32", "t_i32"),

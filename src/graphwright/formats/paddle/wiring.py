@@ -79,7 +79,7 @@ class Wiring:
     def _follow_sharing(
         self, op_type: str, read: Sequence[str], written: Sequence[str], values: Values
     ) -> None:
-        """An in-place op may or may not reach a variable with the same buffer, so none may read it."""
+        """An in-place op may or may not reach the variables that share its buffer."""
         if op_type == "share_data" and len(read) == len(written) == 1:
             group = self._sharers.setdefault(read[0], {read[0]})
             group.add(written[0])
@@ -96,16 +96,12 @@ class Wiring:
             raise InvalidModel("an `if` needs two blocks, each with a result for each output")
         sides = [self._body(block, values, ()) for block in operation.blocks]
         picks = [[*block.results, *changed] for block in operation.blocks]
-        bodies, has_value = [], [False] * len(picks[0])
+        bodies = []
         for (inner, _, ends), own, others in zip(sides, picks, reversed(picks), strict=True):
-            outputs = []
-            for place, (variable, other) in enumerate(zip(own, others, strict=True)):
-                is_defined = self._is_defined(ends, variable)
-                has_value[place] |= is_defined
-                outputs.append(ends[variable] if is_defined else self._filler(other, inner))
-            bodies.append(Body(inner, (), outputs))
+            outputs, fillers = self._values_or_fillers(ends, own, others, inner)
+            bodies.append(Body(inner, (), outputs, fillers))
         outputs = self._assign(values, [*results, *changed])
-        self._undefined.update(x for x, known in zip(outputs, has_value, strict=True) if not known)
+        self._undefined.update(outputs[i] for i in set(bodies[0].fillers) & set(bodies[1].fillers))
         nodes.append(_control_node(operation, condition, outputs, bodies))
 
     def _add_loop(self, operation: Operation, values: Values, nodes: Nodes) -> None:
@@ -114,12 +110,12 @@ class Wiring:
         if shapes != [(len(read), len(read))] or len(results) != len(read) - 1:
             raise InvalidModel("the inputs, block and outputs of a `while` do not fit each other")
         (block,), changed = operation.blocks, self._changed(operation, values)
-        inputs = [self._value(values, read[0])] + [
-            values[name] if self._is_defined(values, name) else self._filler(name, nodes)
-            for name in (*read[1:], *changed)
-        ]
+        carried = [*read[1:], *changed]
+        first, fillers = self._values_or_fillers(values, carried, carried, nodes)
+        inputs = [self._value(values, read[0]), *first]
         inner, arguments, ends = self._body(block, values, [*block.arguments, *changed])
-        body = Body(inner, arguments, [self._value(ends, x) for x in (*block.results, *changed)])
+        nexts = [self._value(ends, name) for name in (*block.results, *changed)]
+        body = Body(inner, arguments, nexts, fillers)
         outputs = self._assign(values, [*results, *changed])
         nodes.append(_control_node(operation, inputs, outputs, [body]))
 
@@ -157,7 +153,7 @@ class Wiring:
         if operation.blocks or not (signature := signature_of(operation.type)):
             return variables_in(operation.outputs)
         groups, rest = bind(signature.outputs, operation.outputs)
-        # An output for training is kept only to be refused. One that is an input too is a statistic.
+        # A training output that is read is kept, to be refused. One that is an input is unchanged.
         inputs = variables_in(operation.inputs)
         extra = [name for name in variables_in(rest) if self._reads[name] and name not in inputs]
         return [name for group in groups for name in group or [""]] + extra
@@ -181,6 +177,17 @@ class Wiring:
 
     def _is_defined(self, values: Values, variable: str) -> bool:
         return variable in values and self._value(values, variable) not in self._undefined
+
+    def _values_or_fillers(
+        self, values: Values, variables: Sequence[str], models: Sequence[str], nodes: Nodes
+    ) -> tuple[list[str], list[int]]:
+        """Each variable's value or else a filler like its model, and the places of the fillers."""
+        names, fillers = [], []
+        for place, (variable, model) in enumerate(zip(variables, models, strict=True)):
+            is_defined = self._is_defined(values, variable)
+            names.append(values[variable] if is_defined else self._filler(model, nodes))
+            fillers += [] if is_defined else [place]
+        return names, fillers
 
     def _filler(self, like: str, nodes: Nodes, name: str = "") -> str:
         """Add a value of a variable's declared type, to stand for one that is not defined."""

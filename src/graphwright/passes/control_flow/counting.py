@@ -71,7 +71,7 @@ def count_trips(b: Rewriter, plan: LoopPlan) -> Replacement:
     for condition in plan.conditions:
         counter, inner, slack = _as_less(condition) or (None, condition, 0)
         offset = offset_from_iteration(plan, counter) if counter else None
-        bound = b(inner.op) if inner.weight else plan.outside.get(inner)
+        bound = _outside(b, plan, inner)
         if offset is None or offset <= slack or bound is None:
             others.append(condition)
             continue
@@ -87,6 +87,14 @@ def count_trips(b: Rewriter, plan: LoopPlan) -> Replacement:
         plan.limit = _smaller(b, limit, plan.limit) if plan.limit else limit
     plan.conditions, plan.going = others, conjunction(b, entry)
     return plan.replacement(plan.build(b))
+
+
+def _outside(b: Builder, plan: LoopPlan, inner: Tensor) -> Tensor | None:
+    """The outer form of a constant or a capture, or of a cast of one."""
+    if isinstance(inner.op, Convert):
+        source = _outside(b, plan, inner.operands[0])
+        return source and b(inner.op, source)
+    return b(inner.op) if inner.weight else plan.outside.get(inner)
 
 
 def _says_less(condition: Tensor, number: int, bound: Tensor) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import TypeAlias
 
-from graphwright.graph import DType, Fact, Graph, Node, Shape, Tensor
+from graphwright.graph import DType, Fact, Graph, Node, Tensor
 from graphwright.ops import lists
 from graphwright.ops.builder import Builder
 from graphwright.ops.control import is_steady
@@ -114,24 +114,41 @@ def _as_joined(b: Builder, plan: LoopPlan, value: Carried, item: Tensor) -> Outp
 
 def _as_carried(b: Builder, plan: LoopPlan, value: Carried, item: Tensor) -> Outputs:
     """Replace a list that the body also reads with a loop-carried tensor, one row per item."""
-    is_empty = value.first.shape == (0,)
-    head = no_rows(b, item.fact, plan.node.inputs[2:]) if is_empty else stacked(b, value.first)
-    if head is None or _shape_given_rows(plan, value, item, head) != head.dims[1:]:
+    heads = {other: head for other in plan.carried if (head := _head(b, plan, other))}
+    if value not in heads or value not in _keeping_their_rows(plan, heads):
         return None
-    state = _carry(plan, value, head, Builder(plan.body).unsqueeze(item, 0), 0)
+    state = _carry(plan, value, heads[value], Builder(plan.body).unsqueeze(item, 0), 0)
     plan.derived[value.state] = lambda body, given: body(UNSTACK, given[state])
     new = plan.build(b)
     return new | {value.output: b(UNSTACK, new[value.output])}
 
 
-def _shape_given_rows(plan: LoopPlan, value: Carried, item: Tensor, head: Tensor) -> Shape | None:
-    """The appended item's shape, assuming that every earlier item has the row shape of `head`."""
+def _head(b: Builder, plan: LoopPlan, value: Carried) -> Tensor | None:
+    """The first items of a list that the loop appends to, as the rows of a tensor."""
+    match value.next:
+        case Tensor(ListInsert(), [value.state, item]) if item.shape is not None:
+            is_empty = value.first.shape == (0,)
+            return (
+                no_rows(b, item.fact, plan.node.inputs[2:]) if is_empty else stacked(b, value.first)
+            )
+    return None
+
+
+def _keeping_their_rows(plan: LoopPlan, heads: Mapping[Carried, Tensor]) -> list[Carried]:
+    """The lists whose new items have the shape of their rows, if all of these lists' items do.
+
+    They are judged together, as the states of an LSTM are each computed from the other.
+    """
     trial = Builder(Graph(plan.body.symbols))
     given = {tensor: trial.input("", tensor.fact) for tensor in plan.body.inputs}
-    given[value.state] = trial(UNSTACK, _grown_input(trial, head, 0))
-    trial.output("", *copy_of(trial, plan.body, [item], given))
+    for value, head in heads.items():
+        given[value.state] = trial(UNSTACK, _grown_input(trial, head, 0))
+    for item in copy_of(trial, plan.body, [value.next.operands[1] for value in heads], given):
+        trial.output("", item)
     rewrite(trial.graph, LIST_RULES)
-    return trial.graph.outputs[0].shape
+    pairs = zip(heads.items(), trial.graph.outputs, strict=True)
+    kept = {value: head for (value, head), item in pairs if item.shape == head.dims[1:]}
+    return list(kept) if len(kept) in (0, len(heads)) else _keeping_their_rows(plan, kept)
 
 
 def _carry(plan: LoopPlan, value: Carried, head: Tensor, part: Tensor, axis: int) -> Tensor:

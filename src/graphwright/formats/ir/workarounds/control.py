@@ -17,7 +17,7 @@ from graphwright.ops.builder import Builder, Size
 from graphwright.ops.control import LONGEST, ControlFlow, If, Loop, runs_at_least_once
 from graphwright.ops.elementwise import And, Convert, Less, Maximum, Minimum, Select
 from graphwright.ops.shape import Reshape, Reshaping, ShapeOf
-from graphwright.ops.slicing import Gather, Slice
+from graphwright.ops.slicing import Concat, Gather, Slice
 from graphwright.ops.support.bodies import no_rows, row_sizes
 from graphwright.rewrite import Replacement
 
@@ -265,7 +265,7 @@ def reshaped_loop_state(
 @workaround(
     Loop,
     fault="Returns stale or misshapen rows from a loop that runs no trips",
-    remedy="A Slice to the trip count, and a Reshape if the rows are dynamic",
+    remedy="A Slice to the trip count, and a Reshape or an If if the rows are dynamic",
     when="A loop with scan outputs may run no trips",
 )
 def stale_loop_rows(
@@ -275,12 +275,20 @@ def stale_loop_rows(
     always_runs = runs_at_least_once(limit.fact if limit else None, going.fact)
     if not stacks or always_runs or op.effect is Effect.STATEFUL:
         return None
+    if any(map(_is_joined_to_other_rows, stacks)):
+        return _unless_skipped(b, op, limit, going, inputs)
     most = at_least_zero(b, limit) if limit else b.constant(LONGEST)
     if going.fact.ints != (1,):
         most = b.minimum(most, b.gather(b.constant([0, LONGEST]), b.cast(going, DType.i64)))
     for stack in stacks:
         b.reroute(stack, partial(_trimmed, b, most, inputs))
     return b.root.outputs
+
+
+def _is_joined_to_other_rows(stack: Tensor) -> bool:
+    """A Concat would see the misshapen rows, even behind a Reshape."""
+    is_dynamic = not all(isinstance(dim, int) for dim in (stack.shape or ())[1:])
+    return is_dynamic and any(isinstance(node.op, Concat) for node in stack.consumers)
 
 
 def _trimmed(b: Patcher, most: Tensor, inputs: Sequence[Tensor], stack: Tensor) -> Tensor:

@@ -142,7 +142,8 @@ def thresholded_relu(b: Builder, node: PaddleNode, x: Tensor) -> Tensor:
 @reads("maxout")
 def maxout(b: Builder, node: PaddleNode, x: Tensor) -> Tensor:
     axis, groups = axis_in(x, node.int("axis", 1)), node.int("groups")
-    sizes = [b.sizes(x, 0, axis), b.div(b.size(x, axis), groups), groups, b.sizes(x, axis + 1)]
+    channels = b.div(b.size(x, axis), groups)
+    sizes = b.vector([b.sizes(x, 0, axis), channels, groups, b.sizes(x, axis + 1)])
     return b.reduce(ReduceMax, b.reshape(x, sizes), [axis + 1])
 
 

@@ -125,7 +125,7 @@ def _centre_and_sides(b: Builder, boxes: Tensor, pixel: float) -> tuple[Tensor, 
 def decoded(
     b: Builder, anchors: Tensor, deltas: Tensor, pixel: float, limit: float | None = None
 ) -> tuple[Tensor, Tensor]:
-    """The corners of anchors that are shifted and scaled. `pixel` is 1 if a box includes its end."""
+    """The corners of shifted and scaled anchors. `pixel` is 1 if a box includes its end."""
     (centres, sides), (shifts, growths) = (
         _centre_and_sides(b, anchors, pixel),
         b.split(deltas, -1, 2),

@@ -71,11 +71,10 @@ def divide(b: Builder, node: PaddleNode, x: Tensor, y: Tensor) -> Tensor:
 
 @reads("floor_divide elementwise_floordiv", "X Y")
 def floor_divide(b: Builder, node: PaddleNode, x: Tensor, y: Tensor) -> Tensor:
-    """Before Paddle 3 it rounds toward zero, whatever its name says."""
     x, y = _aligned(b, node, x, y)
     if x.dtype.is_float:  # the rounded quotient may be whole where the true one is just below
         return b(math.Round(), b.div(b.sub(x, b(ops.FloorMod(), x, y)), y))
-    return b(ops.FloorDivide() if node.release >= (3, 0) else ops.Divide(), x, y)
+    return b(ops.FloorDivide(), x, y)
 
 
 @reads("fmax fmin elementwise_fmax elementwise_fmin", "X Y")

@@ -152,7 +152,7 @@ def _overlaps(b: Builder, boxes: Tensor, pixel: float) -> Tensor:
 
 @reads("matrix_nms", "BBoxes Scores -> Out Index RoisNum")
 def matrix_nms(b: Builder, node: PaddleNode, boxes: Tensor, scores: Tensor) -> Sequence[Tensor]:
-    """A score decays by its box's overlap with each better box, less that box's own worst overlap."""
+    """A score decays by the overlap with each better box, less that box's own worst overlap."""
     table, (values, places) = _table(b, boxes), _candidates(b, node, scores)
     rows, count = b.add(places, _first_rows(b, scores)), b.size(values, 2)
     is_better = b.less(diagonals(b, count, count), 0)

@@ -7,6 +7,7 @@ from graphwright.formats.paddle.node import PaddleNode, reads
 from graphwright.graph import DType, Tensor
 from graphwright.ops import recurrent as ops
 from graphwright.ops.builder import Builder
+from graphwright.ops.shape import Expand
 
 
 @reads("rnn", "Input *PreState *WeightList SequenceLength _ -> Out _ State")
@@ -35,15 +36,25 @@ def rnn(
     lengths, finals = lengths and b.cast(lengths, DType.i32), []
     for cell in range(0, count, directions):
         bias = b.concat([packed(2 * (count + cell) + side) for side in (0, 1)], 1)
-        initial = [b.slice(state, 0, cell, cell + directions) for state in states]
+        initial = [_of_layer(b, state, cell, directions) for state in states]
         inputs = x, packed(2 * cell), packed(2 * cell + 1), bias, lengths, *initial
         steps, *last = b.node(op, *inputs).outputs
-        x = b.reshape(b.transpose(steps, (0, 2, 1, 3)), [0, 0, width], special_zero=True)
+        # Paddle's layers put the batch first around this op, so a last transpose mostly cancels.
+        rows = b.reshape(b.transpose(steps, (2, 0, 1, 3)), [0, 0, width], special_zero=True)
+        x = b.transpose(rows, (1, 0, 2))
         if lengths:  # an empty sequence keeps its first state
             is_empty = b.unsqueeze(b.equal(lengths, 0), 1)
             last = [b.select(is_empty, *pair) for pair in zip(initial, last, strict=True)]
         finals.append(last)
     return [x, *(b.concat(parts, 0) for parts in zip(*finals, strict=True))]
+
+
+def _of_layer(b: Builder, state: Tensor, first: int, count: int) -> Tensor:
+    """A layer's part of a state. Those of a fill are all one smaller fill."""
+    match state:
+        case Tensor(Expand(), [value, sizes]) if value.shape == ():
+            return b.expand(value, [count, b.slice(sizes, 0, 1, None)])
+    return b.slice(state, 0, first, first + count)
 
 
 def _layer(node: PaddleNode, directions: int) -> tuple[ops.Recurrent, str]:

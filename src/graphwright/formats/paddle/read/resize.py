@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from graphwright.errors import InvalidModel
+from graphwright.errors import InvalidModel, Unsupported
 from graphwright.formats.paddle.node import PaddleNode, reads
 from graphwright.formats.paddle.operands import flat, layout_of
 from graphwright.graph import DType, Tensor
@@ -41,6 +41,8 @@ def interpolate(
         y = x
     elif mode == "nearest":
         y = _nearest(b, x, sizes, scales, coordinates)
+    elif (mode, coordinates) == ("cubic", "pytorch_half_pixel") and 1 in (sizes.fact.entries or ()):
+        raise Unsupported("for a size of 1, Paddle samples outside the image")
     else:
         y = b(Resize(axes, "scales" if scales else "sizes", mode, coordinates), x, scales or sizes)
     return layout.leave(b, y)
@@ -71,7 +73,7 @@ def _coordinates(node: PaddleNode, mode: Mode) -> Coordinates:
     if node.flag("align_corners", True):
         return "align_corners"
     if mode == "cubic" or (mode == "linear" and is_centred):
-        return "half_pixel" if node.release >= (3, 0) else "pytorch_half_pixel"
+        return "pytorch_half_pixel"
     return "asymmetric"
 
 

@@ -133,7 +133,9 @@ def pad_image(b: Builder, node: PaddleNode, x: Tensor, pads: Tensor) -> Tensor:
     if x.rank != len(order) + 2:
         raise InvalidModel(f"its input must have rank {len(order) + 2}")
     front, back = ([0], [0]) if layout_of(node, x).channels_last else ([0, 0], [])
-    before, after = ([*front, b.gather(pads, [i + side for i in order]), *back] for side in (0, 1))
+    before, after = (
+        b.vector([*front, b.gather(pads, [i + side for i in order]), *back]) for side in (0, 1)
+    )
     value = number(b, node.float("pad_value|value", 0.0), x.dtype)
     return b.pad(x, before, after, value, node.choice("mode", "constant", _PAD_MODES))
 

@@ -1,0 +1,73 @@
+"""Functions with control flow, which `to_static` turns into programs."""
+
+import paddle
+
+
+def branches(x, count):
+    y = x * 2
+    if x.mean() > 0:
+        only_here = x + 1
+        y = only_here * y
+        z = x[:, :1]
+    elif count > 1:
+        z = paddle.sin(x)
+    else:
+        y = y - 1
+        z = -x
+    return y, z
+
+
+def nested_loops(x, count):
+    total = paddle.zeros_like(x)
+    for i in range(count):
+        j = paddle.zeros([], "int64")
+        while j < i:
+            if (i + j) % 2 == 1:
+                total = total + x
+            j = j + 1
+        if total.abs().sum() > 40:
+            break
+        total = total * 1.5
+    return total
+
+
+def set_in_a_loop(x, count):
+    for _ in range(count + 1):
+        x = paddle.tanh(x) + 1
+        latest = x * 2
+    return latest
+
+
+def growing(x, count):
+    rows = x
+    for _ in range(count):
+        rows = paddle.concat([rows, rows[-1:] * 2])
+    return rows
+
+
+def appending(x, count):
+    items = [x]
+    for _ in range(count):
+        x = x * 0.5 + 1
+        items.append(x)
+    return paddle.concat(items, 1), paddle.stack(items), items[-1]
+
+
+def indexed_array(x, count):
+    items = paddle.tensor.create_array("float32")
+    i = paddle.zeros([1], "int64")
+    while i <= count:
+        paddle.tensor.array_write(x * i.astype("float32"), i, items)
+        i = i + 1
+    return paddle.tensor.array_read(items, count.reshape([1])), paddle.tensor.array_length(items)
+
+
+def overwriting(x, count):
+    y = x + 1
+    before, last = y * 2, x * 3
+    y[:, 0] = 5.0
+    for i in range(count):
+        y[:, i % 3] = y[:, 0] + before[:, 1]
+    if count > 1:
+        paddle.assign(y * 3, last)
+    return y, before, last

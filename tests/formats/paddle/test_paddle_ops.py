@@ -1,0 +1,57 @@
+"""Every route gives what Paddle gives: Paddle 3 live, and Paddle 2 as it was recorded."""
+
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import graphwright
+from tests.formats.paddle.cases import CASES, SCRIPTS, feeds_of
+from tests.formats.paddle.programs import op, pdmodel, variable
+from tests.support.routes import check_routes
+from tests.support.runtimes import assert_same
+
+pytestmark = pytest.mark.filterwarnings("ignore:No ccache found")
+
+
+def runs_in(folder, name):
+    feeds = feeds_of(name)
+    return [(x, dict(np.load(folder / f"results{index}.npz"))) for index, x in enumerate(feeds)]
+
+
+@pytest.mark.parametrize("name", [*CASES, *SCRIPTS])
+def test_a_model_of_paddle_2(name, tmp_path):
+    with zipfile.ZipFile(Path(__file__).with_name("recorded.zip")) as archive:
+        archive.extractall(tmp_path, [x for x in archive.namelist() if x.startswith(f"{name}/")])
+    # After no trips, Paddle 2 leaves a scalar for a tensor that the loop writes into. OpenVINO's
+    # CPU plugin takes no rank that varies.
+    skipped = ["onnx-other-opset", "ir" if name == "overwriting" else "ir-read-back"]
+    check_routes(tmp_path / name, runs_in(tmp_path / name, name), skip=skipped)
+
+
+@pytest.mark.parametrize("name", [*CASES, *SCRIPTS])
+def test_a_model_of_paddle_3(name, tmp_path):
+    """The readers are those of Paddle 2, so for plain ops the evaluator is enough."""
+    from tests.formats.paddle.record import record
+
+    record(name, tmp_path)
+    skipped = ["onnx-other-opset"] if name in SCRIPTS else ["ir", "onnx"]
+    check_routes(tmp_path, runs_in(tmp_path, name), skip=skipped)
+
+
+def test_random_ops_keep_to_their_ranges():
+    ops = [
+        op("uniform_random", {}, "uniform", shape=[500], min=2.0, max=3.0),
+        op("gaussian_random", {}, "normal", shape=[500], mean=10.0, std=0.5),
+        op("randint", {}, "whole", shape=[500], low=-1, high=2, dtype=3),
+        op("bernoulli", {"X": "x"}, "coins"),
+        op("multinomial", {"X": "x"}, "draws", num_samples=9, replacement=True),
+    ]
+    names = ["uniform", "normal", "whole", "coins", "draws"]
+    model = graphwright.load(pdmodel([variable("x", [3])], ops, ["x"], names))
+    got = graphwright.evaluate(model, {"x": np.float32([0, 1, 0])})
+    assert 2 <= got["uniform"].min() < 2.1 < 2.9 < got["uniform"].max() <= 3
+    assert (got["normal"].mean(), got["normal"].std()) == pytest.approx((10, 0.5), abs=0.15)
+    assert set(got["whole"]) == {-1, 0, 1}
+    assert_same(got, {"coins": np.float32([0, 1, 0]), "draws": np.ones(9, np.int64)})
