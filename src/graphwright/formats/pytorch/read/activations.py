@@ -72,12 +72,13 @@ def random_relu(
     upper: float = 1 / 3,
     training: bool = False,
 ) -> list[Tensor | None]:
-    if training and noise:
+    if training and node.op_type == "rrelu_with_noise":  # it writes to `noise`
         raise Unsupported("it is in training mode", "Call eval() on the model before the export.")
     if training:
         from graphwright.formats.pytorch.read.random import uniform
 
-        return [b(ops.PRelu(), x, uniform(b, node, x, lower, upper))]
+        noise = b.select(b.less(0, x), 1, uniform(b, node, x, lower, upper))
+        return [b.mul(x, noise), noise]
     return [leaky_relu(b, node, x, (lower + upper) / 2), noise]
 
 

@@ -43,6 +43,8 @@ def transformed(
 
     If `onesided`, the signal is real, and the spectrum is halved along the last of the axes.
     """
+    if not axes:
+        return x
     signal, counts = as_signal(b, x), []
     steps = list(zip(resolve_axes(axes, x.rank), lengths or [None] * len(axes), strict=True))
     for step in steps if inverse else reversed(steps):
@@ -51,11 +53,9 @@ def transformed(
         given, length = signal, None if length is None else as_type(b, length, DType.i64)
         signal = b(op, signal, length)
         counts.append(length or b.size(signal if inverse else given, axis))
-    if counts and power != inverse:  # an inverse DFT has divided by the count already
+    if power != inverse:  # an inverse DFT has divided by the count already
         count = b.cast(reduce(b.mul, counts), signal.dtype)
         signal = b.mul(signal, b.apply(Power(), count, inverse - power))
-    if not steps:
-        return x
     return b.squeeze(signal, -1) if inverse and onesided else from_pairs(b, signal)
 
 

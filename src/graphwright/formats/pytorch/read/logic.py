@@ -64,8 +64,6 @@ def is_close(
 ) -> Tensor:
     x, y = promoted(b, node, x, other)
     is_same = b.equal(x, y)
-    if not (rtol or atol or equal_nan):
-        return is_same
     if x.dtype.is_integral:
         x, y = b.cast(x, DType.f32), b.cast(y, DType.f32)
     elif equal_nan:

@@ -18,9 +18,9 @@ from graphwright.ops.support.precision import largest
 
 def clamped(b: Builder, x: Tensor, low: Scalar | None, high: Scalar | None) -> Tensor:
     """The bounds take the type of `x`. Where they cross, `high` wins."""
-    match low, high, x.dtype:
-        case (int() | float() as least, int() | float() as most, DType.f32) if least <= most:
-            return b(Clamp(float(least), float(most)), x)
+    is_f32 = x.dtype is DType.f32
+    if is_f32 and isinstance(low, int | float) and isinstance(high, int | float) and low <= high:
+        return b(Clamp(float(low), float(high)), x)
     for op, bound in ((Maximum(), low), (Minimum(), high)):
         if bound is not None:
             x = combined(b, op, x, as_type(b, bound, x.dtype))
