@@ -65,6 +65,7 @@ def test_adaptive_pools():
             functional.adaptive_avg_pool2d(x[0], (None, 23)),
             functional.adaptive_max_pool2d(x, (5, 23), return_indices=True),
             functional.adaptive_max_pool2d(x, 1),
+            functional.adaptive_max_pool1d(x[0], 1, return_indices=True),
         )
 
     check_torch(model, *IMAGES)
@@ -104,6 +105,13 @@ def test_patches_and_shuffles():
         )
 
     check_torch(model, *IMAGES)
+
+
+def test_integer_images():
+    def model(x):
+        return functional.max_pool2d(x, 2), functional.pixel_shuffle(x, 2)
+
+    check_torch(model, ((IMAGES[1][0] * 1000).long(),))
 
 
 def test_a_convolution_of_integers_is_refused():

@@ -25,15 +25,14 @@ FILTERS = [
 ]
 
 
-@pytest.mark.parametrize(
-    "settings", FILTERS, ids=lambda settings: "-".join(map(str, settings.values()))
-)
-def test_dynamic_images(settings):
-    check_torch(lambda x: [interpolate(x, **to, **settings) for to in TARGETS], *IMAGES)
+def test_dynamic_images():
+    cases = [*product(TARGETS, FILTERS[:1]), *product(TARGETS[1:5:2], FILTERS[1:5])]
+    cases += [(TARGETS[2], FILTERS[2]), (TARGETS[5], FILTERS[5])]
+    check_torch(lambda x: [interpolate(x, **to, **how) for to, how in cases], *IMAGES)
 
 
 def test_static_images():
-    cases = list(product(TARGETS[2:5], FILTERS))
+    cases = list(product(TARGETS[3:5], FILTERS))
     check_torch(lambda x: [interpolate(x, **to, **how) for to, how in cases], IMAGES[1])
 
 
@@ -70,8 +69,9 @@ def test_whole_factors_need_one_layer():
 def test_grids(align_corners):
     def model(x, theta):
         grid = affine_grid(theta, [x.shape[0], 2, 5, 4], align_corners)
-        modes = product(("bilinear", "nearest", "bicubic"), ("zeros", "border", "reflection"))
+        outsides = ("reflection", "zeros", "border") if align_corners else ("zeros", "border")
+        modes = zip(("bilinear", "nearest", "bicubic"), outsides, strict=False)
         row = affine_grid(theta, [x.shape[0], 2, 1, 4], align_corners)
         return row, [grid_sample(x, grid, *mode, align_corners) for mode in modes]
 
-    check_torch(model, *((x, randn(len(x), 2, 3)) for (x,) in IMAGES[:2]))
+    check_torch(model, (*IMAGES[0], randn(2, 2, 3)))

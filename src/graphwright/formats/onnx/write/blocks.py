@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from graphwright.formats.onnx.emit import OnnxBuilder, writes
-from graphwright.graph import Tensor
+from graphwright.graph import DType, Tensor
 from graphwright.ops import blocks as ops
 from graphwright.rewrite import Replacement
 
@@ -13,6 +13,8 @@ _MODE_SINCE = {"DepthToSpace": 11, "SpaceToDepth": 28}
 @writes(ops.DepthToSpace, ops.SpaceToDepth)
 def depth_blocks(b: OnnxBuilder, op: ops.DepthToSpace | ops.SpaceToDepth, x: Tensor) -> Replacement:
     if (x.shape and x.rank != 4) or (op.depth_first and b.opset < _MODE_SINCE[op.kind]):
+        return None
+    if not x.dtype.is_float and x.dtype is not DType.u8:  # onnxruntime has no kernel
         return None
     return b.onnx(op.kind, x, blocksize=op.block, mode="CRD" if op.depth_first else None)
 

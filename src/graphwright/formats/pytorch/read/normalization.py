@@ -33,7 +33,7 @@ def batch_norm(
     momentum: float = 0.1,
     eps: float = 1e-5,
     cudnn_enabled: bool = False,
-) -> list[Tensor | None]:
+) -> list[Tensor]:
     """The second and third results are the batch's statistics, and empty if it uses none."""
     if x.dims == (0,):  # torch returns an empty input before it looks for the channels
         return [x]
@@ -43,13 +43,12 @@ def batch_norm(
         axes = (0, *range(2, x.rank))
         affine = ops.per_channel(b, scale, x), ops.per_channel(b, shift, x)
         y = ops.affine(b, b(ops.MVN(axes, eps), x), *affine)
-        saved = [b.squeeze(moment, *axes) for moment in _statistics(b, node, x, axes, eps)]
-    else:
-        running = (b.cast(p, x.dtype) for p in _both(running_mean, running_var))
-        y = b(ops.BatchNorm(eps), x, scale, shift, *running)
-        saved = [b.constant([], x.dtype)] * 2 if node.wants(1) or node.wants(2) else []
-    reserve = [b.constant([], x.dtype) if node.wants(3) else None] * ("native" not in node.op_type)
-    return [y, *(saved or [None, None]), *reserve, running_mean, running_var]
+        return [y, *(b.squeeze(moment, *axes) for moment in _statistics(b, node, x, axes, eps))]
+    if running_mean is None or running_var is None:
+        raise InvalidModel("it uses running statistics, and has none")
+    running = [b.cast(moment, x.dtype) for moment in (running_mean, running_var)]
+    y, empty = b(ops.BatchNorm(eps), x, scale, shift, *running), b.constant([], x.dtype)
+    return [y, empty, empty, *(running if node.op_type.endswith("functional") else [empty])]
 
 
 @reads("instance_norm")
@@ -65,19 +64,13 @@ def instance_norm(
     momentum: float,
     eps: float,
     cudnn_enabled: bool = False,
-) -> Sequence[Tensor | None]:
+) -> list[Tensor]:
     if not use_input_stats:
         return batch_norm(b, node, x, weight, bias, running_mean, running_var, eps=eps)[:1]
     _refuse_update(running_mean, running_var, momentum)
     if weight is None and bias is None:
         return [b(ops.MVN(tuple(range(2, x.rank)), eps), x)]
     return [b(ops.InstanceNorm(eps), x, *_channel_affine(b, x, weight, bias))]
-
-
-def _both(mean: Tensor | None, variance: Tensor | None) -> tuple[Tensor, Tensor]:
-    if mean is None or variance is None:
-        raise InvalidModel("it uses running statistics, and has none")
-    return mean, variance
 
 
 def _refuse_update(mean: Tensor | None, variance: Tensor | None, momentum: float) -> None:

@@ -21,7 +21,7 @@ from graphwright.ops.builder import Builder, Size
 from graphwright.ops.elementwise import Mod
 from graphwright.ops.pooling import AdaptiveAveragePool, AdaptiveMaxPool, AveragePool, MaxPool
 from graphwright.ops.reductions import ReduceMax, ReduceMean
-from graphwright.ops.support.windows import Ints, Window, as_ints, flat_channels, product
+from graphwright.ops.support.windows import Ints, Window, flat_channels, product
 
 
 @reads(*in_ranks("max_pool{}d", "max_pool{}d_with_indices"))
@@ -38,6 +38,8 @@ def max_pool(
     rank = spatial_rank(node)
     batch, window = Batch(b, x, rank + 2), window_of(rank, stride or kernel_size, padding, dilation)
     op = MaxPool(each_axis(kernel_size, rank), window, "ceil" if ceil_mode else "floor")
+    if x.dtype.is_integer and x.dtype.bits > 8:  # ONNX has no pool for these
+        x = b.cast(x, DType.f32 if x.dtype.bits == 16 else DType.f64)
     if not node.wants(1):
         return [batch.remove(b(op, batch.add(x)))]
     y, indices = b.node(op.replace(indices="row_major"), batch.add(x)).outputs
@@ -100,10 +102,9 @@ def _tile(x: Tensor, sizes: Tensor) -> Ints | None:
     news = sizes.fact.entries
     if not news or 0 in news:
         return None
-    kernel = [
-        dims.exact_quotient(*pair) or 0 for pair in zip(x.dims[-len(news) :], news, strict=True)
-    ]
-    return None if 0 in kernel else as_ints(kernel)
+    quotients = [*map(dims.exact_quotient, x.dims[-len(news) :], news)]
+    kernel = tuple(size for size in quotients if isinstance(size, int) and size)
+    return kernel if len(kernel) == len(news) else None
 
 
 @reads("fractional_max_pool2d", "fractional_max_pool3d")
@@ -133,7 +134,7 @@ def fractional_max_pool(
         starts = b.sub(*(b.cast(end, DType.i64) for end in ends))
         starts = b.select(b.equal(counts, size - 1), last, starts)
         starts = b.unsqueeze(starts, *(other for other in range(2, x.rank) if other != axis))
-        shape = [b.sizes(results[0], 0, axis), size, b.sizes(results[0], axis + 1)]
+        shape = b.vector([b.sizes(results[0], 0, axis), size, b.sizes(results[0], axis + 1)])
         results = [b(GatherElements(axis), y, b.expand(starts, shape)) for y in results]
     return [*map(batch.remove, results)]
 
