@@ -41,7 +41,10 @@ def unseeded_random(b: Patcher, op: RandomUniform, shape: Tensor) -> Replacement
 def folded_random(b: Patcher, op: RandomUniform, shape: Tensor) -> Replacement:
     if is_fed(shape) or all(isinstance(user.op, Result) for user in b.root.output.consumers):
         return None
-    if source := some_input(b.graph):
+    if (source := some_input(b.graph)) is None:
+        b.warn("OpenVINO may take its random numbers for constants, since no input reaches them")
+        return None
+    if not op.dtype.is_float:
         return dependent_copy(b, b(op, shape), source)
-    b.warn("OpenVINO may take its random numbers for constants, since no input reaches them")
-    return None
+    # Unlike that copy's Gather, a Maximum keeps the sizes beside an empty axis.
+    return b.maximum(b(op, shape), dependent_copy(b, b.constant(op.low, op.dtype), source))
