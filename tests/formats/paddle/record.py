@@ -80,8 +80,13 @@ def namespace():
     rng = np.random.default_rng(1)
     return {
         **{f.__name__: f for f in (op, frozen, multiclass_nms, propose, linear)},
-        "P": paddle, "N": paddle.nn, "F": paddle.nn.functional, "V": paddle.vision.ops,
-        "np": np, "S": np.s_, "c": constant,
+        "P": paddle,
+        "N": paddle.nn,
+        "F": paddle.nn.functional,
+        "V": paddle.vision.ops,
+        "np": np,
+        "S": np.s_,
+        "c": constant,
         "w": lambda *shape: weight(np.float32(rng.normal(0, 0.6, shape))),
         "codes": lambda *shape: weight(np.float32(rng.integers(-127, 128, shape))),
         "last": lambda x: x.transpose([0, 2, 3, 1]),

@@ -246,9 +246,9 @@ def test_the_commands_take_it(saved_json, tmp_path):
     assert invoke("view", saved_json, "-o", tmp_path / "net.html")[0] == 0
 
 
-def test_verify_finds_a_difference_in_a_cut_model(tmp_path):
+def test_verify_finds_other_weights(tmp_path):
     path, out = net(tmp_path), tmp_path / "out.xml"
-    graphwright.convert(path, out, outputs="product")
+    graphwright.convert(path, out)
     assert invoke("verify", path, out)[0] == 0
     path.with_suffix(".pdiparams").write_bytes(pdiparams(-KERNEL, BIAS))
     assert invoke("verify", path, out)[0] == 1
@@ -256,12 +256,12 @@ def test_verify_finds_a_difference_in_a_cut_model(tmp_path):
 
 def test_the_options_work(tmp_path):
     path, out, batch = net(tmp_path), tmp_path / "out.xml", floats(5, 3, 4, 4)
-    graphwright.convert(path, out, batch="n", mean=[1, 2, 3], scale=2, layout="x(nhwc->nchw)")
+    graphwright.convert(path, out, batch="n", mean=[1, 2, 3], scale=2, layout="x(nchw->nhwc)")
     wanted = convolved((batch - np.float32([1, 2, 3])[:, None, None]) / 2)
     assert_same(openvino_runner(out)({"x": batch.transpose(0, 2, 3, 1)}), {"y": wanted})
     graphwright.convert(path, out, fp16=True, reshapeable=True)
     assert_same(openvino_runner(out)({"x": X}), {"y": convolved(X)}, 1e-2)
-    graphwright.convert(path, out, state="x=y")
+    graphwright.convert(path, out, state="x->y")
     assert {"ReadValue", "Assign"} <= graphwright.load(out).op_counts().keys()
 
 

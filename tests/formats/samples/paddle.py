@@ -5,6 +5,7 @@ TENSOR = "{}"
 
 def write(folder, weights, last_op=None):
     variables = [variable("x", [-1, len(weights)]), variable("w", weights.shape, persistable=True)]
+    variables += [variable(name, [-1, weights.shape[1]]) for name in ("product", "active", "y")]
     ops = [
         op("matmul_v2", {"X": "x", "Y": "w"}, "product"),
         op("relu", {"X": "product"}, "active"),
