@@ -70,6 +70,11 @@ def _row_of_pixels(b, x):
     return b.squeeze(b.transpose(b(Relu(), image), [0, 2, 3, 1]), 1)
 
 
+def _parted_transposes(b, x):
+    merged = b.reshape(b.transpose(x, [0, 2, 1, 3]), [0, 0, 6], special_zero=True)
+    return b.transpose(merged, [1, 0, 2])
+
+
 def _scaled_size(b, x):
     return b.div(b.mul(b.cast(b.sizes(x, 0, 1), DType.f32), 0.5), 4)
 
@@ -110,6 +115,7 @@ def _built():
         yield "layout", partial(_between_convolutions, between), layout.IMAGE
     yield "nan-guard", _guarded_softmax, MATRIX
     yield "nan-guard", lambda b, x: _guarded_softmax(b, b(Tanh(), x)), MATRIX
+    yield "parted-transposes", _parted_transposes, ["n", 2, "m", 3]
     yield "unit-transpose", lambda b, x: b.transpose(b(Relu(), x), [1, 0, 2]), ["n", 1, 4]
     yield "part-of-fill", lambda b, x: b.gather(b.expand(x, [3, 4]), 1), []
     yield "zero-state", _gru_from_zeros, ["n", 2, 4]

@@ -61,7 +61,7 @@ def test_layers_share_the_work_on_their_mask():
         return q
 
     layers = check_torch(model, *RUNS)
-    assert (layers["ScaledDotProductAttention"], layers["ReduceMax"]) == (3, 1)
+    assert (layers["ScaledDotProductAttention"], layers["ReduceLogicalOr"]) == (3, 1)
 
 
 def test_a_mask_that_hides_nothing_needs_no_guard():

@@ -143,6 +143,18 @@ def transpose_without_reshapes(b: Rewriter, op: Op, x: Tensor, *_: Tensor) -> Re
     return None
 
 
+@rule(Transpose)
+def transposes_around_reshape(b: Rewriter, op: Transpose, x: Tensor) -> Replacement:
+    """Join two Transposes that a merging of axes parts, as between bidirectional layers."""
+    match x:
+        case Tensor(Reshaping(), [Tensor(Transpose(perm), [source]) as fine, *_]):
+            groups = fine.shape and x.shape and _groups(fine.shape, x.shape)
+            if groups and x.has_one_consumer and fine.has_one_consumer:
+                order = [perm[axis] for index in op.perm for axis in groups[index]]
+                return reshaped(b, b.transpose(source, order), b.root.output.shape)
+    return None
+
+
 @rule(Reshaping)
 def squeeze_before_transpose(b: Rewriter, op: Op, x: Tensor, *_: Tensor) -> Replacement:
     """Transpose a 1-D convolution's result at the rank of its neighbours, where that may cancel."""
@@ -192,6 +204,7 @@ RULES = [
     merge_transposes,
     merge_reshapes,
     transpose_without_reshapes,
+    transposes_around_reshape,
     squeeze_before_transpose,
     unsqueeze_after_transpose,
     reshape_into_reduction,

@@ -51,12 +51,12 @@ def attention(
     if mask and mask.dtype is DType.boolean and node.op_type == _MATH:
         mask = b.cast(mask, dtype)  # only the public op converts a mask, and this one adds it
     is_spelled_out = dropout_p or node.wants(1)
-    if mask or (is_causal and is_spelled_out):
-        bias = _bias(b, mask, dtype)
-        if is_causal:
-            is_past = b(LessEqual(), positions(b, k), b.unsqueeze(positions(b, q), 1))
-            bias, is_causal = masked(b, bias, is_past), False
-        mask, is_open = _without_closed_rows(b, bias, k)
+    mask = mask and _compact(b, mask, dtype)
+    if is_causal and (mask or is_spelled_out):
+        is_past, is_causal = b(LessEqual(), positions(b, k), b.unsqueeze(positions(b, q), 1)), False
+        mask = masked(b, masked(b, b.constant(0, dtype), mask), is_past)
+    if mask:
+        mask, is_open = _without_closed_rows(b, mask, k)
 
     def closed(y: Tensor) -> Tensor:
         return b.mul(y, is_open) if is_open else y
@@ -69,26 +69,28 @@ def attention(
     return [b.matmul(weights, v), weights if node.op_type == _MATH else totals]
 
 
-def _bias(b: Builder, mask: Tensor | None, dtype: DType) -> Tensor:
-    """What a mask adds to the scores. Attention broadcasts it, so it need not be expanded."""
-    zero = b.constant([[0]], dtype)
-    if mask is None:
-        return zero
-    while isinstance(mask.op, Expand):
-        mask = mask.operands[0]
-    if mask.dtype is DType.boolean:
-        return masked(b, zero, mask)
-    return b.unsqueeze(b.cast(mask, dtype), *range(2 - mask.rank))
-
-
-def _without_closed_rows(b: Builder, bias: Tensor, k: Tensor) -> tuple[Tensor, Tensor]:
+def _without_closed_rows(b: Builder, mask: Tensor, k: Tensor) -> tuple[Tensor, Tensor]:
     """A query that may see no key gives zeros in torch, and NaN in a softmax.
 
     Returns a bias in which it sees all keys, and a factor for the results that is 0 for it. Both
     follow from the mask alone, so layers that share a mask share them.
     """
-    is_open = b.apply(NotEqual(), b.reduce(ReduceMax, bias, [-1], keep_dims=True), -inf)
-    bias = b.select(is_open, bias, 0)
+    is_boolean = mask.dtype is DType.boolean
+    is_seen = mask if is_boolean else b.apply(NotEqual(), mask, -inf)
+    is_open = b.reduce(ReduceMax, is_seen, [-1], keep_dims=True)
+    zero = b.constant(0, k.dtype)
+    if is_boolean:
+        bias = b.select(mask, zero, b.select(is_open, -inf, zero))
+    else:
+        bias = b.select(is_open, mask, zero)
     if bias.dims[-1] == 1:  # fused kernels expect an entry for each key
         bias = b.expand(bias, [b.size(k, -2)])
-    return bias, b.cast(is_open, bias.dtype)
+    return bias, b.cast(is_open, k.dtype)
+
+
+def _compact(b: Builder, mask: Tensor, dtype: DType) -> Tensor:
+    """A boolean mask or a bias, as a matrix at least. Attention needs it no larger than that."""
+    while isinstance(mask.op, Expand):
+        mask = mask.operands[0]
+    mask = mask if mask.dtype is DType.boolean else b.cast(mask, dtype)
+    return b.unsqueeze(mask, *range(2 - mask.rank))
