@@ -12,7 +12,7 @@ import tensorflow as tf
 from onnx import numpy_helper, parser
 
 import graphwright
-from fuzz import caffe, kaldi, mxnet, paddle, tflite
+from fuzz import caffe, kaldi, mxnet, paddle, pytorch, tflite
 from graphwright.formats.tensorflow.bundle import _varint
 
 v1 = tf.compat.v1
@@ -149,7 +149,7 @@ def main(folder):
     grammar = {str(number): text.encode() for number, text in enumerate(OPTIONS)}
     checkpoint = save_checkpoint(weights)
     seeds = {"protobuf": protobuf, "ir": ir, "grammar": grammar, "checkpoint": checkpoint}
-    for module in caffe, mxnet, kaldi, tflite, paddle:
+    for module in caffe, mxnet, kaldi, tflite, paddle, pytorch:
         seeds |= module.seeds(folder)
     for target, inputs in seeds.items():
         (folder / target).mkdir(exist_ok=True)

@@ -4,7 +4,7 @@ import shutil
 from contextlib import suppress
 
 import graphwright
-from fuzz import caffe, kaldi, mutators, mxnet, paddle, tflite
+from fuzz import caffe, kaldi, mutators, mxnet, paddle, pytorch, tflite
 from fuzz.tables import table_around
 from graphwright.formats.importing import option_syntax
 from graphwright.formats.tensorflow import bundle
@@ -61,6 +61,7 @@ TARGETS = {
     **caffe.TARGETS,
     **mxnet.TARGETS,
     **kaldi.TARGETS,
+    **pytorch.TARGETS,
     **paddle.TARGETS,
     **tflite.TARGETS,
 }
