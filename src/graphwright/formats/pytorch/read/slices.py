@@ -12,7 +12,6 @@ from graphwright.graph import Tensor
 from graphwright.ops.builder import Builder, Size, axis_of
 from graphwright.ops.indexing import from_front
 from graphwright.ops.slicing import END
-from graphwright.ops.support.known import known_ints
 
 
 @reads("slice", "slice_copy")
@@ -108,11 +107,11 @@ def tensor_split(
 ) -> list[Tensor]:
     """Of equal sections, the first ones take the remainder."""
     dim = {"hsplit": min(x.rank - 1, 1), "dsplit": 2}.get(node.op_type, dim)
-    if given := tensor_indices_or_sections:
-        indices = known_ints(given, "indices")
-        sections = None if given.rank else node.output_count
-    if sections is not None:
-        whole, count = b.size(x, dim), node.output_count
+    given, count = tensor_indices_or_sections, node.output_count
+    if given and given.rank:
+        indices = [b.gather(given, index) for index in range(count - 1)]
+    elif given or sections:
+        whole = b.size(x, dim)
         size = b.div(whole, count)
         spare = b.sub(whole, b.mul(size, count))
         indices = [b.add(b.mul(size, index), b.minimum(spare, index)) for index in range(1, count)]
