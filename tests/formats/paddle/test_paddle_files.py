@@ -261,7 +261,7 @@ def test_the_options_work(tmp_path):
     assert_same(openvino_runner(out)({"x": batch.transpose(0, 2, 3, 1)}), {"y": wanted})
     graphwright.convert(path, out, fp16=True, reshapeable=True)
     assert_same(openvino_runner(out)({"x": X}), {"y": convolved(X)}, 1e-2)
-    graphwright.convert(path, out, state="x->y")
+    graphwright.convert(path, out, state="x->y", outputs="product,y")
     assert {"ReadValue", "Assign"} <= graphwright.load(out).op_counts().keys()
 
 
