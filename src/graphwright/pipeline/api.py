@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import warnings
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -22,7 +22,7 @@ from graphwright.graph.checks import check_names, check_wiring
 from graphwright.passes.fold_budget import one_fold_budget
 from graphwright.passes.static_dims import may_fold_static_dims
 from graphwright.pipeline import stages
-from graphwright.pipeline.options import ConvertOptions, LoadOptions, as_tuple
+from graphwright.pipeline.options import TRACING_KEYWORDS, ConvertOptions, LoadOptions, as_tuple
 from graphwright.pipeline.plugins import load_installed
 from graphwright.record import Record
 
@@ -65,9 +65,7 @@ class Conversion(Record):
     ops_optimized: Counter[str] = Counter()  # noqa: RUF012
 
 
-def load(
-    source: Source, *, example_inputs: Any = None, dynamic_shapes: Any = None, **changes: Any
-) -> Model:
+def load(source: Source, **changes: Any) -> Model:
     """Load a model of any format, which is detected from the content.
 
     `source` is a path, an `hf://` address, bytes, or an object with `SerializeToString`. Weights
@@ -81,7 +79,7 @@ def load(
     and the source format's own, such as TensorFlow's `signature`.
     """
     options = LoadOptions.from_keywords(changes)
-    return load_with(exported(source, example_inputs, dynamic_shapes), options)
+    return load_with(exported(source, changes), options)
 
 
 def optimize(model: Model, target: str | None = None, *, skip: Sequence[str] = ()) -> Model:
@@ -136,8 +134,6 @@ def convert(
     optimize: bool = True,
     skip: Sequence[str] = (),
     progress: Progress | None = None,
-    example_inputs: Any = None,
-    dynamic_shapes: Any = None,
     **changes: Any,
 ) -> Conversion:
     """Load a model, optimise it, and save it as IR (`path` ends in .xml) or ONNX (.onnx).
@@ -148,17 +144,17 @@ def convert(
     """
     loading = LoadOptions.from_keywords(changes)
     options = ConvertOptions(loading, optimize, skip, fp16, opset, external_data, mapping)
-    source = exported(source, example_inputs, dynamic_shapes)
-    return convert_with(source, Path(path), options, progress)
+    return convert_with(exported(source, changes), Path(path), options, progress)
 
 
-def exported(source: Source, example_inputs: Any = None, dynamic_shapes: Any = None) -> Source:
+def exported(source: Source, keywords: Mapping[str, Any] = {}) -> Source:
     """A source that `read` takes. Only one of torch's objects has to change."""
-    if isinstance(source, str | os.PathLike) and example_inputs is None and dynamic_shapes is None:
+    examples, shapes = map(keywords.get, TRACING_KEYWORDS)
+    if isinstance(source, str | os.PathLike) and examples is None and shapes is None:
         return source
     from graphwright.formats.pytorch.in_memory import saved
 
-    return saved(source, example_inputs, dynamic_shapes)
+    return saved(source, examples, shapes)
 
 
 def convert_with(

@@ -20,6 +20,7 @@ Channels: TypeAlias = str | Numbers | Mapping[str, Numbers]
 Read: TypeAlias = Callable[[Request], Model]
 Adapter: TypeAlias = Callable[[Read, Request], Model]  # reads a model, and changes its interface
 
+TRACING_KEYWORDS = "example_inputs", "dynamic_shapes"  # these turn a torch module into a source
 _REQUEST_KEYWORDS = "inputs", "outputs", "reshapeable"
 _FIELD_KEYWORDS = "batch", "batch_axis", "mean", "scale", "reverse_channels", "layout", "state"
 _TARGET_OPTIONS = "fp16", "opset", "external_data", "mapping"
@@ -27,7 +28,7 @@ _TARGET_OPTIONS = "fp16", "opset", "external_data", "mapping"
 
 def load_keywords() -> list[str]:
     """The keywords of `load`. docs/convert.md describes them."""
-    return [*_REQUEST_KEYWORDS, *_FIELD_KEYWORDS, *format_options()]
+    return [*_REQUEST_KEYWORDS, *_FIELD_KEYWORDS, *TRACING_KEYWORDS, *format_options()]
 
 
 class LoadOptions(Record):

@@ -10,17 +10,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from graphwright.errors import InvalidModel
 from graphwright.formats.importing.attributes import NodeView
 from graphwright.formats.importing.operators import Operators
 from graphwright.formats.pytorch.program import Body, Call, Meta, refs_in
-from graphwright.graph import DType, Tensor
+from graphwright.graph import DType, Origin, Tensor
 from graphwright.ops.builder import Builder
-
-if TYPE_CHECKING:
-    from graphwright.formats.pytorch.importer import TorchImporter
 
 OPERATORS = Operators("graphwright.formats.pytorch.read")
 reads = OPERATORS.reads
@@ -40,6 +37,14 @@ def computed_type(dtype: DType) -> DType:
     return DType.f32 if dtype in HALF_TYPES else dtype
 
 
+class Context(Protocol):
+    """What a node needs of the importer."""
+
+    notes: dict[str, Origin]
+
+    def inline(self, b: Builder, body: Body, inputs: Sequence[Tensor]) -> list[Tensor]: ...
+
+
 class TorchNode(NodeView):
     """An extension's reader gets the tensors by position, and the rest as attributes."""
 
@@ -47,7 +52,7 @@ class TorchNode(NodeView):
         self,
         call: Call,
         scope: Mapping[str, Tensor],
-        importer: TorchImporter,
+        importer: Context,
         outputs: Sequence[str],
     ) -> None:
         pairs = zip(call.names, call.args, strict=True)
