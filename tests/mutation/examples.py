@@ -47,6 +47,10 @@ def _quantized_pair(b, x):
     return b(Dequantize(DType.f32), b(Quantize(DType.i8), x, step), step)
 
 
+def _quantized_output(b, x):
+    return b(Quantize(DType.i8, loose_ties=True), x, b.constant(0.0317, DType.f32))
+
+
 def _rounded(b, x):
     return b.apply(FakeQuantize(256), x, *[-3.84, 3.81] * 2)
 
@@ -121,6 +125,7 @@ def _built():
     yield "zero-state", _gru_from_zeros, ["n", 2, 4]
     yield "quantized-pair", _quantized_pair, MATRIX
     yield "quantized-again", lambda b, x: _quantized_pair(b, _quantized_pair(b, x)), MATRIX
+    yield "quantized-output", _quantized_output, MATRIX
     yield "quantized-twice", _quantized_twice, MATRIX
     yield "reordered-conv", _reordered_conv, ["n", 4, 3]
     yield "unsigned-conv", _unsigned_conv, ["n", 4, 3]

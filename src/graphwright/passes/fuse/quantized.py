@@ -82,6 +82,19 @@ def fake_quantize_input(
     return b(FakeQuantize(256), *b.alike(b.cast(q, DType.f32), *q.dtype.limits), *ends)
 
 
+@rule(Quantize, makes=FakeQuantize)
+def fake_quantize_output(
+    b: Rewriter, op: Quantize, x: Tensor, *forth: Tensor | None
+) -> Replacement:
+    """A FakeQuantize joins the layer before it, but does not round ties to even."""
+    if not op.loose_ties or op.to not in (DType.i8, DType.u8) or op.block_size or x.shape is None:
+        return None
+    if any(isinstance(user.op, Dequantize) for user in b.root.output.consumers):
+        return None  # that pair is fused first
+    ends = real_range(b, op, op.to, x, *forth) if x.dtype is DType.f32 else None
+    return ends and b.cast(b(FakeQuantize(256), *b.alike(x, *ends, *op.to.limits)), op.to)
+
+
 @rule(Dequantize, makes=FakeQuantize)
 def sign_symmetric_weights(
     b: Rewriter, op: Dequantize, q: Tensor, scale: Tensor, zero: Tensor | None = None
@@ -198,6 +211,7 @@ RULES = (
     drop_requantization,
     fuse_fake_quantize,
     fake_quantize_input,
+    fake_quantize_output,
     sign_symmetric_weights,
     drop_repeated_fake_quantize,
     quantize_before_reordering,

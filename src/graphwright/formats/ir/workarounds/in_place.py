@@ -1,13 +1,15 @@
-"""Layers that write into their input, when that input must last for all trips of a loop."""
+"""Layers that work in the memory of their input, while other layers still need that input."""
 
 from __future__ import annotations
 
+from graphwright import dims
 from graphwright.formats.exporting.workarounds import Patcher, workaround
-from graphwright.formats.ir.workarounds.barrier import gathered_copy
+from graphwright.formats.ir.workarounds.barrier import gathered_copy, unfused
 from graphwright.formats.ir.workarounds.views import may_be_view
-from graphwright.graph import Node, Tensor
+from graphwright.graph import Node, Parameter, Tensor
 from graphwright.graph.search import downstream, upstream
 from graphwright.ops.control import Loop
+from graphwright.ops.slicing import Concat
 from graphwright.passes.precision.demands import is_a
 from graphwright.rewrite import Replacement
 
@@ -57,3 +59,40 @@ def _may_overwrite(node: Node, x: Tensor, *, is_view: bool) -> bool:
     # Arithmetic spares an input of the body, unless the plugin fuses it into a norm or a Softmax.
     ends_pattern = is_a(node.op, "Subtract", "Divide") and node.inputs[0] is x
     return is_view or (ends_pattern and x in upstream(node.inputs[1], _is_any, _PATTERN_SIZE))
+
+
+@workaround(
+    Concat,
+    fault="Builds a Concat in place, so that a convolution of a transposed part reads stale memory",
+    remedy="A Maximum of the part with itself, which copies it",
+    when="A computed part is also transposed, and each size before the joined axis may be 1",
+)
+def transposed_concat_part(b: Patcher, op: Concat, *parts: Tensor) -> Replacement:
+    shape = b.root.output.shape
+    if shape is None or any(dims.differ(size, 1) for size in shape[: op.axis]):
+        return None
+    if not (shared := [x for x in parts if _is_also_transposed(x)]):
+        return None
+    return b.become(op, *(_view_of_copy(b, x) if x in shared else x for x in parts))
+
+
+def _view_of_copy(b: Patcher, x: Tensor) -> Tensor:
+    """The copy comes before any reshapes, as it could work in place on a view."""
+    if not _is_reshaping(x.producer):
+        return unfused(b, x)
+    source, *target = x.operands
+    return b(x.op, _view_of_copy(b, source), *target)
+
+
+def _is_also_transposed(x: Tensor) -> bool:
+    """Does a Transpose of an image read the memory that holds it?"""
+    while _is_reshaping(x.producer):
+        x = x.operands[0]
+    if x.weight or isinstance(x.op, Parameter):
+        return False
+    images = (y for y in downstream(x, _is_reshaping) if len(y.shape or ()) > 2)
+    return any(is_a(user.op, "Transpose") for y in images for user in y.consumers)
+
+
+def _is_reshaping(node: Node) -> bool:
+    return is_a(node.op, "Reshaping")

@@ -59,21 +59,21 @@ OPS = {
         FakeQuantize MatMul ReduceMax ReduceMin Reduction Subtract
     """,
     "in_place": """
-        Loop
+        Concat Loop
     """,
     "indexing": """
         Gather ReverseSequence
     """,
     "int8": """
-        Concat Conv ConvTranspose FakeQuantize MatMul
+        Concat Conv ConvTranspose Convert FakeQuantize MatMul
     """,
     "integers": """
         Abs Add Divide FloorDivide Multiply Negative Power ReduceMean ReduceProd ReduceSum ShiftLeft
         ShiftRight Subtract
     """,
     "limits": """
-        Conv ConvTranspose Convert Divide FloorMod Greater GreaterEqual Less LessEqual Maximum
-        Minimum Mod Multiply Parameter ReduceMax ReduceMin ShiftRight TopK
+        Add Conv ConvTranspose Convert Divide FloorMod Greater GreaterEqual Less LessEqual Maximum
+        Minimum Mod Multiply Parameter Power ReduceMax ReduceMin ShiftRight Subtract TopK
     """,
     "lookalikes": """
         Abs Erf Multiply Reduction Tanh

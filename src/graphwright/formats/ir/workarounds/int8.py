@@ -9,7 +9,7 @@ import numpy as np
 from graphwright.formats.exporting.workarounds import Patcher, workaround
 from graphwright.formats.ir.workarounds.barrier import unfused
 from graphwright.formats.ir.workarounds.folding import is_fed
-from graphwright.graph import Node, Op, Tensor
+from graphwright.graph import DType, Node, Op, Tensor
 from graphwright.graph.search import downstream, upstream
 from graphwright.ops.elementwise import Maximum
 from graphwright.ops.slicing import Pad
@@ -17,7 +17,7 @@ from graphwright.passes.precision.demands import is_a
 from graphwright.rewrite import Replacement
 
 if TYPE_CHECKING:
-    from graphwright.ops.convolution import Conv
+    from graphwright.ops.convolution import Conv, ConvTranspose
 
 _PASSED = (
     *("Rearrangement", "Relu", "PRelu", "LeakyRelu", "Pool", "Resize", "DepthToSpace"),
@@ -41,6 +41,12 @@ def _passes_scaled_levels(node: Node) -> bool:
     return is_scale or _passes_levels(node)
 
 
+def _passes_shifted_levels(node: Node) -> bool:
+    """After a cast of 8-bit integers, the plugin takes such arithmetic for a dequantisation."""
+    is_shift = is_a(node.op, "Add", "Subtract") and any(x.weight for x in node.inputs)
+    return is_shift or _passes_scaled_levels(node)
+
+
 def _quantizers(x: Tensor) -> list[Node]:
     """The FakeQuantize nodes whose levels may reach the tensor as integers."""
     sources = upstream(x, _passes_levels, _SEARCH_LIMIT)
@@ -48,21 +54,26 @@ def _quantizers(x: Tensor) -> list[Node]:
 
 
 @workaround(
-    "FakeQuantize",
+    *("FakeQuantize", "Convert"),
     fault="Pads, clamps and normalises the integer levels, as if they were the values",
     remedy="A Maximum with the lowest float, which ends the integer layers before that one",
     when="A Clamp, a norm, some Pads, or a padded average or SpaceToBatch read quantised values",
 )
 def levels_as_values(b: Patcher, op: Op, x: Tensor, *ends: Tensor) -> Replacement:
-    starts_at_zero = ends[2].weight is not None and not ends[2].weight.array().any()
+    if not ends and not (x.dtype in (DType.i8, DType.u8) and b.root.output.dtype.is_float):
+        return None
+    starts_at_zero = bool(ends and ends[2].weight and not ends[2].weight.array().any())
+    passes = _passes_scaled_levels if ends else _passes_shifted_levels
     exposed = [
         (y, user)
-        for y in downstream(b.root.output, _passes_scaled_levels, _SEARCH_LIMIT)
+        for y in downstream(b.root.output, passes, _SEARCH_LIMIT)
         for user in y.consumers
         if _needs_values(user, y) or (_misplaces_zero(user) and not starts_at_zero)
     ]
     if not exposed or not is_fed(x):
         return None
+    if not ends and not any(is_a(node.op, "FakeQuantize") for node in b.model.graph.walk()):
+        return None  # the plugin is not in its int8 mode
     copies = {y: _in_floats(b, y) for y in dict(exposed)}
     for y, user in exposed:
         user.rewire([copies[y] if operand is y else operand for operand in user.inputs])
@@ -170,6 +181,50 @@ def int8_channel_multiplier(
     if not multiplies or x.fact.static_shape is not None or not _quantizers(x):
         return None
     return b.become(op, _in_floats(b, x), weights, *bias)
+
+
+@workaround(
+    "ConvTranspose",
+    fault="Gets an int8 transposed convolution wrong if its weights have a zero point, and adds "
+    "one channel's bias to all after a computed crop",
+    remedy="A Maximum before it, so that it runs in floats, and one before its FakeQuantize",
+    when="The weights have a zero point, or the crop depends on the input's sizes",
+)
+def int8_transposed_conv(
+    b: Patcher,
+    op: ConvTranspose,
+    x: Tensor,
+    weights: Tensor,
+    bias: Tensor | None = None,
+    sizes: Tensor | None = None,
+) -> Replacement:
+    results = downstream(b.root.output, lambda node: is_a(node.op, "Elementwise"), _SEARCH_LIMIT)
+    if not (
+        _quantizers(x) or any(is_a(n.op, "FakeQuantize") for y in results for n in y.consumers)
+    ):
+        return None
+    has_zero = any(is_a(y.op, "Subtract") for y in upstream(weights, _passes_scaled_levels))
+    is_cropped = sizes and not is_a(op.without_sizes(b, x, weights, None, sizes).op, op.kind)
+    if not (has_zero or is_cropped):
+        return None
+    return unfused(b, b(op, _in_floats(b, x), weights, bias, sizes))
+
+
+@workaround(
+    "FakeQuantize",
+    fault="Moves a FakeQuantize before a Transpose of levels, which keeps its old integer type",
+    remedy="A Maximum with the lowest float, so that the FakeQuantize stays",
+    when="Quantised values are transposed, and then quantised to other levels",
+)
+def requantized_transpose(b: Patcher, op: Op, x: Tensor, *ends: Tensor) -> Replacement:
+    moved = upstream(x, _moves_one_tensor, _SEARCH_LIMIT)
+    if not any(is_a(y.op, "Transpose") and _quantizers(y) for y in moved):
+        return None
+    return b.become(op, _in_floats(b, x), *ends)
+
+
+def _moves_one_tensor(node: Node) -> bool:
+    return is_a(node.op, "Rearrangement", "DepthToSpace") and not is_a(node.op, "Concat")
 
 
 @workaround(

@@ -89,7 +89,7 @@ OPS = {
         openvino.Proposal
     """,
     "quantization": """
-        DynamicFakeQuantize FakeConvert FakeQuantize Quantize
+        DynamicFakeQuantize FakeConvert FakeQuantize
     """,
     "random": """
         RandomUniform

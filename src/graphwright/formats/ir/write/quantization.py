@@ -4,14 +4,8 @@ from __future__ import annotations
 
 from graphwright.formats.exporting.marks import marked
 from graphwright.formats.ir.layers import LayerBuilder, writes
-from graphwright.graph import DType, Origin, Tensor
-from graphwright.ops.quantization import (
-    DynamicFakeQuantize,
-    FakeConvert,
-    FakeQuantize,
-    Quantize,
-    real_range,
-)
+from graphwright.graph import Origin, Tensor
+from graphwright.ops.quantization import DynamicFakeQuantize, FakeConvert, FakeQuantize
 from graphwright.ops.reductions import ReduceMax, ReduceMin
 from graphwright.rewrite import Replacement
 
@@ -19,15 +13,6 @@ from graphwright.rewrite import Replacement
 @writes(FakeQuantize)
 def fake_quantize(b: LayerBuilder, op: FakeQuantize, *inputs: Tensor) -> Replacement:
     return b.layer("FakeQuantize", 1, *inputs, levels=op.levels, auto_broadcast="numpy")
-
-
-@writes(Quantize)
-def quantize(b: LayerBuilder, op: Quantize, x: Tensor, *levels: Tensor | None) -> Replacement:
-    """A FakeQuantize joins the layer before it, but does not round ties to even."""
-    if not op.loose_ties or op.to not in (DType.i8, DType.u8) or op.block_size or x.shape is None:
-        return None
-    ends = real_range(b, op, op.to, x, *levels) if x.dtype is DType.f32 else None
-    return ends and b.cast(b(FakeQuantize(256), *b.alike(x, *ends, *op.to.limits)), op.to)
 
 
 @writes(DynamicFakeQuantize)

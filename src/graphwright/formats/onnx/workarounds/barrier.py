@@ -17,7 +17,10 @@ def barrier(b: Patcher, x: Tensor) -> Tensor:
     return b.sealed(Negative(), b.sealed(Negative(), x))
 
 
-def may_follow_transpose(x: Tensor) -> bool:
-    """Can the optimiser move a Transpose down to this tensor? No barrier stops that."""
+def may_follow_transpose(x: Tensor, *makers: str) -> bool:
+    """Can the optimiser move a Transpose down to this tensor? No barrier stops that.
+
+    `makers` are further ops, beside which the optimiser may put a Transpose of its own.
+    """
     sources = upstream(x, lambda node: is_a(node.op, *_CARRY_TRANSPOSES), _SEARCH_LIMIT)
-    return any(is_a(source.op, "Transpose") for source in sources)
+    return any(is_a(source.op, "Transpose", *makers) for source in sources)

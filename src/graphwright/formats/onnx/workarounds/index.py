@@ -23,7 +23,7 @@ OPS = {
         Divide MatMul Multiply
     """,
     "quantization": """
-        Conv Dequantize MatMul Quantize
+        Conv Dequantize Gemm MatMul Quantize
     """,
     "ranks": """
         Parameter Result

@@ -7,11 +7,14 @@ from collections.abc import Sequence
 from graphwright.formats.exporting.workarounds import Patcher, workaround
 from graphwright.formats.onnx.emit import FORMAT
 from graphwright.formats.onnx.workarounds.barrier import barrier
-from graphwright.graph import DType, Node, Op, Parameter, Tensor
-from graphwright.graph.search import downstream, upstream
+from graphwright.graph import DType, Node, Op, Tensor
+from graphwright.graph.search import downstream
+from graphwright.ops.convolution import Conv
 from graphwright.ops.quantization import Dequantize, Quantize
 from graphwright.passes.precision.demands import is_a
 from graphwright.rewrite import Replacement
+
+_LAYERS = "Conv", "MatMul", "Gemm"
 
 
 @workaround(
@@ -55,7 +58,7 @@ def scales_of_other_axis(b: Patcher, op: Op, x: Tensor, y: Tensor, *bias: Tensor
     when="A convolution or product of quantised operands is quantised so",
 )
 def result_scaled_by_channel(b: Patcher, op: Quantize, x: Tensor, *levels: Tensor) -> Replacement:
-    is_int8 = is_a(x.op, "Conv", "MatMul", "Gemm") and is_a(x.operands[0].op, "Dequantize")
+    is_int8 = is_a(x.op, *_LAYERS) and is_a(x.operands[0].op, "Dequantize")
     return b.become(op, barrier(b, x), *levels) if is_int8 and levels[0].fact.size != 1 else None
 
 
@@ -78,9 +81,42 @@ def clamped_int8_layer(b: Patcher, op: Quantize, x: Tensor, *levels: Tensor) -> 
 
 
 @workaround(
+    *_LAYERS,
+    fault="Quantises a float bias to 32 bits, which the bias of a 16-bit layer may exceed",
+    remedy="Two negations between the layer and its bias",
+    when="The layer reads 16-bit activations",
+)
+def wide_bias(b: Patcher, op: Op, x: Tensor, y: Tensor, bias: Tensor | None = None) -> Replacement:
+    if not is_a(x.op, "Dequantize") or x.operands[0].dtype.bits != 16:
+        return None
+    if is_a(op, "MatMul"):  # the runtime makes a Gemm of it and its Add
+        is_biased = any(is_a(user.op, "Add") for user in b.root.output.consumers)
+        return barrier(b, b(op, x, y)) if is_biased else None
+    if bias is None or getattr(op, "beta", 1) != 1:
+        return None
+    if is_a(bias.op, "Dequantize") and bias.operands[0].dtype is DType.i32:
+        return None
+    product = barrier(b, b(op, x, y))
+    return op.add_bias(b, product, bias) if isinstance(op, Conv) else b.add(product, bias)
+
+
+@workaround(
+    Dequantize,
+    fault="Aborts as it copies a DequantizeLinear past a reshape whose result a body captures",
+    remedy="Two negations after the DequantizeLinear",
+    when="Its result is reshaped, transposed or sliced, and then read by a loop or a branch",
+)
+def captured_levels(b: Patcher, op: Dequantize, q: Tensor, *levels: Tensor) -> Replacement:
+    _, *moved = downstream(b.root.output, _inherits_levels)
+    if levels[0].fact.size != 1 or not any(user.op.bodies for y in moved for user in y.consumers):
+        return None
+    return barrier(b, b(op, q, *levels))
+
+
+@workaround(
     Dequantize,
     fault="On x86, runs a layer in floats if its signed activations are read twice or are an "
-    "input, and cannot load a model that ends by transposing them",
+    "input, and cannot load a model that moves or pools them",
     remedy="Unsigned activations, which have the same values",
     when="The source is not ONNX",
 )
@@ -88,14 +124,13 @@ def signed_activations(b: Patcher, op: Dequantize, q: Tensor, *levels: Tensor) -
     if q.dtype is not DType.i8 or b.model.format == FORMAT or not _is_per_tensor(levels):
         return None
     users = b.root.output.consumers
-    if q.weight and all(is_a(user.op, "Add", "Multiply", "Concat") for user in users):
+    is_moved = any(map(_inherits_levels, users))
+    if q.weight and (is_moved or all(is_a(n.op, "Add", "Multiply", "Concat") for n in users)):
         stored = b.constant(q.weight.array().view(DType.u8.numpy) ^ 0x80)
         return b.sealed(op, stored, *_unsigned(b, *levels))
     if isinstance(q.op, Quantize) and _is_per_tensor(q.operands[1:]):
         first, (x, *forth) = q.op, q.operands
-    elif any(isinstance(y.op, Parameter) for y in upstream(q, _is_transpose)):
-        if not any(is_a(user.op, "Conv", "MatMul", "Gemm") for user in users):
-            return None
+    elif not q.weight and (is_moved or any(is_a(n.op, *_LAYERS) for n in users)):
         first, x, forth = Quantize(DType.i8), b.sealed(op, q, *levels), [*levels]
     else:
         return None
@@ -113,7 +148,7 @@ def signed_result(b: Patcher, op: Quantize, x: Tensor, *levels: Tensor) -> Repla
     if op.to is not DType.i8 or b.model.format == FORMAT or not _is_per_tensor(levels):
         return None
     ends = (user for y in downstream(b.root.output, _is_transpose) for user in y.consumers)
-    if not is_a(x.op, "Conv", "MatMul", "Gemm") or not any(is_a(n.op, "Result") for n in ends):
+    if not is_a(x.op, *_LAYERS) or not any(is_a(n.op, "Result") for n in ends):
         return None
     shifted = _unsigned(b, *levels)
     unsigned = b.sealed(op.replace(to=DType.u8), x, *shifted)
@@ -122,6 +157,11 @@ def signed_result(b: Patcher, op: Quantize, x: Tensor, *levels: Tensor) -> Repla
 
 def _is_per_tensor(levels: Sequence[Tensor]) -> bool:
     return len(levels) == 2 and all(x.shape == () and x.weight for x in levels)
+
+
+def _inherits_levels(node: Node) -> bool:
+    """Does the optimiser quantise its result as its input is?"""
+    return is_a(node.op, "Reshaping", "Transpose", "Slice", "MaxPool")
 
 
 def _is_transpose(node: Node) -> bool:

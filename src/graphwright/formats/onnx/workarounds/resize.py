@@ -15,12 +15,12 @@ from graphwright.rewrite import Replacement
     Resize,
     fault="Moves a Transpose past a Resize, though that has `axes` or no channels-last kernel",
     remedy="A scale or size for every axis. Where that does not help, a Reshape before it",
-    when="A Transpose comes before it",
+    when="A Transpose comes before it, or an int8 layer, around which the runtime puts some",
 )
 def resize_after_transpose(
     b: Patcher, op: Resize, x: Tensor, target: Tensor, region: Tensor | None = None
 ) -> Replacement:
-    if x.shape is None or not may_follow_transpose(x):
+    if x.shape is None or not may_follow_transpose(x, "Dequantize"):
         return None
     op, whole = op.standardised(x.fact, target.fact), tuple(range(x.rank))
     if op.mode == "cubic" or op.by not in ("sizes", "scales"):
