@@ -9,9 +9,9 @@ from graphwright.formats.importing.cutting import Scope
 from graphwright.formats.importing.importer import Importer, Tensors
 from graphwright.formats.importing.request import Request
 from graphwright.formats.tflite.node import OPERATORS, LiteNode
-from graphwright.formats.tflite.quantization import dequantized, quantized
+from graphwright.formats.tflite.quantization import dequantized, input_levels, quantized
 from graphwright.formats.tflite.state import State
-from graphwright.formats.tflite.tensors import TensorInfo
+from graphwright.formats.tflite.tensors import Levels, TensorInfo
 from graphwright.formats.tflite.wiring import Body, Call, Node, Payload, Variable, Wiring
 from graphwright.graph import DType, Fact, Tensor
 from graphwright.ops.builder import Builder
@@ -65,7 +65,8 @@ class LiteImporter(Importer[Payload]):
             raise Unsupported("it works on strings, lists or handles")
         is_raw = kind in _RAW or (kind in _MOVES and _moves_integers(call, inputs))
         if not is_raw:
-            inputs = [_real(b, call, *pair) for pair in zip(inputs, call.inputs, strict=False)]
+            pairs = zip(inputs, input_levels(call), strict=False)
+            inputs = [_real(b, call, *pair) for pair in pairs]
         outputs = list(super().read(b, node, inputs, scope))
         for index, (y, declared) in enumerate(zip(outputs, call.outputs, strict=False)):
             if y and declared and declared.dtype.is_real:
@@ -111,9 +112,9 @@ def _moves_integers(call: Call, inputs: Tensors) -> bool:
     return len({x.levels for x in data}) > 1  # the kernel does not rescale
 
 
-def _real(b: Builder, call: Call, x: Tensor | None, declared: TensorInfo | None) -> Tensor | None:
+def _real(b: Builder, call: Call, x: Tensor | None, levels: Levels | None) -> Tensor | None:
     """The values that a tensor stands for."""
-    if x is None or declared is None or (levels := declared.levels) is None:
+    if x is None or levels is None:
         return x
     is_layer = not call.operator.is_custom and call.operator.kind != "DEQUANTIZE"
     if is_layer and x.dtype is DType.u8 and any(y and y.dtype.is_float for y in call.outputs):

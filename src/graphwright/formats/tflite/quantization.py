@@ -8,11 +8,38 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from graphwright.formats.tflite.tensors import Levels, TensorInfo
+from graphwright.formats.tflite.wiring import Call
 from graphwright.graph import DType, Tensor
+from graphwright.graph.weights import ArrayWeight
 from graphwright.ops.builder import Builder
 from graphwright.ops.elementwise import Convert
 from graphwright.ops.quantization import Dequantize, Quantize
 from graphwright.ops.support.known import is_zero
+
+_LAYERS = {  # the positions of the input, the weights and the bias
+    **dict.fromkeys(("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED"), (0, 1, 2)),
+    "TRANSPOSE_CONV": (2, 1, 3),
+}
+# These choose or average the stored integers, and do not rescale them.
+_UNSCALED = frozenset(
+    """AVERAGE_POOL_2D MAXIMUM MAX_POOL_2D MINIMUM PAD PADV2 RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR
+    SELECT SELECT_V2 TOPK_V2""".split()  # noqa: SIM905
+)
+
+
+def input_levels(call: Call) -> list[Levels | None]:
+    """How the kernel reads each input, which is not always as the file declares it."""
+    kind, levels = call.operator.kind, [x.levels if x else None for x in call.inputs]
+    if kind in _UNSCALED and call.outputs and (y := call.outputs[0]) and y.levels:
+        return [y.levels if x and x.dtype is y.dtype else None for x in call.inputs]
+    if kind in _LAYERS and len(levels) > max(places := _LAYERS[kind]):
+        x, weights, bias = levels[places[0]], levels[places[1]], call.inputs[places[2]]
+        if x and weights and bias and bias.dtype.is_integer and not x.scale.shape:
+            # The kernel adds the bias to its sums, and the converter may declare a stale scale.
+            levels[places[2]] = Levels(
+                ArrayWeight(x.scale.array() * weights.scale.array()), None, 0
+            )
+    return levels
 
 
 def _parameters(b: Builder, levels: Levels, dtype: DType) -> tuple[Tensor, Tensor | None]:
@@ -30,14 +57,21 @@ def quantized(b: Builder, x: Tensor, levels: Levels, dtype: DType) -> Tensor:
     return b(op, b.cast(x, DType.f32), *_parameters(b, levels, dtype))
 
 
-def saturates_within(tensor: TensorInfo, low: float, high: float) -> bool:
-    """Whether quantising to this tensor already clamps to these bounds, to the nearest level."""
-    levels = tensor.levels
-    if levels is None or levels.scale.shape or not tensor.dtype.is_integer:
-        return False
+def value_range(tensor: TensorInfo | None) -> tuple[float, float] | None:
+    """The least and the greatest value of a tensor that has one scale."""
+    if not tensor or not (levels := tensor.levels) or levels.scale.shape:
+        return None
     scale, zero = levels.scale.array().item(), levels.zero.array().item() if levels.zero else 0
     first, last = tensor.dtype.limits
-    return bool(zero + low / scale < first + 0.5 and zero + high / scale > last - 0.5)
+    return (first - zero) * scale, (last - zero) * scale
+
+
+def saturates_within(tensor: TensorInfo, low: float, high: float) -> bool:
+    """Whether quantising to this tensor already clamps to these bounds, to the nearest level."""
+    if not tensor.dtype.is_integer or not (ends := value_range(tensor)):
+        return False
+    half_step = (ends[1] - ends[0]) / (2**tensor.dtype.bits - 1) / 2
+    return bool(low < ends[0] + half_step and high > ends[1] - half_step)
 
 
 def transposed_weights(b: Builder, x: Tensor, perm: Sequence[int]) -> Tensor:

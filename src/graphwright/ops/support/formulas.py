@@ -3,18 +3,39 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from math import log, pi
+from math import frexp, log, pi
 
 from graphwright.errors import InvalidModel
 from graphwright.graph import Tensor
 from graphwright.ops.builder import Builder
-from graphwright.ops.elementwise import Abs, Ceiling, Floor, Log, Negative, Or, Power, Sqrt
+from graphwright.ops.elementwise import (
+    Abs,
+    Ceiling,
+    Floor,
+    FloorDivide,
+    Log,
+    Mod,
+    Negative,
+    Or,
+    Power,
+    Sqrt,
+)
 from graphwright.ops.math import Atan, Round, RoundAway, Sign
 from graphwright.ops.quantization import FakeQuantize
 
 
 def truncated(b: Builder, x: Tensor) -> Tensor:
     return b.select(b.less(x, 0), b(Ceiling(), x), b(Floor(), x))
+
+
+def floor_quotient(b: Builder, x: Tensor, y: Tensor) -> Tensor:
+    """The floor of the exact quotient, as in Python: `1 // 0.1` is 9, though `1 / 0.1` is 10."""
+    if not x.dtype.is_float or abs(frexp(y.fact.scalar or 0)[0]) == 0.5:  # a power of two
+        return b(FloorDivide(), x, y)
+    rest = b(Mod(), x, y)
+    toward_zero = b(Round(), b.div(b.sub(x, rest), y))
+    overshoots = b.cast(b.less(b.mul(rest, b(Sign(), y)), 0), x.dtype)
+    return b.select(b.equal(y, 0), b.div(x, y), b.sub(toward_zero, overshoots))
 
 
 def snapped(b: Builder, x: Tensor, y: Tensor, inverse: Callable[[Tensor], Tensor]) -> Tensor:

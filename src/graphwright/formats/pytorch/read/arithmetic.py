@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from math import frexp
 from typing import Literal
 
 from graphwright.formats.pytorch.node import TorchNode, reads
@@ -15,7 +14,7 @@ from graphwright.formats.pytorch.operands import (
 from graphwright.graph import DType, Op, Tensor
 from graphwright.ops import elementwise as ew
 from graphwright.ops.builder import Builder
-from graphwright.ops.math import IsNaN, Round, Sign
+from graphwright.ops.math import IsNaN
 
 _ON_BOOLEANS: dict[Op, Op] = {
     ew.Add(): ew.Or(),
@@ -71,14 +70,9 @@ def divide(
 
 @reads("floor_divide")
 def floor_divide(b: Builder, node: TorchNode, x: Scalar, other: Scalar) -> Tensor:
-    """The floor of the exact quotient, as in Python: `1 // 0.1` is 9, though `1 / 0.1` is 10."""
-    x, y = arithmetic_operands(b, node, x, other)
-    if not x.dtype.is_float or abs(frexp(y.fact.scalar or 0)[0]) == 0.5:  # a power of two
-        return b(ew.FloorDivide(), x, y)
-    rest = b(ew.Mod(), x, y)
-    toward_zero = b(Round(), b.div(b.sub(x, rest), y))
-    overshoots = b.cast(b.less(b.mul(rest, b(Sign(), y)), 0), x.dtype)
-    return b.select(b.equal(y, 0), b.div(x, y), b.sub(toward_zero, overshoots))
+    from graphwright.ops.support.formulas import floor_quotient
+
+    return floor_quotient(b, *arithmetic_operands(b, node, x, other))
 
 
 @reads("remainder", "fmod")

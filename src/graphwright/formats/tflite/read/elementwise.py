@@ -18,7 +18,6 @@ OPERATORS.simple(
         "EQUAL": ops.Equal(),
         "EXP": ops.Exp(),
         "FLOOR": ops.Floor(),
-        "FLOOR_DIV": ops.FloorDivide(),
         "FLOOR_MOD": ops.FloorMod(),
         "GREATER": ops.Greater(),
         "GREATER_EQUAL": ops.GreaterEqual(),

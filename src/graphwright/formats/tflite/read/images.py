@@ -26,8 +26,11 @@ def _window(node: LiteNode, axes: str = "hw") -> Window:
     return Window.of(len(axes), strides, dilations, auto_pad=padding)
 
 
-def _groups(x: Tensor, depth: object, otherwise: int = 1) -> int:
-    channels = x.dims[-1]
+def _groups(node: LiteNode, x: Tensor, depth: object, otherwise: int = 1) -> int:
+    """Where inference has only a symbol for the channels, the file may have their number."""
+    channels, declared = x.dims[-1], node.call.inputs[0]
+    if not isinstance(channels, int) and declared and declared.dims:
+        channels = declared.dims[-1] or channels
     return channels // depth if isinstance(channels, int) and isinstance(depth, int) else otherwise
 
 
@@ -37,7 +40,7 @@ def conv(
 ) -> Tensor:
     """The filter is [outputs, height, width, inputs / groups]."""
     weights = transposed_weights(b, filter_, (0, 3, 1, 2))
-    op = Conv(_window(node), _groups(x, weights.dims[1]))
+    op = Conv(_window(node), _groups(node, x, weights.dims[1]))
     return NHWC.leave(b, node.activated(b, b(op, NHWC.enter(b, x), weights, unless_zero(bias))))
 
 
@@ -48,9 +51,8 @@ def depthwise(
     """The filter is [1, height, width, outputs]. The shapes outrank `depth_multiplier`."""
     weights = transposed_weights(b, filter_, (3, 0, 1, 2))
     outputs, multiplier = weights.dims[0], max(node.int("depth_multiplier", 1), 1)
-    op = Conv(
-        _window(node), _groups(x, 1, outputs // multiplier if isinstance(outputs, int) else 1)
-    )
+    groups = _groups(node, x, 1, outputs // multiplier if isinstance(outputs, int) else 1)
+    op = Conv(_window(node), groups)
     return NHWC.leave(b, node.activated(b, b(op, NHWC.enter(b, x), weights, unless_zero(bias))))
 
 

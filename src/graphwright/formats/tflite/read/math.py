@@ -8,6 +8,7 @@ from graphwright.ops import math as ops
 from graphwright.ops.builder import Builder
 from graphwright.ops.casts import BitCast
 from graphwright.ops.complex import Complex, Part
+from graphwright.ops.elementwise import FloorDivide
 from graphwright.ops.reductions import ReduceSum
 from graphwright.ops.signal import DFT
 from graphwright.ops.support import formulas
@@ -22,6 +23,13 @@ OPERATORS.simple(
         "SIN": ops.Sin(),
     }
 )
+
+
+@reads("FLOOR_DIV")
+def floor_div(b: Builder, node: LiteNode, x: Tensor, y: Tensor) -> Tensor:
+    """The kernel divides in f64. With a whole divisor, f32 does not round up to a whole number."""
+    is_whole = y.fact.scalar is not None and y.fact.scalar % 1 == 0
+    return b(FloorDivide(), x, y) if is_whole else formulas.floor_quotient(b, x, y)
 
 
 @reads("ATAN2")

@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeAlias
 from graphwright import dims
 from graphwright.errors import InvalidModel
 from graphwright.formats.tflite.node import BOUNDS, LiteNode, reads
+from graphwright.formats.tflite.quantization import value_range
 from graphwright.graph import Tensor
 from graphwright.ops.activations import Clamp, Relu, Sigmoid, Tanh
 from graphwright.ops.builder import Builder
@@ -52,6 +53,10 @@ def _linear(b: Builder, x: Tensor, weights: Tensor, bias: Tensor | None = None) 
 
 def _clipped(b: Builder, x: Tensor, limit: float) -> Tensor:
     return b(Clamp(-limit, limit), x) if limit > 0 else x
+
+
+def _saturated(b: Builder, x: Tensor, ends: tuple[float, float] | None) -> Tensor:
+    return b(Clamp(*ends), x) if ends else x
 
 
 class _Cell:
@@ -121,6 +126,7 @@ class _Lstm(_Cell):
         self._projection, self._projection_bias = weights[15:17]
         self._activation, self.states = _activation(node), _required(*states)
         self._cell_clip, self._clip = node.float("cell_clip", 0.0), node.float("proj_clip", 0.0)
+        self._h_range, self._c_range = map(value_range, node.call.outputs[-2:])  # of integer states
         self._is_diagonal = node.flag("diagonal_recurrent_tensors")
         self._is_normalized = any(norms)
         self._recurrence = self._joined(b, "recurrence")
@@ -153,11 +159,11 @@ class _Lstm(_Cell):
         forget = b(Sigmoid(), total("f", c))
         admit = b(Sigmoid(), total("i", c)) if "i" in totals else b.sub(1, forget)
         c = b.add(b.mul(forget, c), b.mul(admit, self._activation(b, total("c", c))))
-        c = _clipped(b, c, self._cell_clip)
+        c = _saturated(b, _clipped(b, c, self._cell_clip), self._c_range)
         h = b.mul(b(Sigmoid(), total("o", c)), self._activation(b, c))
         if self._projection:
             h = _clipped(b, _linear(b, h, self._projection, self._projection_bias), self._clip)
-        return h, c
+        return _saturated(b, h, self._h_range), c
 
     def run(
         self, b: Builder, x: Tensor, auxiliary: Tensor | None, time: int, *, backward: bool = False
@@ -189,7 +195,7 @@ class _Lstm(_Cell):
             and self._activation is _ACTIVATIONS["TANH"]
             and len(self._gates) == 4
             and not any(gate.peephole for gate in self._gates.values())
-            and not (self._projection or self._is_diagonal or self._is_normalized)
+            and not (self._projection or self._is_diagonal or self._is_normalized or self._c_range)
         )
 
 

@@ -59,7 +59,7 @@ def slice_(b: Builder, node: LiteNode, x: Tensor, begin: Tensor, size: Tensor) -
 def strided(
     b: Builder, node: LiteNode, x: Tensor, begin: Tensor, end: Tensor, by: Tensor
 ) -> Tensor:
-    """With `offset`, each end is a length."""
+    """With `offset`, each end is a length. Unlike in TensorFlow, a masked single index is 0."""
     names = ("ellipsis", "new_axis", "shrink_axis", "begin", "end")
     masks = Masks(*(set_bits(node.int(f"{name}_mask", 0) & 0xFFFFFFFF) for name in names))
     if node.flag("offset"):
@@ -67,6 +67,9 @@ def strided(
             raise Unsupported("its ends are offsets, and it has masks that move its starts")
         sizes = b.cast(b.slice(b.shape_of(x), 0, 0, b.size(begin, 0)), begin.dtype)
         end = b.add(b.select(b.less(begin, 0), b.add(begin, sizes), begin), end)
+    if firsts := set_bits(node.int("shrink_axis_mask", 0) & node.int("begin_mask", 0)):
+        is_first = [entry in firsts for entry in range(known_int(b.size(begin, 0), "rank"))]
+        begin = b.select(b.constant(is_first, DType.boolean), 0, begin)
     return strided_slice(b, x, begin, end, by, masks)
 
 
