@@ -251,6 +251,18 @@ CASES = [
     ),
     ("reduction-without-axes", "4,4", "e = Exp(x) s = ReduceSum<keepdims=0>(e, one) y = Div(e, s)"),
     (
+        "two-centres",
+        "2,4,4",
+        """m = ReduceMean(x, one) d = Sub(x, m) a = ReduceMean(x) c = Sub(x, a) p = Mul(c, c)
+        v = ReduceMean(p) r = Sqrt(v) s = Add(r, step) y = Div(d, s)""",
+    ),
+    (
+        "two-exponentials",
+        "2,4,4",
+        "e = Exp(x) m = ReduceMax(x, one) c = Sub(x, m) f = Exp(c) s = ReduceSum(f, one) "
+        "y = Div(e, s)",
+    ),
+    (
         "rough-gelu",
         "4,40",
         """p = Pow(x, three) c = Mul(p, cubic) a = Add(x, c) m = Mul(a, rough) t = Tanh(m)

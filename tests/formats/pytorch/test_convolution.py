@@ -7,6 +7,7 @@ from torch.nn import functional
 
 from graphwright.errors import Unsupported
 from tests.formats.pytorch.support import Function, check_torch, randn
+from tests.support.routes import needs_opset
 
 aten = torch.ops.aten
 IMAGES = [(randn(*shape),) for shape in ((2, 4, 14, 18), (1, 4, 11, 12), (3, 4, 12, 13))]
@@ -92,6 +93,7 @@ def test_unpooling_and_fractional_pools():
     check_torch(model, (IMAGES[0][0], randn(2, 4, 3).sigmoid()))
 
 
+@needs_opset(16)
 def test_patches_and_shuffles():
     def model(x):
         settings = {"kernel_size": (2, 3), "dilation": (2, 1), "padding": (1, 0), "stride": 2}

@@ -68,15 +68,15 @@ OPS = {
         Concat Conv ConvTranspose Convert FakeQuantize MatMul
     """,
     "integers": """
-        Abs Add Divide FloorDivide Multiply Negative Power ReduceMean ReduceProd ReduceSum ShiftLeft
-        ShiftRight Subtract
+        Abs Add Divide Einsum FloorDivide Multiply Negative Power ReduceMean ReduceProd ReduceSum
+        ShiftLeft ShiftRight Subtract
     """,
     "limits": """
         Add Conv ConvTranspose Convert Divide FloorMod Greater GreaterEqual Less LessEqual Maximum
         Minimum Mod Multiply Parameter Power ReduceMax ReduceMin ShiftRight Subtract TopK
     """,
     "lookalikes": """
-        Abs Erf Multiply Reduction Tanh
+        Abs Divide Erf Multiply ReduceMean Reduction Tanh
     """,
     "matmul": """
         MatMul

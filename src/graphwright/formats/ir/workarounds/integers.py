@@ -14,6 +14,7 @@ from graphwright.rewrite import Replacement
 @workaround(
     *(ops.Add, ops.Subtract, ops.Multiply, ops.Divide, ops.FloorDivide, ops.Power),
     *(ops.Abs, ops.Negative, ShiftLeft, ShiftRight, ReduceSum, ReduceProd, ReduceMean),
+    "Einsum",
     fault="Saturates 8-bit results, and does not wrap 16-bit ones",
     remedy="The op in i32, and a cast back",
     when="Always",

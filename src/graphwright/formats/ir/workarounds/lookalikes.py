@@ -39,6 +39,34 @@ def reduction_without_axes(b: Patcher, op: Reduction, x: Tensor) -> Replacement:
 
 
 @workaround(
+    "ReduceMean",
+    fault="Fuses a norm whose numerator is centred along other axes than its variance",
+    remedy="A PReLU of slope 1 after one of the means",
+    when="Two different means of a tensor are subtracted from it",
+)
+def two_centres(b: Patcher, op: Reduction, x: Tensor) -> Replacement:
+    centres = {
+        user.inputs[1].op
+        for user in x.consumers
+        if is_a(user.op, "Subtract") and isinstance(user.inputs[1].op, type(op))
+    }
+    return barrier(b, b(op, x)) if x.dtype.is_float and op in centres and centres - {op} else None
+
+
+@workaround(
+    "Divide",
+    fault="Fuses a Softmax whose numerator is another exponential than the one that it sums",
+    remedy="A PReLU of slope 1 after the sum",
+    when="An Exp is divided by the sum of another",
+)
+def two_exponentials(b: Patcher, op: Op, x: Tensor, total: Tensor) -> Replacement:
+    if not is_a(x.op, "Exp") or not is_a(total.op, "ReduceSum"):
+        return None
+    terms = total.operands[0]
+    return b(op, x, barrier(b, total)) if is_a(terms.op, "Exp") and terms is not x else None
+
+
+@workaround(
     "Tanh",
     "Erf",
     fault="Fuses a GELU whose constants are only roughly right",

@@ -2,42 +2,19 @@
 
 from __future__ import annotations
 
-from math import inf, isinf
-
-import numpy as np
+from math import inf
 
 from graphwright import dims
 from graphwright.formats.exporting.workarounds import Patcher, workaround
 from graphwright.formats.ir.workarounds.exact_sums import meets_large_number
 from graphwright.formats.ir.workarounds.integers import through_f32
 from graphwright.formats.ir.workarounds.signs import may_be_zero
-from graphwright.graph import DType, Node, Tensor
-from graphwright.graph.search import upstream
+from graphwright.graph import DType, Tensor
 from graphwright.ops import reductions as ops
 from graphwright.ops.builder import axes_of
-from graphwright.ops.elementwise import (
-    Add,
-    Convert,
-    Divide,
-    Log,
-    Maximum,
-    Minimum,
-    Multiply,
-    Negative,
-    NotEqual,
-    Select,
-    Subtract,
-)
-from graphwright.ops.shape import Rearrangement
-from graphwright.ops.softmax import LogSoftmax
+from graphwright.ops.elementwise import Divide, Log, NotEqual
+from graphwright.ops.support.infinities import carriers, makes_infinity
 from graphwright.rewrite import Replacement
-
-_PROPAGATE_INFINITIES = (
-    *(Add, Subtract, Multiply, Divide, Negative, Maximum, Minimum, Select, Convert),
-    Rearrangement,
-)
-_SEARCH_LIMIT = 64  # tensors
-_SCAN_LIMIT = 1 << 22  # elements of a weight
 
 
 @workaround(
@@ -81,20 +58,8 @@ def infinite_extreme(b: Patcher, op: ops.Reduction, x: Tensor) -> Replacement:
 
 def _may_be_infinite(x: Tensor) -> bool:
     """Can an infinity that the model itself creates, as in a mask, reach this tensor?"""
-    return any(map(_makes_infinity, upstream(x, _passes_infinity, _SEARCH_LIMIT)))
+    return any(makes_infinity(y) or _may_divide_by_zero(y) for y in carriers(x))
 
 
-def _passes_infinity(node: Node) -> bool:
-    return isinstance(node.op, _PROPAGATE_INFINITIES) and node.outputs[0].dtype.is_float
-
-
-def _makes_infinity(x: Tensor) -> bool:
-    if isinstance(x.op, Divide) and x.dtype.is_float:
-        return may_be_zero(x.operands[1])
-    return isinstance(x.op, Log | LogSoftmax) or _holds_infinity(x)
-
-
-def _holds_infinity(x: Tensor) -> bool:
-    if x.weight and x.fact.values is None and x.weight.size <= _SCAN_LIMIT:
-        return any(np.isinf(chunk).any() for chunk in x.weight.chunks())
-    return any(type(value) is float and isinf(value) for value in x.fact.values or ())
+def _may_divide_by_zero(x: Tensor) -> bool:
+    return isinstance(x.op, Divide) and x.dtype.is_float and may_be_zero(x.operands[1])

@@ -16,6 +16,9 @@ OPS = {
     "indexing": """
         Gather
     """,
+    "integers": """
+        ArgMax ArgMin Clamp Clip Einsum Maximum Minimum NonZero Pad Select Trilu
+    """,
     "normalization": """
         BatchNorm GroupNorm InstanceNorm LRN LayerNorm MVN Sqrt
     """,
@@ -30,6 +33,9 @@ OPS = {
     """,
     "resize": """
         Resize
+    """,
+    "sampling": """
+        GridSample
     """,
     "signal": """
         DFT

@@ -10,6 +10,7 @@ from graphwright.ops.activations import Clamp
 from graphwright.ops.math import IsNaN
 from graphwright.ops.support.known import is_never_negative
 from graphwright.ops.support.precision import is_short
+from graphwright.passes.matching import element_bounds
 from graphwright.rewrite import Replacement
 
 NAMES: dict[type[Op], str] = {
@@ -129,7 +130,20 @@ def floor_divide(b: OnnxBuilder, op: ops.FloorDivide, x: Tensor, y: Tensor) -> R
         return b(ops.Floor(), b.div(x, y))
     if is_never_negative(x) and is_never_negative(y):
         return b.div(x, y)
-    return b.div(b.sub(x, b(ops.FloorMod(), x, y)), y)
+    rest = b(ops.FloorMod(), x, y)
+    if _floored_multiple_fits(x, y):
+        return b.div(b.sub(x, rest), y)
+    toward_zero = b.div(x, y)
+    is_floor = b.equal(b.add(b.mul(toward_zero, y), rest), x)
+    return b.sub(toward_zero, b.cast(b(ops.Not(), is_floor), x.dtype))
+
+
+def _floored_multiple_fits(x: Tensor, y: Tensor) -> bool:
+    """Is `x - x % y` within the type? For an `x` near its limit, it may be beyond that."""
+    divisor = y.fact.scalar
+    if isinstance(divisor, int) and divisor > 0 and divisor.bit_count() == 1:
+        return True
+    return is_never_negative(y) and 2 * element_bounds(x)[0] >= x.dtype.limits[0]
 
 
 @writes(ops.Select)

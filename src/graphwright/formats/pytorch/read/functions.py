@@ -102,8 +102,12 @@ def of_point(b: Builder, node: TorchNode, x: Tensor, other: Tensor) -> Tensor:
 
 @reads("ldexp")
 def times_power_of_two(b: Builder, node: TorchNode, x: Tensor, other: Tensor) -> Tensor:
-    x, other = float_operands(b, node, x, other)
-    return b.mul(x, b.apply(ew.Power(), 2, other))
+    """A whole exponent is applied in halves, since its power may overflow where the result fits."""
+    x, exponent = float_operands(b, node, x, other)
+    if other.dtype.is_integer:
+        half = b(ew.Floor(), b.mul(exponent, 0.5))
+        x, exponent = b.mul(x, b.apply(ew.Power(), 2, half)), b.sub(exponent, half)
+    return b.mul(x, b.apply(ew.Power(), 2, exponent))
 
 
 @reads("logaddexp", "logaddexp2")

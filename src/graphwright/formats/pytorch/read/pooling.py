@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from math import prod
+from math import inf, prod
 
 from graphwright import dims
 from graphwright.errors import Unsupported
@@ -18,9 +18,11 @@ from graphwright.formats.pytorch.images import (
 from graphwright.formats.pytorch.node import TorchNode, reads
 from graphwright.graph import DType, Tensor
 from graphwright.ops.builder import Builder, Size
-from graphwright.ops.elementwise import Mod
+from graphwright.ops.elementwise import Mod, NotEqual
 from graphwright.ops.pooling import AdaptiveAveragePool, AdaptiveMaxPool, AveragePool, MaxPool
 from graphwright.ops.reductions import ReduceMax, ReduceMean
+from graphwright.ops.slicing import Pad
+from graphwright.ops.support.infinities import carriers, makes_infinity
 from graphwright.ops.support.windows import Ints, Window, flat_channels, product
 
 
@@ -40,10 +42,21 @@ def max_pool(
     op = MaxPool(each_axis(kernel_size, rank), window, "ceil" if ceil_mode else "floor")
     if x.dtype.is_integer and x.dtype.bits > 8:  # ONNX has no pool for these
         x = b.cast(x, DType.f32 if x.dtype.bits == 16 else DType.f64)
-    if not node.wants(1):
-        return [batch.remove(b(op, batch.add(x)))]
-    y, indices = b.node(op.replace(indices="row_major"), batch.add(x)).outputs
-    return [batch.remove(y), batch.remove(b(Mod(), indices, product(b, b.sizes(x, -rank))))]
+    x, op = batch.add(x), op.replace(indices="row_major") if node.wants(1) else op
+    y, *indices = b.node(op, x).outputs
+    if _is_masked(x):  # of a window that is all -inf, the runtimes give the lowest finite float
+        marks, *firsts = b.node(op, b.cast(b.apply(NotEqual(), x, -inf), x.dtype)).outputs
+        has_number = b.less(0, marks)
+        y = b.select(has_number, y, -inf)
+        indices = [b.select(has_number, *pair) for pair in zip(indices, firsts, strict=True)]
+    places = (b(Mod(), index, product(b, b.sizes(x, 2))) for index in indices)
+    return [*map(batch.remove, (y, *places))]
+
+
+def _is_masked(x: Tensor) -> bool:
+    """May the model itself have put infinities there? Padding is taken not to fill a window."""
+    inner = x.operands[0] if isinstance(x.op, Pad) else x
+    return x.dtype.is_float and any(map(makes_infinity, carriers(inner)))
 
 
 @reads(*in_ranks("avg_pool{}d"))
