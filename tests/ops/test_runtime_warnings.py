@@ -87,6 +87,24 @@ def test_a_rounded_share_of_a_size_in_f64(tmp_path, share, warns):
     assert bool(notes(source, tmp_path / "m.xml", "f64-share-of-size")) == warns
 
 
+@pytest.mark.parametrize(
+    ("steps", "warns"),
+    [
+        ("ratio = Div(three, real) part = Mul(real, ratio)", True),
+        ("third = Div(real, three) part = Add(third, third)", True),
+        ("part = Pow(real, fraction)", True),
+        ("third = Div(real, three) part = Add(third, three)", False),
+        ("triple = Mul(real, three) part = Div(triple, real)", False),
+    ],
+)
+def test_a_rounded_ratio_of_sizes_in_f64(tmp_path, steps, warns):
+    text = f"""(float[n] x) => (y) {{
+        size = Shape(x) real = Cast<to=11>(size) {steps} y = Cast<to=7>(part)
+    }}"""
+    source = onnx_model(text, three=np.float64(3), fraction=np.float64(1 / 3))
+    assert bool(notes(source, tmp_path / "m.xml", "f64-share-of-size")) == warns
+
+
 @pytest.mark.parametrize(("filters", "warns"), [("n", True), ("3", False)])
 def test_weights_of_a_dynamic_shape(tmp_path, filters, warns):
     source = onnx_model(f"(float[1,2,6,6] x, float[{filters},2,3,3] w) => (y) {{ y = Conv(x, w) }}")

@@ -5,14 +5,18 @@ from __future__ import annotations
 import numpy as np
 
 from graphwright import dims
+from graphwright.formats.exporting.marks import marks_of
 from graphwright.formats.exporting.workarounds import Patcher, workaround
 from graphwright.formats.ir.workarounds.declared import declared_shape
-from graphwright.graph import DType, Op, Parameter, Tensor
+from graphwright.graph import DType, Node, Op, Parameter, Tensor
+from graphwright.graph.search import upstream
 from graphwright.ops import elementwise as ops
 from graphwright.ops.elementwise import Convert
 from graphwright.passes.fuse.guards import is_rounded_nearby
+from graphwright.passes.matching import is_power_of_two
 from graphwright.rewrite import Replacement
 
+_KEEP_FRACTIONS = ops.Add, ops.Subtract, ops.Negative, ops.Minimum, ops.Maximum, ops.Select
 _HALF_CASTS = {
     DType.f16: "OpenVINO drops this cast to f16, so the values are not rounded and do not overflow",
     DType.bf16: "OpenVINO may round this cast to bf16 toward zero, and not to the nearest value",
@@ -52,20 +56,46 @@ def unsigned_as_signed(b: Patcher, op: Op, x: Tensor, *_: Tensor) -> None:
 
 
 @workaround(
-    ops.Multiply,
-    ops.Divide,
+    *(ops.Add, ops.Subtract, ops.Multiply, ops.Divide, ops.Power),
     fault="Computes a share of a size in f32, even where the model asks for f64",
     remedy="A warning",
-    when="The share is rounded, as in a central crop, and the factor is not exact in f32",
+    when="The share is rounded, as in a central crop, and a factor is not exact in f32, "
+    "as 0.7 or a ratio of sizes is not",
 )
 def f64_share_of_size(b: Patcher, op: Op, *operands: Tensor) -> None:
     y = b.root.output
-    if y.dtype is not DType.f64 or any(x.fact.values is None for x in operands):
+    if y.dtype is not DType.f64 or not is_rounded_nearby(y):
         return
-    factors = (x.fact.scalar for x in operands if x.weight)
-    is_inexact = any(factor and float(np.float32(factor)) != factor for factor in factors)
-    if is_inexact and is_rounded_nearby(y):
+    if marks_of(b.root.origin) and not isinstance(op, ops.Divide):  # it corrects a quotient
+        return
+    # One inexact term leaves a sum as far from a whole number as it was, but two may meet on one.
+    needed = all if isinstance(op, ops.Add | ops.Subtract) else any
+    if needed(map(_is_inexact, operands)) and _follows_from_sizes(y):
         b.warn("OpenVINO computes this share of a size in f32, so a size may be off by one")
+
+
+def _is_inexact(x: Tensor) -> bool:
+    """Whether f32 may round it, though the sizes that it follows from are small."""
+    for term in upstream(x, lambda node: isinstance(node.op, _KEEP_FRACTIONS)):
+        match term:
+            case Tensor(ops.Divide(), [_, divisor]):
+                is_exact = is_power_of_two(divisor.fact.scalar or 0)
+            case Tensor(ops.Power() | ops.Sqrt()):
+                is_exact = False
+            case _:
+                value = term.fact.scalar or 0
+                is_exact = float(np.float32(value)) == value
+        if not is_exact:
+            return True
+    return False
+
+
+def _follows_from_sizes(x: Tensor) -> bool:
+    def is_arithmetic(node: Node) -> bool:
+        return isinstance(node.op, ops.Elementwise) and node.output.fact.values is None
+
+    sources = (y for y in upstream(x, is_arithmetic) if not is_arithmetic(y.producer))
+    return all(y.fact.values is not None for y in sources)
 
 
 @workaround(
