@@ -120,6 +120,46 @@ def test_results_that_go_to_out_arguments_or_to_lists():
     check_torch(forward, RUNS[0])
 
 
+def test_each_item_of_a_list_sees_the_writes_before_it():
+    def forward(x):
+        a, b = x * 2, x * 3
+        torch._foreach_add_([a, b], [b, a])
+        torch._foreach_mul_([a, a[1:]], 3)
+        return a, b
+
+    check_torch(forward, RUNS[0])
+
+
+def test_a_memory_format_may_copy_without_moving_an_element():
+    def forward(x):
+        y, z = x * 2, x * 3
+        y.to(memory_format=torch.channels_last).add_(1)
+        z.contiguous(memory_format=torch.channels_last).add_(1)
+        return y, z
+
+    check_torch(forward, (randn(2, 1, 3, 4),))
+
+
+def test_resolving_copies_only_what_is_conjugated_or_negated():
+    def forward(x):
+        y = torch.complex(x, x * 2)
+        views = y, y.conj(), y.mH.conj()
+        kept = [z.resolve_conj() for z in views] + [z.imag.resolve_neg() for z in views]
+        y.mul_(2)
+        return [torch.view_as_real(z + 0) if z.is_complex() else z + 0 for z in kept]
+
+    check_torch(forward, RUNS[0])
+
+
+def test_filling_a_diagonal():
+    def forward(x):
+        y, cube = x * 2, x[:2, :2, :2].clone()
+        y[:, :2, 1].fill_diagonal_(7)
+        return y, cube.fill_diagonal_(9), x[:, :2, 0].clone().fill_diagonal_(5, wrap=True)
+
+    check_torch(forward, (randn(8, 4, 6),))
+
+
 @needs_opset(18)
 def test_an_in_place_op_keeps_the_type_of_its_tensor():
     def forward(x):

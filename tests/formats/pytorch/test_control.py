@@ -120,3 +120,46 @@ def test_buffers_that_change_are_state(tmp_path, core):
         results = run_onnxruntime(str(tmp_path / "out.onnx"), feeds | state)
         assert_same(results, wanted)
         state = {name: np.asarray(results[f"next_{name}"]) for name in state}
+
+
+class Stateful(nn.Module):
+    def __init__(self, step):
+        super().__init__()
+        self.step = step
+        self.register_buffer("first", randn(3, 3))
+        self.register_buffer("second", randn(3, 3, seed=1))
+
+    def forward(self, x):
+        return self.step(self.first, self.second, x)
+
+
+def test_a_buffer_that_is_never_read(tmp_path):
+    model, x = Stateful(lambda first, _, x: (first.copy_(x), x * 2)[1]), randn(3, 3)
+    graphwright.convert(saved(tmp_path, model, (x,), core=True), tmp_path / "out.xml")
+    feeds, wanted = recorded(model, (x,))
+    assert_same(openvino_runner(tmp_path / "out.xml")(feeds), wanted)
+
+
+@pytest.mark.parametrize("by_way_of_ir", [False, True])
+def test_a_cut_keeps_the_updates_of_the_state_that_it_reads(tmp_path, by_way_of_ir):
+    def step(first, second, x):
+        y = first * x
+        first.add_(second)
+        return y, second.sub_(x).sin()
+
+    model = Stateful(step)
+    path = saved(tmp_path, copy.deepcopy(model), (randn(3, 3),))
+    if by_way_of_ir:
+        graphwright.convert(path, tmp_path / "whole.xml")
+        path = tmp_path / "whole.xml"
+    graphwright.convert(path, tmp_path / "out.xml", outputs="output_0")
+    run = openvino_runner(tmp_path / "out.xml")
+    for seed in range(3):
+        feeds, wanted = recorded(model, (randn(3, 3, seed=seed),))
+        assert_same(run(feeds), {"output_0": wanted["output_0"]})
+
+
+def test_a_buffer_whose_strides_change_gets_a_note(tmp_path):
+    model = Stateful(lambda first, second, x: first.t_() @ x + second.detach_())
+    (note,) = graphwright.load(saved(tmp_path, model, (randn(3, 3),))).notes
+    assert "the strides of 'first'" in note

@@ -1,5 +1,7 @@
 """Modules and programs that are passed as objects."""
 
+import math
+
 import pytest
 import torch
 from torch import nn
@@ -33,6 +35,48 @@ def test_a_module_is_traced_in_eval_mode_and_left_as_it_was(tmp_path, examples):
     assert all(module.training for module in net.modules())
     feeds, wanted = recorded(net.eval(), OTHERS)
     assert_same(openvino_runner(tmp_path / "out.xml")(feeds), wanted)
+
+
+class Merging(nn.Module):
+    """It changes a weight with its mode, as LoRA layers do."""
+
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("weight", torch.zeros(3))
+
+    def train(self, mode=True):
+        self.weight += self.training - mode
+        return super().train(mode)
+
+    def forward(self, x):
+        return x + self.weight
+
+
+def test_modes_are_set_by_each_modules_own_methods():
+    x = randn(2, 3)
+    net = nn.Sequential(export(nn.ReLU(), (x,)).module(), Merging(), nn.Dropout())
+    results = graphwright.evaluate(graphwright.load(net, example_inputs=x), {"input": x.numpy()})
+    assert_same(results, {"output_0": (x.relu() + 1).numpy()})
+    assert all(module.training for module in net)
+    assert not net[1].weight.any()
+
+
+def test_rounded_sizes_which_torch_does_not_save(tmp_path):
+    def forward(x):
+        n = x.shape[0]
+        return [x.new_ones(size) for size in (math.ceil(n / 7), math.floor(n / 3), round(n / 2))]
+
+    graphwright.convert(export(forward, (randn(23),), (randn(9),)), tmp_path / "out.xml")
+    run = openvino_runner(tmp_path / "out.xml")
+    for size in (21, 22, 23, 41):
+        feeds, wanted = recorded(forward, (randn(size),))
+        assert_same(run(feeds), wanted)
+
+
+def test_verify_passes_complex_numbers_to_torch(tmp_path):
+    program = export(lambda x: x * x, (torch.complex(randn(3), randn(3, seed=1)),))
+    graphwright.convert(program, out := str(tmp_path / "out.onnx"))
+    assert verify(program, out, Request(), VerifyOptions(runs=1)).match
 
 
 def test_mo_keeps_every_dim_dynamic_that_it_can():

@@ -25,7 +25,12 @@ from graphwright.formats.importing.inputs import (
     spec_of,
 )
 from graphwright.formats.importing.request import InputSpec, Request
-from graphwright.formats.importing.source_graph import SourceGraph, SourceNode, schedule
+from graphwright.formats.importing.source_graph import (
+    SourceGraph,
+    SourceNode,
+    schedule,
+    schedule_with_updates,
+)
 from graphwright.graph import DType, Fact, Graph, Model, Node, Origin, Tensor
 from graphwright.graph.constraints import ConstraintSolver
 from graphwright.ops.builder import Builder
@@ -66,14 +71,11 @@ class _Cut(Generic[P]):
             raise InvalidModel("an output has no name")
         inner_spec = partial(_inner_spec, source_graph, request, convert)
         inputs = settle_inputs(source_graph, request, inner_spec)
-        roots = (
-            source_graph.nodes
-            if request.everything
-            else ()
-            if request.outputs
-            else source_graph.roots
-        )
-        self._nodes = schedule(source_graph.nodes, list(self._outputs), inputs, roots)
+        if request.outputs and not request.everything:
+            self._nodes = schedule_with_updates(source_graph, self._outputs, inputs)
+        else:
+            roots = source_graph.nodes if request.everything else source_graph.roots
+            self._nodes = schedule(source_graph.nodes, list(self._outputs), inputs, roots)
         listed = [spec.name for spec in request.inputs]
         if request.outputs or len(inputs) > len(source_graph.inputs):
             read = {name for node in self._nodes for name in (*node.inputs, *node.implicit)}

@@ -8,6 +8,7 @@ from typing import Generic, TypeVar
 from graphwright.errors import InvalidModel
 from graphwright.formats.importing.request import InputSpec
 from graphwright.graph import Origin
+from graphwright.graph.search import reachable
 from graphwright.record import Record
 
 P = TypeVar("P")
@@ -36,10 +37,11 @@ class SourceGraph(Record, Generic[P]):
     nodes: Sequence[SourceNode[P]]
     inputs: Sequence[InputSpec]
     outputs: Sequence[str]
-    roots: Sequence[SourceNode[P]] = ()  # state writes, needed whatever the outputs
+    roots: Sequence[SourceNode[P]] = ()  # state writes, needed unless outputs are requested
     aliases: Mapping[str, str] = {}  # alias -> the name that consumers use
     edges: Mapping[str, str] = {}  # name of a cut edge -> the tensor that it carries
     enforces_dims: bool = False  # the framework refuses inputs whose dims of one name differ
+    updates: Mapping[str, str] = {}  # a variable's value as it is read -> as it is stored
 
 
 def producers(nodes: Iterable[SourceNode[P]]) -> dict[str, SourceNode[P]]:
@@ -49,6 +51,22 @@ def producers(nodes: Iterable[SourceNode[P]]) -> dict[str, SourceNode[P]]:
             if found.setdefault(name, node) is not node:
                 raise InvalidModel(f"{found[name].origin} and {node.origin} both produce {name!r}")
     return found
+
+
+def schedule_with_updates(
+    graph: SourceGraph[P], wanted: Iterable[str], given: Container[str]
+) -> list[SourceNode[P]]:
+    """As `schedule`, and with the write of each variable that those nodes read."""
+    made_by, wanted = producers(graph.nodes), list(wanted)
+
+    def needs(name: str) -> list[str]:
+        if name in given or name not in made_by:
+            return []
+        return [*made_by[name].inputs, *made_by[name].implicit, graph.updates.get(name, "")]
+
+    needed = reachable(wanted, needs) if graph.updates else ()
+    stored = [graph.updates[name] for name in needed if name in graph.updates and name not in given]
+    return schedule(graph.nodes, [*wanted, *stored], given)
 
 
 def schedule(

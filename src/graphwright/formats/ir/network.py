@@ -67,7 +67,19 @@ class Network:
             SourceNode(Origin(name, ALIAS), [key], [name], self.ports[key])
             for name, key in aliases.items()
         ]
-        return SourceGraph([*self.computing, *naming], inputs, outputs, self.sinks, aliases=aliases)
+        nodes = [*self.computing, *naming]
+        reads, writes = self._by_variable("ReadValue"), self._by_variable("Assign")
+        updates = {key: writes[variable] for variable, key in reads.items() if variable in writes}
+        return SourceGraph(nodes, inputs, outputs, self.sinks, aliases=aliases, updates=updates)
+
+    def _by_variable(self, kind: str) -> dict[str, str]:
+        """The output of each layer of this kind, by the id of its variable."""
+        return {
+            data.get("variable_id", ""): key
+            for node in self.of_kind(kind).values()
+            for data in node.payload.iterfind("data")
+            for key in node.outputs
+        }
 
     def _name_outputs(self) -> list[str]:
         """A distinct name for each Result. A name that no port has becomes an alias."""

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from graphwright.formats.pytorch.program import Call, Ref, refs_in
-from graphwright.formats.pytorch.strides import same_addresses
+from graphwright.formats.pytorch.strides import same_addresses, same_strides
 
 
 def _ops(names: str) -> frozenset[str]:
@@ -30,6 +31,7 @@ MAYBE_VIEWS = _ops(
     """_autocast_to_full_precision _autocast_to_reduced_precision contiguous flatten ravel reshape
     reshape_as to to_dense type_as"""
 )
+_CONJUGATING = _ops("_conj adjoint conj matrix_H mH")
 _DROPOUTS = _ops("alpha_dropout dropout feature_alpha_dropout feature_dropout")
 
 # In place, these change how a tensor views its storage, and not what that holds.
@@ -81,7 +83,9 @@ def _shares_storage(call: Call, source: Ref, output: Ref) -> bool:
     match call.op:
         case op if op in MAYBE_VIEWS:
             is_alike = (old.dtype, old.device) == (new.dtype, new.device)
-            return is_alike and not call.arg("copy") and same_addresses(old, new)
+            # `to` also copies for a memory format that differs only along axes of size 1.
+            is_in_place = same_strides if op == "to" else same_addresses
+            return is_alike and not call.arg("copy") and is_in_place(old, new)
         case op if op in _DROPOUTS:
             return not (call.arg("train") and call.arg("p"))
         case "einsum":  # with nothing to sum, it permutes or takes a diagonal
@@ -96,6 +100,32 @@ def _shares_storage(call: Call, source: Ref, output: Ref) -> bool:
         case "sum_to_size":
             return old.sizes == new.sizes
     return call.op in VIEWS or call.op in _RESTRIDING
+
+
+def resolves(call: Call, views: Iterable[Call]) -> bool:
+    """Whether it copies its input, which those views have marked as conjugated or negated."""
+    if call.op not in ("resolve_conj", "resolve_neg"):
+        return False
+    ops = [v.op for v in views if v.op == "_neg_view" or not v.inputs[0].meta.dtype.is_real]
+    is_conjugated = sum(op in _CONJUGATING for op in ops) % 2 == 1
+    if call.op == "resolve_conj":
+        return is_conjugated and not call.inputs[0].meta.dtype.is_real
+    return (ops.count("_neg_view") + (is_conjugated and "imag" in ops)) % 2 == 1
+
+
+def in_turn(call: Call) -> list[Call]:
+    """A `_foreach` op that writes, as a call for each item, since each sees the earlier writes."""
+    count = len(list(refs_in(call.args[:1])))
+    if not (call.op.startswith("_foreach_") and call.op.endswith("_")) or count < 2:
+        return []
+    items = (slice(index, index + 1) for index in range(count))
+    return [
+        call.replace(
+            args=tuple(arg[item] if isinstance(arg, tuple) else arg for arg in call.args),
+            outputs=call.outputs[item],
+        )
+        for item in items
+    ]
 
 
 def as_write(call: Call) -> Write | None:

@@ -6,7 +6,7 @@ Every other view of that storage is then stale, and is taken again when it is ne
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple, cast
 
 from graphwright.errors import InvalidModel, Unsupported
@@ -41,6 +41,14 @@ class Variable:
         self.ref, self.view = ref, view
         self.base: Variable = view.parent.base if view else self
         self.version: int = self.base.version if view else 0
+        self.is_restrided = False  # in place, so that another variable stands for it since
+
+    def views(self) -> Iterator[Call]:
+        """The calls that lead to it from the owner of its storage, the last one first."""
+        view = self.view
+        while view:
+            yield view.call
+            view = view.parent.view
 
 
 class Functionaliser:
@@ -110,11 +118,15 @@ class Functionaliser:
     ) -> Sequence[Variable | None]:
         if call.op in effects.REGIONS:
             return self._region(call, scope)
+        if parts := effects.in_turn(call):
+            return [x for part in parts for x in self._call(part, scope, rename, used)]
         write = effects.as_write(call) or self._hidden_write(call, used)
         if write is None or write.is_restriding:
             results = self._functional(write.call if write else call, scope, rename)
             if write and write.targets and results and results[0]:
-                scope[write.targets[0].name] = results[0]
+                old = write.targets[0]
+                scope[old.name].is_restrided |= results[0].ref.meta != old.meta
+                scope[old.name] = results[0]
             return results
         if write.call.op == "set":
             raise Unsupported("it gives a tensor another storage")
@@ -122,7 +134,7 @@ class Functionaliser:
         if write.call.op == "copy" and _same_view(*(scope[r.name] for r in call.inputs)):
             return targets  # `x[i] += y` ends by copying x[i] onto itself
         functional = write.call
-        if len(functional.outputs) != len(targets):  # it does not return what it writes to
+        if sum(map(bool, functional.outputs)) != len(targets):  # it does not return them all
             functional, rename = functional.replace(outputs=tuple(write.targets)), self._names.fresh
         made = self._emit_call(functional, scope, rename)
         for target, value in zip(targets, made.outputs, strict=True):
@@ -145,6 +157,8 @@ class Functionaliser:
         made, results = self._emit_call(call, scope, rename), list[Variable | None]()
         for index, ref in enumerate(made.outputs):
             parent = scope[source.name] if (source := effects.viewed(call, index)) else None
+            if parent and effects.resolves(call, parent.views()):
+                parent = None
             view = View(parent, made, parent.ref, index) if parent else None
             results.append(Variable(ref, view) if ref else None)
         return results
@@ -210,4 +224,5 @@ def _same_view(first: Variable | None = None, second: Variable | None = None, *_
 
 
 def _recipe(view: View) -> Iterable[object]:
-    return view.call.op, view.call.names, view.call.args[1:], view.position
+    args = with_refs(view.call.args, lambda ref: None if ref.name == view.source.name else ref)
+    return view.call.op, view.call.names, args, view.position

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import math
+import operator
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from importlib import import_module
 from io import BytesIO
 from typing import Any
 
@@ -20,7 +23,7 @@ class SavedProgram:
 
     def __init__(self, program: Any) -> None:
         self.program, archive = program, BytesIO()
-        with _refusing("torch.export.save"):
+        with _refusing("torch.export.save"), _saving_roundings():
             sys.modules["torch"].export.save(program, archive)
         self._content = archive.getvalue()
 
@@ -32,14 +35,14 @@ def saved(source: Any, example_inputs: Any, dynamic_shapes: Any) -> Any:
     """A torch module or program as a `SavedProgram`. Any other source is returned as it is."""
     torch = sys.modules.get("torch")
     if torch and isinstance(source, torch.nn.Module):
-        return SavedProgram(_exported(torch, source, example_inputs, dynamic_shapes))
+        return _exported(torch, source, example_inputs, dynamic_shapes)
     if example_inputs is not None or dynamic_shapes not in (None, EVERY_DIM):
         raise UsageError("example inputs and dynamic shapes are for a torch.nn.Module")
     is_program = torch and isinstance(source, torch.export.ExportedProgram)
     return SavedProgram(source) if is_program else source
 
 
-def _exported(torch: Any, module: Any, examples: Any, dynamic_shapes: Any) -> Any:
+def _exported(torch: Any, module: Any, examples: Any, dynamic_shapes: Any) -> SavedProgram:
     if examples is None:
         raise UsageError("a torch.nn.Module needs example inputs, to be traced with")
     if isinstance(module, torch.jit.ScriptModule):
@@ -54,19 +57,44 @@ def _exported(torch: Any, module: Any, examples: Any, dynamic_shapes: Any) -> An
         dynamic_shapes = torch.export.ShapesCollection()
         for x in filter(torch.is_tensor, pytree.tree_leaves(examples)):
             dynamic_shapes[x] = [torch.export.Dim.AUTO] * x.ndim
-    with _in_eval_mode(module), _refusing("torch.export.export"):
-        return torch.export.export(module, args, kwargs, dynamic_shapes=dynamic_shapes)
+    with _in_eval_mode(module):
+        with _refusing("torch.export.export"):
+            program = torch.export.export(module, args, kwargs, dynamic_shapes=dynamic_shapes)
+        return SavedProgram(program)  # while the weights are still those of this mode
 
 
 @contextmanager
 def _in_eval_mode(module: Any) -> Iterator[None]:
     modes = {part: part.training for part in module.modules()}
-    module.eval()
+    try:
+        _set_mode(module, is_training=False)
+        yield
+    finally:
+        for part, is_training in modes.items():  # parents come first
+            if part.training != is_training:
+                _set_mode(part, is_training=is_training)
+
+
+def _set_mode(module: Any, *, is_training: bool) -> None:
+    """By the module's own methods, which may do more than set a flag: LoRA's merge weights."""
+    try:
+        module.train() if is_training else module.eval()
+    except NotImplementedError:  # it holds an exported graph, which has the mode of its export
+        module.training = is_training
+        for child in module.children():
+            _set_mode(child, is_training=is_training)
+
+
+@contextmanager
+def _saving_roundings() -> Iterator[None]:
+    """torch exports `math.ceil` of a size, but leaves it off the list of what it may save."""
+    allowed = import_module("torch._export.serde.serialize")._SYM_OPS
+    added = {math.ceil, math.floor, round, operator.abs} - allowed
+    allowed |= added
     try:
         yield
     finally:
-        for part, is_training in modes.items():
-            part.training = is_training
+        allowed -= added
 
 
 @contextmanager

@@ -35,6 +35,7 @@ class Interface:
         self._inputs: list[InputSpec] = []
         self._nodes: list[Node] = []
         self._roots: list[Node] = []
+        self._updates: dict[str, str] = {}
         self._fed: dict[str, tuple[Ref, Variable]] = {}  # by the name in the graph
         self._stored: dict[str, tuple[Ref, Variable]] = {}  # by the qualified name
         self._tied: dict[Placement, tuple[Ref, Variable]] = {}
@@ -65,7 +66,9 @@ class Interface:
         self._note_changed_inputs()
         ends = (name for node in self._nodes for name in node.inputs)
         nodes = [*source_nodes(functionaliser.steps, ends), *self._nodes]
-        return SourceGraph(nodes, self._inputs, outputs, self._roots, enforces_dims=True)
+        return SourceGraph(
+            nodes, self._inputs, outputs, self._roots, enforces_dims=True, updates=self._updates
+        )
 
     def _user_input(self, name: str, given: Argument) -> Variable | None:
         if not isinstance(given, Ref):  # the export has made it a constant
@@ -128,15 +131,22 @@ class Interface:
             if first.name in seen:
                 continue
             seen.add(first.name)
+            if variable.is_restrided:
+                self.notes.append(
+                    f"forward changes the shape or the strides of {name!r} in place, "
+                    "and each call of the result starts from the saved ones"
+                )
             weight = partial(_constant, self._archive, name)
             if not variable.version:
                 self._add(first.name, "weight", weight)
                 continue
             self._check_unshared(name)
             if self._request.has_variables:
-                self._add(first.name, "state", partial(_read_value, first.name, weight))
+                read = self._add(first.name, "state", partial(_read_value, first.name, weight))
                 store, after = partial(_assign, first.name), self._names.fresh(f"next_{first.name}")
-                self._roots.append(self._add(after, "state", store, variable.ref.name))
+                # A variable that is only written still needs its ReadValue, which declares it.
+                self._roots += read, self._add(after, "state", store, variable.ref.name)
+                self._updates[first.name] = after
             else:
                 self._inputs.append(self._spec(first.name, first.meta))
                 outputs.append(self._names.fresh(f"next_{first.name}"))

@@ -47,10 +47,18 @@ class Torch(Native):
         for name, given in zip(program.input_names, traced, strict=True):
             if isinstance(given, Ref):
                 value = torch.tensor(inputs[name])
+                if not (given.meta.dtype.is_real or value.is_complex()):
+                    value = torch.view_as_complex(value)
                 given = value.item() if given.meta.is_number else value
             leaves.append(given)
         args, kwargs = pytree.tree_unflatten(leaves, self._exported.call_spec.in_spec)
         with torch.no_grad():
             results = pytree.tree_leaves(module(*args, **kwargs))
         named = dict(zip(program.output_names, results, strict=True))
-        return [named[name] for name in names]
+        return [self._as_real(named[name]) for name in names]
+
+    def _as_real(self, result: Any) -> Any:
+        """A complex tensor gets a last axis [real, imaginary], as it does in a conversion."""
+        if self._torch.is_tensor(result) and result.is_complex():
+            return self._torch.view_as_real(result.resolve_conj())
+        return result

@@ -17,6 +17,11 @@ def same_addresses(first: Meta, second: Meta) -> bool:
     return _runs(a, b) == _runs(c, d)
 
 
+def same_strides(first: Meta, second: Meta) -> bool:
+    a, b = traced(first.strides, second.strides)
+    return a == b
+
+
 def dense_order(meta: Meta) -> list[int] | None:
     """The axes from the slowest to the fastest. None if the elements overlap or have gaps."""
     sizes, strides = traced(meta.sizes, meta.strides)

@@ -217,8 +217,8 @@ OPS = {
     """,
     "strided": """
         _reshape_alias as_strided as_strided_copy as_strided_scatter broadcast_tensors broadcast_to
-        diagonal diagonal_copy diagonal_scatter expand expand_as expand_copy linalg_diagonal
-        meshgrid resize resize_as unfold unfold_copy
+        diagonal diagonal_copy diagonal_scatter expand expand_as expand_copy fill_diagonal
+        linalg_diagonal meshgrid resize resize_as unfold unfold_copy
     """,
     "subscripts": """
         _index_put_impl _unsafe_index _unsafe_index_put _unsafe_masked_index

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import reduce
+from functools import partial, reduce
 from typing import Literal, cast
 
 from graphwright import dims
-from graphwright.errors import Unsupported
+from graphwright.errors import InvalidModel, Unsupported
 from graphwright.formats.pytorch.node import TorchNode, reads
-from graphwright.formats.pytorch.operands import axis_for
+from graphwright.formats.pytorch.operands import Scalar, as_type, axis_for
 from graphwright.formats.pytorch.strides import dense_order, lies_within
 from graphwright.formats.pytorch.write_back import written_through
 from graphwright.graph import Tensor
 from graphwright.ops.builder import Builder, Size, axes_of
+from graphwright.ops.elementwise import And, FloorMod
 from graphwright.ops.reductions import ReduceProd
 from graphwright.ops.support.diagonals import Band
 
@@ -76,6 +77,24 @@ def diagonal_scatter(
 ) -> Tensor:
     value = b.cast(src, x.dtype)
     return written_through(b, x, lambda x: diagonal(b, node, x, offset, dim1, dim2), value)
+
+
+@reads("fill_diagonal")
+def fill_diagonal(
+    b: Builder, node: TorchNode, x: Tensor, fill_value: Scalar, wrap: bool = False
+) -> Tensor:
+    """With `wrap`, the diagonal of a tall matrix starts again after a gap of one row."""
+    if x.rank < 2:
+        raise InvalidModel(f"it needs two axes or more, and is given {x.fact}")
+    rows, *others = (
+        b.unsqueeze(b.range(0, b.size(x, axis)), *range(1, x.rank - axis)) for axis in range(x.rank)
+    )
+    if wrap:
+        if dense_order(node.traced_input) != list(range(x.rank)):
+            raise Unsupported("it wraps in a tensor that is not contiguous")
+        rows = b(FloorMod(), rows, b.add(b.size(x, 1), 1))
+    is_filled = reduce(partial(b, And()), [b.equal(rows, other) for other in others])
+    return b.select(is_filled, as_type(b, fill_value, x.dtype), x)
 
 
 @reads("unfold", "unfold_copy")
