@@ -8,7 +8,9 @@ import pytest
 import graphwright
 from graphwright.graph import DType, Fact, Model
 from graphwright.ops.builder import Builder
+from graphwright.ops.convolution import Conv
 from graphwright.ops.quantization import FakeQuantize
+from graphwright.ops.support.windows import Window
 from tests.support.models import floats, onnx_model
 from tests.support.runtimes import openvino_runner, run_onnxruntime
 from tests.support.workarounds import check_workaround, converted
@@ -58,6 +60,15 @@ def fake_quantize(name, levels, low, high):
     x = b.input("x", Fact(DType.f32, (2, 8, 4)))
     b.output("y", b(FakeQuantize(levels), x, *ends, *ends))
     return pytest.param(name, Model(b.graph), [{"x": floats(2, 8, 4)}], id=name)
+
+
+def narrow_convolution(levels):
+    b = Builder()
+    x, ends = b.input("x", Fact(DType.f32, (1, 2, 4, 4))), [b.constant(f32(n)) for n in (-1, 1)]
+    kernel = b(FakeQuantize(255), b.constant(floats(3, 2, 1, 1)), *ends, *ends)
+    b.output("y", b(Conv(Window.of(2)), b(FakeQuantize(levels), x, *ends, *ends), kernel))
+    name = "narrow-activations"
+    return pytest.param(name, Model(b.graph), [{"x": floats(1, 2, 4, 4)}], id=name)
 
 
 def cell(state):
@@ -161,6 +172,7 @@ CASES = [
         {"x": np.linspace(-80, 100, 91, dtype=np.float32)},
     ),
     fake_quantize("quantize-to-16-bits", 2**16, 0, 1.5),
+    *map(narrow_convolution, (15, 255, 2**16 - 1)),
     *(
         fake_quantize("ranges-across-channels", levels, [0] * 4, [1, 2, 3, 4])
         for levels in (2, 15, 255)

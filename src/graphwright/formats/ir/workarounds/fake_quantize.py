@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from graphwright.formats.exporting.workarounds import Patcher, workaround
 from graphwright.formats.ir.workarounds.folding import is_stored
 from graphwright.graph import Tensor
@@ -26,7 +28,30 @@ def quantize_to_16_bits(b: Patcher, op: FakeQuantize, *inputs: Tensor) -> Replac
     when="Its ranges vary along another axis, and its input is computed",
 )
 def ranges_across_channels(b: Patcher, op: FakeQuantize, x: Tensor, *ends: Tensor) -> Replacement:
-    if x.shape is None or is_stored(x):
-        return None
+    return op.decompose(b, x, *ends) if _varies_across(x, ends) and not is_stored(x) else None
+
+
+def _varies_across(x: Tensor, ends: Sequence[Tensor]) -> bool:
+    if x.shape is None:
+        return False
     axes = (pair for end in ends for pair in enumerate(end.dims, x.rank - end.rank))
-    return op.decompose(b, x, *ends) if any(size != 1 != axis for axis, size in axes) else None
+    return any(size != 1 != axis for axis, size in axes)
+
+
+@workaround(
+    FakeQuantize,
+    fault="Spreads 256 levels over a range that has 15, 255 or 65,535, if an int8 layer reads them",
+    remedy="For 255, a Maximum and one more level below it. Else the arithmetic that defines it",
+    when="It has that many levels and stored ranges, and its input is computed",
+)
+def narrow_activations(b: Patcher, op: FakeQuantize, x: Tensor, *ends: Tensor) -> Replacement:
+    if op.levels not in (15, 255, 2**16 - 1) or is_stored(x) or _varies_across(x, ends):
+        return None
+    if not all(map(is_stored, ends)):
+        return None
+    low, high, first, last = ends
+    rises = low.weight and high.weight and (low.weight.array() < high.weight.array()).all()
+    if op.levels != 255 or not rises:
+        return op.decompose(b, x, *ends)
+    lower, before = (b.sub(a, b.div(b.sub(z, a), 254)) for a, z in ((low, high), (first, last)))
+    return b(FakeQuantize(256), b.maximum(x, low), lower, high, before, last)
