@@ -74,7 +74,7 @@ class GridSample(CheckedComposite):
         """The input indices and interpolation weights of each point, as `[N, taps, points]`."""
         last = b.cast(b.sub(b.size(x, axis), 1), position.dtype)
         if self.mode == "nearest":
-            places = b(Round(), self._reflected(b, position, last))
+            places = b(Round(), self.reflected(b, position, last))
             weights = b.full(b.shape_of(places), 1, position.dtype)
         else:
             # Clamp to near the image, so that an infinite coordinate gives finite weights.
@@ -84,13 +84,14 @@ class GridSample(CheckedComposite):
             steps = b.constant([[step] for step in range(1 - radius, radius + 1)], position.dtype)
             places = b.add(b(Floor(), position), steps)
             weights = weigh(b, self.mode, b.sub(places, position))
-            places = self._reflected(b, places, last)
+            places = self.reflected(b, places, last)
         inside = clamp(b, places, 0, last)
         if self.outside == "zeros":
             weights = b.select(b.equal(places, inside), weights, 0)
         return b.cast(inside, DType.i64), weights
 
-    def _reflected(self, b: Builder, position: Tensor, last: Tensor) -> Tensor:
+    def reflected(self, b: Builder, position: Tensor, last: Tensor) -> Tensor:
+        """A pixel coordinate, folded back into the image if the op reflects."""
         if self.outside != "reflection":
             return position
         margin = 0 if self.align_corners else 0.5

@@ -66,6 +66,7 @@ CASES = {
         2: op("dropout", X=x, dropout_prob=0.25, is_test=True, to="Out Mask")[0]
         2: op("prelu", X=x, Alpha=w(1, 4, 3), mode="element"), op("soft_relu", X=x, threshold=1.0)
         2: op("mish", X=x, threshold=0.5)
+        F.hardshrink(x.round(), 1.0), P.erfinv(u), P.lgamma(u), P.digamma(u)
         """,
     ),
     "binary": Case(
@@ -102,6 +103,7 @@ CASES = {
         x[:, 1], x[-1], x[:, 1:3, -2:], x[:, i[0]], x[:, -i[0]], x[..., i[1] :], x[0, :, 1:], x[:, None, 9:]
         x[:, ::2], x[:, ::-1], x[:, 3:0:-2, 1], x[..., -2::-1], P.strided_slice(x, [1], [0], [4], [i[0].astype("int32")])
         P.strided_slice(x, [1], [2], [-1], [-1]), P.crop(x, [1, 2, -1], [0, 1, 0])
+        x[:, -9::-1], x[:, 3:-9:-1], x[..., 2:-7:-1], P.tril_indices(3, 4, 1), P.triu_indices(4, 3, -1)
         put(x, S[:, 1], 5.0), put(x, S[:, 1:3, ::2], x[:, :2, ::2] * 2), put(x, S[-1, :, i[0]], w(4))
         put(x, S[:, None, 1], x[:, :1]), put(x, S[..., ::-2], 1.0), put(i, S[1:], 7)
         F.pad(x, [0, 0, 1, 2, 3, 0], value=2.0), F.pad(x, [1, 2], "reflect", data_format="NCL")
@@ -132,7 +134,8 @@ CASES = {
         P.index_put(x, (c([0, 0]), c([1, -1])), w(5)), P.index_put(x[0], (i[0, 0],), w(5), True)
         put(x, x > 0, 0.0), put(x, S[:, c([0, 2])], 3.0)
         P.repeat_interleave(x, 2, 1), P.repeat_interleave(x, i[0, 0], 2), P.multiplex([x[0], -x[0]], (i[0, :, :1] % 2).astype("int32"))
-        F.gather_tree(t * 7 % 5, t)
+        F.gather_tree(t * 7 % 5, t), P.topk(x.sum(), 1)
+        [P.text.viterbi_decode(x, w(5, 5), i[:, 0, 0] + 1, has_ends) for has_ends in (True, False)]
         x.sum(), x.sum(1), x.mean([0, -1], keepdim=True), x.prod(2), x.max(), x.min(1), x.amax(1), x.amin([1, 2])
         (x > 0).sum(1), i.astype("int32").sum(), (x > 1).any(1), (x > -1).all(), x.logsumexp([1]), x.sum().sum()
         x.var(1), x.std([1, 2], unbiased=False), P.nansum(x.log(), 1), P.dist(x, -x, 3), F.normalize(x, axis=2)
@@ -155,6 +158,8 @@ CASES = {
         P.diagonal(x, 1, 1, 2), P.trace(y, -1), P.diag(y, 1), P.diag(y[0], -1, 2), P.diag_embed(x, 1, 0, 2)
         P.fft.rfft(y).real(), P.as_real(P.fft.fft2(P.complex(x, x * x), norm="ortho")), P.fft.irfft(P.fft.rfft(y) * 2)
         P.fft.ifft(P.as_complex(y.reshape([3, 2, 2])).conj(), norm="forward").imag(), P.signal.frame(y.flatten(), 4, 3)
+        P.fft.rfft(y).abs(), P.signal.overlap_add(x, 2), P.signal.overlap_add(y, 3, 0), N.SpectralNorm([3, 4], 1, 2)(y)
+        2: op("data_norm", X=y, BatchSize=w(4).abs(), BatchSum=w(4), BatchSquareSum=w(4).abs(), to="Y Means Scales")[0]
         2: op("matmul", X=x, Y=x, transpose_Y=True, alpha=0.5), op("mul", X=x, Y=w(9, 2))
         2: op("fc", Input=x, W=w(3, 2), Bias=w(2), in_num_col_dims=2, activation_type="relu")
         """,
@@ -177,7 +182,7 @@ CASES = {
         F.avg_pool2d(s, 2, 2, "SAME", exclusive=False), F.avg_pool2d(s, [6, 2]), F.avg_pool2d(last(x), 2, data_format="NHWC")
         F.avg_pool3d(v, 2), F.max_pool3d(v, 2, 1), F.adaptive_avg_pool2d(x, 1), F.adaptive_avg_pool2d(x, [3, 2]), F.adaptive_avg_pool3d(v, 2)
         F.adaptive_max_pool2d(x, 2, True), F.max_pool2d(x, 2, return_mask=True), F.max_unpool2d(*F.max_pool2d(s, 2, return_mask=True), 2, output_size=[5, 7])
-        3: F.lp_pool2d(x, 2.0, 2)
+        3: F.lp_pool2d(x, 2.0, 2), F.lp_pool2d(x, np.inf, 2)
         2: op("pool2d", X=x, ksize=[2, 2], pooling_type="max", global_pooling=True)
         F.batch_norm(x, w(4), w(4).abs(), w(4), w(4)), F.batch_norm(last(x), w(4), w(4).abs(), w(4), w(4), data_format="NHWC")
         F.batch_norm(x[:, :, 0, 0], w(4), w(4).abs(), w(4), w(4)), F.instance_norm(x), F.instance_norm(x, weight=w(4), bias=w(4))
@@ -195,12 +200,16 @@ CASES = {
         F.interpolate(x, scale_factor=2), F.interpolate(x, i), F.interpolate(x, [i[0], 4], mode="bilinear", align_mode=1)
         F.interpolate(x, [1, 3], mode="bilinear"), F.interpolate(s, [8, 3]), F.interpolate(s, [4, 6], mode="bilinear")
         F.interpolate(last(x), scale_factor=2, mode="bilinear", data_format="NHWC")
+        [F.interpolate(x, scale_factor=1.12, mode=mode) for mode in ("nearest", "bilinear", "bicubic")]
+        F.interpolate(x, scale_factor=0.3, mode="bicubic"), F.interpolate(s, [1, 4], mode="bicubic")
         F.interpolate(x[:, :, 0], [9], mode="linear", data_format="NCW")
         F.interpolate(x[:, None], [3, 4, 7], mode="trilinear", data_format="NCDHW")
         2: op("nearest_interp", X=x, out_h=7, out_w=4, interp_method="nearest")
         2: op("bilinear_interp", X=x, scale=1.7, align_corners=False, align_mode=0)
         [F.grid_sample(s, w(2, 3, 5, 2), "bilinear", outside, False) for outside in ("zeros", "border", "reflection")]
         F.grid_sample(s, w(2, 3, 5, 2), "nearest"), F.affine_grid(w(2, 2, 3), [2, 1, 3, 4]), F.affine_grid(w(2, 2, 3), P.shape(s), False)
+        [F.grid_sample(s, (s[:, :, :, :2] * 4).floor() / 4, "nearest", outside, False) for outside in ("zeros", "border", "reflection")]
+        F.grid_sample(s, s[:, :, :, :2].floor(), "nearest")
         F.pixel_shuffle(x, 2), F.pixel_unshuffle(s, 2), F.pixel_shuffle(last(x), 2, "NHWC"), F.channel_shuffle(x, 2), F.temporal_shift(s, 2)
         2: op("shuffle_channel", X=x, group=2)
         """,
@@ -262,6 +271,7 @@ CASES = {
         2: F.conv2d(linear("de", linear("", x, c([2.1]), -1), c([2.1]), -1), linear("de", codes(2, 3, 2, 2), c([0.5, 0.9]), 0))
         2: linear("", x, c([1.1, 2.3, 0.7]), 1), linear("", x, c([1.3]), -1, 4, 1), linear("de", x, c([1.0, 2.0, 3.0]), 1)
         2: [op(f"fake_{kind}_abs_max", X=x, to="Out OutScale") for kind in ("quantize", "quantize_dequantize")]
+        2: F.conv2d(op("fake_quantize_dequantize_moving_average_abs_max", X=x, InScale=c([1.7]), is_test=True, to="Out OutScale")[0], linear("de", codes(2, 3, 2, 2), c([0.5, 0.9]), 0))
         3: P._C_ops.fake_quantize_dequantize_abs_max(x, 8, 0)
         2: op("fake_channel_wise_quantize_dequantize_abs_max", X=w(3, 4), quant_axis=1, bit_length=4, to="Out OutScale")
         2: [op(f"fake_{kind}_abs_max", X=x, InScale=c([1.7]), is_test=True, to="Out OutScale")[0] for kind in ("quantize_range", "quantize_moving_average", "quantize_dequantize_moving_average")]
@@ -279,6 +289,7 @@ SCRIPTS = (
     "growing",
     "appending",
     "indexed_array",
+    "array_with_a_gap",
     "overwriting",
 )
 

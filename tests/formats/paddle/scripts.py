@@ -62,6 +62,20 @@ def indexed_array(x, count):
     return paddle.tensor.array_read(items, count.reshape([1])), paddle.tensor.array_length(items)
 
 
+def array_with_a_gap(x, count):
+    items, first = paddle.tensor.create_array("float32"), paddle.zeros([1], "int64")
+    paddle.tensor.array_write(x * count.astype("float32"), first + 2, items)
+    paddle.tensor.array_write(x, first, items)
+    return paddle.tensor.array_read(items, first + 2), paddle.tensor.array_length(items)
+
+
+def writing_through_a_branch(x, count):
+    y = x + 1
+    chosen = y if count > 1 else x * 2
+    chosen[0] = 7.0
+    return y * 2, chosen * 2
+
+
 def overwriting(x, count):
     y = x + 1
     before, last = y * 2, x * 3

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import graphwright
+from graphwright.errors import Unsupported
 from tests.formats.paddle.cases import CASES, SCRIPTS, feeds_of
 from tests.formats.paddle.programs import op, pdmodel, variable
 from tests.support.routes import check_routes
@@ -24,10 +25,10 @@ def runs_in(folder, name):
 def test_a_model_of_paddle_2(name, tmp_path):
     with zipfile.ZipFile(Path(__file__).with_name("recorded.zip")) as archive:
         archive.extractall(tmp_path, [x for x in archive.namelist() if x.startswith(f"{name}/")])
-    # After no trips, Paddle 2 leaves a scalar for a tensor that the loop writes into. OpenVINO's
-    # CPU plugin takes no rank that varies.
-    skipped = ["onnx-other-opset", "ir" if name == "overwriting" else "ir-read-back"]
-    check_routes(tmp_path / name, runs_in(tmp_path / name, name), skip=skipped)
+    runs = runs_in(tmp_path / name, name)
+    if name == "overwriting":  # after no trips, Paddle 2 has lost the tensor that the loop writes
+        runs = [(feeds, wanted) for feeds, wanted in runs if feeds["count"]]
+    check_routes(tmp_path / name, runs, skip=["onnx-other-opset", "ir-read-back"])
 
 
 @pytest.mark.parametrize("name", [*CASES, *SCRIPTS])
@@ -38,6 +39,14 @@ def test_a_model_of_paddle_3(name, tmp_path):
     record(name, tmp_path)
     skipped = ["onnx-other-opset"] if name in SCRIPTS else ["ir", "onnx"]
     check_routes(tmp_path, runs_in(tmp_path, name), skip=skipped)
+
+
+def test_a_write_through_the_result_of_a_branch_is_refused(tmp_path):
+    from tests.formats.paddle.record import save_script
+
+    save_script("writing_through_a_branch", str(tmp_path / "model"))
+    with pytest.raises(Unsupported, match="data that it shares"):
+        graphwright.load(tmp_path)
 
 
 def test_random_ops_keep_to_their_ranges():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from itertools import islice
 from typing import Any
 
 from graphwright.errors import InvalidModel
@@ -67,6 +68,14 @@ def parse_pdmodel(data: bytes) -> Program:
 class _Blocks:
     def __init__(self, messages: Iterable[Message]) -> None:
         self._unused = dict(enumerate(messages))
+        # `x[i] = y` in a body writes a new variable, which `to_static` first fills with a scalar.
+        self._set_in_bodies = {
+            name
+            for block in islice(self._unused.values(), 1, None)
+            for op in block.ops
+            if op.type in ("set_value", "index_put")
+            for name in set(variables_in(_slots(op.outputs))) - set(variables_in(_slots(op.inputs)))
+        }
 
     def parse(self, index: object, depth: int) -> Block:
         check_nesting(depth)
@@ -103,6 +112,9 @@ class _Blocks:
         if op.type in ("fill_constant", "assign_value") and any(
             map(_is_filler, attributes.values())
         ):
+            return Operation("undefined", {}, outputs)
+        is_scalar = op.type == "fill_constant" and not inputs and attributes.get("shape") == []
+        if is_scalar and self._set_in_bodies.intersection(variables_in(outputs)):
             return Operation("undefined", {}, outputs)
         return Operation(_RENAMED.get(op.type, op.type), inputs, outputs, attributes)
 

@@ -73,7 +73,7 @@ class _Parser:
                 self._fetches.append((column, _given_name(op), variable))
             else:
                 operations.append(self._operation(op, local, depth))
-        return Block(operations, local, arguments, results)
+        return Block(operations, local, arguments, results, shares_results=True)
 
     def _declare(self, op: Any) -> None:
         """Declare a weight or an input."""

@@ -50,6 +50,7 @@ class Block(Record):
     local: Container[str] = ()
     arguments: Sequence[str] = ()
     results: Sequence[str] = ()
+    shares_results: bool = False  # a branch gives the tensors themselves, and no copies
 
 
 class Operation(Record):

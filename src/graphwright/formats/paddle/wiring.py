@@ -30,7 +30,7 @@ class Wiring:
         self._names = Names([*program.variables, *(name for name, _ in program.fetches)])
         self._undefined: set[str] = set()  # values that are fillers
         self._ending: set[str] = set()  # variables that the current op is the last to write
-        self._sharers: dict[str, set[str]] = {}  # variables that share one buffer
+        self._sharers: dict[str, set[str]] = {}  # the variables that may share each one's buffer
         self._stale: set[str] = set()  # values that were overwritten through another variable
 
         values = {name: self._names.claim(name) for name in (*program.feeds, *program.weights)}
@@ -81,13 +81,18 @@ class Wiring:
     ) -> None:
         """An in-place op may or may not reach the variables that share its buffer."""
         if op_type == "share_data" and len(read) == len(written) == 1:
-            group = self._sharers.setdefault(read[0], {read[0]})
-            group.add(written[0])
-            self._sharers[written[0]] = group
+            self._share(written[0], read)
             return
         for variable in self._sharers.keys() & read & set(written):
             others = self._sharers[variable] - {variable}
             self._stale.update(values[other] for other in others if other in values)
+
+    def _share(self, variable: str, sources: Sequence[str]) -> None:
+        """Note that a variable has the buffer of one of the sources."""
+        others = set(sources).union(*(self._sharers.get(source, ()) for source in sources))
+        self._sharers.setdefault(variable, set()).update(others)
+        for other in others:
+            self._sharers.setdefault(other, set()).add(variable)
 
     def _add_branch(self, operation: Operation, values: Values, nodes: Nodes) -> None:
         condition = [self._value(values, name) for name in variables_in(operation.inputs)]
@@ -102,6 +107,11 @@ class Wiring:
             bodies.append(Body(inner, (), outputs, fillers))
         outputs = self._assign(values, [*results, *changed])
         self._undefined.update(outputs[i] for i in set(bodies[0].fillers) & set(bodies[1].fillers))
+        if operation.blocks[0].shares_results:
+            for result, *sources in zip(
+                results, *(x.results for x in operation.blocks), strict=True
+            ):
+                self._share(result, sources)
         nodes.append(_control_node(operation, condition, outputs, bodies))
 
     def _add_loop(self, operation: Operation, values: Values, nodes: Nodes) -> None:

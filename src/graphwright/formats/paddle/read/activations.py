@@ -8,7 +8,7 @@ from graphwright.formats.paddle.operands import along, axis_in, layout_of, numbe
 from graphwright.graph import Tensor
 from graphwright.ops import activations as ops
 from graphwright.ops.builder import Builder
-from graphwright.ops.elementwise import Negative
+from graphwright.ops.elementwise import Abs, Negative
 from graphwright.ops.reductions import ReduceMax
 from graphwright.ops.softmax import LogSoftmax, Softmax
 
@@ -120,6 +120,8 @@ def log_sigmoid(b: Builder, node: PaddleNode, x: Tensor) -> Tensor:
 @reads("hard_shrink hardshrink softshrink")
 def shrink(b: Builder, node: PaddleNode, x: Tensor) -> Tensor:
     threshold = node.float("threshold|lambda", 0.5)
+    if node.op_type != "softshrink" and node.release >= (3, 0):  # it keeps the threshold itself
+        return b.select(b.less(b(Abs(), x), threshold), 0, x)
     return b(ops.Shrink(threshold, threshold if node.op_type == "softshrink" else 0.0), x)
 
 

@@ -41,15 +41,26 @@ def items_between(
 
 @reads("array_write write_to_array", "Array X I")
 def write(b: Builder, node: PaddleNode, items: Tensor, item: Tensor, position: Tensor) -> Tensor:
-    """Replaces an item, or appends one."""
+    """Replaces an item, or lengthens the array to reach the position."""
+    items = b(ops.MakeList(item.dtype)) if items.dims == (0,) else items
     place, count = number(b, position, DType.i64), b(ops.ListLength(), items)
-    if items.dims == (0,):
-        return b(ops.MakeList(item.dtype), item)
     return b.branch(
         b.less(place, count),
         lambda b: [b(ops.ListInsert(), b(ops.ListErase(), items, place), item, place)],
-        lambda b: [b(ops.ListInsert(), items, item)],
+        lambda b: [_extended(b, items, item, b.sub(place, count))],
     )[0]
+
+
+def _extended(b: Builder, items: Tensor, item: Tensor, gap: Tensor) -> Tensor:
+    """Appends the item after a gap. Paddle cannot read a gap, so copies of the item fill it."""
+    items, known = b(ops.ListInsert(), items, item), gap.fact.scalar
+    if known is None or known > ops.ITEM_LIMIT:
+        return b.loop(
+            gap, None, [items], lambda b, _, x: (None, [b(ops.ListInsert(), x, item)], [])
+        )[0]
+    for _ in range(int(known)):
+        items = b(ops.ListInsert(), items, item)
+    return items
 
 
 @reads("array_pop", "input -> array_out out")

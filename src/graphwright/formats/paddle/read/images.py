@@ -7,6 +7,7 @@ from graphwright.formats.paddle.operands import layout_of, merged
 from graphwright.graph import DType, Tensor
 from graphwright.ops.blocks import DepthToSpace, ShuffleChannels, SpaceToDepth
 from graphwright.ops.builder import Builder
+from graphwright.ops.math import RoundAway
 from graphwright.ops.sampling import AffineGrid, GridSample, Outside
 from graphwright.ops.support.interpolation import Mode
 
@@ -19,7 +20,17 @@ def grid_sample(b: Builder, node: PaddleNode, x: Tensor, grid: Tensor) -> Tensor
         node.choice("mode", "bilinear", _MODES),
         node.word("padding_mode", "zeros", Outside),
     )
-    return b(GridSample(mode, outside, node.flag("align_corners", True)), x, grid)
+    op = GridSample(mode, outside, node.flag("align_corners", True))
+    if mode == "linear" or node.release >= (3, 0):
+        return b(op, x, grid)
+    # Halfway between two pixels, Paddle 2 rounds away from zero. So move each point to its pixel.
+    sizes = b.cast(b.slice(b.sizes(x, 2), 0, None, None, -1), grid.dtype)
+    last = b.sub(sizes, 1)
+    places = b.mul(b.add(grid, 1), b.mul(last if op.align_corners else sizes, 0.5))
+    pixels = b(
+        RoundAway(), op.reflected(b, places if op.align_corners else b.sub(places, 0.5), last)
+    )
+    return b(op.replace(align_corners=False), x, b.sub(b.div(b.add(b.mul(pixels, 2), 1), sizes), 1))
 
 
 @reads("affine_grid", "Theta #OutputShape|output_shape -> Output")

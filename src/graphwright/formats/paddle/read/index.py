@@ -49,8 +49,8 @@ OPS = {
         matrix_nms multiclass_nms multiclass_nms2 multiclass_nms3 nms
     """,
     "normalization": """
-        affine_channel batch_norm group_norm instance_norm layer_norm lrn norm rms_norm
-        sync_batch_norm
+        affine_channel batch_norm data_norm group_norm instance_norm layer_norm lrn norm rms_norm
+        spectral_norm sync_batch_norm
     """,
     "pooling": """
         lp_pool2d max_pool2d_with_index max_pool3d_with_index pool2d pool3d unpool unpool3d
@@ -94,7 +94,7 @@ OPS = {
         unsqueeze unsqueeze2 unstack view_shape
     """,
     "signal": """
-        as_complex as_real complex conj fft_c2c fft_c2r fft_r2c frame imag real
+        as_complex as_real complex conj fft_c2c fft_c2r fft_r2c frame imag overlap_add real
     """,
     "slicing": """
         crop crop_tensor pad pad2d pad3d partial_concat partial_sum set_value set_value_with_tensor
@@ -104,16 +104,20 @@ OPS = {
         arg_max arg_min argmax argmin argsort bincount cummax cummin kthvalue max_with_index
         min_with_index searchsorted top_k top_k_v2 topk unique
     """,
+    "tagging": """
+        viterbi_decode
+    """,
     "unary": """
-        abs acos acosh asin asinh atan atanh bitwise_not cast ceil clip cos cosh erf exp expm1 floor
-        increment isfinite isfinite_v2 isinf isinf_v2 isnan isnan_v2 log log10 log1p log2
-        logical_not logit pow reciprocal rint round rsqrt scale sign sin sinh sqrt square tan tanh
-        trunc
+        abs acos acosh asin asinh atan atanh bitwise_not cast ceil clip cos cosh digamma erf erfinv
+        exp expm1 floor gammaln increment isfinite isfinite_v2 isinf isinf_v2 isnan isnan_v2 lgamma
+        log log10 log1p log2 logical_not logit pow reciprocal rint round rsqrt scale sign sin sinh
+        sqrt square tan tanh trunc
     """,
     "values": """
         arange assign_value bernoulli empty empty_like eye fill fill_any fill_any_like fill_constant
         fill_constant_batch_size_like fill_zeros_like full full_batch_size_like full_int_array
         full_like full_with_tensor gaussian gaussian_random linspace logspace multinomial ones
-        ones_like randint range sequence_mask uniform uniform_random zeros zeros_like
+        ones_like randint range sequence_mask tril_indices triu_indices uniform uniform_random zeros
+        zeros_like
     """,
 }

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+from graphwright.errors import Unsupported
 from graphwright.formats.paddle.node import PaddleNode, reads
-from graphwright.formats.paddle.operands import along, axis_in, layout_of
+from graphwright.formats.paddle.operands import along, axis_in, layout_of, merged
 from graphwright.graph import Tensor
 from graphwright.ops import normalization as ops
 from graphwright.ops.builder import Builder
+from graphwright.ops.elementwise import Sqrt
+from graphwright.ops.reductions import ReduceL2
+
+_ITERATION_LIMIT = 100
 
 
 def _affine(b: Builder, x: Tensor, scale: Tensor | None, bias: Tensor | None) -> list[Tensor]:
@@ -100,3 +105,30 @@ def lrn(b: Builder, node: PaddleNode, x: Tensor) -> Tensor:
 def affine_channel(b: Builder, node: PaddleNode, x: Tensor, scale: Tensor, bias: Tensor) -> Tensor:
     axis = -1 if layout_of(node, x).channels_last else 1
     return ops.affine(b, x, along(b, scale, x, axis), along(b, bias, x, axis))
+
+
+@reads("data_norm", "X BatchSize BatchSum BatchSquareSum -> Y")
+def data_norm(
+    b: Builder, node: PaddleNode, x: Tensor, count: Tensor, total: Tensor, squares: Tensor
+) -> Tensor:
+    node.ignore("epsilon", "summary_decay_rate", "sync_stats", "data_layout")  # all for training
+    if node.int("slot_dim", -1) > 0 or node.flag("enable_scale_and_shift"):
+        raise Unsupported("slots, and a scale and shift of its own, are not supported")
+    return b.mul(b.sub(x, b.div(total, count)), b(Sqrt(), b.div(count, squares)))
+
+
+@reads("spectral_norm", "Weight U V")
+def spectral_norm(b: Builder, node: PaddleNode, x: Tensor, left: Tensor, right: Tensor) -> Tensor:
+    """Divides by the largest singular value, which power iteration finds from stored vectors."""
+    if (count := node.int("power_iters", 1)) > _ITERATION_LIMIT:
+        raise Unsupported(f"it has {count} iterations; the limit is {_ITERATION_LIMIT}")
+    matrix = merged(b, b.move_axis(x, node.int("dim", 0), 0), 1, x.rank)
+    epsilon = node.float("eps", 1e-12)
+
+    def unit(vector: Tensor) -> Tensor:
+        return b.div(vector, b.add(b.reduce(ReduceL2, vector, [0]), epsilon))
+
+    for _ in range(count):
+        right = unit(b.matmul(left, matrix))
+        left = unit(b.matmul(matrix, right))
+    return b.div(x, b.matmul(left, b.matmul(matrix, right)))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from math import inf
+
 from graphwright.errors import Unsupported
 from graphwright.formats.paddle.node import PaddleNode, reads
 from graphwright.formats.paddle.operands import layout_of, merged, window_of
@@ -82,6 +84,8 @@ def lp_pool(b: Builder, node: PaddleNode, x: Tensor, kernel: Tensor) -> Tensor:
     window = window_of(node, 2)
     if node.flag("adaptive") or node.flag("global_pooling") or node.flag("ceil_mode"):
         raise Unsupported("only a plain window that rounds down is supported")
+    if p == inf:  # of the values, and not of their magnitudes
+        return layout.leave(b, b(ops.MaxPool(sides, window), layout.enter(b, x)))
     means = b(
         ops.AveragePool(sides, window, count_pads=True), b.apply(Power(), layout.enter(b, x), p)
     )

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from graphwright.errors import InvalidModel, Unsupported
+from graphwright import dims
+from graphwright.errors import InvalidModel
 from graphwright.formats.paddle.node import PaddleNode, reads
 from graphwright.formats.paddle.operands import flat, layout_of
 from graphwright.graph import DType, Tensor
 from graphwright.ops.builder import Builder
+from graphwright.ops.reductions import ReduceMax, ReduceMin
 from graphwright.ops.resize import Coordinates, Nearest, Resize
 from graphwright.ops.support.image_resize import rounding_agrees
 from graphwright.ops.support.interpolation import Mode
+from graphwright.ops.support.precision import working_type
 
 _MODES: dict[str, Mode] = {
     "nearest": "nearest",
@@ -37,15 +40,51 @@ def interpolate(
     coordinates = _coordinates(node, mode)
     if coordinates == "align_corners" or node.op_type.startswith("legacy"):
         scales = None  # they decide only the sizes
+    op = Resize(axes, "scales" if scales else "sizes", mode, coordinates)
     if sizes.fact.entries == x.dims[2:]:
         y = x
+    elif scales and _may_keep_sizes(x, sizes, scales):  # Paddle then copies the input
+        scales = b.select(b.reduce(ReduceMin, b.equal(sizes, b.sizes(x, 2)), [0]), 1, scales)
+        y = _by_gathers(b, op, x, sizes, scales)
     elif mode == "nearest":
         y = _nearest(b, x, sizes, scales, coordinates)
-    elif (mode, coordinates) == ("cubic", "pytorch_half_pixel") and 1 in (sizes.fact.entries or ()):
-        raise Unsupported("for a size of 1, Paddle samples outside the image")
+    elif mode == "cubic" and coordinates != "align_corners" and _may_shrink_to_one(sizes, scales):
+        (y,) = b.branch(
+            b.reduce(ReduceMax, b.equal(sizes, 1), [0]),
+            lambda b: [_by_gathers(b, op, x, sizes, scales)],
+            lambda b: [b(op, x, scales or sizes)],
+        )
     else:
-        y = b(Resize(axes, "scales" if scales else "sizes", mode, coordinates), x, scales or sizes)
+        y = b(op, x, scales or sizes)
     return layout.leave(b, y)
+
+
+def _may_keep_sizes(x: Tensor, sizes: Tensor, scales: Tensor) -> bool:
+    """Whether an axis of two pixels or more can be resampled though no size changes."""
+    if any(map(dims.differ, sizes.fact.entries or (), x.dims[2:])):
+        return False
+    if (factors := scales.fact.array) is None:
+        return True
+    return 1 <= min(factors) <= max(factors) < 2 and any(1 < factor < 1.5 for factor in factors)
+
+
+def _may_shrink_to_one(sizes: Tensor, scales: Tensor | None) -> bool:
+    if scales and scales.fact.array is not None and min(scales.fact.array) >= 1:
+        return False
+    return not all(dims.differ(size, 1) for size in sizes.fact.entries or [1])
+
+
+def _by_gathers(b: Builder, op: Resize, x: Tensor, sizes: Tensor, scales: Tensor | None) -> Tensor:
+    """For a new size of 1, Paddle samples half a pixel before the first, as a huge scale would."""
+    if op.mode == "nearest":
+        return _nearest(b, x, sizes, scales, op.coordinates)
+    if op.coordinates == "pytorch_half_pixel":
+        op = op.replace(coordinates="half_pixel")
+    scales = scales or b.div(b.cast(sizes, DType.f32), b.cast(b.sizes(x, 2), DType.f32))
+    y, scales = b.cast(x, working_type(x.dtype)), b.select(b.equal(sizes, 1), 1e30, scales)
+    for place, axis in enumerate(op.axes):
+        y = op.along(b, y, axis, b.gather(sizes, place), b.gather(scales, place))
+    return b.cast(y, x.dtype)
 
 
 def _target(

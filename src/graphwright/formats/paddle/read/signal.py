@@ -9,6 +9,7 @@ from graphwright.graph import Tensor
 from graphwright.ops.builder import Builder
 from graphwright.ops.complex import Complex, Part
 from graphwright.ops.elementwise import Negative, Sqrt
+from graphwright.ops.indexing import ScatterND
 from graphwright.ops.signal import DFT
 from graphwright.ops.support.windows import product
 
@@ -74,3 +75,15 @@ def frame(b: Builder, node: PaddleNode, x: Tensor) -> Tensor:
     )
     slow, fast = (starts, taps) if axis == 0 else (taps, starts)
     return b.gather(x, b.add(b.unsqueeze(slow, 1), fast), axis)
+
+
+@reads("overlap_add")
+def overlap_add(b: Builder, node: PaddleNode, x: Tensor) -> Tensor:
+    """The inverse of `frame`, which sums the frames where they overlap."""
+    hop, is_first = node.int("hop_length"), node.int("axis", -1) == 0
+    frames = x if is_first else b.move_axis(b.move_axis(x, -2, 0), -1, 0)
+    count, length = b.size(frames, 0), b.size(frames, 1)
+    places = b.add(b.unsqueeze(b.mul(b.range(0, count), hop), 1), b.range(0, length))
+    zeros = b.full([b.add(b.mul(b.sub(count, 1), hop), length), b.sizes(frames, 2)], 0, x.dtype)
+    y = b(ScatterND("add"), zeros, b.unsqueeze(places, 2), frames)
+    return y if is_first else b.move_axis(y, 0, -1)

@@ -24,10 +24,13 @@ _PAD_MODES: dict[str, PadMode] = {
 }
 
 
-def _python_stops(b: Builder, node: PaddleNode, stops: Tensor, steps: Tensor) -> Tensor:
-    """Before Paddle 3, a backward slice that stops at -1 runs through the first element."""
-    if node.release >= (3, 0) or min(steps.fact.ints or [-1]) > 0:
-        return stops
+def _is_old_and_backward(node: PaddleNode, steps: Tensor) -> bool:
+    """Before Paddle 3, a backward slice had other bounds than Python's."""
+    return node.release < (3, 0) and min(steps.fact.ints or [-1]) < 0
+
+
+def _python_stops(b: Builder, stops: Tensor, steps: Tensor) -> Tensor:
+    """A backward slice that stops at -1 runs through the first element."""
     return b.select(b.less(steps, 0), b.select(b.equal(stops, -1), -END, stops), stops)
 
 
@@ -49,13 +52,16 @@ def slice_(
         return item_at(b, node, x, starts) if dropped else items_between(b, node, x, starts, stops)
     axes, dropped = (tuple(axis_in(x, axis) for axis in listed) for listed in (axes, dropped))
     steps = steps or b.vector([1] * len(axes))
-    stops = _python_stops(b, node, stops, steps)
+    if is_old := _is_old_and_backward(node, steps):  # any other stop is at least the first element
+        sizes = b.gather(b.shape_of(x), axes)
+        stops = b.select(b.less(stops, -1), b.maximum(b.add(stops, sizes), 0), stops)
+        stops = _python_stops(b, stops, steps)
     if places := [place for place, axis in enumerate(axes) if axis not in dropped]:
         first, last, along, strides = (
             b.gather(vector, places) if dropped else vector
             for vector in (starts, stops, b.vector(axes), steps)
         )
-        x = sliced(b, x, first, last, along, strides, clamps_start=False)
+        x = sliced(b, x, first, last, along, strides, clamps_start=is_old)
     for axis in sorted(dropped, reverse=True):
         x = b.gather(x, b.gather(starts, axes.index(axis)), axis)
     return x
@@ -77,7 +83,8 @@ def set_value(
     value = b.cast(value, x.dtype) if value else listed_values(b, node, x.dtype)
     axes = [axis_in(x, axis) for axis in node.ints("axes")]
     dropped, steps = node.ints("decrease_axes", ()), steps or b.vector([1] * len(axes))
-    stops = _python_stops(b, node, stops, steps)
+    if is_old := _is_old_and_backward(node, steps):
+        stops = _python_stops(b, stops, steps)
     indices = {}
     for place, axis in enumerate(axes):
         every = b.range(0, b.size(x, axis))
@@ -85,7 +92,7 @@ def set_value(
         if axis in dropped:
             indices[axis] = b.gather(every, start)
         else:
-            indices[axis] = sliced(b, every, start, stop, b.vector([0]), step, clamps_start=False)
+            indices[axis] = sliced(b, every, start, stop, b.vector([0]), step, clamps_start=is_old)
     sizes = [b.size(indices[a], 0) if a in indices else b.size(x, a) for a in range(x.rank)]
     seen = _indexed_sizes(sizes, dropped, node.ints("none_axes", ()))
     return _written(b, x, list(indices.items()), b.reshape(b.expand(value, seen), sizes))

@@ -29,7 +29,8 @@ def arg_extreme(b: Builder, node: PaddleNode, x: Tensor, axis: Tensor) -> Tensor
 @reads("topk top_k top_k_v2", "X #K|k -> Out Indices")
 def top_k(b: Builder, node: PaddleNode, x: Tensor, k: Tensor) -> Sequence[Tensor]:
     node.ignore("sorted")  # a sorted result is one of those that it allows
-    return b.node(TopK(axis_in(x, node.int("axis", -1)), node.flag("largest", True)), x, k).outputs
+    op = TopK(axis_in(x, node.int("axis", -1)), node.flag("largest", True))
+    return b.node(op, x, k).outputs if x.rank else (x, b.constant(0))
 
 
 @reads("argsort", "X -> Out Indices")

@@ -12,8 +12,10 @@ from graphwright.ops.activations import Clamp, Erf, Tanh
 from graphwright.ops.builder import Builder
 from graphwright.ops.elementwise import Log, Not, Power, Sqrt
 from graphwright.ops.reductions import ReduceMin
+from graphwright.ops.support.complex_numbers import magnitude
+from graphwright.ops.support.precision import working_type
 
-reads_unary({"abs": elementwise.Abs(), "sign": math.Sign()})
+reads_unary({"sign": math.Sign()})
 
 _OF_FLOATS: dict[str, Op] = {
     "acos": math.Acos(),
@@ -47,6 +49,20 @@ def of_floats(b: Builder, node: PaddleNode, x: Tensor) -> Tensor:
     if node.op_type == "isfinite" and node.release < (3, 0):  # Paddle 1's asks about all elements
         return b.reduce(ReduceMin, y, range(y.rank))
     return y
+
+
+@reads("abs")
+def absolute(b: Builder, node: PaddleNode, x: Tensor) -> Tensor:
+    return magnitude(b, x)
+
+
+@reads("erfinv lgamma gammaln digamma")
+def special(b: Builder, node: PaddleNode, x: Tensor) -> Tensor:
+    from graphwright.ops.support.special_functions import digamma, inverse_erf, log_gamma
+
+    function = {"erfinv": inverse_erf, "digamma": digamma}.get(node.op_type, log_gamma)
+    x = as_float(b, x)
+    return b.cast(function(b, b.cast(x, working_type(x.dtype))), x.dtype)
 
 
 @reads("log2 log10")

@@ -13,6 +13,7 @@ from graphwright.graph import DType, Tensor
 from graphwright.ops import random
 from graphwright.ops.builder import Builder
 from graphwright.ops.elementwise import Floor, Log, Power
+from graphwright.ops.indexing import NonZero
 from graphwright.ops.linalg import diagonals
 from graphwright.ops.support.known import known_int
 from graphwright.ops.support.vectors import largest, leading
@@ -125,6 +126,14 @@ def eye(b: Builder, node: PaddleNode, rows: Tensor, columns: Tensor | None = Non
     columns = columns if columns and columns.fact.scalar != -1 else rows
     offsets = diagonals(b, number(b, rows, DType.i64), number(b, columns, DType.i64))
     return b.cast(b.equal(offsets, 0), _type(node))
+
+
+@reads("tril_indices triu_indices", "-> out")
+def triangle_indices(b: Builder, node: PaddleNode) -> Tensor:
+    offsets = diagonals(b, b.constant(node.int("rows|row")), b.constant(node.int("cols|col")))
+    edge, is_lower = node.int("offset", 0), node.op_type == "tril_indices"
+    inside = b.less(offsets, edge + 1) if is_lower else b.less(edge - 1, offsets)
+    return b.cast(b(NonZero(), inside), _type(node, DType.i64))
 
 
 @reads("sequence_mask", "X MaxLenTensor|maxlen -> Y")
