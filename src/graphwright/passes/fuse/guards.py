@@ -7,9 +7,12 @@ from graphwright.graph.search import downstream
 from graphwright.ops import elementwise as ops
 from graphwright.ops.math import Round, RoundAway
 from graphwright.ops.shape import Rearrangement
+from graphwright.passes.precision.demands import is_a
 
 _STEPS = ops.Floor | ops.Ceiling | ops.FloorDivide | ops.Mod | ops.FloorMod | Round | RoundAway
 _COMPARISONS = ops.Equal | ops.NotEqual | ops.Less | ops.LessEqual | ops.Greater | ops.GreaterEqual
+_KEEP_ZEROS = "Rearrangement", "MaxPool", "Relu", "Abs", "Negative"
+_STEEP_AT_ZERO = "NormalizeL2", "Sign", "NonZero", "Sqrt", "Log"
 _SEARCH_LIMIT = 24
 
 
@@ -26,6 +29,12 @@ def is_rounded_nearby(tensor: Tensor) -> bool:
     """
     nearby = downstream(tensor, _passes_floats, _SEARCH_LIMIT)
     return any(is_step(user.op) for x in nearby for user in x.consumers)
+
+
+def needs_exact_zeros(tensor: Tensor) -> bool:
+    """Do its zeros reach an op for which a rounding error beside 0 changes everything?"""
+    moved = downstream(tensor, lambda node: is_a(node.op, *_KEEP_ZEROS), _SEARCH_LIMIT)
+    return any(is_a(user.op, *_STEEP_AT_ZERO) for x in moved for user in x.consumers)
 
 
 def is_step(op: Op) -> bool:

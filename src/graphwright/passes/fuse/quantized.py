@@ -23,7 +23,7 @@ from graphwright.ops.quantization import (
 )
 from graphwright.ops.shape import Reshaping, Transpose
 from graphwright.ops.slicing import Concat, Pad, Slice, Split
-from graphwright.passes.fuse.guards import is_rounded_nearby
+from graphwright.passes.fuse.guards import is_rounded_nearby, needs_exact_zeros
 from graphwright.rewrite import Replacement, Rewriter, rule
 
 _INTEGER_LAYERS = Convolution, MatMul, Gemm, Quantize, FakeQuantize
@@ -47,10 +47,18 @@ def fuse_fake_quantize(b: Rewriter, op: Dequantize, q: Tensor, *back: Tensor | N
                 return None
             if x.shape is None or x.weight is not None or is_rounded_nearby(b.root.output):
                 return None
+            if _spoils_zero(b.root.output, q, *back):
+                return None
             ranges = real_range(b, first, to, x, *forth), real_range(b, op, to, x, *back)
             if ranges[0] and ranges[1] and (first.loose_ties or not _moves_common_ties(*forth)):
                 return b(FakeQuantize(2**to.bits), x, *ranges[0], *ranges[1])
     return None
+
+
+def _spoils_zero(y: Tensor, q: Tensor, *levels: Tensor | None) -> bool:
+    """A FakeQuantize counts up from its lowest level, so any other zero is off by a rounding."""
+    zero = levels[1] if len(levels) > 1 else None
+    return (zero.fact.scalar if zero else 0) != q.dtype.limits[0] and needs_exact_zeros(y)
 
 
 def _moves_common_ties(scale: Tensor, zero: Tensor | None = None) -> bool:
@@ -76,6 +84,8 @@ def fake_quantize_input(
         n.op for y in downstream(b.root.output, _keeps_levels, _SEARCH_LIMIT) for n in y.consumers
     )
     if not is_fed or not any(isinstance(user, _INTEGER_LAYERS) for user in users):
+        return None
+    if _spoils_zero(b.root.output, q, *back):
         return None
     if any(x and x.shape != () for x in back) or not (ends := real_range(b, op, q.dtype, q, *back)):
         return None

@@ -8,10 +8,11 @@ import numpy as np
 
 from graphwright.formats.exporting.workarounds import Patcher, workaround
 from graphwright.formats.ir.workarounds.barrier import barrier, unfused
+from graphwright.formats.ir.workarounds.folding import is_stored
 from graphwright.graph import Array, Node, Op, Tensor
-from graphwright.graph.search import upstream
+from graphwright.graph.search import downstream, upstream
 from graphwright.ops import elementwise as ops
-from graphwright.passes.fuse.guards import is_rounded_nearby
+from graphwright.passes.fuse.guards import is_rounded_nearby, needs_exact_zeros
 from graphwright.passes.matching import is_power_of_two
 from graphwright.passes.precision.demands import is_a
 from graphwright.rewrite import Replacement
@@ -50,7 +51,10 @@ def merged_constants(b: Patcher, op: Op, *inputs: Tensor) -> Replacement:
         return None
     with np.errstate(all="ignore"):
         if _variable_of(x):
-            is_bad = _merges_badly(_chain(x), _step(result), is_rounded_nearby(result))
+            chain = _chain(x)
+            is_dequantized = is_a(chain.source.op, "Convert") and needs_exact_zeros(result)
+            is_exact = is_dequantized or is_rounded_nearby(result)
+            is_bad = _merges_badly(chain, _step(result), is_exact)
         else:
             bias = _bias_of(x)
             is_bad = bias is not None and _merges_badly(bias, _step(result), is_rounded=False)
@@ -76,6 +80,27 @@ def second_bias(b: Patcher, op: Op, *inputs: Tensor) -> Replacement:
     if not has_bias or not any(is_a(y.op, *_MOVES) for y in chain):
         return None
     return b.become(op, *(unfused(b, x) if operand is x else operand for operand in inputs))
+
+
+@workaround(
+    "MatMul",
+    fault="Fuses a constant for each column to a product whose columns it has not counted, and "
+    "then fails or misplaces it",
+    remedy="A Maximum of the product with itself, which ends the kernel",
+    when="The number of columns is dynamic, and arithmetic with such a constant follows",
+)
+def uncounted_columns(b: Patcher, op: Op, *inputs: Tensor) -> Replacement:
+    y = b.root.output
+    if not y.shape or isinstance(y.shape[-1], int):
+        return None
+    users = (n for x in downstream(y, _joins_kernel, _SEARCH_LIMIT) for n in x.consumers)
+    operands = (x for user in users if _joins_kernel(user) for x in user.inputs)
+    is_fused = any(x.shape and x.shape[-1] != 1 and is_stored(x) for x in operands)
+    return unfused(b, b(op, *inputs)) if is_fused else None
+
+
+def _joins_kernel(node: Node) -> bool:
+    return is_a(node.op, "Elementwise", "PRelu", "FakeQuantize")
 
 
 def _moves_up(node: Node) -> bool:

@@ -29,7 +29,7 @@ OPS = {
         Convert Greater GreaterEqual
     """,
     "constants": """
-        Add Divide Multiply Subtract
+        Add Divide MatMul Multiply Subtract
     """,
     "control": """
         If Loop

@@ -228,6 +228,19 @@ def _moves_one_tensor(node: Node) -> bool:
 
 
 @workaround(
+    "FakeQuantize",
+    fault="Fuses a cast of 16-bit integers into a FakeQuantize, which cannot read them",
+    remedy="A Maximum with the lowest float between the two",
+    when="Values of 16 bits are quantised again, to 8 bits",
+)
+def requantized_16_bits(b: Patcher, op: Op, x: Tensor, *ends: Tensor) -> Replacement:
+    casts = (y for y in upstream(x, _passes_shifted_levels, _SEARCH_LIMIT) if is_a(y.op, "Convert"))
+    if not any(y.operands[0].dtype in (DType.i16, DType.u16) for y in casts):
+        return None
+    return b.become(op, _in_floats(b, x), *ends)
+
+
+@workaround(
     "Concat",
     fault="Gives the quantised inputs of a Concat one range, so that the finer ones lose levels",
     remedy="A warning",

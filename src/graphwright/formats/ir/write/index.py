@@ -89,7 +89,7 @@ OPS = {
         openvino.Proposal
     """,
     "quantization": """
-        DynamicFakeQuantize FakeConvert FakeQuantize
+        Dequantize DynamicFakeQuantize FakeConvert FakeQuantize
     """,
     "random": """
         RandomUniform

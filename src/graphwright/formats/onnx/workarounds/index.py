@@ -17,7 +17,7 @@ OPS = {
         Gather
     """,
     "integers": """
-        ArgMax ArgMin Clamp Clip Einsum Maximum Minimum NonZero Pad Select Trilu
+        ArgMax ArgMin Clamp Clip Einsum Maximum Minimum NonZero Pad Resize Select Trilu
     """,
     "normalization": """
         BatchNorm GroupNorm InstanceNorm LRN LayerNorm MVN Sqrt
@@ -26,7 +26,7 @@ OPS = {
         Divide MatMul Multiply
     """,
     "quantization": """
-        Conv Dequantize Gemm MatMul Quantize
+        Conv Dequantize Gemm MatMul Quantize ReduceMean
     """,
     "ranks": """
         Parameter Result

@@ -13,7 +13,8 @@ _LACK_8_BITS = "Trilu", "Einsum", "NonZero"
 
 
 @workaround(
-    *("Maximum", "Minimum", "Clamp", "Clip", "Select", "Pad", "ArgMax", "ArgMin", *_LACK_8_BITS),
+    *("Maximum", "Minimum", "Clamp", "Clip", "Select", "Pad", "ArgMax", "ArgMin", "Resize"),
+    *_LACK_8_BITS,
     fault="Lacks some kernels for 8-bit and 16-bit integers, and so cannot load the model",
     remedy="The op in i32, between casts",
     when="The source is not ONNX",

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from math import prod
 
+from graphwright import dims
 from graphwright.formats.exporting.workarounds import Patcher, workaround
 from graphwright.formats.onnx.emit import FORMAT
 from graphwright.formats.onnx.workarounds.barrier import barrier
 from graphwright.graph import DType, Node, Op, Tensor
-from graphwright.graph.search import downstream
+from graphwright.graph.search import downstream, upstream
 from graphwright.ops.convolution import Conv
 from graphwright.ops.quantization import Dequantize, Quantize
+from graphwright.ops.reductions import ReduceMean
 from graphwright.passes.precision.demands import is_a
 from graphwright.rewrite import Replacement
 
@@ -98,6 +101,26 @@ def wide_bias(b: Patcher, op: Op, x: Tensor, y: Tensor, bias: Tensor | None = No
         return None
     product = barrier(b, b(op, x, y))
     return op.add_bias(b, product, bias) if isinstance(op, Conv) else b.add(product, bias)
+
+
+@workaround(
+    ReduceMean,
+    fault="Fails in an int8 global average whose result has far finer levels than its input",
+    remedy="Two negations of the result, so that it runs in floats",
+    when="One step of the input may move the mean by 256 steps, as where the input is centred",
+)
+def finely_quantized_mean(b: Patcher, op: ReduceMean, x: Tensor) -> Replacement:
+    sources = (y.producer for y in upstream(x, _inherits_levels) if is_a(y.op, "Dequantize"))
+    users = (n for y in downstream(b.root.output, _inherits_levels) for n in y.consumers)
+    before, after = _scales(sources), _scales(n for n in users if is_a(n.op, "Quantize"))
+    if not before or not after or x.shape is None:
+        return None
+    count = prod(max(dims.lowest(x.dims[axis]), 1) for axis in op.axes)
+    return barrier(b, b(op, x)) if max(before) >= 256 * count * min(after) else None
+
+
+def _scales(nodes: Iterable[Node]) -> list[float]:
+    return [scale for node in nodes if (scale := node.inputs[1].fact.scalar)]
 
 
 @workaround(

@@ -27,9 +27,13 @@ def non_max_suppression(
         b.cast(scores, DType.f32),
         b.cast(limit, DType.i64),
     )
+    is_soft = sigma and sigma.fact.scalar != 0
+    if op.inclusive and not is_soft and (overlap.fact.scalar or 0) <= 0:
+        # At 0 the best box suppresses all others, and ONNX has no threshold below that.
+        limit = b.select(b.less(0, b.scalar(overlap)), limit, b.minimum(limit, 1))
     overlap = threshold_for(b, op, overlap, inclusive=False)
     inputs = boxes, scores, limit, overlap, threshold and b.cast(threshold, DType.f32)
-    if sigma and sigma.fact.scalar != 0:
+    if sigma and is_soft:
         rows, values = suppress_in_loop(b, op, *inputs, b.cast(sigma, DType.f32))
     else:
         encoding = int(op.centered)

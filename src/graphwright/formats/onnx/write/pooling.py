@@ -7,7 +7,7 @@ from typing import Any
 
 from graphwright.formats.onnx.emit import OnnxBuilder, writes
 from graphwright.formats.onnx.write.convolution import has_auto_pad_bug, window_attributes
-from graphwright.graph import Tensor
+from graphwright.graph import DType, Tensor
 from graphwright.ops import pooling as ops
 from graphwright.rewrite import Replacement
 
@@ -56,6 +56,9 @@ def _is_ceil_mode(b: OnnxBuilder, op: ops.Pool, x: Tensor) -> bool:
 
 @writes(ops.MaxPool)
 def max_pool(b: OnnxBuilder, op: ops.MaxPool, x: Tensor) -> Replacement:
+    if x.dtype in (DType.i16, DType.u16):
+        y, *indices = b.node(op, b.cast(x, DType.f32)).outputs
+        return [b.cast(y, x.dtype), *indices]
     attributes = _attributes(b, op, x)
     if attributes is None:
         return op.on_padded_input(b, x)

@@ -26,6 +26,8 @@ _FIRST_OPSETS = {
 def quantize(
     b: OnnxBuilder, op: Quantize, x: Tensor, scale: Tensor, zero: Tensor | None = None
 ) -> Replacement:
+    if op.to is DType.i32:  # only DequantizeLinear has that type
+        return None
     mixed = x.dtype is not scale.dtype and b.opset >= 19
     if not _fits(b, op, x, scale) or (b.opset < 23 and (mixed or op.precision)):
         return None
