@@ -20,8 +20,15 @@ from graphwright.ops.quantization import Quantize
 
 # These work on the stored integers of a quantised tensor.
 _RAW = frozenset(
-    """BITCAST CAST DENSIFY FILL HASHTABLE_LOOKUP IF MATRIX_DIAG ONE_HOT RANK SCATTER_ND SHAPE
-    SPARSE_TO_DENSE STABLEHLO_CASE STABLEHLO_COMPOSITE UNIQUE WHERE WHILE ZEROS_LIKE""".split()  # noqa: SIM905
+    """BITCAST CAST DENSIFY FILL FLOOR_DIV FLOOR_MOD HASHTABLE_LOOKUP IF MATRIX_DIAG NEG ONE_HOT
+    RANK SCATTER_ND SHAPE SPARSE_TO_DENSE STABLEHLO_CASE STABLEHLO_COMPOSITE UNIQUE WHERE WHILE
+    ZEROS_LIKE""".split()  # noqa: SIM905
+)
+# These compute fractions, so integers need a scale.
+_FRACTIONAL = frozenset(
+    """AVERAGE_POOL_2D CONV_2D DEPTHWISE_CONV_2D ELU EXP FULLY_CONNECTED GELU HARD_SWISH
+    L2_NORMALIZATION LEAKY_RELU LOG LOGISTIC LOG_SOFTMAX PRELU RSQRT SOFTMAX SQRT TANH
+    TRANSPOSE_CONV""".split()  # noqa: SIM905
 )
 # These only copy elements.
 _MOVES = frozenset(
@@ -63,8 +70,9 @@ class LiteImporter(Importer[Payload]):
             raise Unsupported(_why_unknown(kind))
         if any(x and x.dtype in (DType.string, DType.opaque) for x in inputs):
             raise Unsupported("it works on strings, lists or handles")
-        is_raw = kind in _RAW or (kind in _MOVES and _moves_integers(call, inputs))
-        if not is_raw:
+        if kind in _FRACTIONAL:
+            _check_scaled(*call.outputs)
+        if not (is_raw := _is_raw(call, inputs)):
             pairs = zip(inputs, input_levels(call), strict=False)
             inputs = [_real(b, call, *pair) for pair in pairs]
         outputs = list(super().read(b, node, inputs, scope))
@@ -104,6 +112,13 @@ def _why_unknown(kind: str) -> str:
     return _REFUSALS.get(kind, UNKNOWN_OP)
 
 
+def _is_raw(call: Call, inputs: Tensors) -> bool:
+    kind = call.operator.kind
+    if kind == "BATCH_MATMUL":  # for an i32 result, the kernel ignores scales and zero points
+        return any(y and y.dtype is DType.i32 for y in call.outputs)
+    return kind in _RAW or (kind in _MOVES and _moves_integers(call, inputs))
+
+
 def _moves_integers(call: Call, inputs: Tensors) -> bool:
     """A move between two quantised ops goes through floats, so that it can join their kernels."""
     if not any(x and isinstance(x.op, Quantize) for x in inputs):
@@ -126,6 +141,12 @@ def _real(b: Builder, call: Call, x: Tensor | None, levels: Levels | None) -> Te
 def _stored(b: Builder, y: Tensor, declared: TensorInfo) -> Tensor:
     if y.dtype.is_float and declared.levels:
         return quantized(b, y, declared.levels, declared.dtype)
-    if y.dtype.is_float and declared.dtype.is_integer:
-        raise Unsupported(f"its result is {declared.dtype}, but has no scale")
+    if y.dtype.is_float:
+        _check_scaled(declared)
     return b.cast(y, declared.dtype)
+
+
+def _check_scaled(*results: TensorInfo | None) -> None:
+    for y in results:
+        if y and y.dtype.is_integer and not y.levels:
+            raise Unsupported(f"its result is {y.dtype}, but has no scale")

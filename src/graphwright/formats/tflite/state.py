@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from math import prod
 
@@ -10,10 +10,12 @@ from graphwright import dims
 from graphwright.errors import InvalidModel, Unsupported
 from graphwright.formats.importing.request import Request
 from graphwright.formats.importing.source_graph import SourceNode
+from graphwright.formats.tflite.tensors import TensorInfo
 from graphwright.formats.tflite.wiring import Body, Node, Variable, Wiring
 from graphwright.graph import DType, Fact, Model, Origin, Parameter, Tensor
 from graphwright.ops.builder import Builder, Size
 from graphwright.ops.state import Assign, ReadValue
+from graphwright.ops.support.known import is_zero
 
 
 class State:
@@ -44,9 +46,8 @@ class State:
         if variable.tensor:
             sizes = _sizes(b, variable, x)
             shape = tuple(size if isinstance(size, int) else None for size in sizes)
-            levels, dtype = variable.tensor.levels, variable.tensor.dtype
-            zero = levels.zero.array().item() if levels and levels.zero and dtype is DType.i8 else 0
-            first = b.full([1 if size is None else size for size in shape], zero, dtype)
+            least = [1 if size is None else size for size in shape]
+            first = b.full(least, _zero(variable.tensor), variable.tensor.dtype)
         else:
             first, sizes = self._initial(b, variable), []
             shape = tuple(
@@ -93,7 +94,7 @@ class State:
                 "its sequence layers start from zeros in every call, as after TFLite's "
                 "reset_all_variables; --stateful keeps their state between calls"
             )
-        ports = []
+        starts = {}
         for node in list(model.graph.nodes):
             op = node.op
             name = op.variable if isinstance(op, ReadValue) else getattr(op, "name", "")
@@ -107,11 +108,34 @@ class State:
                 b(Assign(name), last)
             else:
                 b.output(main.allocator.fresh(f"next_{name}"), last)
-                ports.append(name)
-        if ports:
-            model.notes.append(
-                "start each state input at its initial value, and then feed it the output next_NAME"
-            )
+                starts[name] = self._tell_start(b, firsts[name], name)
+        if starts:
+            model.notes.append(_feeding_note(starts))
+
+    def _tell_start(self, b: Builder, variable: Variable, name: str) -> str | None:
+        """How a state input starts, or None for zeros. Several values become a further output."""
+        if variable.tensor:
+            value: float | None = _zero(variable.tensor)
+        else:
+            first = self._initial(b, variable)
+            value = 0 if is_zero(first) else first.fact.scalar
+            if value is None:
+                b.output(port := self._main.allocator.fresh(f"initial_{name}"), first)
+                return f"as the constant output {port!r}"
+        return f"filled with {value}" if value else None
+
+
+def _feeding_note(starts: Mapping[str, str | None]) -> str:
+    steps = [f"{name!r} {start}" for name, start in starts.items() if start]
+    if len(steps) < len(starts):
+        steps.append(f"{'any other' if steps else 'each'} state input as zeros")
+    return f"start {', '.join(steps)}, and then feed each NAME the output next_NAME"
+
+
+def _zero(tensor: TensorInfo) -> int:
+    """What TFLite fills a variable tensor with."""
+    levels = tensor.levels
+    return levels.zero.array().item() if levels and levels.zero and tensor.dtype is DType.i8 else 0
 
 
 def _sizes(b: Builder, variable: Variable, x: Tensor | None) -> list[Size]:

@@ -77,7 +77,7 @@ def rsqrt(b: Builder, node: LiteNode, x: Tensor) -> Tensor:
 def select(b: Builder, node: LiteNode, condition: Tensor, x: Tensor, y: Tensor) -> Tensor:
     """A vector of conditions selects along axis 0."""
     if condition.rank == 1:
-        condition = b.unsqueeze(condition, *range(1, x.rank))
+        condition = b.unsqueeze(condition, *range(1, x.rank)) if x.rank else b.scalar(condition)
     return b.select(condition, x, y)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from graphwright.formats.tflite.node import LiteNode, reads
 from graphwright.formats.tflite.quantization import transposed_weights
-from graphwright.graph import Tensor
+from graphwright.graph import DType, Tensor
 from graphwright.ops.builder import Builder, axis_of
 from graphwright.ops.matmul import Gemm, MatMul
 from graphwright.ops.normalization import LRN, NormalizeL2
@@ -37,6 +37,8 @@ def fully_connected(
 
 @reads("BATCH_MATMUL")
 def batch_matmul(b: Builder, node: LiteNode, x: Tensor, y: Tensor) -> Tensor:
+    if node.result_type is DType.i32:
+        x, y = b.cast(x, DType.i32), b.cast(y, DType.i32)
     return b(MatMul(node.flag("adj_x"), node.flag("adj_y")), x, y)
 
 

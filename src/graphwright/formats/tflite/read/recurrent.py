@@ -275,10 +275,13 @@ def svdf(b: Builder, node: LiteNode, x: Tensor, *given: Tensor | None) -> Sequen
     (features, taps, state), bias = _required(*inputs[:2], inputs[3]), inputs[2]
     batch, filters, rank = b.size(x, 0), b.size(taps, 0), node.int("rank")
     memory = b.reshape(state, [batch, b.shape_of(taps)])
-    memory = b.concat([b.slice(memory, 2, 1, None), b.unsqueeze(_linear(b, x, features), 2)], 2)
+    ends = value_range(node.call.outputs[-1])  # of an integer state
+    latest = _saturated(b, _linear(b, x, features), ends)
+    memory = b.concat([b.slice(memory, 2, 1, None), b.unsqueeze(latest, 2)], 2)
     units = b.reshape(
         b.mul(memory, taps), [batch, b.div(filters, rank), b.mul(b.size(taps, 1), rank)]
     )
     y = b.reduce(ReduceSum, units, [2])
-    y = _activation(node)(b, b.add(y, bias) if bias else y)
-    return y, b.reshape(memory, b.shape_of(state))
+    y, activation = b.add(y, bias) if bias else y, _activation(node)
+    # The integer kernel demands a RELU, and does not apply it.
+    return y if ends else activation(b, y), b.reshape(memory, b.shape_of(state))

@@ -84,6 +84,7 @@ def reverse(b: Builder, node: LiteNode, x: Tensor, axes: Tensor) -> Tensor:
 def gather(b: Builder, node: LiteNode, x: Tensor, indices: Tensor) -> Tensor:
     batch_dims = node.int("batch_dims", 0)
     op = Gather(axis_of(x, node.int("axis", 0)), batch_dims + (batch_dims < 0 and indices.rank))
+    x = b.cast(x, DType.i8) if x.dtype.is_integer and x.dtype.bits < 8 else x
     return b(op, x, indices if indices.dtype.bits >= 32 else b.cast(indices, DType.i32))
 
 

@@ -1,0 +1,144 @@
+"""Rare types and options, zeros that must be exact, and state that does not start at zero."""
+
+import numpy as np
+import pytest
+
+import graphwright
+from graphwright.errors import Unsupported
+from tests.formats.tflite.nets import Net, check, integers, interpreter, normal, options
+from tests.formats.tflite.test_kernels import LEVELS, OTHER, POOL, image
+from tests.formats.tflite.test_quantization import assert_near, nibbles, weights
+from tests.formats.tflite.test_state import handle
+from tests.support.runtimes import assert_same, run_onnxruntime
+
+
+def test_some_kernels_work_on_the_stored_integers():
+    net = Net()
+    x, rows = image(net), net.fed(np.int32([5, 0]))
+    divisor = net.constant(integers(8, low=1, high=99, dtype="int8"), LEVELS)
+    net.show("NEG", divisor, levels=OTHER)
+    for kind in "FLOOR_DIV", "FLOOR_MOD":
+        net.show(kind, x, divisor, levels=OTHER)
+    for y in x, net.fed(net.feeds["x0"]):
+        opt = options("BatchMatMul", adj_y=True)
+        net.show("BATCH_MATMUL", y, y, opt=opt, out="int32")
+    net.show("EMBEDDING_LOOKUP", rows, weights(net, 6, 4)[0], out="int8", levels=OTHER)
+    table = nibbles(net, 6, 4, levels=(0.1, 0))
+    net.show("GATHER", table, rows, opt=options("Gather"), out="int8", levels=(0.1, 0))
+    check(net)
+
+
+def test_images_of_16_bits_with_no_scale():
+    net = Net()
+    x = image(net, None, "int16")
+    net.show("MAX_POOL_2D", x, opt=POOL)
+    net.show("RESIZE_NEAREST_NEIGHBOR", x, [8, 8], opt=options("ResizeNearestNeighbor"))
+    check(net)
+
+
+def test_an_average_of_integers_needs_a_scale(tmp_path):
+    net = Net()
+    net.show("AVERAGE_POOL_2D", image(net, None), opt=POOL)
+    with pytest.raises(Unsupported, match="has no scale"):
+        graphwright.convert(net.content(), tmp_path / "net.xml")
+
+
+@pytest.mark.parametrize(("dtype", "levels"), [("int8", OTHER), ("int32", (1e-4, 0))])
+def test_16_bits_are_quantised_again(dtype, levels, tmp_path):
+    net = Net()
+    net.show("QUANTIZE", image(net, (1.2e-4, 0), "int16"), out=dtype, levels=levels)
+    assert_near(net, tmp_path, 1)
+
+
+def test_weights_of_two_bits(tmp_path):
+    net, stored = Net(), integers(128, low=0, high=256, dtype="uint8")
+    matrix = net.tensor("int2", (8, 64), data=stored, levels=(np.linspace(0.1, 0.2, 8), 0))
+    opt = options("FullyConnected")
+    net.show("FULLY_CONNECTED", net.fed(normal(2, 64)), matrix, None, opt=opt, version=14)
+    assert_near(net, tmp_path, 0.05)
+
+
+@pytest.mark.parametrize("zero", [9, -37])
+def test_a_quantised_zero_stays_zero(zero):
+    net, values = Net(), abs(normal(4, 8)) * np.float32([[1], [0], [1], [1]])
+    for kind in "SIGN", "SQRT", "L2_NORMALIZATION", "WHERE":
+        stored = net.op("QUANTIZE", net.fed(values), out="int8", levels=(0.0317, zero))
+        x = net.op("TRANSPOSE", net.op("DEQUANTIZE", stored, out="float32"), [0, 1])
+        net.show(kind, x, out="int64" if kind == "WHERE" else None)
+    check(net)
+
+
+def test_a_mean_with_far_finer_levels(tmp_path):
+    net, opt = Net(), options("Reducer", keep_dims=True)
+    half = normal(1, 2, 4, 8)
+    centred = np.concatenate([half, -half], 1)
+    x = net.op("QUANTIZE", net.fed(centred), out="int8", levels=(2**-5, 0))
+    mean = net.op("MEAN", x, [1, 2], opt=opt, levels=(1e-8, 0))
+    net.show("SUB", x, mean, opt=options("Sub"), levels=LEVELS)
+    assert_near(net, tmp_path, 1)
+
+
+def test_a_product_of_a_dynamic_width_has_slopes(tmp_path):
+    net = Net()
+    net.feeds["x"] = integers(1, 4, 4, 8, low=-99, high=99, dtype="int8")
+    x = net.input("x", (None, None, None, 8), "int8", LEVELS)
+    net.graph.tensors[x.index].shape = [1, 4, 4, 8]
+    y = net.op("BATCH_MATMUL", x, x, opt=options("BatchMatMul", adj_y=True), levels=(0.2, 3))
+    net.show("PRELU", y, net.constant(np.int8([-90, 20, 50, 99]), (0.006, 0)), levels=(0.2, 3))
+    assert_near(net, tmp_path, 2)
+
+
+def test_a_product_of_a_dynamic_width_has_a_bias():
+    net = Net()
+    x = net.input("x", (None, 8))
+    y = net.op("BATCH_MATMUL", x, x, opt=options("BatchMatMul", adj_y=True))
+    net.show("ADD", y, normal(4), opt=options("Add"))
+    check(net, {"x": normal(4, 8)}, {"x": normal(1, 8)})
+
+
+def test_an_overlap_of_zero_keeps_one_box():
+    net, corners = Net(), np.float32([[n, n, n + 1, n + 1] for n in range(4)])
+    operands = net.fed(corners), net.fed(np.float32([0.3, 0.9, 0.5, 0.4])), 3
+    for overlap in 0.0, net.fed(np.float32(0)), net.fed(np.float32(0.5)):
+        net.show("NON_MAX_SUPPRESSION_V4", *operands, overlap, 0.1, out=["int32"] * 2)
+    check(net)
+
+
+def test_a_selection_of_scalars_is_a_scalar():
+    net = Net()
+    net.show("SELECT", net.fed(np.array([True])), net.fed(np.float32(1)), 2.0, out="float32")
+    check(net)
+
+
+def test_an_integer_svdf_saturates_and_is_not_rectified(tmp_path):
+    net = Net()
+    x = net.fed(integers(2, 8, low=-60, high=60, dtype="int8"), (0.04, 3))
+    taps = net.constant(integers(8, 3, low=-6000, high=6000, dtype="int16"), (1e-4, 0))
+    bias = net.constant(integers(8), (1e-4 * 1e-5, 0))
+    state, opt = net.state(2, 24, dtype="int16", levels=(1e-5, 0)), options("SVDF", rank=1, act=1)
+    net.show("SVDF", x, weights(net, 8, 8)[0], taps, bias, state, opt=opt, levels=(0.002, 0))
+    graphwright.convert(net.content(), file := tmp_path / "net.onnx")
+    (got, *_) = run_onnxruntime(
+        str(file), net.feeds | {f"t{state.index}": np.zeros((2, 24), "int16")}
+    ).values()
+    (want,) = interpreter(net.content())(net.feeds).values()
+    assert want.min() < -9
+    assert abs(got.astype(int) - want).max() <= 1
+
+
+def test_the_summary_tells_how_state_inputs_start(tmp_path):
+    net, values = Net(), {"plain": [0.0] * 3, "even": [2.5] * 3, "mixed": [1.0, 2.0, 3.0]}
+    start, x = Net(net), net.fed(normal(3))
+    net.op("CALL_ONCE", opt=options("CallOnce", init_subgraph_index=start.index), out=[])
+    for name, value in values.items():
+        start.op("ASSIGN_VARIABLE", handle(start, name), value, out=[])
+        old = net.op("READ_VARIABLE", handle(net, name), out="float32")
+        new = net.show("ADD", old, x, opt=options("Add"), shape=[3])
+        net.op("ASSIGN_VARIABLE", handle(net, name), new, out=[])
+    (note,) = graphwright.convert(net.content(), file := tmp_path / "net.onnx").notes
+    assert "'even' filled with 2.5" in note
+    assert "'mixed' as the constant output 'initial_mixed'" in note
+    assert "any other state input as zeros" in note
+    feeds = net.feeds | {name: np.float32(value) for name, value in values.items()}
+    want = interpreter(net.content())(net.feeds) | {"initial_mixed": feeds["mixed"]}
+    assert_same(run_onnxruntime(str(file), feeds), want)
