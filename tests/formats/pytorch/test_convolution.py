@@ -31,6 +31,14 @@ def test_convolutions(core):
     check_torch(Function(model, *layers, line, volume), *IMAGES, core=core)
 
 
+@pytest.mark.parametrize("core", [False, True])
+def test_a_transposed_convolution_to_a_dynamic_output_size(core):
+    torch.manual_seed(0)
+    down, up = nn.Conv2d(4, 2, 3, (2, 3), 1), nn.ConvTranspose2d(2, 4, 3, (2, 3), 1)
+    model = Function(lambda x: up(down(x), output_size=x.shape) + x, down, up)
+    check_torch(model, *IMAGES, (randn(2, 4, 9, 14),), core=core)
+
+
 def test_low_level_convolutions():
     def model(x, w, bias):
         settings = [2], [1], [1], False, [0], 1, False, False, True, True

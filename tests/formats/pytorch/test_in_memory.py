@@ -73,6 +73,18 @@ def test_rounded_sizes_which_torch_does_not_save(tmp_path):
         assert_same(run(feeds), wanted)
 
 
+def test_the_tuples_of_max_and_topk_which_torch_does_not_save(tmp_path):
+    x = randn(2, 5)
+    model = graphwright.load(Function(lambda x: x.topk(2)), example_inputs=x)
+    wanted = {key: getattr(x.topk(2), key).numpy() for key in ("values", "indices")}
+    assert_same(graphwright.evaluate(model, {"x": x.numpy()}), wanted)
+    program = export(lambda x: (x.max(1), x.sort()), (x,))
+    graphwright.convert(program, out := str(tmp_path / "out.onnx"))
+    assert verify(program, out, Request(), VerifyOptions(runs=1)).match
+    with pytest.raises(NotImplementedError, match="serialization name"):  # torch is as it was
+        torch.export.save(program, tmp_path / "model.pt2")
+
+
 def test_verify_passes_complex_numbers_to_torch(tmp_path):
     program = export(lambda x: x * x, (torch.complex(randn(3), randn(3, seed=1)),))
     graphwright.convert(program, out := str(tmp_path / "out.onnx"))

@@ -23,7 +23,7 @@ class SavedProgram:
 
     def __init__(self, program: Any) -> None:
         self.program, archive = program, BytesIO()
-        with _refusing("torch.export.save"), _saving_roundings():
+        with _refusing("torch.export.save"), _saving_roundings(), _saving_return_types():
             sys.modules["torch"].export.save(program, archive)
         self._content = archive.getvalue()
 
@@ -95,6 +95,23 @@ def _saving_roundings() -> Iterator[None]:
         yield
     finally:
         allowed -= added
+
+
+@contextmanager
+def _saving_return_types() -> Iterator[None]:
+    """The tuple that `x.max(1)` returns has no name to be saved by. It gets one, and its keys."""
+    torch = sys.modules["torch"]
+    forms = torch.utils._pytree.SUPPORTED_SERIALIZED_TYPES
+    before = {kind: forms[kind] for kind in torch.return_types.all_return_types if kind in forms}
+    for kind, form in before.items():
+        forms[kind] = form._replace(
+            serialized_type_name=f"{kind.__module__}.{kind.__name__}",
+            to_dumpable_context=lambda _, keys=kind.__match_args__: list(keys),
+        )
+    try:
+        yield
+    finally:
+        forms.update(before)
 
 
 @contextmanager

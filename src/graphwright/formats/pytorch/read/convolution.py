@@ -45,14 +45,23 @@ def conv_transpose(
     bias: Tensor | None = None,
     stride: Setting = 1,
     padding: Setting = 0,
-    output_padding: Setting = 0,
+    output_padding: Size | Sequence[Size] = 0,
     groups: int = 1,
     dilation: Setting = 1,
 ) -> Tensor:
+    """An output padding that is computed, as for an `output_size`, is cut from the largest one."""
     window = window_of(weight.rank - 2, stride, padding, dilation)
-    extension = each_axis(output_padding, window.rank)
+    wanted = each_axis(output_padding, window.rank)
+    extension = tuple(
+        amount if isinstance(amount, int) else max(steps) - 1
+        for amount, *steps in zip(wanted, window.strides, window.dilations, strict=True)
+    )
     op = ConvTranspose(window, groups, extension if any(extension) else ())
-    return _convolved(b, node, op, x, weight, bias)
+    y = _convolved(b, node, op, x, weight, bias)
+    for axis, amount in enumerate(wanted, -window.rank):
+        if isinstance(amount, Tensor):
+            y = b.slice(y, axis, 0, b.add(b.sub(b.size(y, axis), extension[axis]), amount))
+    return y
 
 
 @reads("convolution", "_convolution", "convolution_overrideable")
@@ -66,7 +75,7 @@ def convolution(
     padding: Setting,
     dilation: Setting,
     transposed: bool,
-    output_padding: Setting,
+    output_padding: Size | Sequence[Size],
     groups: int,
     benchmark: bool = False,
     deterministic: bool = False,
