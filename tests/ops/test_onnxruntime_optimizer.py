@@ -100,6 +100,13 @@ CASES = [
         {"x": floats(1, 6, 6, 3)},
         {"s": ints(4, 9)},
     ),
+    (
+        "resize-after-transpose",
+        't = Transpose<perm=[0,2,3,1]>(x) r = Resize<mode="linear">(t, , s) '
+        "y = Transpose<perm=[0,3,1,2]>(r)",
+        {"x": floats(1, 2, 3, 4)},
+        {"s": F32([1, 1, 2, 2])},
+    ),
 ]
 
 

@@ -284,6 +284,8 @@ CASES = [
         "a, b, c, d, e = Split<axis=1, num_outputs=5>(x) s = Concat<axis=1>(d, c, b, a)"
         "y = Conv(s, filters)",
     ),
+    ("cast-before-non-zero", "n,8", "i = Cast<to=7>(x) y = NonZero(i)"),
+    ("cast-before-non-zero", "2,8", "i = Cast<to=6>(x) c = Cast<to=9>(i) y = NonZero(c)"),
     ("unusual-lrn", IMAGE, "y = LRN<size=3, beta=1.0, bias=0.5>(x)"),
 ]
 
@@ -311,6 +313,22 @@ def test_a_rotation_that_broadcasts_its_input():
     }"""
     feeds = {"x": floats(1, 3, 5, 4), "c": floats(2, 1, 5, 2), "s": floats(2, 1, 5, 2, seed=1)}
     check_workaround("broadcast-rotation", onnx_model(text, halves=ints(2, 2)), feeds)
+
+
+def test_a_rotation_at_the_negative_positions_of_left_padding():
+    text = """(float[n,3,t,16] x, int64[n,t] p) => (y) {
+        length = Shape<start=2, end=3>(x)
+        ct = Slice(cosines, zero, length) cp = Gather(ct, p) c = Unsqueeze(cp, one)
+        st = Slice(sines, zero, length) sp = Gather(st, p) s = Unsqueeze(sp, one)
+        a, b = Split<axis=-1>(x, halves)
+        ac = Mul(a, c) bs = Mul(b, s) first = Sub(ac, bs)
+        bc = Mul(b, c) as = Mul(a, s) second = Add(bc, as)
+        y = Concat<axis=-1>(first, second)
+    }"""
+    tables = {"cosines": floats(9, 8), "sines": floats(9, 8, seed=1)}
+    model = onnx_model(text, zero=ints(0), one=ints(1), halves=ints(8, 8), **tables)
+    feeds = {"x": floats(1, 3, 4, 16), "p": ints(-1, -1, 0, 1)[None]}
+    check_workaround("negative-positions", model, feeds)
 
 
 def test_a_convolution_that_is_quantised_again_needs_no_workaround(tmp_path):

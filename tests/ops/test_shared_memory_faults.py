@@ -82,6 +82,25 @@ def test_a_window_larger_than_its_input_gets_a_warning(tmp_path):
     assert any("larger than the input" in note for note in notes)
 
 
+SWAP = "Transpose<perm=[0,2,1,3]>"
+
+
+@pytest.mark.parametrize("weights", ["Identity(p)", "Mul(p, gate)"])
+@pytest.mark.parametrize(
+    ("before", "result", "after"),
+    [(SWAP, "o", "Identity"), ("Identity", "o", SWAP), (SWAP, "g", SWAP)],
+)
+def test_attention_with_as_many_heads_as_queries(before, result, after, weights):
+    text = f"""(float[2,4,4,8] x, float[2,4,8,5] k, float[2,4,5,8] v) => (y) {{
+        a = MatMul(x, first) q = {before}(a) j = Softmax(k) u = Softmax(v)
+        s = MatMul(q, j) p = Softmax(s) w = {weights} o = MatMul(w, u)
+        g = Mul(o, gate) t = {after}({result}) y = MatMul(t, second)
+    }}"""
+    model = onnx_model(text, first=floats(8, 8), second=floats(8, 3), gate=floats(4, 1, 1))
+    feeds = {"x": floats(2, 4, 4, 8), "k": floats(2, 4, 8, 5), "v": floats(2, 4, 5, 8)}
+    check_workaround("overwritten-queries", model, feeds)
+
+
 TIED = "a = Gemm<transB=1>(x, w) r = Tanh(a) y = Gemm(r, w)"
 TIED_EINSUM = 'a = Einsum<equation="ij,kj->ik">(x, w) y = Einsum<equation="ij,jk->ik">(a, w)'
 

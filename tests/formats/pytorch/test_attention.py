@@ -40,6 +40,16 @@ def test_masks():
     assert check_torch(model, *RUNS)["ScaledDotProductAttention"] == 6
 
 
+def test_as_many_heads_as_tokens():
+    projections, last = [randn(8, 32, seed=n) for n in range(3)], randn(32, 8)
+
+    def model(x, mask):
+        q, k, v = ((x @ w).view(2, 4, 4, 8).transpose(1, 2) for w in projections)
+        return attention(q, k, v, mask).transpose(1, 2).flatten(2) @ last
+
+    check_torch(model, (randn(2, 4, 8) / 3, randn(2, 1, 4, 4) > -0.5))
+
+
 def test_other_ranks():
     def model(q, k, v, mask):
         return (

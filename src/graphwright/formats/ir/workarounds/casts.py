@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from graphwright.formats.exporting.workarounds import Patcher, workaround
-from graphwright.graph import DType, Parameter, Tensor
-from graphwright.ops.elementwise import Abs, Convert, GreaterEqual
+from graphwright.graph import DType, Op, Parameter, Tensor
+from graphwright.graph.search import upstream
+from graphwright.ops.elementwise import Abs, Convert, GreaterEqual, NotEqual
 from graphwright.ops.math import BitwiseAnd
 from graphwright.rewrite import Replacement
 
@@ -41,3 +42,16 @@ def overflowing_f64_input(b: Patcher, op: Convert, x: Tensor) -> Replacement:
         return None
     narrow, overflows = b(op, x), b.apply(GreaterEqual(), b(Abs(), x), _ROUNDS_TO_INFINITY)
     return b.select(overflows, b.add(narrow, narrow), narrow)
+
+
+@workaround(
+    "NonZero",
+    fault="Removes the casts before NonZero, so that 0.5 cast to an integer counts as not zero",
+    remedy="NotEqual to 0 after the cast",
+    when="The input is a number that was cast to another type of number",
+)
+def cast_before_non_zero(b: Patcher, op: Op, x: Tensor) -> Replacement:
+    for y in upstream(x, lambda node: isinstance(node.op, Convert)):
+        if isinstance(y.op, Convert) and DType.boolean not in (y.dtype, y.operands[0].dtype):
+            return b(op, b.apply(NotEqual(), y, 0))
+    return None

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from graphwright import dims
 from graphwright.formats.exporting.workarounds import Patcher, workaround
 from graphwright.formats.ir.workarounds.barrier import gathered_copy, unfused
+from graphwright.formats.ir.workarounds.declared import declared_shape
 from graphwright.formats.ir.workarounds.views import may_be_view
-from graphwright.graph import Node, Parameter, Tensor
+from graphwright.graph import Node, Op, Parameter, Tensor
 from graphwright.graph.search import downstream, upstream
 from graphwright.ops.control import Loop
 from graphwright.ops.slicing import Concat
@@ -96,3 +99,31 @@ def _is_also_transposed(x: Tensor) -> bool:
 
 def _is_reshaping(node: Node) -> bool:
     return is_a(node.op, "Reshaping")
+
+
+@workaround(
+    "MatMul",
+    "ScaledDotProductAttention",
+    fault="Writes an attention's result over its queries, even if only one of them is transposed",
+    remedy="A Maximum of each with itself, which keeps both Transposes out of the kernel",
+    when="There are as many heads as queries, and both numbers are static",
+)
+def overwritten_queries(b: Patcher, op: Op, x: Tensor, *others: Tensor | None) -> Replacement:
+    match declared_shape(b.model, b.root.output):
+        case [_, int(heads), int(queries), _] if heads == queries > 1:
+            is_whole = not is_a(op, "MatMul")
+            is_first = is_whole or _has_softmax(downstream(b.root.output, _weighs, _PATTERN_SIZE))
+            is_last = is_whole or _has_softmax(upstream(x, _weighs, _PATTERN_SIZE))
+            if is_first or is_last:
+                y = b(op, unfused(b, x) if is_first else x, *others)
+                return unfused(b, y) if is_last else y
+    return None
+
+
+def _weighs(node: Node) -> bool:
+    """May it stand between the two products of an attention?"""
+    return is_a(node.op, "Softmax", "Elementwise", "Reshaping", "FakeQuantize")
+
+
+def _has_softmax(tensors: Iterable[Tensor]) -> bool:
+    return any(is_a(x.op, "Softmax") for x in tensors)

@@ -17,7 +17,7 @@ OPS = {
         Add Divide Elementwise Expand FloorMod Maximum Minimum Mod Multiply PRelu Power Subtract
     """,
     "casts": """
-        Convert
+        Convert NonZero
     """,
     "cells": """
         Multiply Split
@@ -59,7 +59,7 @@ OPS = {
         FakeQuantize MatMul ReduceMax ReduceMin Reduction Subtract
     """,
     "in_place": """
-        Concat Loop
+        Concat Loop MatMul ScaledDotProductAttention
     """,
     "indexing": """
         Gather ReverseSequence

@@ -7,10 +7,10 @@ from graphwright.formats.exporting.workarounds import Patcher, workaround
 from graphwright.formats.ir.workarounds.barrier import some_input, with_hidden_shape
 from graphwright.formats.ir.workarounds.declared import declared_shape
 from graphwright.graph import DType, Tensor
-from graphwright.ops.indexing import ReverseSequence
+from graphwright.ops.indexing import ReverseSequence, from_front
 from graphwright.ops.reductions import ReduceProd
 from graphwright.ops.shape import Tile
-from graphwright.ops.slicing import Gather
+from graphwright.ops.slicing import Gather, Slice
 from graphwright.ops.support.axes import resolve_axis
 from graphwright.rewrite import Replacement
 
@@ -79,3 +79,17 @@ def gather_from_new_axis(b: Patcher, op: Gather, x: Tensor, indices: Tensor) -> 
     if indices.rank == 1:
         return y
     return b.reshape(y, [b.sizes(x, 0, axis), *indices.weight.shape, b.sizes(x, axis + 1)])
+
+
+@workaround(
+    Gather,
+    fault="Fuses the lookup of a rotary embedding's angles, and crashes on a negative position",
+    remedy="The positions counted from the front",
+    when="A matrix of indices that may be negative picks rows from a slice of a constant table",
+)
+def negative_positions(b: Patcher, op: Gather, x: Tensor, indices: Tensor) -> Replacement:
+    is_table = isinstance(x.op, Slice) and x.operands[0].weight and x.dtype.is_float
+    if not is_table or len(indices.shape or ()) != 2 or resolve_axis(op.axis, x.rank):
+        return None
+    positions = from_front(b, indices, b.size(x, 0))
+    return None if positions is indices else b(op, x, positions)

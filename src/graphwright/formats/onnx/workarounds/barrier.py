@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from graphwright.formats.exporting.workarounds import Patcher
-from graphwright.graph import Tensor
+from graphwright.graph import Node, Tensor
 from graphwright.graph.search import upstream
 from graphwright.ops.elementwise import Negative
+from graphwright.ops.shape import Transpose
 from graphwright.passes.precision.demands import is_a
 
 _CARRY_TRANSPOSES = "Elementwise", "Rearrangement", "Reduction", "AlongAxis", "Scaled", "Resize"
@@ -24,3 +25,12 @@ def may_follow_transpose(x: Tensor, *makers: str) -> bool:
     """
     sources = upstream(x, lambda node: is_a(node.op, *_CARRY_TRANSPOSES), _SEARCH_LIMIT)
     return any(is_a(source.op, "Transpose", *makers) for source in sources)
+
+
+def nearest_orders(x: Tensor) -> set[tuple[int, ...]]:
+    """The permutations of the first Transposes that the optimiser can move down to this tensor."""
+
+    def carries(node: Node) -> bool:
+        return is_a(node.op, *_CARRY_TRANSPOSES) and not isinstance(node.op, Transpose)
+
+    return {y.op.perm for y in upstream(x, carries, _SEARCH_LIMIT) if isinstance(y.op, Transpose)}

@@ -3,12 +3,18 @@
 from __future__ import annotations
 
 from graphwright.formats.exporting.workarounds import Patcher, workaround
-from graphwright.formats.onnx.workarounds.barrier import barrier, may_follow_transpose
+from graphwright.formats.onnx.workarounds.barrier import (
+    barrier,
+    may_follow_transpose,
+    nearest_orders,
+)
 from graphwright.formats.onnx.write.resize import on_all_axes
 from graphwright.graph import Tensor
 from graphwright.ops.resize import Resize
 from graphwright.ops.shape import Reshape
 from graphwright.rewrite import Replacement
+
+_TO_CHANNELS_LAST = 0, 2, 3, 1
 
 
 @workaround(
@@ -23,7 +29,9 @@ def resize_after_transpose(
     if x.shape is None or not may_follow_transpose(x, "Dequantize"):
         return None
     op, whole = op.standardised(x.fact, target.fact), tuple(range(x.rank))
-    if op.mode == "cubic" or op.by not in ("sizes", "scales"):
+    # Before such a Transpose, the last two axes are the channels and the width.
+    would_blend_channels = op.mode == "linear" and _TO_CHANNELS_LAST in nearest_orders(x)
+    if op.mode == "cubic" or would_blend_channels or op.by not in ("sizes", "scales"):
         if not x.dtype.is_float:
             return None
         flat = barrier(b, b.sealed(Reshape(), x, b.vector([-1])))
