@@ -8,6 +8,7 @@ import graphwright
 from graphwright.graph import DType, Fact, Model
 from graphwright.ops.builder import Builder
 from graphwright.ops.einsum import Einsum
+from graphwright.ops.normalization import GroupNorm
 from tests.support import loops
 from tests.support.models import floats, ints, onnx_model
 from tests.support.runtimes import assert_same, openvino_runner, run_onnxruntime
@@ -164,6 +165,15 @@ def test_a_gather_from_an_empty_axis_is_empty(tmp_path):
     got = openvino_runner(tmp_path / "m.xml")({"x": floats(4, 0, 8)})
     assert_same(got, {"y": floats(4, 1, 0, 8)})
     assert "gather-of-nothing" in summary.rules_fired
+
+
+def test_a_group_norm_takes_a_computed_scale():
+    b = Builder()
+    x, scale = (b.input(name, Fact(DType.f32, (2, 8, n, n))) for name, n in (("x", 4), ("s", 1)))
+    normed = b(GroupNorm(2, 1e-5), x, b.constant(floats(8)), b.constant(floats(8)))
+    b.output("y", b.mul(normed, b.add(scale, 1)))
+    feeds = {"x": floats(2, 8, 4, 4), "s": floats(2, 8, 1, 1)}
+    check_workaround("modulated-group-norm", Model(b.graph), feeds)
 
 
 def test_a_strided_pointwise_convolution_takes_no_boxes():

@@ -5,8 +5,9 @@ from __future__ import annotations
 from graphwright.formats.exporting.centring import centred_first
 from graphwright.formats.exporting.workarounds import Patcher, workaround
 from graphwright.formats.ir.workarounds.barrier import barrier
-from graphwright.formats.ir.workarounds.folding import is_fed
-from graphwright.graph import Tensor
+from graphwright.formats.ir.workarounds.folding import is_fed, is_stored
+from graphwright.graph import Parameter, Tensor
+from graphwright.ops.elementwise import Elementwise
 from graphwright.ops.normalization import LRN, BatchNorm, GroupNorm, RMSNorm
 from graphwright.rewrite import Replacement
 
@@ -39,6 +40,22 @@ def flat_group_norm(b: Patcher, op: GroupNorm, x: Tensor, *affine: Tensor) -> Re
 )
 def unsupported_group_norm(b: Patcher, op: GroupNorm, x: Tensor, *affine: Tensor) -> Replacement:
     return None if b.graph is b.model.graph and is_fed(x) else op.decompose(b, x, *affine)
+
+
+@workaround(
+    GroupNorm,
+    fault="Crashes as it joins a static GroupNormalization and other arithmetic in one kernel",
+    remedy="A PReLU of slope 1 after the norm",
+    when="Arithmetic combines the result with another computed tensor, as a scale and shift do",
+)
+def modulated_group_norm(b: Patcher, op: GroupNorm, *inputs: Tensor) -> Replacement:
+    y = b.root.output
+    readers = (node for node in y.consumers if isinstance(node.op, Elementwise))
+    others = (x for node in readers for x in node.inputs if x is not y)
+    if all(isinstance(x.op, Parameter) or is_stored(x) for x in others):
+        return None
+    b.reroute(y, lambda x: barrier(b, x))
+    return b.root.outputs
 
 
 @workaround(
