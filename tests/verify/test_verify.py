@@ -9,6 +9,7 @@ import pytest
 
 import graphwright
 from graphwright import GraphwrightError
+from graphwright.verification.runtimes.select import open_runtime
 from tests.support.models import floats, onnx_model
 from tests.support.runtimes import assert_same, run_onnxruntime
 
@@ -203,3 +204,10 @@ def test_no_telemetry_is_imported(verify):
     modules = run_python(spy, "verify", "source.onnx", "out.xml").stdout.splitlines()[-1].split()
     assert "openvino" in modules
     assert not [name for name in modules if "telemetry" in name or ".ovc" in name]
+
+
+def test_the_note_on_a_fallback_names_a_model_in_memory():
+    model, notes = graphwright.load(chain()), []
+    model.format = "Caffe"  # which has no runtime
+    open_runtime(model, notes)
+    assert notes[0].endswith("so the evaluator ran the model in memory.")

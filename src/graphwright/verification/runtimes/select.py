@@ -30,8 +30,8 @@ def open_runtime(
     except UsageError as obstacle:
         if is_asked_for:
             raise
-        cause, hint = obstacle.cause, obstacle.hint
-        notes.append(f"{cause}, so the evaluator ran {model.source}. {hint}".strip())
+        name = model.source or "the model in memory"
+        notes.append(f"{obstacle.cause}, so the evaluator ran {name}. {obstacle.hint}".strip())
         return Evaluator(model)
     return kind(model, source, settings)
 
