@@ -195,6 +195,26 @@ def test_a_variable_that_is_assigned_is_state(tmp_path):
         assert_same(run({"x": x}), {name: y.numpy() for name, y in accumulate(x).items()})
 
 
+def test_a_cut_inside_a_signature_keeps_the_updates_that_it_needs(tmp_path):
+    module = tf.Module()
+    module.total, module.step, module.other = (tf.Variable([1.0, n]) for n in (2.0, 3.0, 4.0))
+
+    @tf.function(input_signature=[tf.TensorSpec([2], name="x")])
+    def accumulate(x):
+        y = tf.multiply(module.total, x, name="product")
+        module.total.assign_add(module.step)
+        module.step.assign_add(x)
+        return {"y": y, "z": module.other.assign_sub(x) + 1}
+
+    tf.saved_model.save(module, str(tmp_path), accumulate)
+    (name,) = (name for name in graphwright.load(tmp_path).tensors() if "product:" in name)
+    graphwright.convert(tmp_path, tmp_path / "out.xml", outputs=name)
+    assert layer_counts(tmp_path / "out.xml")["Assign"] == 2
+    run = openvino_runner(tmp_path / "out.xml")
+    for x in np.float32([[3, 4], [-1, 5], [2, 2]]):
+        assert_same(run({"x": x}), {name: accumulate(x)["y"].numpy()})
+
+
 def chain_of_calls(depth, calls, last):
     """Functions that are ops, as in TensorFlow 1. Each calls the next one so many times."""
     graph = v1.GraphDef()

@@ -16,13 +16,20 @@ from graphwright.graph import Graph, Model
 from graphwright.passes import preprocess
 from graphwright.passes.rebatch import Repair
 from graphwright.pipeline.options import LoadOptions
-from graphwright.pipeline.port_options import Layouts, about_port, parsed_layouts, state_pairs
+from graphwright.pipeline.port_options import (
+    Layouts,
+    about_port,
+    parsed_layouts,
+    state_pairs,
+    with_state_ports,
+)
 
 Axes: TypeAlias = dict[str, list[int]]  # by input name
 
 
 def with_batch(model: Model, options: LoadOptions, read: Callable[[Request], Model]) -> Model:
     """The model with the new batch size, repaired if any input has the old one hard-coded."""
+    options = with_state_ports(model, options)
     request, batch = options.request, option_syntax.parse_dim(str(options.batch))
     if batch == 0:
         raise UsageError("the batch must be above 0")

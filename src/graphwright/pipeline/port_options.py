@@ -11,7 +11,7 @@ import numpy as np
 from graphwright.errors import GraphwrightError, UsageError, unknown_name
 from graphwright.formats.importing import option_syntax
 from graphwright.formats.importing.option_syntax import Entries
-from graphwright.graph import Graph, Tensor
+from graphwright.graph import Graph, Model, Tensor
 from graphwright.graph.model import Layout
 from graphwright.passes import preprocess
 from graphwright.pipeline.options import Channels, Lists, LoadOptions, as_tuple
@@ -36,6 +36,13 @@ def state_pairs(graph: Graph, state: Lists | Mapping[str, str]) -> dict[str, str
     if len(found) < len(pairs):
         raise UsageError("one input is paired with two outputs")
     return found
+
+
+def with_state_ports(model: Model, options: LoadOptions) -> LoadOptions:
+    """The options, as if `--state` also named the state that the reader gave ports."""
+    inputs, outputs = input_names(model.graph), model.graph.output_names
+    own = {x: y for x, y in model.state_ports.items() if x in inputs and y in outputs}
+    return options.replace(state=own | state_pairs(model.graph, options.state)) if own else options
 
 
 def fed_inputs(graph: Graph, options: LoadOptions) -> dict[str, Tensor]:

@@ -18,12 +18,14 @@ from graphwright.pipeline.port_options import (
     input_names,
     parsed_layouts,
     state_pairs,
+    with_state_ports,
 )
 
 _CHANNEL_HINT = "Give the channel axis, as in --layout nhwc."
 
 
 def apply_preprocessing(model: Model, options: LoadOptions) -> None:
+    options = with_state_ports(model, options)
     graph, layouts = model.graph, parsed_layouts(model.graph, options)
     sources = {name: source for name, (source, _) in layouts.items()}
     means, scales = (channel_values(graph, options, v) for v in (options.mean, options.scale))

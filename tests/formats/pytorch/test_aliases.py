@@ -228,3 +228,22 @@ def test_a_changed_input_gets_a_note(tmp_path, core):
     assert "changes its input 'x' in place" in note
     results = graphwright.evaluate(graphwright.load(path, outputs=name), {"x": x})
     assert (results[name] == 2 * x).all()
+
+
+@pytest.mark.parametrize(("edge", "sign"), [("0:sub", 1), ("1:sub", -1)])
+def test_a_cut_edge_leaves_another_use_of_its_tensor(tmp_path, edge, sign):
+    model = graphwright.load(saved(tmp_path, lambda x: x - x, RUNS[0]), inputs=edge)
+    x = RUNS[0][0].numpy()
+    assert (graphwright.evaluate(model, {"x": x, edge: 2 * x})["output_0"] == sign * x).all()
+
+
+def test_changing_a_static_size_gets_a_note(tmp_path):
+    path = saved(tmp_path, lambda x: x / x.shape[1], *RUNS)
+    assert not graphwright.load(path, inputs="x[2,4,6]").notes
+    assert not graphwright.load(path, batch=2, reshapeable=True).notes
+    (note,) = graphwright.load(path, inputs="x[2,6,4]").notes
+    assert "the export fixed the sizes of 'x'" in note
+
+
+def test_a_copy_with_other_strides():
+    check_torch(lambda x: torch.ops.prims.copy_strided(x, [1, 3, 12]) + 1, RUNS[0])

@@ -11,6 +11,7 @@ from torch._higher_order_ops.map import map as map_rows
 from torch._higher_order_ops.scan import scan
 
 import graphwright
+from graphwright.errors import Unsupported
 from tests.formats.pytorch.support import Function, check_torch, randn, recorded, saved
 from tests.support.runtimes import assert_same, openvino_runner, run_onnxruntime
 
@@ -157,6 +158,45 @@ def test_a_cut_keeps_the_updates_of_the_state_that_it_reads(tmp_path, by_way_of_
     for seed in range(3):
         feeds, wanted = recorded(model, (randn(3, 3, seed=seed),))
         assert_same(run(feeds), {"output_0": wanted["output_0"]})
+
+
+def test_a_decomposed_program_may_store_a_buffer_s_old_value_in_another(tmp_path):
+    def step(first, second, x):
+        y = first + 2 * second
+        second.copy_(first)
+        first.copy_(x)
+        return y
+
+    model = Stateful(step)
+    path = saved(tmp_path, copy.deepcopy(model), (randn(3, 3),), core=True)
+    graphwright.convert(path, tmp_path / "out.xml")
+    run = openvino_runner(tmp_path / "out.xml")
+    for seed in range(2, 5):
+        feeds, wanted = recorded(model, (randn(3, 3, seed=seed),))
+        assert_same(run(feeds), wanted)
+
+
+def test_state_ports_are_not_preprocessed_and_outlast_a_cut(tmp_path):
+    model = Stateful(lambda first, second, x: (first * x, first.add_(x) + second.neg_()))
+    path, x = saved(tmp_path, copy.deepcopy(model), (randn(3, 3),)), randn(3, 3, seed=2).numpy()
+    done = graphwright.convert(path, tmp_path / "out.onnx", outputs="output_0", scale=4)
+    assert (list(done.inputs), list(done.outputs)) == (["x", "first"], ["output_0", "next_first"])
+    first = model.first.numpy()
+    results = run_onnxruntime(str(tmp_path / "out.onnx"), {"x": 4 * x, "first": first})
+    assert_same(results, {"output_0": first * x, "next_first": first + x})
+
+
+def test_a_batch_cannot_share_a_state_port_that_its_rows_write(tmp_path):
+    model = Stateful(lambda first, _, x: (x * first, first.add_(x[0]))[0])
+    model.first = randn(3)
+    with pytest.raises(Unsupported, match="its state has no batch axis"):
+        graphwright.convert(saved(tmp_path, model, (randn(1, 3),)), tmp_path / "out.onnx", batch=2)
+
+
+def test_a_state_whose_name_is_taken_gets_a_note(tmp_path):
+    model = Stateful(lambda first, _, x: {"next_first": first.add_(x) * 2})
+    done = graphwright.convert(saved(tmp_path, model, (randn(3, 3),)), tmp_path / "out.onnx")
+    assert any("the input 'first' and the output 'next_first_1'" in note for note in done.notes)
 
 
 def test_a_buffer_whose_strides_change_gets_a_note(tmp_path):

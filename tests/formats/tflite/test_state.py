@@ -107,6 +107,14 @@ def test_the_state_follows_a_new_batch(keywords, tmp_path):
     assert_same({"y": run(net.feeds)["y"]}, interpreter(net.content())(net.feeds))
 
 
+def test_a_scale_leaves_state_ports_alone():
+    net, total = accumulator(), {"total": normal(3)}
+    plain, scaled = (graphwright.load(net.content(), explicit_state=True, scale=s) for s in (1, 4))
+    feeds = {name: 4 * x for name, x in net.feeds.items()}
+    want = graphwright.evaluate(plain, net.feeds | total)
+    assert_same(graphwright.evaluate(scaled, feeds | total), want)
+
+
 def test_a_variable_needs_an_initial_value(tmp_path):
     with pytest.raises(Unsupported, match="no constant initial value"):
         graphwright.convert(accumulator(initialised=False).content(), tmp_path / "net.xml")

@@ -28,8 +28,8 @@ from graphwright.formats.importing.request import InputSpec, Request
 from graphwright.formats.importing.source_graph import (
     SourceGraph,
     SourceNode,
+    needed_updates,
     schedule,
-    schedule_with_updates,
 )
 from graphwright.graph import DType, Fact, Graph, Model, Node, Origin, Tensor
 from graphwright.graph.constraints import ConstraintSolver
@@ -71,8 +71,13 @@ class _Cut(Generic[P]):
             raise InvalidModel("an output has no name")
         inner_spec = partial(_inner_spec, source_graph, request, convert)
         inputs = settle_inputs(source_graph, request, inner_spec)
+        fed = {spec.name for spec in source_graph.inputs if inputs[spec.name].spec.value is None}
+        self._state_ports = {x: y for x, y in source_graph.updates.items() if x in fed}
         if request.outputs and not request.everything:
-            self._nodes = schedule_with_updates(source_graph, self._outputs, inputs)
+            updates = needed_updates(source_graph, self._outputs, inputs.keys() - fed)
+            self._state_ports = {x: y for x, y in updates.items() if x in fed}
+            self._outputs |= Counter(self._state_ports.values())
+            self._nodes = schedule(source_graph.nodes, [*self._outputs, *updates.values()], inputs)
         else:
             roots = source_graph.nodes if request.everything else source_graph.roots
             self._nodes = schedule(source_graph.nodes, list(self._outputs), inputs, roots)
@@ -104,6 +109,7 @@ class _Cut(Generic[P]):
     ) -> Model:
         b = Builder()
         model = Model(b.graph)
+        model.state_ports = self._state_ports
         scope: Scope = {key: add_input(b, entry, loose) for key, entry in self._inputs.items()}
         given = dict(zip((p.name for p in b.graph.parameters), b.graph.inputs, strict=True))
         if apart:

@@ -41,7 +41,7 @@ class SourceGraph(Record, Generic[P]):
     aliases: Mapping[str, str] = {}  # alias -> the name that consumers use
     edges: Mapping[str, str] = {}  # name of a cut edge -> the tensor that it carries
     enforces_dims: bool = False  # the framework refuses inputs whose dims of one name differ
-    updates: Mapping[str, str] = {}  # a variable's value as it is read -> as it is stored
+    updates: Mapping[str, str] = {}  # a variable or a state input -> its next value
 
 
 def producers(nodes: Iterable[SourceNode[P]]) -> dict[str, SourceNode[P]]:
@@ -53,20 +53,22 @@ def producers(nodes: Iterable[SourceNode[P]]) -> dict[str, SourceNode[P]]:
     return found
 
 
-def schedule_with_updates(
+def needed_updates(
     graph: SourceGraph[P], wanted: Iterable[str], given: Container[str]
-) -> list[SourceNode[P]]:
-    """As `schedule`, and with the write of each variable that those nodes read."""
-    made_by, wanted = producers(graph.nodes), list(wanted)
+) -> dict[str, str]:
+    """The `updates` of the variables that `wanted` reads, and of those that these read in turn."""
+    if not graph.updates:
+        return {}
+    made_by = producers(graph.nodes)
 
     def needs(name: str) -> list[str]:
-        if name in given or name not in made_by:
+        if name in given:
             return []
-        return [*made_by[name].inputs, *made_by[name].implicit, graph.updates.get(name, "")]
+        sources = (*node.inputs, *node.implicit) if (node := made_by.get(name)) else ()
+        return [*sources, graph.updates.get(name, "")]
 
-    needed = reachable(wanted, needs) if graph.updates else ()
-    stored = [graph.updates[name] for name in needed if name in graph.updates and name not in given]
-    return schedule(graph.nodes, [*wanted, *stored], given)
+    needed = set(reachable(list(wanted), needs))
+    return {old: new for old, new in graph.updates.items() if old in needed and old not in given}
 
 
 def schedule(

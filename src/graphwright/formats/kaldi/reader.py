@@ -35,11 +35,13 @@ def read_kaldi(file: ModelFile, request: Request) -> Model:
     steps = Steps(plan, framing, request)
     model = _build(steps, framing, request, [*keep, *(spec.name for spec in request.inputs)])
     _order_inputs(model.graph, request, {x.name for x in steps.states.values()})
-    if steps.states and request.has_variables and "explicit_state" not in request.options:
+    pairs = {x.name: next_state(x.name) for x in steps.states.values()}
+    if pairs and request.has_variables and "explicit_state" not in request.options:
         from graphwright.passes.state import make_stateful
 
-        make_stateful(model.graph, {x.name: next_state(x.name) for x in steps.states.values()})
-    elif steps.states:
+        make_stateful(model.graph, pairs)
+    elif pairs:
+        model.state_ports = pairs
         notes.append("start each state input as zeros, and then feed it the output next_NAME")
     model.notes += [*_notes(plan, framing, new_inputs), *notes]
     return model

@@ -14,7 +14,16 @@ from graphwright.formats.importing.request import Request
 from graphwright.formats.importing.source_graph import SourceNode
 from graphwright.formats.pytorch.binding import call_with_arguments
 from graphwright.formats.pytorch.node import OPERATORS, TorchNode, computed_type
-from graphwright.formats.pytorch.program import Body, Call, Meta, Ref, Step, WriteBack, refs_in
+from graphwright.formats.pytorch.program import (
+    Body,
+    Call,
+    Meta,
+    Ref,
+    Step,
+    WriteBack,
+    refs_in,
+    with_refs,
+)
 from graphwright.graph import DType, Fact, Origin, Tensor
 from graphwright.graph.facts import format_shape
 from graphwright.ops.builder import Builder
@@ -51,19 +60,21 @@ class TorchImporter(Importer[Payload]):
         return call.op in self.extension_readers or self._own_reader(call) is not None
 
     def view(self, node: Node, scope: Scope) -> TorchNode:
-        assert isinstance(node.payload, Call)
-        return TorchNode(node.payload, scope, self, node.outputs)
+        call, names = node.payload, iter(node.inputs)
+        assert isinstance(call, Call)
+        if node.inputs != [ref.name for ref in call.inputs]:  # a cut edge has a name of its own
+            call = call.replace(args=with_refs(call.args, lambda ref: Ref(next(names), ref.meta)))
+        return TorchNode(call, scope, self, node.outputs)
 
     def read(self, b: Builder, node: Node, inputs: Tensors, scope: Scope) -> Tensors:
         step = node.payload
         if not isinstance(step, Step):
             return [step(b, *inputs)]
-        # A cut edge has a name of its own, which the step's arguments do not know.
-        given = {ref.name: x for ref, x in zip(step.inputs, inputs, strict=True) if x}
         if isinstance(step, WriteBack):
+            given = {ref.name: x for ref, x in zip(step.inputs, inputs, strict=True) if x}
             results: Tensors = [self._write_back(b, step, given)]
         else:
-            results = self._call(b, self.view(node, given))
+            results = self._call(b, self.view(node, scope))
         outputs = enumerate(zip(node.outputs, step.outputs, strict=True))
         return [self._checked(b, results, i, r.meta) if n and r else None for i, (n, r) in outputs]
 

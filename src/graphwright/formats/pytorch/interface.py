@@ -18,7 +18,7 @@ from graphwright.formats.pytorch.functionalise import Functionaliser, Variable
 from graphwright.formats.pytorch.importer import Node, Payload, TorchImporter, source_nodes
 from graphwright.formats.pytorch.node import computed_type
 from graphwright.formats.pytorch.program import Argument, Extent, Meta, Program, Ref
-from graphwright.graph import DType, Origin, Tensor
+from graphwright.graph import DType, Graph, Origin, Tensor
 from graphwright.ops.builder import Builder
 
 _UNBOUNDED = 2**31 - 1
@@ -51,14 +51,12 @@ class Interface:
             for port, x in zip(program.inputs, program.body.inputs, strict=True)
         ]
         results = functionaliser.run(program.body, inputs, keeps_names=True)
-        returned = []
-        for port, result in zip(program.outputs, results, strict=True):
-            if port.role == "user":
-                returned.append(functionaliser.content(result))
-            elif port.role != "other":
-                self._mutate(
-                    self._stored if port.role == "stored" else self._fed, port.name, result
-                )
+        # All are read before any is stored, since one buffer's new value may be another's old one.
+        values = list(zip(program.outputs, map(functionaliser.content, results), strict=True))
+        for port, value in values:
+            if port.role in ("stored", "mutated"):
+                self._mutate(self._stored if port.role == "stored" else self._fed, port.name, value)
+        returned = [value for port, value in values if port.role == "user"]
         named = map(self._output, wished, outputs, returned)
         outputs = [name for name in named if name] + self._add_state()
         if not outputs:
@@ -106,10 +104,9 @@ class Interface:
 
     def _mutate(self, owners: dict[str, tuple[Ref, Variable]], name: str, value: object) -> None:
         """A decomposed program returns the new value of each tensor that it would write to."""
-        if name not in owners or not isinstance(value, Variable):
+        if name not in owners or not isinstance(value, Ref):
             raise InvalidModel(f"it has no valid new value for {name!r}")
-        origin = Origin(name, "mutation")
-        self._functionaliser.write(owners[name][1], self._functionaliser.read(value), origin)
+        self._functionaliser.write(owners[name][1], value, Origin(name, "mutation"))
 
     def _output(self, wished: str, name: str, value: Argument) -> str | None:
         if isinstance(value, int | float):
@@ -141,24 +138,41 @@ class Interface:
                 self._add(first.name, "weight", weight)
                 continue
             self._check_unshared(name)
+            after = self._updates[first.name] = self._names.fresh(f"next_{first.name}")
             if self._request.has_variables:
                 read = self._add(first.name, "state", partial(_read_value, first.name, weight))
-                store, after = partial(_assign, first.name), self._names.fresh(f"next_{first.name}")
+                store = partial(_assign, first.name)
                 # A variable that is only written still needs its ReadValue, which declares it.
                 self._roots += read, self._add(after, "state", store, variable.ref.name)
-                self._updates[first.name] = after
+                if first.name != name:
+                    self.notes.append(f"a name is taken, so the state {name!r} is {first.name!r}")
             else:
                 self._inputs.append(self._spec(first.name, first.meta))
-                outputs.append(self._names.fresh(f"next_{first.name}"))
-                self._add(
-                    outputs[-1], "output", partial(_cast, first.meta.dtype), variable.ref.name
-                )
+                self._add(after, "output", partial(_cast, first.meta.dtype), variable.ref.name)
+                outputs.append(after)
+                if (first.name, after) != (name, f"next_{name}"):
+                    self.notes.append(
+                        f"a name is taken, so the state {name!r} is "
+                        f"the input {first.name!r} and the output {after!r}"
+                    )
         if outputs:
             self.notes.append(
                 "the buffers that forward changes are inputs: start each with its value in the "
-                "module's state_dict, and then feed it the output next_NAME"
+                "module, and then feed it the output next_NAME"
             )
         return outputs
+
+    def note_changed_dims(self, graph: Graph) -> None:
+        """Tracing computes with a static size at once, so the program cannot follow a new one."""
+        traced = {spec.name: spec.shape or () for spec in self._inputs}
+        for parameter in graph.parameters:
+            declared = parameter.declared.shape or ()
+            pairs = zip(traced.get(parameter.name, ()), declared, strict=False)
+            if any(isinstance(old, int) and old != new for old, new in pairs):
+                self.notes.append(
+                    f"the export fixed the sizes of {parameter.name!r}, and what torch computed "
+                    "from them keeps its old value; export with dynamic dims to change them safely"
+                )
 
     def _check_unshared(self, name: str) -> None:
         own = self._archive.placement(name)

@@ -20,6 +20,8 @@ def read_pytorch(file: ModelFile, request: Request) -> Model:
     program = parse_program(archive.program())
     interface = Interface(program, archive, importer)
     model = importer.build_model(interface.source_graph())
+    if not request.resized:  # --batch repairs the constants
+        interface.note_changed_dims(model.graph)
     model.notes += interface.notes
     model.notes += [f"{origin}: {text}" for text, origin in importer.notes.items()]
     if halves := sorted(map(str, HALF_TYPES.intersection(_result_types(program.body)))):

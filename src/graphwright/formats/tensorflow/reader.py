@@ -108,13 +108,33 @@ class _Graph:
             ]
             outputs = interface.unconsumed_outputs(operations, unconditional, read)
         names = [*outputs, *cut, *signature.inputs.values()]
-        needed = self._needed([*operations, *signature.output_aliases], names)
+        operations = [*operations, *signature.output_aliases]
+        needed, updates = self._needed(operations, names), dict[str, str]()
+        if signature.outputs and not {*outputs} <= {*signature.outputs}:
+            needed, updates = self._with_updates(operations, names, needed)
         if any(map(is_write, {op.kind for op in needed})):
             from graphwright.formats.tensorflow.writes import thread_variables
 
             thread_variables(needed, self.library.writes)
-        hide_unused_outputs(needed, set(names))
-        return self._source_graph(needed, outputs)
+        hide_unused_outputs(needed, {*names, *updates.values()})
+        return self._source_graph(needed, outputs).replace(updates=updates)
+
+    def _with_updates(
+        self, operations: list[Operation], names: list[str], needed: list[Operation]
+    ) -> tuple[list[Operation], dict[str, str]]:
+        """A cut inside a signature also needs its writes to the variables that the cut reads."""
+        whole = self._needed(operations, [*names, *self._signature.outputs])
+        if not any(map(is_write, {op.kind for op in whole})):
+            return needed, {}
+        from graphwright.formats.tensorflow.writes import last_writes
+
+        updates = last_writes(whole)
+
+        def reads(op: Operation) -> list[str]:
+            return [*op.sources, *(updates[name] for name in op.outputs if name in updates)]
+
+        kept = ancestors(producers_of(whole), names, reads=reads)
+        return [op for op in whole if op in kept], updates
 
     def _structure(self, cut: Collection[str]) -> Structure | None:
         if not has_dataflow_control(self.parsed):

@@ -11,6 +11,7 @@ from graphwright.formats.tensorflow.operations import (
     WRITTEN,
     Operation,
     in_order,
+    is_write,
     original,
     producers_of,
 )
@@ -32,6 +33,14 @@ def thread_variables(operations: Sequence[Operation], writes: Callable[[Operatio
     uses = {op: own for op, own in uses.items() if not _is_handle_alias(op, own)}
     last_assignments = _rewire_uses(uses, variables)
     _mark_state(last_assignments, consumed={name for op in uses for name in op.inputs})
+
+
+def last_writes(operations: Sequence[Operation]) -> dict[str, str]:
+    """For each variable that is changed, the control output of the last op that changes it."""
+    made_by = producers_of(operations)
+    writes = (op for op in in_order(operations) if is_write(op.kind) and op.inputs)
+    changed = ((_variable_of(made_by, op.inputs[0]), op) for op in writes)
+    return {variable.outputs[0]: op.outputs[-1] for variable, op in changed if variable}
 
 
 def _variable_of(made_by: Mapping[str, Operation], name: str) -> Operation | None:

@@ -107,7 +107,8 @@ class State:
             if isinstance(op, ReadValue):
                 b(Assign(name), last)
             else:
-                b.output(main.allocator.fresh(f"next_{name}"), last)
+                b.output(port := main.allocator.fresh(f"next_{name}"), last)
+                model.state_ports = {**model.state_ports, name: port}
                 starts[name] = self._tell_start(b, firsts[name], name)
         if starts:
             model.notes.append(_feeding_note(starts))

@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from graphwright.errors import Unsupported
 from graphwright.formats.pytorch.node import TorchNode, reads
 from graphwright.formats.pytorch.operands import Scalar, as_type
 from graphwright.graph import DType, Tensor
-from graphwright.ops.builder import Builder
+from graphwright.ops.builder import Builder, Size
 
 
 @reads("alias", "alias_copy", "clone", "contiguous", "data", "detach", "detach_copy", "lift")
 @reads("lift_fresh", "lift_fresh_copy", "positive", "resolve_conj", "resolve_neg", "_lazy_clone")
 @reads("requires_grad", "pin_memory")
 def same(b: Builder, node: TorchNode, x: Tensor, requires_grad: bool = True) -> Tensor:
+    return x
+
+
+@reads("copy_strided", domain="prims")
+def restrided(b: Builder, node: TorchNode, x: Tensor, stride: Sequence[Size]) -> Tensor:
     return x
 
 

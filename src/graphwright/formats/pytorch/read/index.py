@@ -34,8 +34,8 @@ OPS = {
     """,
     "copies": """
         _lazy_clone _to_copy alias alias_copy clone contiguous copy data detach detach_copy lift
-        lift_fresh lift_fresh_copy pin_memory positive requires_grad resolve_conj resolve_neg to
-        to_dense type_as view.dtype view_copy.dtype
+        lift_fresh lift_fresh_copy pin_memory positive prims::copy_strided requires_grad
+        resolve_conj resolve_neg to to_dense type_as view.dtype view_copy.dtype
     """,
     "creation": """
         arange empty empty_like empty_permuted empty_strided eye fill full full_like linspace
