@@ -181,6 +181,12 @@ CASES = [
     chain("a = Sub(one, x) c = Add(a, e) y = Log(c)", f32(1, 0.5), one=1.0, e=1e-8),
     chain("a = Sub(x, k) y = Div(a, three)", f32(1e7, 1e7 + 1), k=1e7, three=3.0),
     chain("a = Mul(x, k) y = Mul(a, k)", f32(1e-30, 0), k=1e25),
+    case(
+        "resize-scale",
+        '(float[1,1,h,w] x) => (y) { y = Resize<mode="linear">(x, , s) }',
+        {"x": floats(1, 1, 30, 4)},
+        s=f32(1, 1, 2.1, 2.1),
+    ),
     resize("linear", "h,w", 2, 1.1),
     resize("cubic", "4,7", 2, 1.1),
     resize("nearest", "h,w", 1.1, 1.1),
@@ -252,6 +258,17 @@ CASES = [
 @pytest.mark.parametrize(("name", "source", "feeds"), [*CASES, *PROCESSOR_CASES])
 def test_the_workaround_gives_the_right_result(name, source, feeds):
     check_workaround(name, source, *feeds)
+
+
+@pytest.mark.parametrize("width", [0, 1])
+def test_a_value_grows_in_a_loop_with_scan_outputs(width):
+    text = """(float[2,n] x, int64 trips) => (y, z) {
+        y, z = Loop(trips, , first) <body = step (int64 i, bool go, float[2,?] s)
+        => (bool on, float[2,?] t, float row) { on = Identity(go) part = ReduceSum(x, one)
+            t = Concat<axis=1>(s, part) row = ReduceSum<keepdims=0>(t) }> }"""
+    feeds = [{"x": floats(2, 3), "trips": np.array(count)} for count in (4, 1, 0)]
+    source = onnx_model(text, first=floats(2, width), one=i64(1))
+    check_workaround("reshaped-loop-state", source, *feeds)
 
 
 def serve(connection):

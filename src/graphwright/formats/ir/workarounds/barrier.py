@@ -38,6 +38,12 @@ def with_hidden_shape(b: Patcher, x: Tensor, source: Tensor) -> Tensor:
     return b.sealed(Slice((0,), (1,)), x, b.vector([0]), stop)
 
 
+def with_open_size(b: Patcher, x: Tensor, axis: int, source: Tensor) -> Tensor:
+    """A copy with a size that seems to depend on the values of `source`, and to have no bound."""
+    size = b.sealed(Maximum(), b.size(x, axis), _either(b, source, 0, -1))
+    return b.sealed(Gather(axis), x, b.range(0, size))
+
+
 def some_input(graph: Graph) -> Tensor | None:
     """An input of numbers, whose values the plugin cannot know before it runs."""
     return next((x for x in graph.inputs if x.dtype.is_real and not x.fact.items), None)

@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import starmap
+from math import inf
 
 from graphwright import dims
 from graphwright.formats.exporting.marks import marks_of
 from graphwright.formats.exporting.workarounds import Patcher, workaround
-from graphwright.formats.ir.workarounds.barrier import gathered_copy, some_input, with_hidden_shape
+from graphwright.formats.ir.workarounds.barrier import gathered_copy, some_input, with_open_size
+from graphwright.formats.ir.workarounds.declared import declared_shape
 from graphwright.formats.ir.workarounds.views import viewed
 from graphwright.formats.ir.write.control import HUGE, OpenEndedLoop, at_least_zero, remove_input
 from graphwright.graph import DType, Effect, Node, Parameter, Result, Tensor
@@ -242,24 +244,30 @@ def aliased_loop_state(b: Patcher, op: Loop, *inputs: Tensor | None) -> Replacem
 
 @workaround(
     Loop,
-    fault="Leaves rows unwritten if a carried value changes its shape in a loop that seems static",
-    remedy="A Slice that keeps all of the first value, and whose end is computed",
-    when="The loop has scan outputs, and a value does not keep its first shape",
+    fault="Keeps the first shape of a carried value unless it can prove a change, "
+    "and then fails or leaves rows unwritten",
+    remedy="A Gather that keeps all of the first value, and whose length is computed",
+    when="A value does not keep a first size that has a bound, or the loop has scan outputs",
 )
 def reshaped_loop_state(
     b: Patcher, op: Loop, limit: Tensor | None, going: Tensor, *inputs: Tensor
 ) -> Replacement:
-    changing = [
-        x for x, later in _first_and_later(op, inputs) if x.shape and x.shape != later.shape
-    ]
-    if not (op.rows and changing) or any(map(b.is_own, changing)):
-        return None
     if (source := some_input(b.graph)) is None:
         return None
-    place = b.root.inputs.index(changing[0], 2)
-    hidden = with_hidden_shape(b, changing[0], source)
-    b.root.rewire([*b.root.inputs[:place], hidden, *b.root.inputs[place + 1 :]])
+    firsts = list(inputs)
+    for place, (x, later) in enumerate(_first_and_later(op, inputs)):
+        for axis in () if b.is_own(x) else _changing_axes(x, later):
+            if op.rows or dims.highest(declared_shape(b.model, x)[axis]) < inf:
+                firsts[place] = with_open_size(b, firsts[place], axis, source)
+    if firsts == list(inputs):
+        return None
+    b.root.rewire([*b.root.inputs[:2], *firsts])
     return b.root.outputs
+
+
+def _changing_axes(first: Tensor, later: Tensor) -> list[int]:
+    olds, news = first.shape or (), later.shape or ()
+    return [axis for axis, old in enumerate(olds) if len(olds) != len(news) or old != news[axis]]
 
 
 @workaround(

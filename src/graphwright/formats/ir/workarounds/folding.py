@@ -6,6 +6,7 @@ from graphwright.formats.exporting.workarounds import Patcher, workaround
 from graphwright.formats.ir.workarounds.barrier import dependent_copy, some_input
 from graphwright.graph import Op, Parameter, Tensor
 from graphwright.graph.search import reachable
+from graphwright.ops.composite import Composite
 from graphwright.ops.elementwise import Select
 from graphwright.ops.shape import ShapeOf
 from graphwright.passes.matching import uniform
@@ -46,3 +47,15 @@ def loop_over_constants(b: Patcher, op: Op, *inputs: Tensor | None) -> Replaceme
         return None
     source = some_input(b.graph)
     return source and b.become(op, *others, dependent_copy(b, last, source))
+
+
+@workaround(
+    "ScatterSlices",
+    fault="Misplaces the updates when it folds a ScatterUpdate that has an axis of size 1",
+    remedy="A ScatterNDUpdate",
+    when="The operands follow from constants and sizes alone, as a mask of windows does",
+)
+def folded_scatter(b: Patcher, op: Composite, x: Tensor, *others: Tensor) -> Replacement:
+    if len(x.shape or ()) < 2 or any(map(is_fed, (x, *others))):
+        return None
+    return op.decompose(b, x, *others)

@@ -53,7 +53,7 @@ OPS = {
         FakeQuantize
     """,
     "folding": """
-        Loop
+        Loop ScatterSlices
     """,
     "fused_constants": """
         FakeQuantize MatMul ReduceMax ReduceMin Reduction Subtract

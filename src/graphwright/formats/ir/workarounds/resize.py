@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from graphwright import dims
 from graphwright.dims import Dim
 from graphwright.formats.exporting.workarounds import Patcher, workaround
@@ -14,13 +16,14 @@ from graphwright.ops.support.axes import resolve_axes, with_dim
 from graphwright.rewrite import Replacement
 
 _SCALE_SLACK = 1e-6
+_IMAGE_SIDES = np.arange(4097, dtype=np.float32)
 
 
 @workaround(
     Resize,
     fault="Adds 10⁻⁶ to Interpolate's scale, which can make the output longer",
     remedy="Interpolate to sizes, or gathers if the scale is no integer",
-    when="A static size would change, or a 1-D signal has a dynamic length",
+    when="A static size would change, or a dynamic one of up to 4,096, or a 1-D signal is dynamic",
 )
 def resize_scale(b: Patcher, op: Resize, x: Tensor, target: Tensor, *region: Tensor) -> Replacement:
     op = op.standardised(x.fact, target.fact)
@@ -38,10 +41,11 @@ def resize_scale(b: Patcher, op: Resize, x: Tensor, target: Tensor, *region: Ten
 
 
 def _may_add_element(x: Tensor, axis: int, scale: float, new: Dim) -> bool:
-    """Could the slack add an output element? Dynamic sizes count only for 1-D signals."""
+    """Could the slack add an output element? A 1-D signal may have any length."""
     if isinstance(old := x.dims[axis], int):
         return int(old * (scale + _SCALE_SLACK)) != new
-    return all(size == 1 for size in with_dim(x.dims, axis)[2:])
+    right, longer = (np.floor(_IMAGE_SIDES * np.float32(s)) for s in (scale, scale + _SCALE_SLACK))
+    return bool((right != longer).any()) or all(size == 1 for size in with_dim(x.dims, axis)[2:])
 
 
 @workaround(
