@@ -182,6 +182,8 @@ CASES = {
         F.avg_pool2d(s, 2, 2, "SAME", exclusive=False), F.avg_pool2d(s, [6, 2]), F.avg_pool2d(last(x), 2, data_format="NHWC")
         F.avg_pool3d(v, 2), F.max_pool3d(v, 2, 1), F.adaptive_avg_pool2d(x, 1), F.adaptive_avg_pool2d(x, [3, 2]), F.adaptive_avg_pool3d(v, 2)
         F.adaptive_max_pool2d(x, 2, True), F.max_pool2d(x, 2, return_mask=True), F.max_unpool2d(*F.max_pool2d(s, 2, return_mask=True), 2, output_size=[5, 7])
+        F.max_pool2d(x, 7, 3), F.avg_pool2d(x, [8, 6], [4, 2]), F.avg_pool2d(x, 8, 3, ceil_mode=True, exclusive=False)
+        F.max_pool2d(s, [6, 2], return_mask=True), F.max_pool2d(s, [7, 2], 2, ceil_mode=True), F.unfold(s, [6, 2], 2)
         3: F.lp_pool2d(x, 2.0, 2), F.lp_pool2d(x, np.inf, 2)
         2: op("pool2d", X=x, ksize=[2, 2], pooling_type="max", global_pooling=True)
         F.batch_norm(x, w(4), w(4).abs(), w(4), w(4)), F.batch_norm(last(x), w(4), w(4).abs(), w(4), w(4), data_format="NHWC")
@@ -204,6 +206,9 @@ CASES = {
         F.interpolate(x, scale_factor=0.3, mode="bicubic"), F.interpolate(s, [1, 4], mode="bicubic")
         F.interpolate(x[:, :, 0], [9], mode="linear", data_format="NCW")
         F.interpolate(x[:, None], [3, 4, 7], mode="trilinear", data_format="NCDHW")
+        [F.interpolate(x[:1, :1].tile([5, 10]), scale_factor=[2.1, 2.3], mode=mode) for mode in ("nearest", "bilinear")]
+        F.interpolate(s[:1, :1].tile([25, 5]), scale_factor=[1.15, 0.1], mode="bilinear", align_corners=True)
+        2: [op(f"{mode}_interp_v2", X=x, OutSize=i, scale=[2.0, 2.0], align_corners=False, interp_method=mode) for mode in ("nearest", "bilinear")]
         2: op("nearest_interp", X=x, out_h=7, out_w=4, interp_method="nearest")
         2: op("bilinear_interp", X=x, scale=1.7, align_corners=False, align_mode=0)
         [F.grid_sample(s, w(2, 3, 5, 2), "bilinear", outside, False) for outside in ("zeros", "border", "reflection")]
@@ -251,7 +256,7 @@ CASES = {
         },
         """
         multiclass_nms(found, scores, None, 0.3, 5, 6, 0.3, True, 0), multiclass_nms(found, scores, None, 0.1, -1, -1, 0.4, False, -1)
-        multiclass_nms(found, scores, None, 2.0, 5, 6, 0.3, True, 0)
+        multiclass_nms(found, scores, None, 2.0, 5, 6, 0.3, True, 0), multiclass_nms((found / 14).floor(), scores, None, 0.1, -1, -1, 0.3, True, -1)
         multiclass_nms(P.stack([regions, regions + 1], 1), F.sigmoid(w(9, 2)), counts, 0.2, -1, 4, 0.3, False, -1)
         2: [op("multiclass_nms", BBoxes=found, Scores=scores, score_threshold=least, nms_top_k=9, keep_top_k=4) for least in (0.2, 2.0)]
         V.matrix_nms(found, scores, 0.2, 0.3, 6, 8, return_index=True), V.matrix_nms(found, scores, 0.1, 0.2, -1, -1, True, 2.0, -1, False)

@@ -85,3 +85,26 @@ def overwriting(x, count):
     if count > 1:
         paddle.assign(y * 3, last)
     return y, before, last
+
+
+class Decoder(paddle.nn.Layer):
+    """Greedy generation, with a cache that starts at one position and grows."""
+
+    def __init__(self):
+        super().__init__()
+        self.embed, self.head = paddle.nn.Embedding(7, 4), paddle.nn.Linear(4, 7)
+        self.layer = paddle.nn.TransformerDecoderLayer(4, 2, 8)
+
+    def forward(self, memory):
+        batch, encoded = paddle.shape(memory)[0], self.layer.gen_cache(memory)[1]
+        ids, going = paddle.full([batch, 1], 2, "int64"), paddle.full([batch, 1], True, "bool")
+        keys, values = paddle.zeros([batch, 2, 1, 2]), paddle.zeros([batch, 2, 1, 2])
+        length = paddle.full([1], 1, "int64")
+        while length < 5 and paddle.any(going):
+            cache = paddle.nn.MultiHeadAttention.Cache(keys, values), encoded
+            states, grown = self.layer(self.embed(ids[:, -1:]), memory, None, None, cache)
+            keys, values = grown[0].k, grown[0].v
+            token = self.head(states[:, -1, :]).argmax(-1).unsqueeze(-1)
+            ids, going = paddle.concat([ids, token], 1), paddle.logical_and(going, token != 7)
+            length += 1
+        return ids

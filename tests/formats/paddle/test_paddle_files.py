@@ -20,7 +20,7 @@ from graphwright.graph.weights import FileWeight
 from tests.formats.paddle.programs import op, pdiparams, pdmodel, variable
 from tests.support.invoking import invoke
 from tests.support.models import floats
-from tests.support.runtimes import assert_same, openvino_runner
+from tests.support.runtimes import assert_same, openvino_runner, run_onnxruntime
 
 pytestmark = pytest.mark.filterwarnings("ignore:No ccache found")
 
@@ -115,6 +115,53 @@ def test_records_that_do_not_fit_are_an_error(tmp_path, records, message):
         run(tmp_path)
 
 
+def test_codes_may_be_stored_as_integers_and_declared_as_floats(tmp_path):
+    variables = [variable(name, [4], persistable=True) for name in "sw"]
+    ops = [
+        op("dequantize_linear", {"X": "w", "Scale": "s"}, {"Y": "k"}),
+        op("elementwise_mul", {"X": "x", "Y": "k"}, "y"),
+    ]
+    scales, codes = np.float32([[1, 2, 3, 4]]), np.int8([-127, 0, 5, 127])
+    (tmp_path / "a.pdmodel").write_bytes(program(*ops, variables=variables))
+    (tmp_path / "a.pdiparams").write_bytes(pdiparams(scales, codes))
+    assert_same(run(tmp_path), {"y": X * codes * scales / 127})
+    (tmp_path / "a.pdmodel").write_bytes(program(op("abs", {"X": "w"}, "y"), variables=variables))
+    (tmp_path / "a.pdiparams").write_bytes(pdiparams(scales[0], codes))
+    with pytest.raises(InvalidModel, match=r"its record .* is i8\[4\]"):
+        run(tmp_path)
+
+
+def test_onnxruntime_loads_a_sum_of_quantised_tensors(tmp_path):
+    def requantised(x, y):
+        return [
+            op("quantize_linear", {"X": x, "Scale": "s"}, {"Y": f"{y}.codes"}, quant_axis=-1),
+            op("dequantize_linear", {"X": f"{y}.codes", "Scale": "s"}, {"Y": y}, quant_axis=-1),
+        ]
+
+    ops = [*requantised("x", "a"), op("abs", {"X": "a"}, "b"), *requantised("b", "c")]
+    ops += [op("elementwise_add", {"X": "a", "Y": "c"}, "d"), *requantised("d", "y")]
+    source = program(*ops, variables=[variable("s", [1], persistable=True)])
+    (tmp_path / "a.pdmodel").write_bytes(source)
+    (tmp_path / "a.pdiparams").write_bytes(pdiparams(np.float32([127 / 16])))
+    graphwright.convert(tmp_path / "a.pdmodel", tmp_path / "a.onnx")
+    got = run_onnxruntime(tmp_path / "a.onnx", {"x": X}, optimising=True)
+    assert_same(got, {"y": np.maximum(np.rint(X * 16), 0) / 8})
+
+
+def test_a_mask_that_follows_from_sizes_stays_right_when_reshapeable(tmp_path):
+    rows = {"axes": [0], "starts": [0], "ends": [2], "steps": [1]}
+    ops = [
+        op("fill_any_like", {"X": "x"}, "zeros", value=0.0),
+        op("assign_value", {}, "rows", shape=[2, 3, 1], int32_values=[1, 2, 3, 4, 5, 6], dtype=2),
+        op("set_value", {"Input": "zeros", "ValueTensor": "rows"}, "mask", **rows),
+        op("elementwise_add", {"X": "x", "Y": "mask"}, "y"),
+    ]
+    source, out = pdmodel([variable("x", [3, 3, 1])], ops, ["x"], ["y"]), tmp_path / "out.xml"
+    assert "folded-scatter" in graphwright.convert(source, out, reshapeable=True).rules_fired
+    got = openvino_runner(out)({"x": np.zeros((3, 3, 1), np.float32)})
+    assert got["y"].ravel().tolist() == [1, 2, 3, 4, 5, 6, 0, 0, 0]
+
+
 def program(*ops, outputs=("y",), bodies=(), variables=(), **options):
     declared = [variable("x", [1, 3, -1, 4]), *variables]
     return pdmodel(declared, list(ops), ["x"], list(outputs), *bodies, **options)
@@ -153,6 +200,29 @@ def test_a_lone_conditional_block_overwrites_a_variable(sign):
     assert_same(run(source), taken if sign > 0 else {"y": 3 * X, "z": X})
 
 
+@pytest.mark.parametrize("kind", ["while", "conditional_block"])
+def test_a_variable_that_is_not_needed_may_change_its_type(tmp_path, kind):
+    def test():
+        return [
+            op("reduce_max", {"X": "y"}, "top", reduce_all=True),
+            op("less_than", {"X": "top", "Y": "bound"}, "c"),
+        ]
+
+    ops = [
+        op("fill_constant", {}, "bound", shape=[1], value=float(X.max()) + 0.5),
+        op("assign", {"X": "x"}, "y"),
+        op("cast", {"X": "x"}, "_", out_dtype=2),
+        *test(),
+        op(kind, {"Condition": "c", "Cond": "c"}, sub_block=1, is_scalar_condition=True),
+        op("abs", {"X": "_"}, "z"),
+    ]
+    body = [op("scale", {"X": "y"}, "y", bias=1.0), op("relu", {"X": "y"}, "_"), *test()]
+    graphwright.convert(program(*ops, bodies=[body]), out := tmp_path / "out.xml")
+    assert_same(openvino_runner(out)({"x": X}), {"y": X + 1})
+    with pytest.raises(Unsupported, match="on one path"):
+        graphwright.convert(program(*ops, bodies=[body], outputs="z"), out)
+
+
 def test_an_overwritten_weight_is_noted(tmp_path):
     count = variable("y", [1], persistable=True)
     (tmp_path / "a.pdmodel").write_bytes(
@@ -160,6 +230,25 @@ def test_an_overwritten_weight_is_noted(tmp_path):
     )
     (tmp_path / "a.pdiparams").write_bytes(pdiparams(np.float32([4])))
     assert "overwrites 'y'" in graphwright.load(tmp_path).notes[0]
+
+
+def test_a_squeezed_dynamic_dim_is_noted():
+    source = program(
+        op("squeeze2", {"X": "x"}, "y", axes=[2]), variables=[variable("y", [1, 3, 4])]
+    )
+    assert "must be 1" in graphwright.load(source).notes[0]
+    assert not graphwright.load(source, inputs="x[1,3,1,4]").notes
+
+
+def test_pools_that_may_outgrow_their_input_share_one_note():
+    def notes(side, pad, **options):
+        window = {"ksize": [side] * 2, "strides": [2, 2], "paddings": [pad] * 2}
+        ops = [op("pool2d", {"X": x}, y, pooling_type=b"max", **window) for x, y in ("xt", "ty")]
+        return graphwright.load(program(*ops), **options).notes
+
+    (note,) = notes(2, 0)
+    assert "as large as its kernel" in note
+    assert notes(2, 0, inputs="x[1,3,4..,4]") == notes(3, 1) == notes(3, 0) == []
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ import graphwright
 from graphwright.errors import Unsupported
 from tests.formats.paddle.cases import CASES, SCRIPTS, feeds_of
 from tests.formats.paddle.programs import op, pdmodel, variable
+from tests.support.models import floats
 from tests.support.routes import check_routes
 from tests.support.runtimes import assert_same
 
@@ -47,6 +48,20 @@ def test_a_write_through_the_result_of_a_branch_is_refused(tmp_path):
     save_script("writing_through_a_branch", str(tmp_path / "model"))
     with pytest.raises(Unsupported, match="data that it shares"):
         graphwright.load(tmp_path)
+
+
+def test_a_decoder_whose_cache_grows(tmp_path):
+    import paddle
+
+    from tests.formats.paddle.scripts import Decoder
+
+    paddle.seed(0)
+    decoder, memory = Decoder(), floats(1, 3, 4)
+    decoder.eval()
+    wanted = {"fetch_name_0": decoder(paddle.to_tensor(memory)).numpy()}
+    specs = [paddle.static.InputSpec([None, None, 4], name="memory")]
+    paddle.jit.save(paddle.jit.to_static(decoder, specs, full_graph=True), str(tmp_path / "model"))
+    check_routes(tmp_path, [({"memory": memory}, wanted)], skip=["onnx-other-opset"])
 
 
 def test_random_ops_keep_to_their_ranges():

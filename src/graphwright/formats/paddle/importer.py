@@ -16,7 +16,7 @@ from graphwright.formats.importing.request import Request
 from graphwright.formats.importing.source_graph import SourceNode
 from graphwright.formats.paddle.node import OPERATORS, Body, Call, PaddleNode, signature_of
 from graphwright.formats.paddle.signature import Port
-from graphwright.graph import DType, Tensor, Weight
+from graphwright.graph import DType, Origin, Tensor, Weight
 from graphwright.ops.builder import Builder
 
 WEIGHT = "parameter"  # the kind of a weight's node
@@ -31,9 +31,10 @@ class PaddleImporter(Importer[Call]):
     ) -> None:
         super().__init__(request)
         self._weights, self._release = weights, release
+        self.notes: dict[str, Origin] = {}  # each with the first node that it is about
 
     def view(self, node: SourceNode[Call], scope: Scope) -> PaddleNode:
-        return PaddleNode(node, self._release, partial(self._import_body, scope))
+        return PaddleNode(node, self._release, partial(self._import_body, scope), self.notes)
 
     def constant(self, node: SourceNode[Call]) -> Weight | None:
         return self._weights.get(node.origin.name) if node.origin.kind == WEIGHT else None

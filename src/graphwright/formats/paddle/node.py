@@ -11,7 +11,7 @@ from graphwright.formats.importing.operators import Operators, one_to_one
 from graphwright.formats.importing.source_graph import SourceNode
 from graphwright.formats.paddle.program import DTYPES, Variable
 from graphwright.formats.paddle.signature import Signature
-from graphwright.graph import DType, Fact, Op, Tensor
+from graphwright.graph import DType, Fact, Op, Origin, Tensor
 from graphwright.ops.builder import Builder
 from graphwright.record import Record
 
@@ -104,8 +104,13 @@ class PaddleNode(NodeView):
     """An op's attributes. A getter takes `a|b` for one that the two formats name differently."""
 
     def __init__(
-        self, node: SourceNode[Call], release: tuple[int, int], import_body: ImportBody
+        self,
+        node: SourceNode[Call],
+        release: tuple[int, int],
+        import_body: ImportBody,
+        notes: dict[str, Origin],
     ) -> None:
+        self._origin, self._notes = node.origin, notes
         self._call, self._import_body, self.release = node.payload, import_body, release
         attributes, self.bodies = node.payload.attributes, node.payload.bodies
         super().__init__(node.origin.kind, attributes, node.outputs)
@@ -130,6 +135,10 @@ class PaddleNode(NodeView):
     def element_type(self, name: str, default: DType) -> DType:
         """An element type, which the file may leave out or give as undefined."""
         return self.dtype(name, None) or default
+
+    def note(self, text: str) -> None:
+        """Tell the user something in the conversion's summary. Each text is shown once."""
+        self._notes.setdefault(text, self._origin)
 
     def body(self, b: Builder, index: int, inputs: Sequence[Tensor] = ()) -> list[Tensor]:
         return self._import_body(b, self.bodies[index], inputs)

@@ -12,8 +12,15 @@ from pathlib import Path
 from graphwright.errors import InvalidModel, Unsupported, UsageError
 from graphwright.formats.io.model_file import ModelFile
 from graphwright.formats.io.weight_paths import resolve_weight_path
-from graphwright.formats.paddle.program import DTYPES, Program, Variable
+from graphwright.formats.paddle.program import (
+    DTYPES,
+    Program,
+    Variable,
+    operations_in,
+    variables_in,
+)
 from graphwright.formats.paddle.schema import SCHEMA
+from graphwright.graph import DType
 from graphwright.graph.facts import format_shape
 from graphwright.graph.source_files import WeightFile
 from graphwright.graph.weights import FileWeight, Weight
@@ -35,8 +42,9 @@ def combined_file(model: Path) -> Path | None:
 def read_weights(program: Program, file: ModelFile, named: Path | None) -> dict[str, Weight]:
     if not program.weights:
         return {}
+    loose = _dequantised(program)
     if path := named or (file.path and combined_file(file.path)):
-        return _matched(program, list(program.weights), file.files.open(path))
+        return _matched(program, list(program.weights), loose, file.files.open(path))
     if file.path is None:
         raise UsageError("the program has weights", "Name their file as `pdiparams`.")
     weights: dict[str, Weight] = {}
@@ -48,16 +56,24 @@ def read_weights(program: Program, file: ModelFile, named: Path | None) -> dict[
                 f"the weights are missing: {missing!r} is not beside it",
                 "Name their file with --pdiparams.",
             )
-        weights |= _matched(program, [name], file.files.open(path))
+        weights |= _matched(program, [name], loose, file.files.open(path))
     return weights
 
 
-def _matched(program: Program, names: list[str], file: WeightFile) -> dict[str, Weight]:
+def _dequantised(program: Program) -> set[str]:
+    """The codes, scales and zero points, which Paddle's quantisers declare only loosely."""
+    operations = (op for op in operations_in(program.block) if op.type == "dequantize_linear")
+    return {name for op in operations for name in variables_in(op.inputs)}
+
+
+def _matched(
+    program: Program, names: list[str], loose: set[str], file: WeightFile
+) -> dict[str, Weight]:
     weights: dict[str, Weight] = {}
     records = _Records(file)
     for name, record in zip(names, records, strict=False):
         variable = program.variables[name]
-        if not _fits(record, variable):
+        if not (_fits(record, variable) or (name in loose and _fits_loosely(record, variable))):
             raise InvalidModel(
                 f"the weight {name!r} is {variable.dtype}{format_shape(variable.shape)}, but its "
                 f"record in {file.path.name!r} is {record.dtype}{format_shape(record.shape)}",
@@ -78,6 +94,12 @@ def _fits(record: Weight, variable: Variable) -> bool:
         and len(found) == len(declared)
         and all(size == wanted or wanted < 0 for size, wanted in zip(found, declared, strict=True))
     )
+
+
+def _fits_loosely(record: Weight, variable: Variable) -> bool:
+    """Codes are stored as integers and declared as floats, and scales may have an axis more."""
+    found, declared = ([size for size in x.shape if size != 1] for x in (record, variable))
+    return found == declared and record.dtype in (variable.dtype, DType.i8, DType.i16)
 
 
 class _Records:

@@ -5,7 +5,7 @@ As in Paddle, it is a list of ops that write variables, and a variable may be wr
 
 from __future__ import annotations
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from graphwright.errors import Unsupported
@@ -79,6 +79,13 @@ class Program(Record):
 
 def variables_in(slots: Slots) -> list[str]:
     return [name for names in slots.values() for name in names if name]
+
+
+def operations_in(block: Block) -> Iterator[Operation]:
+    for operation in block.operations:
+        yield operation
+        for inner in operation.blocks:
+            yield from operations_in(inner)
 
 
 def check_nesting(depth: int) -> None:

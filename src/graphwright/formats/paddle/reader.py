@@ -33,7 +33,9 @@ def read_paddle(file: ModelFile, request: Request) -> Model:
     constants = [SourceNode(Origin(name, WEIGHT), (), [name], Call()) for name in weights]
     inputs = [_input(program, name) for name in program.feeds]
     graph = SourceGraph(constants + wiring.nodes, inputs, wiring.outputs)
-    model = PaddleImporter(request, weights, program.release).build_model(graph)
+    importer = PaddleImporter(request, weights, program.release)
+    model = importer.build_model(graph)
+    model.notes += [f"{origin}: {text}" for text, origin in importer.notes.items()]
     if wiring.updated_weights:
         names = ", ".join(map(repr, wiring.updated_weights))
         model.notes.append(f"the program overwrites {names}, but each run starts from the file's")

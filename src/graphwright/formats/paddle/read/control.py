@@ -10,6 +10,7 @@ from graphwright.dims import Dim
 from graphwright.formats.paddle.node import OPERATORS, PaddleNode, reads
 from graphwright.graph import DType, Fact, Tensor
 from graphwright.ops.builder import Builder
+from graphwright.ops.opaque import Opaque
 from graphwright.ops.support.bodies import BodyBuilder
 
 
@@ -36,14 +37,33 @@ def _refitted(b: Builder, filler: Tensor, real: Fact) -> Tensor:
     return b.full([dim if isinstance(dim, int) else 0 for dim in real.shape], 0, real.dtype)
 
 
+def _of_types(
+    b: Builder, node: PaddleNode, results: Sequence[Tensor], others: Sequence[Tensor]
+) -> list[Tensor]:
+    """A Python name such as `_` may change its type, which is an error only if it is read."""
+
+    def typed(y: Tensor, other: Tensor) -> Tensor:
+        if y.dtype is other.dtype or DType.dynamic in (y.dtype, other.dtype):
+            return y
+        reason = f"a value has the type {other.dtype} on one path, and {y.dtype} on another"
+        facts = (Fact(other.dtype, other.shape),)
+        return b(Opaque("Paddle", node.op_type, outputs=facts, reason=reason), y)
+
+    return list(map(typed, results, others))
+
+
 @OPERATORS.reads("if")
 def if_(b: Builder, node: PaddleNode, condition: Tensor) -> Sequence[Tensor]:
+    first: list[Tensor] = []
+
     def side(index: int, inner: Builder) -> list[Tensor]:
         results = node.body(inner, index)
         for place in () if condition.fact.ints else node.bodies[index].fillers:
             real = _result_facts(b, node, 1 - index)[place]
             results[place] = _refitted(inner, results[place], real)
-        return results
+        if index == 0:
+            first[:] = results
+        return _of_types(inner, node, results, first or results)
 
     return b.branch(_truth(b, condition), partial(side, 0), partial(side, 1))
 
@@ -75,7 +95,7 @@ def while_(b: Builder, node: PaddleNode, condition: Tensor, *given: Tensor) -> S
             later = _count(results[counter])
             if later is None or results[array].shape != (later + distance,):
                 body.refuted.add((array, counter))
-        return _truth(b, going), results, []
+        return _truth(b, going), _of_types(b, node, results, state), []
 
     while True:
         guesses = {a: (c, gap) for a, c, gap in _distances(first) if (a, c) not in body.refuted}

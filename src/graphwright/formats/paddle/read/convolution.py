@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from operator import add
+
 from graphwright.errors import Unsupported
 from graphwright.formats.paddle.node import PaddleNode, reads
 from graphwright.formats.paddle.operands import layout_of, merged, window_of
+from graphwright.formats.paddle.short_windows import ShortWindows
 from graphwright.graph import Tensor
 from graphwright.ops.builder import Builder
 from graphwright.ops.convolution import Conv, ConvTranspose
@@ -73,7 +76,8 @@ def unfold(b: Builder, node: PaddleNode, x: Tensor) -> Tensor:
 
     window, (height, width) = _patch_window(node), node.ints("kernel_sizes")
     op = ExtractImagePatches((height, width), window.strides, window.dilations, "valid")
-    patches = merged(b, b(op, pad_spatial(b, x, window.before, window.after)), 2, 4)
+    after = list(map(add, window.after, ShortWindows(x, (height, width), window).excess(node)))
+    patches = merged(b, b(op, pad_spatial(b, x, window.before, after)), 2, 4)
     by_tap = b.reshape(patches, [b.size(x, 0), height * width, b.size(x, 1), b.size(patches, 2)])
     return merged(b, b.transpose(by_tap, (0, 2, 1, 3)), 1, 3)
 

@@ -11,7 +11,7 @@ from graphwright.formats.paddle.operands import flat, merged
 from graphwright.formats.paddle.read.indexing import owners
 from graphwright.graph import DType, Tensor
 from graphwright.ops.builder import Builder
-from graphwright.ops.elementwise import And, Exp, GreaterEqual, NotEqual
+from graphwright.ops.elementwise import Abs, And, Exp, GreaterEqual, NotEqual, Xor
 from graphwright.ops.indexing import GatherElements, GatherND, NonZero, ScatterElements
 from graphwright.ops.linalg import diagonals
 from graphwright.ops.reductions import ReduceMax, ReduceMin, ReduceProd, ReduceSum
@@ -123,10 +123,18 @@ def multiclass_nms(
 def _survivors(b: Builder, node: PaddleNode, boxes: Tensor, scores: Tensor) -> Tensor:
     """A mask of the candidates that outlast suppression, and are among their image's best."""
     low, high = b.split(merged(b, boxes, 0, 2), 2, 2)
-    high = high if node.flag("normalized", True) else b.add(high, 1)
     threshold = fixed_threshold(node, "nms_threshold", "nms_eta")
-    is_fit = b.less(-inf, merged(b, scores, 0, 2))
-    marks = unsuppressed(b, low, high, is_fit, b.size(scores, 2), threshold)
+    is_fit, count = b.less(-inf, merged(b, scores, 0, 2)), b.size(scores, 2)
+    if node.flag("normalized", True):
+        # Two boxes with no area that touch have the overlap 0 / 0, which passes any threshold.
+        is_flat = b(And(), is_fit, b.equal(b.reduce(ReduceMin, b.sub(high, low), [2]), 0))
+        thickened = b.add(high, b.maximum(b.mul(b(Abs(), high), 2**-22), 1e-15))
+        marks = b.add(
+            unsuppressed(b, low, high, b(Xor(), is_fit, is_flat), count, threshold),
+            unsuppressed(b, low, thickened, is_flat, count, 0.0),
+        )
+    else:
+        marks = unsuppressed(b, low, b.add(high, 1), is_fit, count, threshold)
     kept = b.less(0, b.reshape(marks, b.shape_of(scores)))
     if (limit := node.int("keep_top_k")) < 0:
         return kept

@@ -7,6 +7,7 @@ from math import inf
 from graphwright.errors import Unsupported
 from graphwright.formats.paddle.node import PaddleNode, reads
 from graphwright.formats.paddle.operands import layout_of, merged, window_of
+from graphwright.formats.paddle.short_windows import ShortWindows
 from graphwright.graph import DType, Tensor
 from graphwright.ops import pooling as ops
 from graphwright.ops.builder import Builder
@@ -31,30 +32,27 @@ def pool(b: Builder, node: PaddleNode, x: Tensor, kernel: Tensor) -> Tensor:
     elif is_adaptive:
         y = b(ops.AdaptiveMaxPool() if is_max else ops.AdaptiveAveragePool(), x, kernel)
     else:
-        sides = _fitted(x, known_ints(kernel, "kernel"), window)
+        sides = known_ints(kernel, "kernel")
+        short = ShortWindows(x, sides, window, rounds_up=rounding != "floor")
+        lacking = short.padding(b)
+        sides, padded = short.kernel(node, lacking), x
+        if lacking:
+            after = [lacking.get(place, 0) for place in range(layout.rank)]
+            padded = pad_spatial(b, x, [0] * layout.rank, after, -inf if is_max else 0)
         if is_max:
-            y = b(ops.MaxPool(sides, window, rounding), x)
+            y = b(ops.MaxPool(sides, window, rounding), padded)
         elif counts_pads:
-            y = _average_with_pads(b, x, sides, window, rounding)
+            y = _average_with_pads(b, padded, sides, window, rounding)
         else:
-            y = b(ops.AveragePool(sides, window, rounding), x)
+            y = b(ops.AveragePool(sides, window, rounding), padded)
+        for place in () if is_max else lacking:  # the added zeros do not count
+            grown, own = (b.cast(b.maximum(b.size(t, 2 + place), 1), x.dtype) for t in (padded, x))
+            y = b.mul(y, b.div(grown, own))
     return layout.leave(b, y)
 
 
 def _rounding(node: PaddleNode) -> ops.Rounding:
     return "ceil_all" if node.flag("ceil_mode") else "floor"
-
-
-def _fitted(x: Tensor, kernel: Ints, window: Window) -> Ints:
-    """Paddle gives one window, cut short, where the kernel is a little larger than the input."""
-    if window.auto_pad != "explicit":
-        return kernel
-    fitted = []
-    axes = zip(x.dims[2:], kernel, window.before, window.after, window.strides, strict=True)
-    for size, side, before, after, stride in axes:
-        room = size + before + after
-        fitted.append(room if isinstance(room, int) and 0 < side - room < stride else side)
-    return tuple(fitted)
 
 
 def _average_with_pads(
@@ -84,11 +82,11 @@ def lp_pool(b: Builder, node: PaddleNode, x: Tensor, kernel: Tensor) -> Tensor:
     window = window_of(node, 2)
     if node.flag("adaptive") or node.flag("global_pooling") or node.flag("ceil_mode"):
         raise Unsupported("only a plain window that rounds down is supported")
+    x = layout.enter(b, x)
+    sides = ShortWindows(x, sides, window).kernel(node)
     if p == inf:  # of the values, and not of their magnitudes
-        return layout.leave(b, b(ops.MaxPool(sides, window), layout.enter(b, x)))
-    means = b(
-        ops.AveragePool(sides, window, count_pads=True), b.apply(Power(), layout.enter(b, x), p)
-    )
+        return layout.leave(b, b(ops.MaxPool(sides, window), x))
+    means = b(ops.AveragePool(sides, window, count_pads=True), b.apply(Power(), x, p))
     return layout.leave(b, b.apply(Power(), b.mul(means, sides[0] * sides[1]), 1 / p))
 
 
@@ -101,6 +99,7 @@ def max_pool_with_index(b: Builder, node: PaddleNode, x: Tensor) -> tuple[Tensor
         sizes = b.vector([1] * len(kernel) if is_global else kernel)
         y, places = b.node(ops.AdaptiveMaxPool(), x, sizes).outputs
     else:
+        kernel = ShortWindows(x, kernel, window, rounds_up=rounding != "floor").kernel(node)
         y, places = b.node(ops.MaxPool(kernel, window, rounding, "row_major"), x).outputs
         places = b(FloorMod(), places, product(b, b.sizes(x, 2)))
     return y, b.cast(places, DType.i32)

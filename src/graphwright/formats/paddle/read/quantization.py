@@ -54,8 +54,11 @@ def _rounded(
     return b(FakeQuantize(top - bottom + 1), x, low, scale, *ends)
 
 
-def _step(b: Builder, scale: Tensor, top: int) -> Tensor:
-    return b.div(b.scalar(scale) if scale.fact.size == 1 else flat(b, scale), top)
+def _levels(b: Builder, scale: Tensor, top: int) -> list[Tensor]:
+    """The step, and for a whole tensor the zero point, by which onnxruntime knows the type."""
+    if scale.fact.size == 1:
+        return [b.div(b.scalar(scale), top), b.constant(0, DType.i8)]
+    return [b.div(flat(b, scale), top)]
 
 
 def _restored(b: Builder, codes: Tensor, scale: Tensor, top: int, axis: int) -> Tensor:
@@ -66,7 +69,7 @@ def _restored(b: Builder, codes: Tensor, scale: Tensor, top: int, axis: int) -> 
         case _ if codes.weight and all(map(_fits_byte, codes.weight.chunks())):
             codes = b.cast(codes, DType.i8)
     if codes.dtype is DType.i8:
-        return b(Dequantize(scale.dtype, max(axis, 0)), codes, _step(b, scale, top))
+        return b(Dequantize(scale.dtype, max(axis, 0)), codes, *_levels(b, scale, top))
     return b.mul(b.cast(codes, scale.dtype), b.div(_spread(b, scale, codes, axis), top))
 
 
@@ -86,7 +89,7 @@ def quantize_linear(
         raise Unsupported("it measures its scale, as in training")
     is_positive = scale.weight is not None and bool((scale.weight.array() > 1e-30).all())
     if (top, rounding) == (127, _TIES_TO_EVEN) and is_positive:  # an empty channel has the scale 0
-        return b.cast(b(Quantize(DType.i8, max(axis, 0)), x, _step(b, scale, top)), x.dtype)
+        return b.cast(b(Quantize(DType.i8, max(axis, 0)), x, *_levels(b, scale, top)), x.dtype)
     scale = b.select(b.less(1e-30, scale), scale, 1e-6)
     return _rounded(b, x, _spread(b, scale, x, axis), top, rounding, codes=True)
 

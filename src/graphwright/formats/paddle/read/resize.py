@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
+import numpy as np
+
 from graphwright import dims
 from graphwright.errors import InvalidModel
 from graphwright.formats.paddle.node import PaddleNode, reads
@@ -13,6 +17,7 @@ from graphwright.ops.resize import Coordinates, Nearest, Resize
 from graphwright.ops.support.image_resize import rounding_agrees
 from graphwright.ops.support.interpolation import Mode
 from graphwright.ops.support.precision import working_type
+from graphwright.record import Record
 
 _MODES: dict[str, Mode] = {
     "nearest": "nearest",
@@ -22,6 +27,13 @@ _MODES: dict[str, Mode] = {
     "bicubic": "cubic",
 }
 _NAMES = (f"{m}_interp {m}_interp_v2 legacy_{m}_interp" for m in _MODES)
+_CHECKED_SIZES = np.arange(1 << 13)  # these stand for a dynamic size
+
+
+class _Scales(Record):
+    factors: Tensor
+    ratios: Tensor  # their reciprocals, as Paddle rounds them
+    give_sizes: bool  # a product in f32 finds the new sizes, as it does in Resize
 
 
 @reads(" ".join(_NAMES), "X #OutSize #SizeTensor Scale")
@@ -31,39 +43,44 @@ def interpolate(
     x: Tensor,
     sizes: Tensor | None = None,
     listed_sizes: Tensor | None = None,
-    scales: Tensor | None = None,
+    given_scales: Tensor | None = None,
 ) -> Tensor:
     layout = layout_of(node, x)
     x, axes = layout.enter(b, x), tuple(range(2, x.rank))
-    sizes, scales = _target(b, node, x, listed_sizes or sizes, scales)
     mode = node.choice("interp_method", "bilinear", _MODES)
     coordinates = _coordinates(node, mode)
+    sizes, scales = _target(b, node, x, sizes, listed_sizes, given_scales)
     if coordinates == "align_corners" or node.op_type.startswith("legacy"):
         scales = None  # they decide only the sizes
+    if scales and _may_keep_sizes(x, sizes, scales):  # Paddle then copies the input
+        stays = b.reduce(ReduceMin, b.equal(sizes, b.sizes(x, 2)), [0])
+        scales = _Scales(
+            b.select(stays, 1, scales.factors), b.select(stays, 1, scales.ratios), False
+        )
+    factors = scales.factors if scales else None
     op = Resize(axes, "scales" if scales else "sizes", mode, coordinates)
     if sizes.fact.entries == x.dims[2:]:
         y = x
-    elif scales and _may_keep_sizes(x, sizes, scales):  # Paddle then copies the input
-        scales = b.select(b.reduce(ReduceMin, b.equal(sizes, b.sizes(x, 2)), [0]), 1, scales)
-        y = _by_gathers(b, op, x, sizes, scales)
     elif mode == "nearest":
         y = _nearest(b, x, sizes, scales, coordinates)
-    elif mode == "cubic" and coordinates != "align_corners" and _may_shrink_to_one(sizes, scales):
+    elif scales and not scales.give_sizes:
+        y = _by_gathers(b, op, x, sizes, factors)
+    elif mode == "cubic" and coordinates != "align_corners" and _may_shrink_to_one(sizes, factors):
         (y,) = b.branch(
             b.reduce(ReduceMax, b.equal(sizes, 1), [0]),
-            lambda b: [_by_gathers(b, op, x, sizes, scales)],
-            lambda b: [b(op, x, scales or sizes)],
+            lambda b: [_by_gathers(b, op, x, sizes, factors)],
+            lambda b: [b(op, x, factors or sizes)],
         )
     else:
-        y = b(op, x, scales or sizes)
+        y = b(op, x, factors or sizes)
     return layout.leave(b, y)
 
 
-def _may_keep_sizes(x: Tensor, sizes: Tensor, scales: Tensor) -> bool:
+def _may_keep_sizes(x: Tensor, sizes: Tensor, scales: _Scales) -> bool:
     """Whether an axis of two pixels or more can be resampled though no size changes."""
     if any(map(dims.differ, sizes.fact.entries or (), x.dims[2:])):
         return False
-    if (factors := scales.fact.array) is None:
+    if (factors := scales.factors.fact.array) is None or not scales.give_sizes:
         return True
     return 1 <= min(factors) <= max(factors) < 2 and any(1 < factor < 1.5 for factor in factors)
 
@@ -76,8 +93,6 @@ def _may_shrink_to_one(sizes: Tensor, scales: Tensor | None) -> bool:
 
 def _by_gathers(b: Builder, op: Resize, x: Tensor, sizes: Tensor, scales: Tensor | None) -> Tensor:
     """For a new size of 1, Paddle samples half a pixel before the first, as a huge scale would."""
-    if op.mode == "nearest":
-        return _nearest(b, x, sizes, scales, op.coordinates)
     if op.coordinates == "pytorch_half_pixel":
         op = op.replace(coordinates="half_pixel")
     scales = scales or b.div(b.cast(sizes, DType.f32), b.cast(b.sizes(x, 2), DType.f32))
@@ -88,22 +103,48 @@ def _by_gathers(b: Builder, op: Resize, x: Tensor, sizes: Tensor, scales: Tensor
 
 
 def _target(
-    b: Builder, node: PaddleNode, x: Tensor, sizes: Tensor | None, scales: Tensor | None
-) -> tuple[Tensor, Tensor | None]:
-    """The new sizes, and the scales if it is they that were given."""
+    b: Builder,
+    node: PaddleNode,
+    x: Tensor,
+    sizes: Tensor | None,
+    listed_sizes: Tensor | None,
+    scales: Tensor | None,
+) -> tuple[Tensor, _Scales | None]:
+    """The new sizes, and any scales. A list of sizes overrides the scales; a tensor does not."""
     rank, factors = x.rank - 2, node.floats("scale", ())
     fixed = [node.int(key, 0) for key in ("out_d", "out_h", "out_w")][-rank:]
-    if sizes:
-        return sizes, None
+    if listed_sizes:
+        return listed_sizes, None
     if scales:
         scales = b.expand(b.cast(flat(b, scales), DType.f32), [rank])
+        scaled, found = _scaled(b, x, scales), _Scales(scales, b.div(1, scales), True)
     elif factors and min(factors) > 0:
-        scales = b.constant(factors * rank if len(factors) == 1 else factors[:rank], DType.f32)
-    elif min(fixed) > 0:
-        return b.vector(fixed), None
+        factors = factors * rank if len(factors) == 1 else factors[:rank]
+        scaled, found = _by_factors(
+            b, x, factors, DType.f32 if node.release < (3, 0) else DType.f64
+        )
+    elif sizes or min(fixed) > 0:
+        return sizes or b.vector(fixed), None
     else:
         raise InvalidModel("it has neither sizes nor scales")
-    return b.cast(b.mul(b.cast(b.sizes(x, 2), DType.f32), scales), DType.i64), scales
+    return (sizes, found.replace(give_sizes=False)) if sizes else (scaled, found)
+
+
+def _scaled(b: Builder, x: Tensor, scales: Tensor) -> Tensor:
+    return b.cast(b.mul(b.cast(b.sizes(x, 2), scales.dtype), scales), DType.i64)
+
+
+def _by_factors(
+    b: Builder, x: Tensor, factors: Sequence[float], dtype: DType
+) -> tuple[Tensor, _Scales]:
+    """`dtype` is the type that Paddle multiplies in: 100 * 1.15 is 115 in f32, and 114 in f64."""
+    own, agrees = np.array(factors, dtype.numpy), True
+    for size, factor in zip(x.dims[2:], own, strict=True):
+        olds = np.array([size]) if isinstance(size, int) else _CHECKED_SIZES
+        narrow, wide = (np.floor(olds.astype(t) * factor.astype(t)) for t in ("f4", own.dtype))
+        agrees &= bool((narrow == wide).all())
+    scales, ratios = (b.constant(y.astype(np.float32)) for y in (own, 1 / own))
+    return _scaled(b, x, scales if agrees else b.constant(own)), _Scales(scales, ratios, agrees)
 
 
 def _coordinates(node: PaddleNode, mode: Mode) -> Coordinates:
@@ -117,19 +158,19 @@ def _coordinates(node: PaddleNode, mode: Mode) -> Coordinates:
 
 
 def _nearest(
-    b: Builder, x: Tensor, sizes: Tensor, scales: Tensor | None, coordinates: Coordinates
+    b: Builder, x: Tensor, sizes: Tensor, scales: _Scales | None, coordinates: Coordinates
 ) -> Tensor:
     """Rounding in f32 picks the pixel on a boundary, so gather unless every runtime picks alike."""
     axes, aligns = tuple(range(2, x.rank)), coordinates == "align_corners"
     rounding: Nearest = "round_prefer_ceil" if aligns else "floor"
     if scales:
-        factors = scales.fact.array
+        factors = scales.factors.fact.array if scales.give_sizes else None
         if factors is not None and all(
             factor % 1 == 0 and rounding_agrees(coordinates, 1024, 1024 * int(factor))
             for factor in factors
         ):
-            return b(Resize(axes, "scales", "nearest", coordinates, rounding), x, scales)
-        ratios = b.div(1, scales)
+            return b(Resize(axes, "scales", "nearest", coordinates, rounding), x, scales.factors)
+        ratios = scales.ratios
     else:
         news = sizes.fact.entries
         if news and all(map(rounding_agrees, [coordinates] * len(axes), x.dims[2:], news)):

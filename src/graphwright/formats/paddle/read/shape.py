@@ -68,6 +68,11 @@ def squeeze(b: Builder, node: PaddleNode, x: Tensor, axes: Tensor | None = None)
     unsure = {axis for axis in chosen - ones if not dims.differ(x.dims[axis], 1)}
     if unsure and node.declared_rank == x.rank - len(ones | unsure):
         ones |= unsure
+        if not all(dims.at_most(x.dims[axis], 1) for axis in unsure):
+            node.note(
+                "the dynamic dim that it removes must be 1, whereas Paddle would keep another "
+                "size; fix the sizes with --input to have that checked"
+            )
     elif unsure:
         raise Unsupported(
             f"its rank depends on whether axis {min(unsure)} has size 1",
