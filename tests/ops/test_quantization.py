@@ -151,7 +151,8 @@ def test_fake_quantize(levels):
     low, high = -scales(1, 3, 1) * 20, scales(1, 3, 1) * 30
     ends = low, high, np.float32(-1), np.float32(3)
     layers = check_ir(lambda x: opset13.fake_quantize(x, *ends, levels), floats(2, 3, 7))
-    assert layers == {"FakeQuantize": 1}
+    narrowing = {"Maximum": 1} if levels == 255 else {}  # see the workaround narrow-activations
+    assert layers == {"FakeQuantize": 1} | narrowing
 
 
 @pytest.mark.parametrize(("below", "pairs"), [(128, 1), (0, 1), (127.5, 0), (-3, 0)])

@@ -17,6 +17,7 @@ from graphwright.passes.precision.demands import is_a
 from graphwright.rewrite import Replacement
 
 _EXACT = 2**24  # f32 holds every integer up to this
+_LARGEST_I32 = 2**31 - 128  # of those that f32 holds
 _LARGE_OPERAND = 2**12  # the product of two smaller numbers is exact
 _DEPTH = 8
 _LOW_BITS = 8
@@ -42,7 +43,9 @@ def wide_integer_reduction(b: Patcher, op: ops.Reduction, x: Tensor) -> Replacem
     total = _sum(b, x, axes)
     if isinstance(op, ops.ReduceMean):
         count = b.reduce(ops.ReduceProd, b.gather(b.shape_of(x), axes), [0])
-        rough = b(op.replace(keep_dims=True), x)
+        # The plugin's own mean of integers saturates their sum.
+        rough = b(op.replace(keep_dims=True), b.cast(x, DType.f32))
+        rough = b.cast(b.minimum(rough, _LARGEST_I32), x.dtype)
         total = _mean(b, total, b.cast(b.maximum(count, 1), x.dtype), rough)
     return total if op.keep_dims else b.squeeze(total, *axes)
 

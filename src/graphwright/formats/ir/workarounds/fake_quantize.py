@@ -40,7 +40,7 @@ def _varies_across(x: Tensor, ends: Sequence[Tensor]) -> bool:
 
 @workaround(
     FakeQuantize,
-    fault="Spreads 256 levels over a range that has 15, 255 or 65,535, if an int8 layer reads them",
+    fault="Spreads 256 levels over a range that has 15, 255 or 65,535, before most kinds of layer",
     remedy="For 255, a Maximum and one more level below it. Else the arithmetic that defines it",
     when="It has that many levels and stored ranges, and its input is computed",
 )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from graphwright.formats.exporting.workarounds import Patcher, workaround
+from graphwright.formats.onnx.emit import FORMAT
 from graphwright.formats.onnx.workarounds.barrier import barrier, may_follow_transpose
 from graphwright.graph import DType, Op, Tensor
 from graphwright.graph.search import upstream
@@ -84,14 +85,21 @@ def _meets_product(x: Tensor) -> bool:
 @workaround(
     MatMul,
     fault="Quantises what it multiplies with dequantised weights, which costs about 1%",
-    remedy="A warning that names the setting which prevents it",
-    when="The weights have 8 bits or fewer, and the other operand is not quantised",
+    remedy="A warning that names the setting which prevents it. For 16-bit activations, two "
+    "negations of the weights, unless the source is ONNX",
+    when="The weights have 8 bits or fewer, and the other operand is not quantised to 8 bits",
 )
-def quantized_activations(b: Patcher, op: MatMul, x: Tensor, y: Tensor) -> None:
-    if not is_a(y.op, "Dequantize") or is_a(x.op, "Dequantize"):
-        return
-    if (weight := y.operands[0].weight) and weight.dtype.is_integer and weight.dtype.bits <= 8:
-        b.warn(
-            "onnxruntime quantises the activations of such products, which costs about 1%; "
-            "set session.qdq_matmulnbits_accuracy_level to 1 to prevent that"
-        )
+def quantized_activations(b: Patcher, op: MatMul, x: Tensor, y: Tensor) -> Replacement:
+    weight = y.operands[0].weight if is_a(y.op, "Dequantize") else None
+    if not weight or not weight.dtype.is_integer or weight.dtype.bits > 8:
+        return None
+    if is_a(x.op, "Dequantize"):
+        if x.operands[0].dtype.bits <= 8:
+            return None
+        if b.model.format != FORMAT:
+            return b.become(op, x, barrier(b, y))
+    b.warn(
+        "onnxruntime quantises the activations of such products, which costs about 1%; "
+        "set session.qdq_matmulnbits_accuracy_level to 1 to prevent that"
+    )
+    return None
