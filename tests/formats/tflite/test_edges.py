@@ -9,7 +9,7 @@ from tests.formats.tflite.nets import Net, check, integers, interpreter, normal,
 from tests.formats.tflite.test_kernels import LEVELS, OTHER, POOL, image
 from tests.formats.tflite.test_quantization import assert_near, nibbles, weights
 from tests.formats.tflite.test_state import handle
-from tests.support.runtimes import assert_same, run_onnxruntime
+from tests.support.runtimes import assert_same, openvino_runner, run_onnxruntime
 
 
 def test_some_kernels_work_on_the_stored_integers():
@@ -142,3 +142,34 @@ def test_the_summary_tells_how_state_inputs_start(tmp_path):
     feeds = net.feeds | {name: np.float32(value) for name, value in values.items()}
     want = interpreter(net.content())(net.feeds) | {"initial_mixed": feeds["mixed"]}
     assert_same(run_onnxruntime(str(file), feeds), want)
+
+
+def test_a_state_grows_from_the_shape_in_the_summary(tmp_path):
+    net = Net()
+    start = Net(net)
+    net.op("CALL_ONCE", opt=options("CallOnce", init_subgraph_index=start.index), out=[])
+    start.op("ASSIGN_VARIABLE", handle(start, "rows"), np.zeros((2, 3), "float32"), out=[])
+    old = net.op("READ_VARIABLE", handle(net, "rows"), out="float32")
+    opt = options("Concatenation")
+    new = net.show(
+        "CONCATENATION", old, net.fed(normal(1, 3)), opt=opt, shape=[None, 3], name="all"
+    )
+    net.op("ASSIGN_VARIABLE", handle(net, "rows"), new, out=[])
+    (note,) = graphwright.convert(net.content(), tmp_path / "net.onnx").notes
+    assert "'rows' with the shape [2, 3] and filled with 0" in note
+    graphwright.convert(net.content(), xml := tmp_path / "net.xml")
+    run, rows = openvino_runner(xml), np.zeros((2, 3), "float32")
+    for _ in range(3):
+        fed = run_onnxruntime(str(tmp_path / "net.onnx"), net.feeds | {"rows": rows})
+        rows = np.concatenate([rows, net.feeds["x0"]])
+        assert_same(fed, {"all": rows, "next_rows": rows})
+        assert_same(run(net.feeds), {"all": rows})
+
+
+def test_an_output_has_the_key_of_an_input(tmp_path):
+    net, value = Net(), normal(3)
+    x = net.fed(value)
+    net.sign("step", {"cache": x}, {"cache": net.show("NEG", x)})
+    (note,) = graphwright.convert(net.content(), file := tmp_path / "net.onnx").notes
+    assert "'cache' is named 'cache_output'" in note
+    assert_same(run_onnxruntime(str(file), {"cache": value}), {"cache_output": -value})

@@ -169,3 +169,33 @@ def test_the_runtimes_get_integer_layers_right(fill, tmp_path):
 def test_a_branch_reads_rows_of_a_quantised_table(tmp_path):
     _captured_rows(net := Net())
     assert_near(net, tmp_path, 1e-5)
+
+
+@pytest.mark.parametrize("dtype", ["int8", "int16"])
+def test_quantised_values_are_compared_in_fixed_point(dtype):
+    net, zero = Net(), 9 if dtype == "int8" else 0
+    for scales in (3e-4, 3e-4), (2**-8, 2**-9), (0.031, 0.017):
+        x, y = (
+            net.fed(integers(400, low=-20, high=40, dtype=dtype, seed=seed), (scale, zero))
+            for seed, scale in enumerate(scales)
+        )
+        for kind in "EQUAL", "NOT_EQUAL", "LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL":
+            net.show(kind, x, y, out="bool")
+    check(net)
+
+
+def test_a_product_keeps_the_16_bits_of_its_input(tmp_path):
+    net, opt = Net(), options("FullyConnected", keep_num_dims=True)
+    x = net.fed(integers(2, 3, 32, low=-30000, high=30000, dtype="int16"), (1e-4, 0))
+    for bias in None, net.constant(integers(8, dtype="int64"), (4e-7, 0)):
+        net.show("FULLY_CONNECTED", x, weights(net, 8, 32)[0], bias, opt=opt, levels=(3e-4, 0))
+    assert_near(net, tmp_path, 1)
+
+
+def test_a_mean_of_integers_whose_sum_overflows():
+    net, ends = Net(), np.iinfo("int32")
+    large = integers(2, 3000, low=2**30, high=ends.max)
+    x = net.fed(np.int32([*large, -large[0], [ends.max] * 3000, [ends.min] * 3000]))
+    for axes in [1], [0], [0, 1]:
+        net.show("MEAN", x, axes, opt=options("Reducer"))
+    check(net)

@@ -116,6 +116,8 @@ def _is_raw(call: Call, inputs: Tensors) -> bool:
     kind = call.operator.kind
     if kind == "BATCH_MATMUL":  # for an i32 result, the kernel ignores scales and zero points
         return any(y and y.dtype is DType.i32 for y in call.outputs)
+    if kind in ("LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL"):
+        return any(x and x.dtype is DType.i16 for x in inputs)  # only 8-bit ones are rescaled
     return kind in _RAW or (kind in _MOVES and _moves_integers(call, inputs))
 
 

@@ -18,11 +18,19 @@ class Entry:
     """A signature's subgraph. A port is named by its key, and also keeps its tensor's name."""
 
     def __init__(self, network: Network, signature: Signature) -> None:
-        keys = Names()
+        keys = Names(key for key, _ in signature.outputs)
         self.inputs = {keys.claim(key): x for key, x in signature.inputs}
-        self.outputs = {
-            key if self.inputs.get(key) is y else keys.claim(key): y for key, y in signature.outputs
-        }
+        self.outputs: dict[str, TensorInfo] = {}
+        self.notes: list[str] = []
+        for key, y in signature.outputs:
+            if key not in self.inputs:
+                name = keys.claim(key)
+            elif self.inputs[key] is y:
+                name = key
+            else:
+                name = keys.fresh(f"{key}_output")
+                self.notes.append(f"the output {key!r} is named {name!r}, as an input has its key")
+            self.outputs[name] = y
         ports = self.inputs | self.outputs
         own = {x: key for key, x in ports.items() if key == x.name and not x.is_variable}
         if signature.name is None:
@@ -45,6 +53,7 @@ def read_tflite(file: ModelFile, request: Request) -> Model:
     inputs = [_input(name, tensor) for name, tensor in entry.inputs.items()]
     model = importer.build_model(SourceGraph(nodes, inputs, list(entry.outputs), state.writers()))
     state.write(model)
+    model.notes += () if request.outputs else entry.notes
     return model
 
 

@@ -109,11 +109,11 @@ class State:
             else:
                 b.output(port := main.allocator.fresh(f"next_{name}"), last)
                 model.state_ports = {**model.state_ports, name: port}
-                starts[name] = self._tell_start(b, firsts[name], name)
+                starts[name] = self._tell_start(b, firsts[name], name, node.output.fact)
         if starts:
             model.notes.append(_feeding_note(starts))
 
-    def _tell_start(self, b: Builder, variable: Variable, name: str) -> str | None:
+    def _tell_start(self, b: Builder, variable: Variable, name: str, fact: Fact) -> str | None:
         """How a state input starts, or None for zeros. Several values become a further output."""
         if variable.tensor:
             value: float | None = _zero(variable.tensor)
@@ -123,6 +123,8 @@ class State:
             if value is None:
                 b.output(port := self._main.allocator.fresh(f"initial_{name}"), first)
                 return f"as the constant output {port!r}"
+            if fact.static_shape is None:
+                return f"with the shape {list(first.dims)} and filled with {value}"
         return f"filled with {value}" if value else None
 
 
@@ -153,8 +155,10 @@ def _sizes(b: Builder, variable: Variable, x: Tensor | None) -> list[Size]:
 
 
 def _check_fits(name: str, first: Fact, last: Fact) -> None:
+    """A dynamic size may change from call to call, as that of a cache does."""
     if last.dtype is DType.dynamic or last.shape is None:
         return
     is_alike = first.dtype is last.dtype and first.rank == last.rank
-    if not is_alike or any(map(dims.differ, first.dims, last.dims)):
+    pairs = zip(first.dims, last.dims, strict=False)
+    if not is_alike or any(isinstance(old, int) and dims.differ(old, new) for old, new in pairs):
         raise Unsupported(f"the variable {name!r} changes from {first} to {last}")

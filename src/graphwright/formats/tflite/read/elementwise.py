@@ -15,15 +15,10 @@ OPERATORS.simple(
         "ABS": ops.Abs(),
         "CEIL": ops.Ceiling(),
         "ELU": activations.Elu(),
-        "EQUAL": ops.Equal(),
         "EXP": ops.Exp(),
         "FLOOR": ops.Floor(),
         "FLOOR_MOD": ops.FloorMod(),
-        "GREATER": ops.Greater(),
-        "GREATER_EQUAL": ops.GreaterEqual(),
         "HARD_SWISH": activations.HardSwish(),
-        "LESS": ops.Less(),
-        "LESS_EQUAL": ops.LessEqual(),
         "LOG": ops.Log(),
         "LOGICAL_AND": ops.And(),
         "LOGICAL_NOT": ops.Not(),
@@ -32,7 +27,6 @@ OPERATORS.simple(
         "MAXIMUM": ops.Maximum(),
         "MINIMUM": ops.Minimum(),
         "NEG": ops.Negative(),
-        "NOT_EQUAL": ops.NotEqual(),
         "POW": ops.Power(),
         "SELECT_V2": ops.Select(),
         "SQRT": ops.Sqrt(),
@@ -45,12 +39,30 @@ _ARITHMETIC: dict[str, Op] = {
     "MUL": ops.Multiply(),
     "DIV": ops.Divide(),
 }
+_COMPARISONS: dict[str, Op] = {
+    "EQUAL": ops.Equal(),
+    "NOT_EQUAL": ops.NotEqual(),
+    "LESS": ops.Less(),
+    "LESS_EQUAL": ops.LessEqual(),
+    "GREATER": ops.Greater(),
+    "GREATER_EQUAL": ops.GreaterEqual(),
+}
 _BOUNDS = BOUNDS | {"RELU_0_TO_1": (0.0, 1.0)}
 
 
 @reads(*_ARITHMETIC)
 def arithmetic(b: Builder, node: LiteNode, x: Tensor, y: Tensor) -> Tensor:
     return node.activated(b, b(_ARITHMETIC[node.op_type], x, y))
+
+
+@reads(*_COMPARISONS)
+def comparison(b: Builder, node: LiteNode, x: Tensor, y: Tensor) -> Tensor:
+    """The kernels compare quantised values in fixed point, with 8 bits after the point."""
+    if x.dtype.is_float and any(each and each.levels for each in node.call.inputs):
+        from graphwright.ops.math import RoundAway
+
+        x, y = (b(RoundAway(), b.mul(each, 2**8)) for each in (x, y))
+    return b(_COMPARISONS[node.op_type], x, y)
 
 
 @reads("ADD_N")
