@@ -120,7 +120,8 @@ def _power(base: Array, exponent: Array) -> Any:
         if exponent.ndim <= base.ndim and exponent.size == 1 and exponent.item() in (2, 3):
             square = base * base  # `pow` is many times slower
             return square if exponent.item() == 2 else square * base
-        return base**exponent
+        # NumPy's vectorised `power` may miss a whole root by a digit, as it does 27 ** (1 / 3).
+        return np.float_power(base, exponent) if base.dtype == np.float64 else base**exponent
     magnitude = base ** np.abs(exponent)
     return np.where((exponent < 0) & (np.abs(base) != 1), 0, magnitude)
 

@@ -240,9 +240,40 @@ def test_a_cut_edge_leaves_another_use_of_its_tensor(tmp_path, edge, sign):
 def test_changing_a_static_size_gets_a_note(tmp_path):
     path = saved(tmp_path, lambda x: x / x.shape[1], *RUNS)
     assert not graphwright.load(path, inputs="x[2,4,6]").notes
-    assert not graphwright.load(path, batch=2, reshapeable=True).notes
+    assert not graphwright.load(path, batch=2).notes
     (note,) = graphwright.load(path, inputs="x[2,6,4]").notes
     assert "the export fixed the sizes of 'x'" in note
+
+
+@pytest.mark.parametrize(
+    ("options", "name"),
+    [
+        ({"reshapeable": True}, "x"),
+        ({"reshapeable": True, "batch": 3}, "x"),
+        ({"inputs": "x[2,8]", "batch": 2}, "x"),
+        ({"inputs": "x[?,4]", "batch": 5}, "x"),
+        ({"inputs": "x[2,4,3]"}, "x"),
+        ({"inputs": "relu[2,8]"}, "relu"),
+        ({"inputs": "0:div[2,8]"}, "0:div"),
+    ],
+)
+def test_each_way_to_change_a_static_size_gets_the_note(tmp_path, options, name):
+    path = saved(tmp_path, lambda x: x.relu() / x.shape[1], (randn(2, 4),))
+    (note,) = graphwright.load(path, **options).notes
+    assert f"the export fixed the sizes of {name!r}," in note
+
+
+def test_sizes_that_are_dynamic_or_that_a_weight_fixes_are_reshapeable(tmp_path):
+    path = saved(tmp_path, torch.nn.Conv1d(3, 2, 1), (randn(2, 3, 4),), (randn(3, 3, 5),))
+    assert not graphwright.load(path, inputs="input[1,3,8]", reshapeable=True).notes
+
+
+def test_a_write_through_a_negated_view():
+    def forward(x):
+        (y := x + 1)._neg_view().add_(1)
+        return y
+
+    check_torch(forward, RUNS[0])
 
 
 def test_a_copy_with_other_strides():

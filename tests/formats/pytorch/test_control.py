@@ -62,6 +62,30 @@ def test_arithmetic_on_sizes_and_items():
     check_torch(forward, (randn(4, 3),), (randn(2, 7),))
 
 
+def test_a_negative_quotient_of_sizes_is_floored():
+    def forward(x, small):
+        n = x.shape[0]
+        sizes = -(-n // 3), (5 - n) // 2, (5 - n) >> 1, (n + 1) // -3, (1 - n) // (n + 2)
+        return *(torch.full((2,), size) for size in sizes), (small - 3) // 2, (small % -5) // 2
+
+    small = torch.tensor([-124, -4, 0, 8], dtype=torch.int8)
+    check_torch(forward, *((randn(n), small) for n in (8, 0, 1, 6)))
+
+
+def test_a_whole_root_of_a_size_is_folded_as_python_computes_it(tmp_path):
+    def forward(x):
+        return x.new_ones(torch.sym_int(x.shape[0] ** (1 / 3)))
+
+    path = saved(tmp_path, forward, (randn(9),), (randn(27),))
+    done = graphwright.convert(path, tmp_path / "out.xml", inputs="x[27]")
+    assert done.outputs["output_0"].shape == (3,)
+
+
+def test_what_is_compared_with_a_half_tensor_is_rounded_first():
+    limit, counts = torch.tensor(0.1), torch.tensor([0, 2049])
+    check_torch(lambda x: (x >= limit, x == counts), (torch.tensor([0.1, 2049]).half(),))
+
+
 def test_regions_are_inlined_and_half_precision_is_computed_in_f32(tmp_path):
     layer = nn.Linear(4, 4)
 
@@ -172,6 +196,25 @@ def test_a_decomposed_program_may_store_a_buffer_s_old_value_in_another(tmp_path
     graphwright.convert(path, tmp_path / "out.xml")
     run = openvino_runner(tmp_path / "out.xml")
     for seed in range(2, 5):
+        feeds, wanted = recorded(model, (randn(3, 3, seed=seed),))
+        assert_same(run(feeds), wanted)
+
+
+def test_a_decomposed_program_broadcasts_and_casts_what_it_stores(tmp_path):
+    def step(first, second, x):
+        y = first + second
+        first.copy_(x[0])
+        second.copy_(x * 5)
+        return y
+
+    model = Stateful(step)
+    model.second = model.second.long()
+    path = saved(tmp_path, copy.deepcopy(model), (randn(3, 3),), core=True)
+    done = graphwright.convert(path, tmp_path / "out.onnx")
+    assert done.outputs["next_first"].shape == (3, 3)
+    graphwright.convert(path, tmp_path / "out.xml")
+    run = openvino_runner(tmp_path / "out.xml")
+    for seed in range(2, 4):
         feeds, wanted = recorded(model, (randn(3, 3, seed=seed),))
         assert_same(run(feeds), wanted)
 

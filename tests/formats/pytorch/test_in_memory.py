@@ -1,6 +1,7 @@
 """Modules and programs that are passed as objects."""
 
 import math
+from collections import UserDict
 
 import pytest
 import torch
@@ -85,6 +86,39 @@ def test_the_tuples_of_max_and_topk_which_torch_does_not_save(tmp_path):
         torch.export.save(program, tmp_path / "model.pt2")
 
 
+def test_examples_in_any_mapping_are_told_apart():
+    x, y = randn(2, 3), randn(2, 3, seed=1).numpy()
+    model = graphwright.load(Function(lambda a, b: a - b), example_inputs=UserDict(a=x, b=x))
+    results = graphwright.evaluate(model, {"a": x.numpy(), "b": y})
+    assert_same(results, {"output_0": x.numpy() - y})
+
+
+def test_dynamic_shapes_that_are_given_by_tensor():
+    net, shapes = Net().eval(), torch.export.ShapesCollection()
+    shapes[EXAMPLES[0]] = {0: torch.export.Dim.DYNAMIC}
+    model = graphwright.load(net, example_inputs=EXAMPLES, dynamic_shapes=shapes)
+    feeds, wanted = recorded(net, OTHERS)
+    assert_same(graphwright.evaluate(model, feeds), wanted)
+
+
+def test_weights_that_are_conjugated_or_negated_views():
+    net, z = Function(lambda x: (x * net.z).imag + net.imag), torch.complex(randn(3), randn(3))
+    net.register_buffer("z", z.conj())
+    net.register_buffer("imag", (z * 2).conj().imag, persistent=False)
+    program = export(net, (x := randn(3, seed=1),))
+    feeds, wanted = recorded(net, (x,))
+    assert_same(graphwright.evaluate(graphwright.load(program), feeds), wanted)
+    assert list(program.constants) == ["imag"]
+
+
+def test_a_write_to_a_buffer_that_a_constant_views_is_refused():
+    net = Function(lambda x: net.rows.add_(x).sum() + net.row)
+    net.register_buffer("rows", randn(2, 3))
+    net.row = net.rows[0]
+    with pytest.raises(Unsupported, match="shares its storage"):
+        graphwright.load(net, example_inputs=randn(3))
+
+
 def test_verify_passes_complex_numbers_to_torch(tmp_path):
     program = export(lambda x: x * x, (torch.complex(randn(3), randn(3, seed=1)),))
     graphwright.convert(program, out := str(tmp_path / "out.onnx"))
@@ -93,7 +127,9 @@ def test_verify_passes_complex_numbers_to_torch(tmp_path):
 
 def test_mo_keeps_every_dim_dynamic_that_it_can():
     net = Net().eval()
-    compiled = openvino_core().compile_model(mo.convert_model(net, example_input=EXAMPLES), "CPU")
+    with pytest.warns(UserWarning, match="fixed the sizes of 'shift',"):
+        model = mo.convert_model(net, example_input=EXAMPLES)
+    compiled = openvino_core().compile_model(model, "CPU")
     feeds, wanted = recorded(net, OTHERS)
     assert_same({"y": compiled(feeds)["y"]}, wanted, 2e-2)
 

@@ -93,7 +93,7 @@ class Archive:
     @cached_property
     def _placements(self) -> dict[str, Placement]:
         placements = {}
-        for kind in ("weights", "constants"):
+        for kind in ("weights", "constants"):  # a program in memory relies on the last one winning
             if f"data/{kind}/{self._name}.pt" in self._members:
                 raise Unsupported("its weights are pickled, as torch 2.8 saved them", _EXPORT_AGAIN)
             with parsing(f"the list of {kind}"):

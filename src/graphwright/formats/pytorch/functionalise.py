@@ -113,6 +113,14 @@ class Functionaliser:
         for variable, value in written:
             variable.ref, variable.version = value, version
 
+    def copy(self, variable: Variable, value: Ref, origin: Origin) -> None:
+        """Write as `copy_` does, which broadcasts and casts the value."""
+        old = self.read(variable)
+        if (old.meta.dtype, old.meta.sizes) != (value.meta.dtype, value.meta.sizes):
+            args, value = (old, value), self._renamed(old)
+            self._emit(Call(origin, "copy", "default", ("self", "src"), args, (value,)))
+        self.write(variable, value, origin)
+
     def _call(
         self, call: Call, scope: _Scope, rename: Callable[[str], str], used: set[str]
     ) -> Sequence[Variable | None]:

@@ -7,6 +7,7 @@ import operator
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from copy import copy
 from importlib import import_module
 from io import BytesIO
 from typing import Any
@@ -24,7 +25,7 @@ class SavedProgram:
     def __init__(self, program: Any) -> None:
         self.program, archive = program, BytesIO()
         with _refusing("torch.export.save"), _saving_roundings(), _saving_return_types():
-            sys.modules["torch"].export.save(program, archive)
+            sys.modules["torch"].export.save(_savable(program), archive)
         self._content = archive.getvalue()
 
     def SerializeToString(self) -> bytes:
@@ -48,19 +49,44 @@ def _exported(torch: Any, module: Any, examples: Any, dynamic_shapes: Any) -> Sa
     if isinstance(module, torch.jit.ScriptModule):
         raise Unsupported("it is a TorchScript module", "Pass the module that it was made from.")
     pytree = torch.utils._pytree
-    examples = pytree.tree_map_only(np.ndarray, torch.tensor, examples)
-    # A tensor that is given twice would be traced as one input.
-    examples = pytree.tree_map_only(torch.Tensor, lambda x: x.detach().clone(), examples)
     args, kwargs = ((), dict(examples)) if isinstance(examples, Mapping) else (examples, {})
     args = tuple(args) if isinstance(args, list | tuple) else (args,)
+    if isinstance(dynamic_shapes, torch.export.ShapesCollection):  # it knows tensors by identity
+        with _refusing("torch.export.export"):
+            dynamic_shapes = dynamic_shapes.dynamic_shapes(module, args, kwargs)
+    examples = pytree.tree_map_only(np.ndarray, torch.tensor, (args, kwargs))
+    # A tensor that is given twice would be traced as one input.
+    examples = pytree.tree_map_only(torch.Tensor, lambda x: x.detach().clone(), examples)
     if dynamic_shapes is EVERY_DIM:
         dynamic_shapes = torch.export.ShapesCollection()
         for x in filter(torch.is_tensor, pytree.tree_leaves(examples)):
             dynamic_shapes[x] = [torch.export.Dim.AUTO] * x.ndim
     with _in_eval_mode(module):
         with _refusing("torch.export.export"):
-            program = torch.export.export(module, args, kwargs, dynamic_shapes=dynamic_shapes)
+            program = torch.export.export(module, *examples, dynamic_shapes=dynamic_shapes)
         return SavedProgram(program)  # while the weights are still those of this mode
+
+
+def _savable(program: Any) -> Any:
+    """The program, with the weights that torch would save wrongly restated among its constants.
+
+    torch saves a conjugated or negated view as the tensor that it views. It also saves the state
+    dict apart from the constants, so that a write to one would no longer reach a view in the other.
+    """
+    torch, savable = sys.modules["torch"], copy(program)
+    tensors = {
+        name: x
+        for name, x in {**program.state_dict, **program.constants}.items()
+        if type(x) in (torch.Tensor, torch.nn.Parameter) and x.layout is torch.strided
+    }
+    storages = {name: x.untyped_storage().data_ptr() for name, x in tensors.items()}
+    among_constants = {storages[name] for name in storages.keys() & program.constants.keys()}
+    savable._constants = program.constants | {
+        name: x.resolve_conj().resolve_neg()
+        for name, x in tensors.items()
+        if x.is_conj() or x.is_neg() or storages[name] in among_constants
+    }
+    return savable
 
 
 @contextmanager

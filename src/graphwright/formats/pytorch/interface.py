@@ -18,7 +18,7 @@ from graphwright.formats.pytorch.functionalise import Functionaliser, Variable
 from graphwright.formats.pytorch.importer import Node, Payload, TorchImporter, source_nodes
 from graphwright.formats.pytorch.node import computed_type
 from graphwright.formats.pytorch.program import Argument, Extent, Meta, Program, Ref
-from graphwright.graph import DType, Graph, Origin, Tensor
+from graphwright.graph import DType, Origin, Tensor
 from graphwright.ops.builder import Builder
 
 _UNBOUNDED = 2**31 - 1
@@ -103,10 +103,10 @@ class Interface:
         return self._stored[name][1]
 
     def _mutate(self, owners: dict[str, tuple[Ref, Variable]], name: str, value: object) -> None:
-        """A decomposed program returns the new value of each tensor that it would write to."""
+        """A decomposed program returns what is to be copied into each tensor that it changes."""
         if name not in owners or not isinstance(value, Ref):
             raise InvalidModel(f"it has no valid new value for {name!r}")
-        self._functionaliser.write(owners[name][1], value, Origin(name, "mutation"))
+        self._functionaliser.copy(owners[name][1], value, Origin(name, "mutation"))
 
     def _output(self, wished: str, name: str, value: Argument) -> str | None:
         if isinstance(value, int | float):
@@ -161,18 +161,6 @@ class Interface:
                 "module, and then feed it the output next_NAME"
             )
         return outputs
-
-    def note_changed_dims(self, graph: Graph) -> None:
-        """Tracing computes with a static size at once, so the program cannot follow a new one."""
-        traced = {spec.name: spec.shape or () for spec in self._inputs}
-        for parameter in graph.parameters:
-            declared = parameter.declared.shape or ()
-            pairs = zip(traced.get(parameter.name, ()), declared, strict=False)
-            if any(isinstance(old, int) and old != new for old, new in pairs):
-                self.notes.append(
-                    f"the export fixed the sizes of {parameter.name!r}, and what torch computed "
-                    "from them keeps its old value; export with dynamic dims to change them safely"
-                )
 
     def _check_unshared(self, name: str) -> None:
         own = self._archive.placement(name)

@@ -32,7 +32,7 @@ def promoted(b: Builder, node: TorchNode, *operands: Scalar) -> list[Tensor]:
     """The operands in their common type, as a comparison takes them."""
     common = common_type(node, *operands)
     if common in HALF_TYPES:  # so that `x == 0.1` holds where x is 0.1 in half precision
-        operands = tuple(x if isinstance(x, Tensor) else as_type(b, x, common) for x in operands)
+        operands = tuple(x if _fits_half(node, x) else as_type(b, x, common) for x in operands)
     return [as_type(b, x, computed_type(common)) for x in operands]
 
 
@@ -87,6 +87,14 @@ def axes_for(x: Tensor, dims: int | Iterable[int] | None) -> tuple[int, ...]:
     """The axes of a reduction, in order. None and an empty list mean all, and a scalar has none."""
     listed = [dims] if isinstance(dims, int) else list(dims or range(x.rank))
     return tuple(sorted(resolve_axes(listed, max(x.rank, 1))))[: x.rank]
+
+
+def _fits_half(node: TorchNode, x: Scalar) -> bool:
+    """Whether it has a half type in torch, or one whose values both half types hold."""
+    if not isinstance(x, Tensor):
+        return False
+    dtype = node.metas[x].dtype if x in node.metas else x.dtype
+    return dtype in HALF_TYPES or dtype.bits <= 8
 
 
 def _outranking(higher: DType, lower: DType) -> DType:

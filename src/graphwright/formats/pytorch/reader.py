@@ -12,6 +12,7 @@ from graphwright.formats.pytorch.interface import Interface
 from graphwright.formats.pytorch.node import HALF_TYPES
 from graphwright.formats.pytorch.parse import parse_program
 from graphwright.formats.pytorch.program import Body, Call
+from graphwright.formats.pytorch.static_sizes import static_size_notes
 from graphwright.graph import DType, Model
 
 
@@ -19,10 +20,8 @@ def read_pytorch(file: ModelFile, request: Request) -> Model:
     archive, importer = Archive(file), TorchImporter(request)
     program = parse_program(archive.program())
     interface = Interface(program, archive, importer)
-    model = importer.build_model(interface.source_graph())
-    if not request.resized:  # --batch repairs the constants
-        interface.note_changed_dims(model.graph)
-    model.notes += interface.notes
+    model = importer.build_model(source := interface.source_graph())
+    model.notes += interface.notes + static_size_notes(source, request, model.graph)
     model.notes += [f"{origin}: {text}" for text, origin in importer.notes.items()]
     if halves := sorted(map(str, HALF_TYPES.intersection(_result_types(program.body)))):
         types = " and ".join(halves)

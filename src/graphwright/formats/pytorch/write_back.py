@@ -7,7 +7,7 @@ from collections.abc import Callable
 from graphwright.errors import Unsupported
 from graphwright.graph import Tensor
 from graphwright.ops.builder import Builder
-from graphwright.ops.elementwise import And, Or
+from graphwright.ops.elementwise import And, Negative, Or
 from graphwright.ops.indexing import ScatterND, ScatterSlices
 from graphwright.ops.math import IsNaN
 from graphwright.ops.shape import Reshaping, Size, Transpose
@@ -37,6 +37,8 @@ def _undone(b: Builder, view: Tensor, value: Tensor) -> Tensor | None:
             return b.reshape(value, b.shape_of(x))
         case Tensor(Transpose(perm), _):
             return b.transpose(value, inverse(perm))
+        case Tensor(Negative(), _):
+            return b(Negative(), value)
         case Tensor(Split(axis), _):
             return b.concat([value if y is view else y for y in view.producer.outputs], axis)
         case Tensor(Slice([axis], [1]), [x, starts, _]):
