@@ -6,7 +6,8 @@ from tests.formats.pytorch import opinfo
 from tests.support.routes import check_routes
 
 LAYERS = """adaptive_avg_pool2d avg_pool2d conv1d conv_transpose2d group_norm interpolate.bicubic
-    interpolate.bilinear interpolate.nearest layer_norm max_pool2d pad.constant pad.reflect unfold"""
+    interpolate.bilinear interpolate.nearest layer_norm max_pool2d pad.constant pad.reflect
+    unfold"""
 CASES = {
     "f32": [
         *(f"nn.functional.{name}" for name in LAYERS.split()),
