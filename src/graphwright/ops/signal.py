@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from graphwright import dims
+from graphwright.dims import Dim
 from graphwright.errors import InvalidModel
 from graphwright.graph import Array, DType, Fact, Inference, Op, Tensor
-from graphwright.ops.builder import Builder
+from graphwright.ops.builder import Builder, Size
 from graphwright.ops.composite import Composite
+from graphwright.ops.elementwise import And, Or
 from graphwright.ops.support.axes import resolve_axis, with_dim
+
+_SHORT_LENGTH = 128  # up to this, phases in f32 cost less than 4e-5 of the peak
 
 
 class DFT(Op):
@@ -81,3 +87,21 @@ def resized(b: Builder, x: Tensor, axis: int, size: Tensor) -> Tensor:
         return x
     spare = b.sub(b.vector(size), b.size(x, axis))
     return b.pad(x, [0] * x.rank, [spare if i == axis % x.rank else 0 for i in range(x.rank)])
+
+
+def with_real_bins(b: Builder, spectrum: Tensor, lengths: Mapping[int, Size]) -> Tensor:
+    """A real signal's spectrum, given the length along each transformed axis.
+
+    Its bins at 0 and at half the length are real. Rounding noise there would turn π into -π.
+    """
+    is_zero = b.constant([False, True])
+    for axis, length in lengths.items():
+        bins = b.unsqueeze(b.range(0, b.size(spectrum, axis)), *range(1, spectrum.rank - axis))
+        is_zero = b(And(), is_zero, b(Or(), b.equal(bins, 0), b.equal(b.mul(bins, 2), length)))
+    return b.select(is_zero, 0, spectrum)
+
+
+def needs_exact_phases(length: Dim) -> bool:
+    """May it be long, and no power of two? Runtimes then compute angles that grow with it."""
+    is_power_of_two = isinstance(length, int) and length.bit_count() == 1
+    return dims.highest(length) > _SHORT_LENGTH and not is_power_of_two

@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 
 from tests.formats.pytorch.support import check_torch, randn
+from tests.support.routes import needs_opset
 
 
 @pytest.mark.parametrize("dtype", [torch.int8, torch.int16, torch.int32])
@@ -57,3 +58,19 @@ def test_a_distant_sample_takes_the_border():
 def test_ldexp_takes_a_power_that_the_type_cannot_hold():
     x, exponents = torch.tensor([3e-38, 0, -3e38, 3]), torch.tensor([130, 200, -128, -1])
     check_torch(lambda x, n: x.ldexp(n), (x, exponents))
+
+
+@needs_opset(18)
+def test_other_extremes_keep_the_infinities_of_a_mask():
+    def model(x, index):
+        masked = x.masked_fill(x < 2, -inf)
+        return (
+            F.adaptive_max_pool2d(masked, 1),
+            F.max_pool2d(F.pad(x, (0, 2, 2, 0), value=-inf), 2),
+            F.max_pool2d(F.pad(x, (0, 1), value=-inf), 2, ceil_mode=True),
+            x.scatter_reduce(3, index, masked, "amax", include_self=False),
+            x.scatter_reduce(3, index, -masked, "amin", include_self=False),
+        )
+
+    x = randn(2, 8, 4, 4)
+    check_torch(model, (x, (x > 0).long()))

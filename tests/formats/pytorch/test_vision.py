@@ -1,7 +1,7 @@
 """torchvision's ops, against plain loops: its wheels do not load beside the CPU build of torch."""
 
 from itertools import product
-from math import ceil, floor
+from math import ceil, floor, inf
 
 import torch
 from torch import Tensor
@@ -23,7 +23,7 @@ def nms(dets: Tensor, scores: Tensor, iou_threshold: float) -> Tensor:
     for i in scores.argsort(descending=True, stable=True).tolist():
         sides = dets[kept, 2:].minimum(dets[i, 2:]) - dets[kept, :2].maximum(dets[i, :2])
         shared = sides.clamp(min=0).prod(1)
-        if not (shared / (areas[kept] + areas[i] - shared) > iou_threshold).any():
+        if not (shared / (areas[kept] + areas[i] - shared)).double().gt(iou_threshold).any():
             kept.append(i)
     return torch.tensor(kept, dtype=torch.int64)
 
@@ -57,7 +57,7 @@ def aligned_means(x, rois, scale, size, ratio, aligned):
     def pool(image, axes):
         points = list(product(*(places(*axis) for axis in axes)))
         inside = [p for p in points if -1 <= p[0] <= x.shape[2] and -1 <= p[1] <= x.shape[3]]
-        return sum(sample(image, *point, "border") for point in inside) / len(points)
+        return sum(sample(image, *point, "border") for point in inside) / max(len(points), 1)
 
     return by_bins(x, rois, scale, size, pool)
 
@@ -176,6 +176,29 @@ def test_nms():
         return torch.cat([corners, corners + 2 + 2 * randn(count, 2, seed=1)], 1), randn(count)
 
     check_torch(lambda boxes, scores: nms(boxes, scores, 0.2), run(40), run(1), run(0))
+
+
+def test_nms_at_its_threshold_and_of_masked_scores():
+    def model(boxes, scores):
+        return nms(boxes, scores.masked_fill(scores < 0, -inf), 0.6), nms(boxes, scores, 0.5)
+
+    boxes = torch.tensor([[0.0, 0, 5, 1], [0, 0, 3, 1], [7, 0, 9, 1], [7, 0, 8, 1]])
+    check_torch(model, (boxes, torch.tensor([3.0, 2, -1, 1])))
+
+
+@needs_opset(16)
+def test_an_empty_region_gives_zeros():
+    rois = torch.tensor([[0.0, 0, 0, 0, 0], [0, 1, 2, 1, 4], [0, 1, 1, 3, 4]])
+    check_torch(lambda x, rois: roi_align(x, rois, 1, 2, 2, 0, True), (randn(1, 2, 5, 5), rois))
+
+
+@needs_opset(16)
+def test_a_nearest_sample_is_reflected_before_it_is_rounded():
+    def model(x, grid):
+        return functional.grid_sample(x, grid, "nearest", "reflection", align_corners=False)
+
+    places = torch.arange(-22, 22) / 4
+    check_torch(model, (randn(1, 2, 4, 8), torch.stack([places, places.roll(3)], 1)[None, None]))
 
 
 @needs_opset(16)

@@ -21,6 +21,11 @@ _SEARCH_LIMIT = 64  # tensors
 _SCAN_LIMIT = 1 << 22  # elements of a weight
 
 
+def is_masked(x: Tensor) -> bool:
+    """May the model itself have put infinities there?"""
+    return x.dtype.is_float and any(map(makes_infinity, carriers(x)))
+
+
 def carriers(x: Tensor) -> Iterator[Tensor]:
     """`x`, and the tensors nearby whose infinities would reach it."""
     return upstream(x, _passes_infinity, _SEARCH_LIMIT)

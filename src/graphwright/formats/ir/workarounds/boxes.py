@@ -7,10 +7,13 @@ import numpy as np
 from graphwright.formats.exporting.workarounds import Patcher, workaround
 from graphwright.formats.ir.layers import FORMAT
 from graphwright.graph import Op, Parameter, Tensor
+from graphwright.ops.math import IsNaN
 from graphwright.ops.nms import NonMaxSuppression
-from graphwright.ops.roi import PSRoiPool, RegionPooling, RoiPool
+from graphwright.ops.roi import PSRoiPool, RegionPooling, RoiAlign, RoiPool
 from graphwright.ops.shape import Reshape, Unsqueeze
 from graphwright.ops.slicing import Gather
+from graphwright.ops.support.infinities import is_masked
+from graphwright.ops.support.precision import largest
 from graphwright.rewrite import Replacement
 
 _WIDEST_REGION = 1024  # cells; regions of real detectors are far smaller
@@ -44,6 +47,33 @@ def _shows_width(boxes: Tensor) -> bool:
         case Tensor(Gather(axis), [_, columns]) if columns.shape and columns.weight:
             return axis == boxes.rank - 1 or boxes.fact.static_shape is not None
     return boxes.fact.static_shape is not None
+
+
+@workaround(
+    NonMaxSuppression,
+    fault="Drops a box whose score is -inf, even where there is no threshold",
+    remedy="The scores raised to the lowest finite float",
+    when="A mask or a logarithm feeds the scores",
+)
+def infinite_scores(
+    b: Patcher, op: NonMaxSuppression, boxes: Tensor, scores: Tensor, *settings: Tensor | None
+) -> Replacement:
+    if any(settings[2:]) or not is_masked(scores):
+        return None
+    return b.node(op, boxes, b.maximum(scores, -largest(scores.dtype)), *settings).outputs
+
+
+@workaround(
+    RoiAlign,
+    fault="Gives NaN, and not 0, for the mean of a region that has no samples",
+    remedy="A Select of 0 for each NaN",
+    when="Aligned regions, which may be empty, are sampled by size, and the source is not IR",
+)
+def region_without_samples(b: Patcher, op: RoiAlign, *inputs: Tensor) -> Replacement:
+    if op.samples or op.mode != "avg" or op.alignment == "asymmetric" or b.model.format == FORMAT:
+        return None
+    means = b(op, *inputs)
+    return b.select(b(IsNaN(), means), 0, means)
 
 
 @workaround(

@@ -11,7 +11,7 @@ OPS = {
         Constant Parameter Range Slice
     """,
     "boxes": """
-        NonMaxSuppression PSRoiPool RegionPooling RoiPool
+        NonMaxSuppression PSRoiPool RegionPooling RoiAlign RoiPool
     """,
     "broadcasts": """
         Add Divide Elementwise Expand FloorMod Maximum Minimum Mod Multiply PRelu Power Subtract
@@ -94,7 +94,7 @@ OPS = {
         AveragePool Conv ConvTranspose
     """,
     "pooling": """
-        Conv MaxPool Pool
+        AdaptiveAveragePool AdaptiveMaxPool Conv MaxPool Pool
     """,
     "products": """
         Einsum MatMul ScaledDotProductAttention
@@ -103,7 +103,7 @@ OPS = {
         Op SqueezeDynamic
     """,
     "reductions": """
-        ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum
+        ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum ScatterElements
     """,
     "resampling": """
         CropAndResize Resize

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from graphwright import dims
 from graphwright.formats.exporting.workarounds import Patcher, workaround
+from graphwright.formats.ir.workarounds.declared import declared_shape
 from graphwright.formats.ir.workarounds.padding import is_pointwise
 from graphwright.graph import Tensor
 from graphwright.ops.convolution import Conv
-from graphwright.ops.pooling import MaxPool, Pool
+from graphwright.ops.pooling import AdaptiveAveragePool, AdaptiveMaxPool, MaxPool, Pool
 from graphwright.rewrite import Replacement
+
+_EXACT_IN_F32 = 1 << 24
 
 
 @workaround(
@@ -55,3 +58,19 @@ def _counts_boxes(b: Patcher, batch: dims.Dim) -> bool:
 def pool_of_no_windows(b: Patcher, op: Pool, x: Tensor) -> None:
     if 0 in (b.root.outputs[0].shape or ())[2:]:
         b.warn("the window is larger than the input, so OpenVINO will refuse the model")
+
+
+@workaround(
+    AdaptiveAveragePool,
+    AdaptiveMaxPool,
+    fault="Finds the edges of an adaptive pool's windows in f32, so that some move by one",
+    remedy="Gathers and a reduction",
+    when="The old and the new size of an axis are static, and their product is above 2²⁴",
+)
+def adaptive_window_edges(
+    b: Patcher, op: AdaptiveAveragePool | AdaptiveMaxPool, x: Tensor, sizes: Tensor
+) -> Replacement:
+    olds, news = (declared_shape(b.model, y)[2:] for y in (x, b.root.outputs[0]))
+    products = (old * new for old, new in zip(olds, news, strict=True))
+    is_rounded = any(isinstance(n, int) and n > _EXACT_IN_F32 for n in products)
+    return op.decompose(b, x, sizes) if is_rounded else None

@@ -13,6 +13,7 @@ from graphwright.graph import DType, Tensor
 from graphwright.ops import reductions as ops
 from graphwright.ops.builder import axes_of
 from graphwright.ops.elementwise import Divide, Log, NotEqual
+from graphwright.ops.indexing import ScatterElements
 from graphwright.ops.support.infinities import carriers, makes_infinity
 from graphwright.rewrite import Replacement
 
@@ -54,6 +55,21 @@ def infinite_extreme(b: Patcher, op: ops.Reduction, x: Tensor) -> Replacement:
     if x.dtype is DType.f64:  # the plugin would make an infinite f64 constant finite
         return (b.sub if start > 0 else b.add)(b(op, x), b(Log(), b.cast(leaves_start, x.dtype)))
     return b.select(leaves_start, b(op, x), start)
+
+
+@workaround(
+    ScatterElements,
+    fault="Starts a scatter's maximum or minimum from the last finite float",
+    remedy="A plain scatter first, so that it starts from one of the updates",
+    when="It leaves out the old values, and a mask, logarithm or division feeds the updates",
+)
+def infinite_updates(
+    b: Patcher, op: ScatterElements, x: Tensor, indices: Tensor, updates: Tensor
+) -> Replacement:
+    if op.include_self or op.reduction not in ("max", "min") or not _may_be_infinite(updates):
+        return None
+    start = b(ScatterElements(op.axis), x, indices, updates)
+    return b(op.replace(include_self=True), start, indices, updates)
 
 
 def _may_be_infinite(x: Tensor) -> bool:

@@ -31,6 +31,9 @@ OPS = {
     "ranks": """
         Parameter Result
     """,
+    "reductions": """
+        ReduceMax
+    """,
     "resize": """
         Resize
     """,
@@ -38,6 +41,6 @@ OPS = {
         GridSample
     """,
     "signal": """
-        DFT
+        DFT STFT
     """,
 }

@@ -14,7 +14,7 @@ from graphwright.ops.builder import Builder, Size
 from graphwright.ops.complex import PART_TYPES
 from graphwright.ops.elementwise import Power
 from graphwright.ops.indexing import Roll
-from graphwright.ops.signal import DFT
+from graphwright.ops.signal import DFT, with_real_bins
 from graphwright.ops.support.axes import resolve_axes
 from graphwright.ops.support.complex_numbers import conjugate, from_pairs, to_pairs
 
@@ -45,16 +45,18 @@ def transformed(
     """
     if not axes:
         return x
-    signal, counts = as_signal(b, x), []
+    signal, counts = as_signal(b, x), {}
     steps = list(zip(resolve_axes(axes, x.rank), lengths or [None] * len(axes), strict=True))
     for step in steps if inverse else reversed(steps):
         axis, length = step
         op = DFT(axis, inverse, onesided and step is steps[-1])
         given, length = signal, None if length is None else as_type(b, length, DType.i64)
         signal = b(op, signal, length)
-        counts.append(length or b.size(signal if inverse else given, axis))
+        counts[axis] = length or b.size(signal if inverse else given, axis)
+    if x.dtype.is_real and not inverse:
+        signal = with_real_bins(b, signal, counts)
     if power != inverse:  # an inverse DFT has divided by the count already
-        count = b.cast(reduce(b.mul, counts), signal.dtype)
+        count = b.cast(reduce(b.mul, counts.values()), signal.dtype)
         signal = b.mul(signal, b.apply(Power(), count, inverse - power))
     return b.squeeze(signal, -1) if inverse and onesided else from_pairs(b, signal)
 

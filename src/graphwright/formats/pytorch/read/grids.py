@@ -10,8 +10,9 @@ from graphwright.formats.pytorch.node import TorchNode, reads
 from graphwright.graph import Op, Tensor
 from graphwright.ops.blocks import DepthToSpace, ShuffleChannels, SpaceToDepth
 from graphwright.ops.builder import Builder, Size
+from graphwright.ops.math import Round
 from graphwright.ops.sampling import AffineGrid, GridSample, Outside
-from graphwright.ops.support.interpolation import Mode
+from graphwright.ops.support.interpolation import Mode, clamp
 from graphwright.ops.support.windows import product
 
 _MODES: tuple[Mode, ...] = "linear", "nearest", "cubic"
@@ -29,7 +30,15 @@ def grid_sampler(
     align_corners: bool,
 ) -> Tensor:
     op = GridSample(_MODES[interpolation_mode], _OUTSIDES[padding_mode], bool(align_corners))
+    if (op.mode, op.outside) == ("nearest", "reflection") and not align_corners:
+        return b(op.replace(outside="border"), x, _reflected(b, grid))
     return b(op, x, grid)
+
+
+def _reflected(b: Builder, grid: Tensor) -> Tensor:
+    """torch reflects before it rounds. The runtimes round first, which turns a tie around."""
+    near = b.sub(grid, b.mul(b(Round(), b.mul(grid, 0.25)), 4))
+    return b.sub(b.mul(clamp(b, near, -1, 1), 2), near)
 
 
 @reads("affine_grid_generator")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from math import inf, prod
+from operator import sub
 
 from graphwright import dims
 from graphwright.errors import Unsupported
@@ -22,7 +23,7 @@ from graphwright.ops.elementwise import Mod, NotEqual
 from graphwright.ops.pooling import AdaptiveAveragePool, AdaptiveMaxPool, AveragePool, MaxPool
 from graphwright.ops.reductions import ReduceMax, ReduceMean
 from graphwright.ops.slicing import Pad
-from graphwright.ops.support.infinities import carriers, makes_infinity
+from graphwright.ops.support.infinities import is_masked
 from graphwright.ops.support.windows import Ints, Window, flat_channels, product
 
 
@@ -44,7 +45,8 @@ def max_pool(
         x = b.cast(x, DType.f32 if x.dtype.bits == 16 else DType.f64)
     x, op = batch.add(x), op.replace(indices="row_major") if node.wants(1) else op
     y, *indices = b.node(op, x).outputs
-    if _is_masked(x):  # of a window that is all -inf, the runtimes give the lowest finite float
+    # Of a window that is all -inf, the runtimes give the lowest finite float.
+    if is_masked(_without_thin_padding(x, op)):
         marks, *firsts = b.node(op, b.cast(b.apply(NotEqual(), x, -inf), x.dtype)).outputs
         has_number = b.less(0, marks)
         y = b.select(has_number, y, -inf)
@@ -53,10 +55,16 @@ def max_pool(
     return [*map(batch.remove, (y, *places))]
 
 
-def _is_masked(x: Tensor) -> bool:
-    """May the model itself have put infinities there? Padding is taken not to fill a window."""
-    inner = x.operands[0] if isinstance(x.op, Pad) else x
-    return x.dtype.is_float and any(map(makes_infinity, carriers(inner)))
+def _without_thin_padding(x: Tensor, op: MaxPool) -> Tensor:
+    """What `x` pads, if no window can lie wholly in that padding."""
+    if not isinstance(x.op, Pad) or op.rounding != "floor" or op.window.is_dilated:
+        return x
+    inner, before, after, *_ = x.operands
+    for amounts, own in ((before, op.window.before), (after, op.window.after)):
+        limits = 1, 1, *map(sub, op.kernel, own)
+        if not amounts.fact.entries or not all(map(dims.less, amounts.fact.entries, limits)):
+            return x
+    return inner
 
 
 @reads(*in_ranks("avg_pool{}d"))

@@ -14,7 +14,7 @@ from graphwright.ops.builder import Builder, Size
 from graphwright.ops.complex import PART_TYPES
 from graphwright.ops.elementwise import Abs, Exp, Sqrt
 from graphwright.ops.math import Cos
-from graphwright.ops.signal import STFT
+from graphwright.ops.signal import STFT, with_real_bins
 from graphwright.ops.slicing import PadMode
 from graphwright.ops.support.complex_numbers import from_pairs
 
@@ -51,6 +51,7 @@ def short_time_transform(
     window = b.mul(window, 1 / sqrt(n_fft)) if normalized else window
     op = STFT(x.dtype.is_real if onesided is None else onesided)
     pairs = b.transpose(b(op, signal, b.constant(hop), window), (0, 2, 1, 3))
+    pairs = with_real_bins(b, pairs, {1: n_fft}) if x.dtype.is_real else pairs
     pairs = pairs if x.rank == 2 else b.squeeze(pairs, 0)
     return pairs if node.result_type.is_real else from_pairs(b, pairs)
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from graphwright.formats.pytorch.node import TorchNode, reads
 from graphwright.graph import DType, Tensor
 from graphwright.ops.builder import Builder
@@ -20,9 +22,15 @@ def nms(b: Builder, node: TorchNode, dets: Tensor, scores: Tensor, iou_threshold
     """A box whose corners are swapped overlaps nothing, so it becomes an empty one."""
     first, second = b.split(b.cast(dets, DType.f32), 1, 2)
     boxes = b.unsqueeze(b.concat([first, b.maximum(first, second)], 1), 0)
-    scores, overlap = b.cast(scores, DType.f32), b.constant(iou_threshold, DType.f32)
+    scores, overlap = b.cast(scores, DType.f32), b.constant(_rounded_down(iou_threshold))
     kept = b.node(NonMaxSuppression(), boxes, b.unsqueeze(scores, 0, 1), b.size(dets, 0), overlap)
     return b.gather(kept.outputs[0], 2, 1)
+
+
+def _rounded_down(threshold: float) -> np.float32:
+    """torchvision compares an f32 overlap with an f64 threshold, and so 3 / 5 is above 0.6."""
+    nearest = np.float32(threshold)
+    return np.nextafter(nearest, np.float32(-np.inf)) if float(nearest) > threshold else nearest
 
 
 @reads("torchvision::roi_align")
