@@ -173,3 +173,57 @@ def test_an_output_has_the_key_of_an_input(tmp_path):
     (note,) = graphwright.convert(net.content(), file := tmp_path / "net.onnx").notes
     assert "'cache' is named 'cache_output'" in note
     assert_same(run_onnxruntime(str(file), {"cache": value}), {"cache_output": -value})
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8"])
+def test_an_8_bit_resize_picks_pixels_in_fixed_point(dtype):
+    net, opt = Net(), options("ResizeNearestNeighbor")
+
+    def picture(*size):
+        return integers(1, *size, 2, low=0, high=99, dtype=dtype)
+
+    fixed, x = net.fed(picture(26, 2), LEVELS), net.input("x", (1, None, None, 2), dtype, LEVELS)
+    net.show("RESIZE_NEAREST_NEIGHBOR", fixed, [44, 1000], opt=opt, levels=LEVELS)
+    for size in [46, 641], net.input("size", [2], "int32"):
+        net.show("RESIZE_NEAREST_NEIGHBOR", x, size, opt=opt, levels=LEVELS)
+    runs = ((14, 480), [46, 3]), ((1, 1), [1, 5]), ((2, 1999), [3, 4001])
+    check(net, *({"x": picture(*old), "size": np.int32(new)} for old, new in runs))
+
+
+def test_an_8_bit_resize_by_a_whole_factor_stays_a_resize():
+    net, opt = Net(), options("ResizeNearestNeighbor")
+    net.show("RESIZE_NEAREST_NEIGHBOR", image(net), [8, 12], opt=opt, levels=LEVELS)
+    assert check(net)["Interpolate"] == 1
+
+
+def test_casts_and_shifts_saturate():
+    net = Net()
+    x = net.fed(np.float32([-7e4, -200, -3.5, -0.5, 2.7, 255.9, 256, 7e4]))
+    for to in "uint8", "int8", "int16", "uint16", "uint32":
+        net.show("CAST", x, out=to)
+    for dtype in "int32", "uint8":
+        operands = np.int32([[200, -7, 99, 200], [-1, 40, 32, 3]]).astype(dtype)
+        net.show("RIGHT_SHIFT", *map(net.fed, operands))
+    net.show("CONCATENATION", 1, 2, opt=options("Concatenation"))
+    check(net)
+
+
+def test_a_cast_to_4_bits_truncates_and_saturates(tmp_path):
+    net = Net()
+    for to in "int4", "uint4":
+        net.show("CAST", net.op("CAST", net.fed(normal(40, scale=9)), out=to), out="float32")
+    assert_near(net, tmp_path, 0)
+
+
+def test_only_a_uint8_concatenation_rescales(tmp_path):
+    net = Net()
+    for dtype in "uint8", "int16":
+        parts = image(net, (0.03, 0), dtype), image(net, (0.01, 0), dtype)
+        net.show("CONCATENATION", *parts, opt=options("Concatenation"), levels=(0.03, 0))
+    assert_near(net, tmp_path, 1)
+
+
+def test_the_quantised_logarithm_of_a_negative_value(tmp_path):
+    net = Net()
+    net.show("LOG", image(net), levels=OTHER)
+    assert_near(net, tmp_path, 1)

@@ -8,12 +8,13 @@ from graphwright.errors import InvalidModel, Unsupported
 from graphwright.formats.importing.cutting import Scope
 from graphwright.formats.importing.importer import Importer, Tensors
 from graphwright.formats.importing.request import Request
+from graphwright.formats.tflite.faults import Site, faults
 from graphwright.formats.tflite.node import OPERATORS, LiteNode
 from graphwright.formats.tflite.quantization import dequantized, input_levels, quantized
 from graphwright.formats.tflite.state import State
 from graphwright.formats.tflite.tensors import Levels, TensorInfo
 from graphwright.formats.tflite.wiring import Body, Call, Node, Payload, Variable, Wiring
-from graphwright.graph import DType, Fact, Tensor
+from graphwright.graph import DType, Fact, Origin, Tensor
 from graphwright.ops.builder import Builder
 from graphwright.ops.opaque import UNKNOWN_OP, Opaque
 from graphwright.ops.quantization import Quantize
@@ -53,6 +54,7 @@ class LiteImporter(Importer[Payload]):
     def __init__(self, request: Request, wiring: Wiring, main: Body) -> None:
         super().__init__(request)
         self.state = State(request, wiring, main, self.convert_body)
+        self.faults: dict[str, Origin] = {}  # each with the first node that has it
 
     def view(self, node: Node, scope: Scope) -> LiteNode:
         assert isinstance(node.payload, Call)
@@ -72,13 +74,17 @@ class LiteImporter(Importer[Payload]):
             raise Unsupported("it works on strings, lists or handles")
         if kind in _FRACTIONAL:
             _check_scaled(*call.outputs)
+        operands = inputs
         if not (is_raw := _is_raw(call, inputs)):
             pairs = zip(inputs, input_levels(call), strict=False)
-            inputs = [_real(b, call, *pair) for pair in pairs]
-        outputs = list(super().read(b, node, inputs, scope))
+            operands = [_real(b, call, *pair) for pair in pairs]
+        outputs = list(super().read(b, node, operands, scope))
         for index, (y, declared) in enumerate(zip(outputs, call.outputs, strict=False)):
             if y and declared and declared.dtype.is_real:
                 outputs[index] = b.cast(y, declared.dtype) if is_raw else _stored(b, y, declared)
+        if outputs and outputs[0] and kind not in self.extension_readers:
+            for fault in faults(Site(call, inputs, outputs[0])):
+                self.faults.setdefault(fault, node.origin)
         return outputs
 
     def opaque(

@@ -22,9 +22,9 @@ _LAYERS = {  # the positions of the input, the weights and the bias
 }
 # These choose or average the stored integers, and do not rescale them.
 _UNSCALED = frozenset(
-    """AVERAGE_POOL_2D BATCH_TO_SPACE_ND EMBEDDING_LOOKUP MATRIX_SET_DIAG MAXIMUM MAX_POOL_2D
-    MINIMUM PAD PADV2 RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR REVERSE_SEQUENCE SELECT SELECT_V2
-    SPACE_TO_BATCH_ND TOPK_V2""".split()  # noqa: SIM905
+    """AVERAGE_POOL_2D BATCH_TO_SPACE_ND CONCATENATION EMBEDDING_LOOKUP MATRIX_SET_DIAG MAXIMUM
+    MAX_POOL_2D MINIMUM PAD PADV2 RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR REVERSE_SEQUENCE SELECT
+    SELECT_V2 SPACE_TO_BATCH_ND TOPK_V2""".split()  # noqa: SIM905
 )
 
 
@@ -32,6 +32,8 @@ def input_levels(call: Call) -> list[Levels | None]:
     """How the kernel reads each input, which is not always as the file declares it."""
     kind, levels = call.operator.kind, [x.levels if x else None for x in call.inputs]
     if kind in _UNSCALED and call.outputs and (y := call.outputs[0]) and y.levels:
+        if kind == "CONCATENATION" and y.dtype is DType.u8:  # only that kernel rescales
+            return levels
         return [y.levels if x and x.dtype is y.dtype else None for x in call.inputs]
     if kind in _LAYERS and len(levels) > max(places := _LAYERS[kind]):
         x, weights, bias = levels[places[0]], levels[places[1]], call.inputs[places[2]]

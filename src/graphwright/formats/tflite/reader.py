@@ -54,6 +54,8 @@ def read_tflite(file: ModelFile, request: Request) -> Model:
     model = importer.build_model(SourceGraph(nodes, inputs, list(entry.outputs), state.writers()))
     state.write(model)
     model.notes += () if request.outputs else entry.notes
+    for fault, origin in importer.faults.items():
+        model.notes.append(f"{origin}: results may differ from TFLite's, whose kernel {fault}")
     return model
 
 

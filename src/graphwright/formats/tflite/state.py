@@ -104,6 +104,11 @@ class State:
                 model.notes.append(f"{name!r} keeps its value, as its update is cut away")
                 last = node.output
             _check_fits(name, node.output.fact, last.fact)
+            if _outgrows_reader(firsts[name], node.output.fact, last.fact):
+                model.notes.append(
+                    f"results may differ from TFLite's, whose kernel reads {name!r} at its "
+                    "declared shape even after it has grown"
+                )
             if isinstance(op, ReadValue):
                 b(Assign(name), last)
             else:
@@ -152,6 +157,11 @@ def _sizes(b: Builder, variable: Variable, x: Tensor | None) -> list[Size]:
     axis = int(op.options.get("time_major", op.kind == "BIDIRECTIONAL_SEQUENCE_LSTM"))
     batch = x.dims[axis]
     return [batch if isinstance(batch, int) else b.size(x, axis), shape[1]]
+
+
+def _outgrows_reader(variable: Variable, first: Fact, last: Fact) -> bool:
+    """READ_VARIABLE resizes its result only if the file gives that no shape."""
+    return first.shape != last.shape and any(y.shape for y in variable.read_as)
 
 
 def _check_fits(name: str, first: Fact, last: Fact) -> None:

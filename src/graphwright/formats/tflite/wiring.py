@@ -44,6 +44,7 @@ class Variable:
     def __init__(self, name: str, tensor: TensorInfo | None = None) -> None:
         self.name, self.tensor = name, tensor
         self.assigned: list[TensorInfo] = []
+        self.read_as: list[TensorInfo] = []
         self.first_reader: Operator | None = None  # of a variable tensor
 
 
@@ -170,7 +171,9 @@ class Body:
                 key = op.options.get("container", ""), op.options.get("shared_name", "")
                 self._handles[handle] = self._wiring.variable(key, key[1] or "variable")
             case "READ_VARIABLE", [handle], [TensorInfo() as y] if handle in self._handles:
-                self.nodes.append(alias(self._define(y), self._current(self._handles[handle])))
+                variable = self._handles[handle]
+                variable.read_as.append(y)
+                self.nodes.append(alias(self._define(y), self._current(variable)))
             case "ASSIGN_VARIABLE", [handle, TensorInfo() as x], _ if handle in self._handles:
                 variable, value = self._handles[handle], self.read(x)
                 variable.assigned.append(x)

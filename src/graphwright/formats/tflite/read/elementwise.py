@@ -19,7 +19,6 @@ OPERATORS.simple(
         "FLOOR": ops.Floor(),
         "FLOOR_MOD": ops.FloorMod(),
         "HARD_SWISH": activations.HardSwish(),
-        "LOG": ops.Log(),
         "LOGICAL_AND": ops.And(),
         "LOGICAL_NOT": ops.Not(),
         "LOGICAL_OR": ops.Or(),
@@ -80,6 +79,12 @@ def squared_difference(b: Builder, node: LiteNode, x: Tensor, y: Tensor) -> Tens
     return square(b, node, b.sub(x, y))
 
 
+@reads("LOG")
+def log(b: Builder, node: LiteNode, x: Tensor) -> Tensor:
+    """The integer kernels give their lowest level for a negative value."""
+    return b(ops.Log(), b(activations.Relu(), x) if node.result_type.is_integer else x)
+
+
 @reads("RSQRT")
 def rsqrt(b: Builder, node: LiteNode, x: Tensor) -> Tensor:
     return b.div(1, b(ops.Sqrt(), x))
@@ -123,10 +128,25 @@ def same_values(b: Builder, node: LiteNode, x: Tensor) -> Tensor:
 def cast(b: Builder, node: LiteNode, x: Tensor) -> Tensor:
     complexes, to = (DType.c64, DType.c128), node.result_type
     if (x.dtype in complexes) == (to in complexes):
-        return b.cast(x, to)
+        return _saturating_cast(b, x, to)
     from graphwright.ops.complex import Complex, Part
 
     if x.dtype in complexes:
-        return b.cast(b(Part(imaginary=False), x), to)
+        return _saturating_cast(b, b(Part(imaginary=False), x), to)
     real = b.cast(x, DType.f32 if to is DType.c64 else DType.f64)
     return b(Complex(), real, b.full(b.shape_of(x), 0, real.dtype))
+
+
+def _saturating_cast(b: Builder, x: Tensor, to: DType) -> Tensor:
+    """A float beyond an integer type's range gives its nearest end, except at 2³¹ and beyond."""
+    if not (x.dtype.is_float and to.is_integer):
+        return b.cast(x, to)
+    low, high = to.limits
+    if to.bits > 16:  # a clamp would hide the formulas of sizes, and f32 lacks the upper end
+        return b.cast(x if low else b(activations.Relu(), x), to)
+    x = b(activations.Clamp(low, high), x if x.dtype.bits >= 32 else b.cast(x, DType.f32))
+    if to.bits < 8:  # onnxruntime rounds in such a cast
+        from graphwright.ops.math import Sign
+
+        x = b.mul(b(Sign(), x), b(ops.Floor(), b(ops.Abs(), x)))
+    return b.cast(x, to)

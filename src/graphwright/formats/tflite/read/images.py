@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import numpy as np
+
+from graphwright import dims
 from graphwright.errors import InvalidModel
 from graphwright.formats.tflite.node import LiteNode, reads
 from graphwright.formats.tflite.quantization import transposed_weights, unless_zero
@@ -12,11 +15,13 @@ from graphwright.ops.elementwise import Sqrt
 from graphwright.ops.pooling import AveragePool, MaxPool
 from graphwright.ops.resize import Coordinates
 from graphwright.ops.support.channels_last import NHWC, ImageLayout
-from graphwright.ops.support.image_resize import resize_bilinear, resize_nearest
+from graphwright.ops.support.image_resize import resize_bilinear, resize_nearest, rounding_agrees
 from graphwright.ops.support.windows import AutoPad, Window
 
 _PADDINGS: dict[str, AutoPad] = {"SAME": "same_upper", "VALID": "explicit"}
 _NDHWC = ImageLayout(3)
+_PIXEL = 1 << 16  # the nearest-neighbour kernel for 8 bits counts in such fractions of a pixel
+_TYPICAL_SIZE = 1 << 11  # dynamic sizes are taken to give no longer a result
 
 
 def _window(node: LiteNode, axes: str = "hw") -> Window:
@@ -97,5 +102,32 @@ def resize(b: Builder, node: LiteNode, x: Tensor, size: Tensor) -> Tensor:
     if corners and centres:
         raise InvalidModel("align_corners and half_pixel_centers exclude each other")
     mode: Coordinates = "half_pixel" if centres else "align_corners" if corners else "asymmetric"
-    resized = resize_bilinear if node.op_type == "RESIZE_BILINEAR" else resize_nearest
-    return resized(b, x, size, mode)
+    if node.op_type == "RESIZE_BILINEAR":
+        return resize_bilinear(b, x, size, mode)
+    if mode == "asymmetric" and node.result_type.bits == 8:
+        return _nearest_in_fixed_point(b, x, b.vector(size))
+    return resize_nearest(b, x, size, mode)
+
+
+def _nearest_in_fixed_point(b: Builder, x: Tensor, size: Tensor) -> Tensor:
+    """The kernel rounds its step up, so near a boundary it reads another pixel than floats do."""
+    sizes = list(zip(x.dims[1:3], size.fact.entries or (), strict=False))
+    if sizes and all(_step_is_fine(old, new) for old, new in sizes):
+        return resize_nearest(b, x, size, "asymmetric")
+    for axis in (1, 2):
+        old, new = b.size(x, axis), b.gather(size, axis - 1)
+        step = b.add(b.div(b.mul(old, _PIXEL), new), 1)
+        pixels = b.div(b.mul(b.range(0, new), step), _PIXEL)
+        x = b.gather(x, b.minimum(pixels, b.sub(old, 1)), axis)
+    return x
+
+
+def _step_is_fine(old: dims.Dim, new: dims.Dim) -> bool:
+    """Whether the rounded step picks the same pixels as the exact one, and as floats do."""
+    if not rounding_agrees("asymmetric", old, new):
+        return False
+    if not isinstance(old, int) or not isinstance(new, int):
+        factor = dims.exact_quotient(new, old)
+        return isinstance(factor, int) and factor * _TYPICAL_SIZE <= _PIXEL
+    places = np.arange(new)
+    return np.array_equal(places * (old * _PIXEL // new + 1) // _PIXEL, places * old // new)

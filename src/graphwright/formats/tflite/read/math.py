@@ -17,7 +17,6 @@ OPERATORS.simple(
     {
         "BITWISE_XOR": ops.BitwiseXor(),
         "COS": ops.Cos(),
-        "RIGHT_SHIFT": ops.ShiftRight(),
         "ROUND": ops.Round(),
         "SIGN": ops.Sign(),
         "SIN": ops.Sin(),
@@ -30,6 +29,11 @@ def floor_div(b: Builder, node: LiteNode, x: Tensor, y: Tensor) -> Tensor:
     """The kernel divides in f64. With a whole divisor, f32 does not round up to a whole number."""
     is_whole = y.fact.scalar is not None and y.fact.scalar % 1 == 0
     return b(FloorDivide(), x, y) if is_whole else formulas.floor_quotient(b, x, y)
+
+
+@reads("RIGHT_SHIFT")
+def right_shift(b: Builder, node: LiteNode, x: Tensor, count: Tensor) -> Tensor:
+    return b(ops.ShiftRight(), x, b.minimum(b.maximum(count, 0), x.dtype.bits - 1))
 
 
 @reads("ATAN2")

@@ -24,7 +24,8 @@ def _parts(node: LiteNode, option: str) -> int:
 
 @reads("CONCATENATION")
 def concatenation(b: Builder, node: LiteNode, first: Tensor, *others: Tensor) -> Tensor:
-    return node.activated(b, b.concat([first, *others], node.int("axis", 0)))
+    join = b.stack if first.shape == () else b.concat
+    return node.activated(b, join([first, *others], node.int("axis", 0)))
 
 
 @reads("PACK")
