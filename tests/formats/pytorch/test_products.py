@@ -110,3 +110,10 @@ def test_cross_needs_its_axis(tmp_path):
     path = saved(tmp_path, lambda x: torch.cross(x, x.exp()), (randn(4, 3),), (randn(5, 3),))
     with pytest.raises(Unsupported, match="first axis of size 3"):
         graphwright.convert(path, tmp_path / "model.xml")
+
+
+def test_a_decomposed_solver_drops_its_check():
+    def model(x):
+        return torch.linalg.inv(x), torch.linalg.solve(x, x.exp())
+
+    check_torch(model, (randn(3, 3) + 4 * torch.eye(3),), core=True)

@@ -93,9 +93,10 @@ def typed(kind: type[T], value: object) -> T:
 class _Graph:
     def __init__(self, graph: Any) -> None:
         self._graph = graph
-        self._tensors = {
+        self._tensors: dict[str, Ref | None] = {
             name: Ref(name, tensor_meta(entry)) for name, entry in graph["tensor_values"].items()
         }
+        self._tensors |= dict.fromkeys(_tokens(graph))
 
     def body(self) -> Body:
         graph = self._graph
@@ -156,6 +157,14 @@ class _Graph:
             case _ if kind.endswith("s"):
                 return tuple([self._value(kind[:-1], item) for item in value])
         return Foreign(kind.replace("_", " "))
+
+
+def _tokens(graph: Any) -> Iterator[str]:
+    """The tensors that only keep side effects in order, such as the check after an inverse."""
+    for node in graph["nodes"]:
+        if node["target"] == "torch.ops.higher_order.with_effects":
+            for token in (node["inputs"][0]["arg"], node["outputs"][0]):
+                yield token["as_tensor"]["name"]
 
 
 def _flat(argument: Argument) -> Iterator[Ref | None]:

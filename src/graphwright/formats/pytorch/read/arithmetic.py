@@ -15,6 +15,7 @@ from graphwright.graph import DType, Op, Tensor
 from graphwright.ops import elementwise as ew
 from graphwright.ops.builder import Builder
 from graphwright.ops.math import IsNaN
+from graphwright.ops.support.known import is_never_negative
 
 _ON_BOOLEANS: dict[Op, Op] = {
     ew.Add(): ew.Or(),
@@ -92,6 +93,9 @@ def power(b: Builder, node: TorchNode, x: Scalar, exponent: Scalar) -> Tensor:
         return root if exponent == 0.5 else b.div(1, root)
     if exponent == 2 and not base.dtype.is_real:
         return b.mul(base, base)
+    if base.dtype.is_integer and not is_never_negative(y):
+        # A negative power of 0 is 0, like one of 2. The runtimes would divide by zero.
+        base = b.select(b(ew.And(), b.equal(base, 0), b.less(y, 0)), 2, base)
     return b(ew.Power(), base, y)
 
 
