@@ -160,6 +160,13 @@ CASES = [
         k=floats(4),
     ),
     case("nan-to-boolean", "(float[n] x) => (y) { y = Cast<to=9>(x) }", {"x": f32(NAN, 0, -0.1)}),
+    case(
+        "negative-zero",
+        "(float[n] x) => (y) { m = Neg(x) r = Div(one, m) y = Less(r, zero) }",
+        {"x": f32(0, -0.0, 2)},
+        one=1.0,
+        zero=0.0,
+    ),
     case("lost-nan", "(float[n] x) => (y) { r = Log(x) y = Relu(r) }", {"x": f32(-1, 0.5, 4)}),
     case(
         "lost-nan",

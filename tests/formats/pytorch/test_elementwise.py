@@ -128,3 +128,28 @@ def test_foreach_ops_apply_to_each_item():
         )
 
     check_torch(model, (randn(2, 3), torch.tensor([-1, 2])))
+
+
+def test_a_scaled_zero_keeps_its_sign():
+    def model(x, y):
+        z = torch.complex(x, y)
+        angles = torch.atan2(-y, x), torch.atan2(y / 2, x), z.conj().angle(), (z * 3).angle()
+        return angles, torch.copysign(x, -y), (x * 0).signbit()
+
+    x, y = torch.tensor([-1.0, -1, 2, 3]), torch.tensor([0.0, -0.0, 0, -4])
+    check_torch(model, (x, y), (x[:3], y[:3]))
+
+
+def test_a_condition_may_be_one_of_the_choices():
+    def model(x, flags):
+        return torch.where(flags, flags, x > 0), flags.masked_fill(flags, False)
+
+    check_torch(model, (torch.tensor([1.0, -1, 1, -1]), torch.tensor([True, True, False, False])))
+
+
+def test_negative_powers_of_integers():
+    def model(n, exponents):
+        return n**exponents, 0**exponents, n ** torch.tensor([-2])
+
+    n, exponents = torch.tensor([[0, 0, 1, -1, -1, 2, 3], [-1, 0, -2, -3, -2, -1, 2]])
+    check_torch(model, (n, exponents))

@@ -1,4 +1,4 @@
-"""Comparisons with NaN."""
+"""Comparisons with NaN, and the booleans that comparisons give."""
 
 from __future__ import annotations
 
@@ -42,3 +42,17 @@ def boolean_from_several(b: Patcher, op: ops.Convert, x: Tensor) -> Replacement:
     if op.to is not DType.boolean or not x.dtype.is_integer or len(x.producer.outputs) == 1:
         return None
     return b.apply(ops.NotEqual(), x, 0)
+
+
+@workaround(
+    ops.Select,
+    fault="Cannot compile a Select whose condition is also one of its choices",
+    remedy="LogicalOr or LogicalAnd",
+    when="Always",
+)
+def condition_as_choice(
+    b: Patcher, op: Op, condition: Tensor, then: Tensor, otherwise: Tensor
+) -> Replacement:
+    if condition is then:
+        return b(ops.Or(), condition, otherwise)
+    return b(ops.And(), condition, then) if condition is otherwise else None

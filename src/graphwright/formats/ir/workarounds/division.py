@@ -91,8 +91,8 @@ def rounded_quotient(b: Patcher, op: ops.Divide, x: Tensor, y: Tensor) -> Replac
     for part, other in product(_halves(b, rough), _halves(b, y)):  # Dekker's exact product
         rest = b.sub(rest, b.mul(part, other))
     better = b.add(b.div(rest, y), rough)
-    is_number = b.equal(better, better)  # an infinity makes it NaN
-    return b.cast(b.select(is_number, better, rough), dtype)
+    is_usable = b.less(0, b(ops.Abs(), better))  # an infinity makes it NaN, and -0.0 makes it 0.0
+    return b.cast(b.select(is_usable, better, rough), dtype)
 
 
 def _halves(b: Patcher, x: Tensor) -> list[Tensor]:

@@ -26,7 +26,7 @@ OPS = {
         Concat Gather
     """,
     "comparisons": """
-        Convert Greater GreaterEqual
+        Convert Greater GreaterEqual Select
     """,
     "constants": """
         Add Divide MatMul Multiply Subtract
@@ -62,7 +62,7 @@ OPS = {
         Concat Loop MatMul ScaledDotProductAttention
     """,
     "indexing": """
-        Gather ReverseSequence
+        Gather GatherND ReverseSequence ScatterND
     """,
     "int8": """
         Concat Conv ConvTranspose Convert FakeQuantize MatMul
@@ -149,5 +149,8 @@ OPS = {
     """,
     "widening": """
         Add Divide Maximum Minimum Multiply Power Subtract
+    """,
+    "zeros": """
+        Divide Multiply Negative
     """,
 }
