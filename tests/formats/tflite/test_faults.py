@@ -52,6 +52,21 @@ def quotient(net, is_faulty):
     net.show(kind.upper(), x, y, opt=options(kind), levels=(1.0, 0))
 
 
+def wrapped_sum(net, is_faulty):
+    x, y = (levels(net, 256, dtype="int8", scale=1.0, seed=seed) for seed in (0, 1))
+    net.show("ADD", x, y, opt=options("Add"), levels=(1 / (400 if is_faulty else 100), 0))
+
+
+def wrapped_product(net, is_faulty, dtype="int8"):
+    x, y = (levels(net, 256, dtype=dtype, scale=1.0, seed=seed) for seed in (0, 1))
+    zero = -3 if dtype == "int8" else 0
+    net.show("MUL", x, y, opt=options("Mul"), levels=(0.1 if is_faulty else 1.0, zero))
+
+
+def wrapped_int16_product(net, is_faulty):
+    wrapped_product(net, is_faulty, "int16")
+
+
 def unscaled(net, is_faulty):
     x = net.fed(integers(9, dtype="int8" if is_faulty else "int16"))
     net.show("MUL", x, x, opt=options("Mul"))
@@ -127,6 +142,7 @@ def _check(net, is_faulty):
     [
         *(table, softmax, mean, pool, accumulator, quotient, unscaled, comparison, resize),
         *(hybrid_product, second_input, linear_cell, offset, delay),
+        *(wrapped_sum, wrapped_product, wrapped_int16_product),
     ],
 )
 def test_a_fault_is_noted_where_it_shows(fill, is_faulty):

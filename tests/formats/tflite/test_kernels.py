@@ -6,7 +6,7 @@ import pytest
 import graphwright
 from tests.formats.tflite.nets import Net, check, integers, interpreter, normal, options
 from tests.formats.tflite.test_quantization import UNIT, assert_near, weights
-from tests.support.runtimes import assert_same, openvino_runner
+from tests.support.runtimes import assert_same, openvino_runner, run_onnxruntime
 
 LEVELS, OTHER = (0.031, 9), (0.023, -20)
 POOL = options("Pool2D", filter_height=2, filter_width=2, **UNIT)
@@ -199,3 +199,40 @@ def test_a_mean_of_integers_whose_sum_overflows():
     for axes in [1], [0], [0, 1]:
         net.show("MEAN", x, axes, opt=options("Reducer"))
     check(net)
+
+
+def test_a_convolution_ignores_the_zero_point_of_an_int8_filter(tmp_path):
+    net = Net()
+    x, bias = image(net), net.constant(integers(8), (0.031 * 0.004, 0))
+    full, thin = (net.constant(integers(n, 1, 1, 8, dtype="int8"), (0.004, 60)) for n in (8, 1))
+    opt = options("DepthwiseConv2D", depth_multiplier=1, **UNIT)
+    net.show("DEPTHWISE_CONV_2D", x, thin, bias, opt=opt, levels=LEVELS)
+    opt = options("TransposeConv", **UNIT)
+    net.show("TRANSPOSE_CONV", [1, 4, 4, 8], full, x, opt=opt, out="int8", levels=LEVELS)
+    assert_near(net, tmp_path, 1)
+
+
+def test_int32_arithmetic_ignores_scales():
+    net = Net()
+    x, y = net.fed(integers(15), (2.0, 0)), net.fed(integers(15, low=1, high=4), (0.1, 0))
+    for kind in "Add", "Sub", "Mul", "Div", "Pow", "SquaredDifference":
+        name = kind.replace("dD", "d_D").upper()
+        net.show(name, x, y, opt=options(kind), levels=(1.0, 0))
+    net.show("SUM", x, [0], opt=options("Reducer"), levels=(1.0, 0))
+    for kind in "LESS", "EQUAL":
+        net.show(kind, x, y, out="bool")
+    check(net)
+    assert not graphwright.load(net.content()).notes
+
+
+@pytest.mark.parametrize("declared", [None, 0])
+def test_an_int8_product_over_an_empty_axis(declared, tmp_path):
+    net, levels = Net(), (0.5, 7)
+    x = net.input("x", [declared, 3], "int8", (0.1, 5))
+    net.show("BATCH_MATMUL", x, x, opt=options("BatchMatMul", adj_x=True), levels=levels, name="y")
+    rows, opt = net.op("TRANSPOSE", x, [1, 0], levels=(0.1, 5)), options("FullyConnected")
+    bias = net.constant(np.int32([100, -200, 0]), (0.01, 0))
+    net.show("FULLY_CONNECTED", rows, rows, bias, opt=opt, levels=levels, name="z")
+    graphwright.convert(net.content(), path := tmp_path / "net.onnx")
+    got = run_onnxruntime(str(path), {"x": np.zeros((0, 3), "int8")})
+    assert_same(got, {"y": np.full((3, 3), 7, "int8"), "z": np.int8([[9, 3, 7]] * 3)}, 0)

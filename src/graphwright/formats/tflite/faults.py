@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from graphwright import dims
 from graphwright.dims import Dim
+from graphwright.formats.tflite.quantization import value_range
 from graphwright.formats.tflite.wiring import Call
 from graphwright.graph import DType, Tensor
 
@@ -34,7 +35,8 @@ class Site(NamedTuple):
         return (x.shape or ()) if (x := self.given(place)) else ()
 
     def scales(self) -> list[float]:
-        return [x.levels.scale.array().max(initial=0) for x in self.call.inputs if x and x.levels]
+        narrow = (x.levels for x in self.call.inputs if x and x.dtype.bits <= 16)
+        return [levels.scale.array().max(initial=0) for levels in narrow if levels]
 
     def option(self, name: str, default: object = None) -> object:
         return self.call.operator.options.get(name, default)
@@ -93,6 +95,19 @@ def _narrow_accumulator(site: Site) -> bool:
     bias = 3 if site.call.operator.kind == "TRANSPOSE_CONV" else 2
     is_narrow = site.result.dtype is DType.i16 and site.dtype(bias) is DType.i32
     return is_narrow and _most([*site.shape(1)[1:], _LARGEST_I8, _LARGEST_I16]) > _LARGEST_SUM
+
+
+@_fault("ADD MUL", "may wrap a quantised result that lies far outside its range")
+def _wrapped_result(site: Site) -> bool:
+    """The 8-bit kernels narrow a result to 16 bits before they clamp it."""
+    y, is_sum = site.call.outputs[0], site.call.operator.kind == "ADD"
+    reaches = [max(map(abs, ends)) for ends in map(value_range, site.call.inputs) if ends]
+    if not y or not y.levels or not reaches or y.dtype.bits > (8 if is_sum else 16):
+        return False
+    if not is_sum and y.dtype.bits == 8 and not (y.levels.zero and y.levels.zero.array().any()):
+        return False  # this kernel wraps only as it adds the zero point
+    steps = (sum(reaches) if is_sum else prod(reaches)) / y.levels.scale.array().max()
+    return bool(steps > (_LARGEST_I16 if y.dtype.bits == 8 else _LARGEST_SUM))
 
 
 @_fault("DIV", "gives an arbitrary value for a quantised quotient of under one step")

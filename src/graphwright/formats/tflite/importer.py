@@ -37,6 +37,8 @@ _MOVES = frozenset(
     RESHAPE REVERSE_V2 SLICE SPACE_TO_DEPTH SPLIT SPLIT_V SQUEEZE STRIDED_SLICE TILE TRANSPOSE
     UNPACK""".split()  # noqa: SIM905
 )
+# These ignore the scales of integers that have over 16 bits.
+_RAW_IF_WIDE = frozenset("ADD DIV EQUAL MUL NOT_EQUAL POW SQUARED_DIFFERENCE SUB SUM".split())  # noqa: SIM905
 _REFUSALS = {
     **dict.fromkeys(
         ("HASHTABLE", "HASHTABLE_FIND", "HASHTABLE_IMPORT", "HASHTABLE_SIZE", "SKIP_GRAM"),
@@ -123,7 +125,9 @@ def _is_raw(call: Call, inputs: Tensors) -> bool:
     if kind == "BATCH_MATMUL":  # for an i32 result, the kernel ignores scales and zero points
         return any(y and y.dtype is DType.i32 for y in call.outputs)
     if kind in ("LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL"):
-        return any(x and x.dtype is DType.i16 for x in inputs)  # only 8-bit ones are rescaled
+        return any(x and x.levels and x.dtype.bits > 8 for x in call.inputs)
+    if kind in _RAW_IF_WIDE:
+        return any(x and x.levels and x.dtype.bits > 16 for x in call.inputs)
     return kind in _RAW or (kind in _MOVES and _moves_integers(call, inputs))
 
 

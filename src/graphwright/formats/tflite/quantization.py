@@ -35,6 +35,8 @@ def input_levels(call: Call) -> list[Levels | None]:
         if kind == "CONCATENATION" and y.dtype is DType.u8:  # only that kernel rescales
             return levels
         return [y.levels if x and x.dtype is y.dtype else None for x in call.inputs]
+    if kind in _LAYERS and kind != "FULLY_CONNECTED" and len(levels) > 1:
+        levels[1] = _filter_levels(call.inputs[1])
     if kind in _LAYERS and len(levels) > max(places := _LAYERS[kind]):
         x, weights, bias = levels[places[0]], levels[places[1]], call.inputs[places[2]]
         if x and weights and bias and bias.dtype.is_integer and not x.scale.shape:
@@ -42,6 +44,14 @@ def input_levels(call: Call) -> list[Levels | None]:
             levels[places[2]] = Levels(
                 ArrayWeight(x.scale.array() * weights.scale.array()), None, 0
             )
+    return levels
+
+
+def _filter_levels(filter_: TensorInfo | None) -> Levels | None:
+    """The convolutions take an int8 filter to be symmetric, whatever its zero points."""
+    levels = filter_.levels if filter_ else None
+    if filter_ and filter_.dtype is DType.i8 and levels and levels.zero:
+        return levels.replace(zero=ArrayWeight(levels.zero.array() * 0))
     return levels
 
 

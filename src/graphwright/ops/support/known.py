@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from graphwright import dims
+from graphwright.dims import Dim
 from graphwright.errors import Unsupported
 from graphwright.graph import Tensor
 
@@ -28,3 +29,12 @@ def is_zero(x: Tensor) -> bool:
 def known_int(x: Tensor, what: str) -> int:
     (value,) = known_ints(x, what)
     return value
+
+
+def may_be_empty_alone(size: Dim, result: Tensor) -> bool:
+    """May the size be 0 while the result has elements? In self-attention it cannot."""
+    if isinstance(size, int) or dims.lowest(size) > 0:
+        return False
+    return not any(
+        dims.at_most(dim, size) or dims.exact_quotient(dim, size) is not None for dim in result.dims
+    )

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from graphwright import dims
-from graphwright.dims import Dim
 from graphwright.formats.exporting.workarounds import Patcher, workaround
 from graphwright.formats.ir.workarounds.barrier import barrier, gathered_copy
 from graphwright.graph import Op, Tensor
 from graphwright.ops.matmul import MatMul
 from graphwright.ops.reductions import ReduceMin
+from graphwright.ops.support.known import may_be_empty_alone
 from graphwright.passes.precision.demands import is_a, is_learned_layer
 from graphwright.rewrite import Replacement
 
@@ -58,7 +58,7 @@ def product_over_empty_axis(b: Patcher, op: Op, *inputs: Tensor | None) -> Repla
     if _attends(b) and _is_trained(b.root.inputs[0]):
         return None  # the remedy would slow each cross-attention layer by a tenth
     for x, axes in _summed_axes(b):
-        if empty := [axis for axis in axes if _may_be_empty_alone(x.dims[axis], result)]:
+        if empty := [axis for axis in axes if may_be_empty_alone(x.dims[axis], result)]:
             sizes = b.gather(b.shape_of(x), empty if empty[1:] else empty[0])
             least = b.reduce(ReduceMin, sizes, [0]) if empty[1:] else sizes
             # Without the copy, the plugin would fuse the Select too into an attention's kernel.
@@ -96,15 +96,6 @@ def _summed_axes(b: Patcher) -> list[tuple[Tensor, list[int]]]:
     x_axis = max(x.rank - 1 - op.transpose_a, 0)
     y_axis = max(y.rank - 2 + op.transpose_b, 0)
     return [] if dims.lowest(y.dims[y_axis]) > 0 else [(x, [x_axis])]
-
-
-def _may_be_empty_alone(size: Dim, result: Tensor) -> bool:
-    """May the size be 0 while the result has elements? In self-attention it cannot."""
-    if isinstance(size, int) or dims.lowest(size) > 0:
-        return False
-    return not any(
-        dims.at_most(dim, size) or dims.exact_quotient(dim, size) is not None for dim in result.dims
-    )
 
 
 def _may_fuse(product: Tensor, depth: int = 3) -> bool:

@@ -14,6 +14,7 @@ from graphwright.graph.search import downstream, upstream
 from graphwright.ops.convolution import Conv
 from graphwright.ops.quantization import Dequantize, Quantize
 from graphwright.ops.reductions import ReduceMean
+from graphwright.ops.support.known import may_be_empty_alone
 from graphwright.passes.precision.demands import is_a
 from graphwright.rewrite import Replacement
 
@@ -101,6 +102,32 @@ def wide_bias(b: Patcher, op: Op, x: Tensor, y: Tensor, bias: Tensor | None = No
         return None
     product = barrier(b, b(op, x, y))
     return op.add_bias(b, product, bias) if isinstance(op, Conv) else b.add(product, bias)
+
+
+@workaround(
+    "MatMul",
+    "Gemm",
+    fault="Leaves the result of an int8 product uninitialised if it sums over an empty axis",
+    remedy="Two negations of an operand, so that the product runs in floats",
+    when="That axis may be empty while the result is not, and the source is not ONNX",
+)
+def int8_product_of_nothing(
+    b: Patcher, op: Op, x: Tensor, y: Tensor, bias: Tensor | None = None
+) -> Replacement:
+    result = b.root.output
+    if b.model.format == FORMAT or not x.shape or not y.shape or result.shape is None:
+        return None
+    if not all(map(_has_levels, (x, y))):
+        return None
+    x_size = x.dims[max(x.rank - 1 - getattr(op, "transpose_a", False), 0)]
+    y_size = y.dims[max(y.rank - 2 + getattr(op, "transpose_b", False), 0)]
+    if all(size == 0 or may_be_empty_alone(size, result) for size in (x_size, y_size)):
+        return b.become(op, x, barrier(b, y), *filter(None, [bias]))
+    return None
+
+
+def _has_levels(x: Tensor) -> bool:
+    return any(is_a(source.op, "Dequantize") for source in upstream(x, _inherits_levels))
 
 
 @workaround(
