@@ -8,6 +8,7 @@ import graphwright
 from graphwright.graph import DType, Fact, Model
 from graphwright.ops.builder import Builder
 from graphwright.ops.einsum import Einsum
+from graphwright.ops.indexing import GatherND, ScatterND
 from graphwright.ops.normalization import GroupNorm
 from tests.support import loops
 from tests.support.models import floats, ints, onnx_model
@@ -75,6 +76,24 @@ def test_an_outer_product_under_an_ellipsis_of_several_axes(shape):
     inputs = [b.input(name, Fact(DType.f32, value.shape)) for name, value in feeds.items()]
     b.output("y", b(Einsum("...i,...j->...ij"), *inputs))
     check_workaround("wide-ellipsis", Model(b.graph), feeds)
+
+
+def test_ellipses_of_different_widths(tmp_path):
+    b = Builder()
+    x, z = floats(2, 3, 4), floats(4, seed=1)
+    inputs = [b.input(name, Fact(DType.f32, y.shape)) for name, y in (("x", x), ("z", z))]
+    b.output("y", b(Einsum("...i,...i->..."), *inputs))
+    graphwright.save(Model(b.graph), tmp_path / "m.onnx")
+    assert_same(run_onnxruntime(tmp_path / "m.onnx", {"x": x, "z": z}), {"y": x @ z})
+
+
+def test_indices_with_no_coordinates_stand_for_the_whole_tensor():
+    b = Builder()
+    feeds = {"x": floats(3, 4), "places": np.zeros((2, 0), np.int64)}
+    x, places = b.input("x", Fact(DType.f32, (3, 4))), b.input("places", Fact(DType.i64, (2, 0)))
+    b.output("copies", copies := b(GatherND(), x, places))
+    b.output("tripled", b(ScatterND("add"), x, places, copies))
+    check_workaround("no-coordinates", Model(b.graph), feeds)
 
 
 def test_a_group_norm_of_a_constant_that_only_openvino_folds():

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
+from string import ascii_letters
 
 import numpy as np
 
@@ -33,6 +35,23 @@ class Einsum(Op):
         if len(set(right)) < len(right) or set(right) - set(left) - {_DOTS}:
             raise InvalidModel(f"the output of {self.equation!r} has a repeated or unknown label")
         return left.split(","), right
+
+    def ellipsis_widths(self, ranks: Sequence[int]) -> list[int]:
+        """The number of axes under each ellipsis of the inputs."""
+        pairs = zip(self.terms()[0], ranks, strict=True)
+        return [rank - len(term) + 1 for term, rank in pairs if _DOTS in term]
+
+    def spelled_out(self, ranks: Sequence[int]) -> Einsum | None:
+        """The op with a label for each axis under an ellipsis, if there are enough letters."""
+        (terms, output), count = self.terms(), max(self.ellipsis_widths(ranks), default=0)
+        labels = "".join(label for label in ascii_letters if label not in self.equation)[:count]
+        if len(labels) < count:
+            return None
+        spelled = (
+            term.replace(_DOTS, labels[count - (rank - len(term) + 1) :])
+            for term, rank in zip(terms, ranks, strict=True)
+        )
+        return Einsum(f"{','.join(spelled)}->{output.replace(_DOTS, labels)}")
 
     def infer(self, ctx: Inference, *inputs: Fact) -> Fact:
         terms, output = self.terms()

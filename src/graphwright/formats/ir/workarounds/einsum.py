@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from string import ascii_letters
-
 from graphwright.formats.exporting.workarounds import Patcher, workaround
 from graphwright.graph import Tensor
 from graphwright.ops.einsum import Einsum
@@ -17,15 +15,9 @@ from graphwright.rewrite import Replacement
     when="It has several operands, and an ellipsis covers two axes or more",
 )
 def wide_ellipsis(b: Patcher, op: Einsum, *inputs: Tensor) -> Replacement:
-    terms, output = op.terms()
     if len(inputs) < 2 or any(x.shape is None for x in inputs):
         return None
-    widths = [x.rank - len(term.replace(".", "")) for term, x in zip(terms, inputs, strict=True)]
-    labels = "".join(label for label in ascii_letters if label not in op.equation)[: max(widths)]
-    if not 1 < max(widths) <= len(labels):
+    ranks = [x.rank for x in inputs]
+    if max(op.ellipsis_widths(ranks), default=0) < 2 or not (spelled := op.spelled_out(ranks)):
         return None
-    spelled = (
-        term.replace(".", labels[len(labels) - width :])
-        for term, width in zip(terms, widths, strict=True)
-    )
-    return b(Einsum(f"{','.join(spelled)}->{output.replace('.', labels)}"), *inputs)
+    return b(spelled, *inputs)

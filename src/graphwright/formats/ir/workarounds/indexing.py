@@ -1,4 +1,4 @@
-"""ReverseSequence and Gather."""
+"""ReverseSequence, gathers and scatters."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from graphwright.formats.exporting.workarounds import Patcher, workaround
 from graphwright.formats.ir.workarounds.barrier import some_input, with_hidden_shape
 from graphwright.formats.ir.workarounds.declared import declared_shape
 from graphwright.graph import DType, Tensor
-from graphwright.ops.indexing import ReverseSequence, from_front
+from graphwright.ops.indexing import GatherND, ReverseSequence, ScatterND, from_front
 from graphwright.ops.reductions import ReduceProd
 from graphwright.ops.shape import Tile
 from graphwright.ops.slicing import Gather, Slice
@@ -93,3 +93,21 @@ def negative_positions(b: Patcher, op: Gather, x: Tensor, indices: Tensor) -> Re
         return None
     positions = from_front(b, indices, b.size(x, 0))
     return None if positions is indices else b(op, x, positions)
+
+
+@workaround(
+    GatherND,
+    ScatterND,
+    fault="Skips a GatherND or ScatterNDUpdate whose indices have no coordinates",
+    remedy="A new axis of size 1, and the coordinate 0 on it",
+    when="The last dim of the indices is 0, so that each stands for the whole tensor",
+)
+def no_coordinates(
+    b: Patcher, op: GatherND | ScatterND, x: Tensor, indices: Tensor, *updates: Tensor
+) -> Replacement:
+    if not indices.shape or indices.shape[-1] != 0:
+        return None
+    axis = op.batch_dims if isinstance(op, GatherND) else 0
+    zeros = b.full([b.sizes(indices, 0, -1), 1], 0, DType.i64)
+    y = b(op, b.unsqueeze(x, axis), zeros, *updates)
+    return b.squeeze(y, 0) if updates else y

@@ -23,3 +23,18 @@ def capital_labels(b: Patcher, op: Einsum, *inputs: Tensor) -> Replacement:
     terms, output = op.terms()
     spelling = str.maketrans(dict(zip(labels, ascii_lowercase, strict=False)) | {".": "..."})
     return b(Einsum(f"{','.join(terms)}->{output}".translate(spelling)), *inputs)
+
+
+@workaround(
+    Einsum,
+    fault="Refuses an Einsum whose ellipses stand for different numbers of axes",
+    remedy="A label for each of those axes",
+    when="The ranks are known",
+)
+def uneven_ellipses(b: Patcher, op: Einsum, *inputs: Tensor) -> Replacement:
+    if any(x.shape is None for x in inputs):
+        return None
+    ranks = [x.rank for x in inputs]
+    if len(set(op.ellipsis_widths(ranks))) < 2 or not (spelled := op.spelled_out(ranks)):
+        return None
+    return b(spelled, *inputs)
