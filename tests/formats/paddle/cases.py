@@ -66,6 +66,7 @@ CASES = {
         2: op("dropout", X=x, dropout_prob=0.25, is_test=True, to="Out Mask")[0]
         2: op("prelu", X=x, Alpha=w(1, 4, 3), mode="element"), op("soft_relu", X=x, threshold=1.0)
         2: op("mish", X=x, threshold=0.5)
+        F.log_softmax(x * 60, 1), F.softmax(x * 60).log(), F.softmax_with_cross_entropy(u * 300, i[:, :1] % 5)
         F.hardshrink(x.round(), 1.0), P.erfinv(u), P.lgamma(u), P.digamma(u)
         """,
     ),
@@ -75,6 +76,7 @@ CASES = {
         x + y, x - y, x * y, x / y, P.maximum(x, y), P.minimum(x, y), x % y, x.abs() ** y
         i // j, i // -j, i % j, i % -j, i / j, P.divide(i + 1, j), P.pow(i, j)
         x == y, x != y, x < y, x <= y, i > j, i >= j, P.equal_all(i, i), P.equal_all(x, x[:1] + 1)
+        x * 1e-8 == 0, x * 1e-15 != y * 1e-15, 1 / x.floor() == 1 / y.floor(), P.equal_all(y * 1e-9, y * 0), P.isclose(y * 1e-16, y * 0, 0.0, 0.0)
         i & j, i | j, i ^ j, (x > 0) & (y > 0), P.logical_or(i, j), P.logical_xor(x > 0, y > 0)
         P.fmax(x.log(), y), P.fmin(x, y.log()), P.heaviside(x.floor(), y), P.atan2(x[0], y)
         P.add_n([x, x, x * 2]), P.where(x > 0, x, x * y), P.lerp(x, y, 0.3), P.masked_fill(x, x > y, 2.0)
@@ -113,6 +115,8 @@ CASES = {
         P.full([1], 2**30 + 1, "int64"), P.full([2], float("-inf")), P.assign(np.float32([[1, 2.5]]))
         P.assign(np.int64([3, -1])), P.assign(np.array([True, False])), P.eye(3), P.eye(2, 4, "int32")
         P.arange(i[0]), P.arange(1, 5, 0.5, "float32"), P.arange(P.shape(x)[2], 0, -2), P.linspace(0, 1, 7)
+        P.arange(0, 0.3, 0.1, "float32"), P.arange(0, P.shape(x)[0].astype("float32") * 0.3, 0.1, "float32"), P.arange(0, 5, 1.5, "int64")
+        F.sequence_mask(x[0, 0].abs() * 3), F.pad(x[:, None], [-1, 2, 1, -1], "circular")
         P.linspace(2, 9, 4, "int32"), P.linspace(3, 5, 1), P.logspace(0, 2, 3), F.sequence_mask(i), F.sequence_mask(i, 5)
         2: op("flatten2", X=x, axis=2, to="Out XShape")[0], op("expand", X=x, expand_times=[1, 2, 1])
         2: op("fill_constant_batch_size_like", Input=x, shape=[2, 3], output_dim_idx=1, value=1.0)
@@ -144,6 +148,7 @@ CASES = {
         x.argmax(1), x.argmin(), x.argmax(-1, keepdim=True, dtype="int32"), x.topk(2), x.topk(3, 1, largest=False)
         x.argsort(1), x.sort(descending=True), x.kthvalue(2, 1), P.unique(i, True, True, True)
         P.searchsorted(x.sort(), -x), P.bucketize(x, x[0, 0].sort(), right=True), P.bincount(i[0, 0]), P.bincount(i[0, 0], x[0, 0], 6)
+        P.searchsorted(x.sort(), F.relu(x).log()), P.bincount(i[0, 0], i[0, 1]), (x > 1).sum(1, "bool")
         2: op("top_k", X=x, k=2, to="Out Indices"), op("lookup_table", W=w(4, 3), Ids=i[0, :, :1])
         2: op("norm", X=x, axis=1, to="Out Norm")[0], op("clip_by_norm", X=x, max_norm=1.0), op("mean", X=x)
         """,
@@ -155,7 +160,7 @@ CASES = {
         F.linear(x, w(3, 2), w(2)), P.addmm(w(4), x[0], y, 0.5, 2.0), P.dot(y, y), P.dot(y[0], y[1]), P.outer(y[0], y[1])
         P.einsum("bij,jk->bki", x, y), F.bilinear(x[0], y, w(2, 3, 4), w(1, 2)), P.kron(x, y), P.cross(x, x * x, 2)
         P.inverse(x + 4 * P.eye(3)), P.linalg.det(x), P.linalg.matrix_power(x[0], 3), P.tril(x), P.triu(y, 1)
-        P.diagonal(x, 1, 1, 2), P.trace(y, -1), P.diag(y, 1), P.diag(y[0], -1, 2), P.diag_embed(x, 1, 0, 2)
+        P.diagonal(x, 1, 1, 2), P.trace(y, -1), P.trace(y, 1, 1, 0), P.diag(y, 1), P.diag(y[0], -1, 2), P.diag_embed(x, 1, 0, 2)
         P.fft.rfft(y).real(), P.as_real(P.fft.fft2(P.complex(x, x * x), norm="ortho")), P.fft.irfft(P.fft.rfft(y) * 2)
         P.fft.ifft(P.as_complex(y.reshape([3, 2, 2])).conj(), norm="forward").imag(), P.signal.frame(y.flatten(), 4, 3)
         P.fft.rfft(y).abs(), P.signal.overlap_add(x, 2), P.signal.overlap_add(y, 3, 0), N.SpectralNorm([3, 4], 1, 2)(y)
@@ -191,6 +196,7 @@ CASES = {
         N.GroupNorm(2, 4)(x), N.GroupNorm(2, 4, weight_attr=False, data_format="NHWC")(last(x)), F.local_response_norm(s, 3)
         F.layer_norm(s, [5, 7], w(35), w(35)), F.layer_norm(last(x), 4), F.layer_norm(last(x), 4, None, w(4))
         2: op("lrn", X=x, n=3, alpha=0.1, to="Out MidOut")[0], op("affine_channel", X=x, Scale=w(4), Bias=w(4), data_layout="NCHW")
+        2: op("affine_channel", X=s, Scale=w(7), Bias=w(7))
         """,
     ),
     "images": Case(
@@ -206,6 +212,7 @@ CASES = {
         F.interpolate(x, scale_factor=0.3, mode="bicubic"), F.interpolate(s, [1, 4], mode="bicubic")
         F.interpolate(x[:, :, 0], [9], mode="linear", data_format="NCW")
         F.interpolate(x[:, None], [3, 4, 7], mode="trilinear", data_format="NCDHW")
+        F.interpolate(s[:, :, 0], scale_factor=[0.3], mode="linear", data_format="NCW"), F.interpolate(x[:, None], [1, 1, 3], mode="trilinear", data_format="NCDHW")
         [F.interpolate(x[:1, :1].tile([5, 10]), scale_factor=[2.1, 2.3], mode=mode) for mode in ("nearest", "bilinear")]
         F.interpolate(s[:1, :1].tile([25, 5]), scale_factor=[1.15, 0.1], mode="bilinear", align_corners=True)
         2: [op(f"{mode}_interp_v2", X=x, OutSize=i, scale=[2.0, 2.0], align_corners=False, interp_method=mode) for mode in ("nearest", "bilinear")]

@@ -1,5 +1,6 @@
 """Every route gives what Paddle gives: Paddle 3 live, and Paddle 2 as it was recorded."""
 
+import json
 import zipfile
 from pathlib import Path
 
@@ -62,6 +63,45 @@ def test_a_decoder_whose_cache_grows(tmp_path):
     specs = [paddle.static.InputSpec([None, None, 4], name="memory")]
     paddle.jit.save(paddle.jit.to_static(decoder, specs, full_graph=True), str(tmp_path / "model"))
     check_routes(tmp_path, [({"memory": memory}, wanted)], skip=["onnx-other-opset"])
+
+
+def test_results_are_those_of_the_release_that_saved_the_file(tmp_path):
+    """The numbers are from Paddle 3.0.0, 3.1.0, 3.2.0 and 3.3.1."""
+    import paddle
+    from paddle.nn import functional
+
+    def edges(x):
+        row, middle = x.reshape([1, 1, 1, 4]), paddle.zeros([1, 1, 1, 2])
+        return (
+            x[3].round(),
+            x[0] + 1e-9 == 0,
+            paddle.trace(x.reshape([2, 2]), 1, 1, 0),
+            functional.grid_sample(row[..., :2], middle, "nearest"),
+            functional.hardshrink(x[1]),
+            functional.interpolate(row.tile([100, 1]), scale_factor=[1.15, 1.0])[..., 3].sum(),
+            functional.interpolate(row[0], [1], mode="linear", data_format="NCW"),
+        )
+
+    specs, path = [paddle.static.InputSpec([4], name="x")], tmp_path / "model.json"
+    paddle.jit.save(paddle.jit.to_static(edges, specs, full_graph=True), str(tmp_path / "model"))
+    document = json.loads(path.read_text())
+    for version, wanted in {
+        1: [3, True, 0.5, 0.5, 0, 115 * 2.5, 0],
+        2: [2, False, 1, 0.5, 0, 115 * 2.5, 0],
+        3: [2, False, 1, 0, 0.5, 115 * 2.5, 0],
+        4: [2, False, 1, 0, 0.5, 114 * 2.5, 0.75],
+    }.items():
+        document["base_code"]["version"] = version
+        path.write_text(json.dumps(document))
+        got = graphwright.evaluate(graphwright.load(path), {"x": np.float32([0, 0.5, 1, 2.5])})
+        assert [y.item() for y in got.values()] == wanted
+
+
+def test_a_cross_product_whose_axis_depends_on_a_size_is_noted():
+    ops = [op("cross", {"X": "x", "Y": "x"}, "y")]
+    for shape, is_noted in ([-1, 3], True), ([3, -1], False), ([2, -1], False):
+        model = graphwright.load(pdmodel([variable("x", shape)], ops, ["x"], ["y"]))
+        assert ("first axis whose size is 3" in str(model.notes)) == is_noted
 
 
 def test_random_ops_keep_to_their_ranges():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from math import inf, nan
+from operator import index
 from typing import Any
 
 from graphwright.errors import InvalidModel
@@ -29,7 +30,9 @@ _IGNORES_OLD_VALUE = "assign_value_", "full_"
 
 def parse_pir(data: bytes) -> Program:
     try:
-        return _Parser().program(json.loads(data)["program"])
+        document = json.loads(data)
+        minor = max(index(document["base_code"].get("version", 1)) - 1, 0)  # 1 is Paddle 3.0's
+        return _Parser().program(document["program"], (3, minor))
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         cause = f"the program is truncated or corrupt ({type(error).__name__}: {error})"
         raise InvalidModel(cause[:200], "Download or export it again.") from error
@@ -46,12 +49,12 @@ class _Parser:
         self._weights: set[str] = set()
         self._names = Names()
 
-    def program(self, module: Any) -> Program:
+    def program(self, module: Any, release: tuple[int, int]) -> Program:
         (region,) = module["regions"]
         self._names = Names(filter(None, map(_given_name, region["blocks"][0]["ops"])))
         block = self._block(region, 0)
         fetches = [(name, variable) for _, name, variable in sorted(self._fetches)]
-        return Program(block, self._variables, self._feeds, fetches, sorted(self._weights), (3, 0))
+        return Program(block, self._variables, self._feeds, fetches, sorted(self._weights), release)
 
     def _block(self, region: Any, depth: int) -> Block:
         check_nesting(depth)

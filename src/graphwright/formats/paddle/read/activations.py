@@ -13,6 +13,7 @@ from graphwright.ops.reductions import ReduceMax
 from graphwright.ops.softmax import LogSoftmax, Softmax
 
 _LINEAR_FROM = 16  # above this, softplus(x) rounds to x in f32
+_LOGIT_SPAN = 64  # Paddle raises a logit that is further below the largest
 
 reads_unary(
     {"relu": ops.Relu(), "sigmoid": ops.Sigmoid(), "silu": ops.Swish(), "softsign": ops.Softsign()}
@@ -120,7 +121,7 @@ def log_sigmoid(b: Builder, node: PaddleNode, x: Tensor) -> Tensor:
 @reads("hard_shrink hardshrink softshrink")
 def shrink(b: Builder, node: PaddleNode, x: Tensor) -> Tensor:
     threshold = node.float("threshold|lambda", 0.5)
-    if node.op_type != "softshrink" and node.release >= (3, 0):  # it keeps the threshold itself
+    if node.op_type != "softshrink" and node.release >= (3, 2):  # it keeps the threshold itself
         return b.select(b.less(b(Abs(), x), threshold), 0, x)
     return b(ops.Shrink(threshold, threshold if node.op_type == "softshrink" else 0.0), x)
 
@@ -152,8 +153,17 @@ def maxout(b: Builder, node: PaddleNode, x: Tensor) -> Tensor:
 @reads("softmax log_softmax")
 def softmax(b: Builder, node: PaddleNode, x: Tensor) -> Tensor:
     node.ignore("data_format")
-    op = (Softmax if node.op_type == "softmax" else LogSoftmax)(axis_in(x, node.int("axis", -1)))
-    return b(op, x) if x.rank else b.scalar(b(op, b.unsqueeze(x, 0)))
+    axis, y = axis_in(x, node.int("axis", -1)), x if x.rank else b.unsqueeze(x, 0)
+    if node.op_type == "softmax":
+        y = b(Softmax(axis), y)
+    else:
+        y = floored_logs(b, b(LogSoftmax(axis), y), axis)
+    return y if x.rank else b.scalar(y)
+
+
+def floored_logs(b: Builder, logs: Tensor, axis: int) -> Tensor:
+    """The logarithms of a softmax as Paddle gives them, which are never far below the largest."""
+    return b.maximum(logs, b.sub(b.reduce(ReduceMax, logs, [axis], keep_dims=True), _LOGIT_SPAN))
 
 
 @reads("dropout", "X Seed dropout_prob|p")

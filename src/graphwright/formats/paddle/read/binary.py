@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import reduce
-from math import pi
+from math import isfinite, pi
 
 from graphwright.errors import InvalidModel, Unsupported
 from graphwright.formats.paddle.node import PaddleNode, reads
@@ -24,8 +24,6 @@ _PLAIN: dict[str, Op] = {
         "minimum elementwise_min": ops.Minimum(),
         "remainder elementwise_mod": ops.FloorMod(),
         "elementwise_pow": ops.Power(),
-        "equal": ops.Equal(),
-        "not_equal": ops.NotEqual(),
         "less_than": ops.Less(),
         "less_equal": ops.LessEqual(),
         "greater_than": ops.Greater(),
@@ -59,6 +57,23 @@ def plain(b: Builder, node: PaddleNode, x: Tensor, y: Tensor) -> Tensor:
     if x.dtype is DType.boolean and isinstance(op, ops.Add | ops.Multiply):
         op = ops.Or() if isinstance(op, ops.Add) else ops.And()
     return b(op, x, y)
+
+
+def _equal(b: Builder, node: PaddleNode, x: Tensor, y: Tensor) -> Tensor:
+    """Paddle takes floats that are very close for equal. Around 1, no two f32 are that close."""
+    known = [size for operand in (x, y) if (size := operand.fact.scalar) is not None]
+    if x.dtype is not DType.f64 and (x.dtype is not DType.f32 or any(abs(n) >= 1 for n in known)):
+        return b.equal(x, y)
+    is_near = b.less(b(ops.Abs(), b.sub(x, y)), 1e-8 if node.release < (3, 1) else 1e-15)
+    return is_near if any(map(isfinite, known)) else b(ops.Or(), is_near, b.equal(x, y))
+
+
+@reads("equal not_equal", "X Y")
+def equal(b: Builder, node: PaddleNode, x: Tensor, y: Tensor) -> Tensor:
+    x, y = _aligned(b, node, x, y)
+    if node.op_type == "equal":
+        return _equal(b, node, x, y)
+    return b(ops.Not(), _equal(b, node, x, y)) if x.dtype.is_float else b(ops.NotEqual(), x, y)
 
 
 @reads("divide elementwise_div", "X Y")
@@ -151,7 +166,7 @@ def equal_all(b: Builder, node: PaddleNode, x: Tensor, y: Tensor) -> Tensor:
         return b.constant(False)
 
     def all_equal(b: Builder, x: Tensor, y: Tensor) -> Tensor:
-        return b.reduce(ReduceMin, b.equal(x, y), range(x.rank))
+        return b.reduce(ReduceMin, _equal(b, node, x, y), range(x.rank))
 
     is_alike = all_equal(b, b.shape_of(x), b.shape_of(y))
     return b.branch(is_alike, lambda b: [all_equal(b, x, y)], lambda b: [b.constant(False)])[0]
@@ -169,7 +184,8 @@ def is_close(
     x, y = as_float(b, x), as_float(b, y)
     texts = node.string("rtol", "1e-5"), node.string("atol", "1e-8")
     slack = b.mul(b(ops.Abs(), y), number(b, relative or float(texts[0]), x.dtype))
-    slack = b.add(slack, number(b, absolute or float(texts[1]), x.dtype))
+    least = number(b, absolute or float(texts[1]), x.dtype)
+    slack = b.add(slack, b.add(least, 1e-15))  # Paddle allows this much more
     is_near = b(ops.LessEqual(), b(ops.Abs(), b.sub(x, y)), slack)
     close = b(ops.Or(), b.equal(x, y), is_near)
     if node.flag("equal_nan"):

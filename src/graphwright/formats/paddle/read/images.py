@@ -21,9 +21,9 @@ def grid_sample(b: Builder, node: PaddleNode, x: Tensor, grid: Tensor) -> Tensor
         node.word("padding_mode", "zeros", Outside),
     )
     op = GridSample(mode, outside, node.flag("align_corners", True))
-    if mode == "linear" or node.release >= (3, 0):
+    if mode == "linear" or node.release >= (3, 2):
         return b(op, x, grid)
-    # Halfway between two pixels, Paddle 2 rounds away from zero. So move each point to its pixel.
+    # Earlier releases round a tie away from zero, so move each point to its pixel.
     sizes = b.cast(b.slice(b.sizes(x, 2), 0, None, None, -1), grid.dtype)
     last = b.sub(sizes, 1)
     places = b.mul(b.add(grid, 1), b.mul(last if op.align_corners else sizes, 0.5))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from graphwright.formats.paddle.node import PaddleNode, reads
 from graphwright.formats.paddle.operands import axis_in
+from graphwright.formats.paddle.read.activations import floored_logs
 from graphwright.graph import DType, Tensor
 from graphwright.ops.activations import Softplus
 from graphwright.ops.builder import Builder
@@ -17,7 +18,8 @@ from graphwright.ops.softmax import LogSoftmax
 def cross_entropy(b: Builder, node: PaddleNode, x: Tensor, labels: Tensor) -> list[Tensor]:
     node.ignore("numeric_stable_mode")
     axis, ignored = axis_in(x, node.int("axis", -1)), node.int("ignore_index", -100)
-    logs = b(LogSoftmax(axis) if node.flag("use_softmax", True) else Log(), x)
+    has_logits = node.flag("use_softmax", True)
+    logs = floored_logs(b, b(LogSoftmax(axis), x), axis) if has_logits else b(Log(), x)
     if node.flag("soft_label"):
         gains = b.reduce(ReduceSum, b.mul(logs, labels), [axis], keep_dims=True)
     else:

@@ -103,7 +103,7 @@ def lrn(b: Builder, node: PaddleNode, x: Tensor) -> Tensor:
 
 @reads("affine_channel", "X Scale Bias")
 def affine_channel(b: Builder, node: PaddleNode, x: Tensor, scale: Tensor, bias: Tensor) -> Tensor:
-    axis = -1 if layout_of(node, x).channels_last else 1
+    axis = node.choice("data_layout", "AnyLayout", {"NCHW": 1, "NHWC": -1, "AnyLayout": -1})
     return ops.affine(b, x, along(b, scale, x, axis), along(b, bias, x, axis))
 
 

@@ -75,7 +75,7 @@ def _average_with_pads(
     return b(ops.AveragePool(kernel, rest, rounding), padded)
 
 
-@reads("lp_pool2d", "x #kernel_size")
+@reads("lp_pool2d", "x #kernel_size -> out")
 def lp_pool(b: Builder, node: PaddleNode, x: Tensor, kernel: Tensor) -> Tensor:
     node.ignore("pooling_type", "exclusive")
     layout, p, sides = layout_of(node, x), node.float("norm_type"), known_ints(kernel, "kernel")

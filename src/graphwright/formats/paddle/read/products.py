@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from graphwright import dims
 from graphwright.errors import InvalidModel, Unsupported
 from graphwright.formats.paddle.node import PaddleNode, reads
 from graphwright.formats.paddle.operands import axis_in, merged, promoted
@@ -99,7 +100,13 @@ def kron(b: Builder, node: PaddleNode, x: Tensor, y: Tensor) -> Tensor:
 @reads("cross", "X Y")
 def cross(b: Builder, node: PaddleNode, x: Tensor, y: Tensor) -> Tensor:
     if (axis := node.int("axis|dim", _ANY_AXIS)) == _ANY_AXIS:
-        axis = x.dims.index(3)
+        possible = [axis for axis, size in enumerate(x.dims) if not dims.differ(size, 3)]
+        axis = x.dims.index(3) if 3 in x.dims else possible[0]
+        if len(possible) > 1 and x.dims[possible[0]] != 3:
+            node.note(
+                f"it works along axis {axis}, whereas Paddle takes the first axis whose size is 3; "
+                "name the axis in the model, or fix the sizes with --input"
+            )
     x1, x2, y1, y2 = (b.gather(v, order, axis) for v in (x, y) for order in ([1, 2, 0], [2, 0, 1]))
     return b.sub(b.mul(x1, y2), b.mul(x2, y1))
 
@@ -139,6 +146,8 @@ def _last_two(x: Tensor, first: int, second: int) -> list[int]:
 @reads("diagonal trace", "Input")
 def diagonal(b: Builder, node: PaddleNode, x: Tensor) -> Tensor:
     offset, order = node.int("offset", 0), _last_two(x, node.int("axis1", 0), node.int("axis2", 1))
+    if node.op_type == "trace" and node.release < (3, 1):  # it ignores the order of the two axes
+        order[-2:] = sorted(order[-2:])
     y = Band(offset, offset).read(b, b.transpose(x, order), 0)
     return b.reduce(ReduceSum, y, [-1]) if node.op_type == "trace" else y
 

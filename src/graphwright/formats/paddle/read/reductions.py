@@ -46,6 +46,8 @@ def reduce(b: Builder, node: PaddleNode, x: Tensor, axes: Tensor | None = None) 
     # Whether a sum of narrow integers widens depends on the release, and the declared type tells.
     widens = kind is ops.ReduceSum and x.dtype.is_integral and node.declared_type is DType.i64
     x = b.cast(x, node.element_type("dtype|out_dtype", DType.i64 if widens else x.dtype))
+    if x.dtype is DType.boolean and kind in (ops.ReduceSum, ops.ReduceMean, ops.ReduceProd):
+        kind = ops.ReduceMin if kind is ops.ReduceProd else ops.ReduceMax
     if node.op_type == "nansum" and x.dtype.is_float:
         x = b.select(b(IsNaN(), x), 0, x)
     return b.reduce(kind, x, _axes(node, x, axes), keep_dims=node.flag("keepdim|keep_dim"))

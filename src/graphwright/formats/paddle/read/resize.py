@@ -48,7 +48,7 @@ def interpolate(
     layout = layout_of(node, x)
     x, axes = layout.enter(b, x), tuple(range(2, x.rank))
     mode = node.choice("interp_method", "bilinear", _MODES)
-    coordinates = _coordinates(node, mode)
+    coordinates = _coordinates(node, mode, len(axes))
     sizes, scales = _target(b, node, x, sizes, listed_sizes, given_scales)
     if coordinates == "align_corners" or node.op_type.startswith("legacy"):
         scales = None  # they decide only the sizes
@@ -92,11 +92,11 @@ def _may_shrink_to_one(sizes: Tensor, scales: Tensor | None) -> bool:
 
 
 def _by_gathers(b: Builder, op: Resize, x: Tensor, sizes: Tensor, scales: Tensor | None) -> Tensor:
-    """For a new size of 1, Paddle samples half a pixel before the first, as a huge scale would."""
-    if op.coordinates == "pytorch_half_pixel":
-        op = op.replace(coordinates="half_pixel")
+    """For a new size of 1, Paddle may sample half a pixel before the first, like a huge scale."""
     scales = scales or b.div(b.cast(sizes, DType.f32), b.cast(b.sizes(x, 2), DType.f32))
-    y, scales = b.cast(x, working_type(x.dtype)), b.select(b.equal(sizes, 1), 1e30, scales)
+    if op.coordinates == "pytorch_half_pixel":
+        op, scales = op.replace(coordinates="half_pixel"), b.select(b.equal(sizes, 1), 1e30, scales)
+    y = b.cast(x, working_type(x.dtype))
     for place, axis in enumerate(op.axes):
         y = op.along(b, y, axis, b.gather(sizes, place), b.gather(scales, place))
     return b.cast(y, x.dtype)
@@ -121,7 +121,7 @@ def _target(
     elif factors and min(factors) > 0:
         factors = factors * rank if len(factors) == 1 else factors[:rank]
         scaled, found = _by_factors(
-            b, x, factors, DType.f32 if node.release < (3, 0) else DType.f64
+            b, x, factors, DType.f32 if node.release < (3, 3) else DType.f64
         )
     elif sizes or min(fixed) > 0:
         return sizes or b.vector(fixed), None
@@ -147,11 +147,13 @@ def _by_factors(
     return _scaled(b, x, scales if agrees else b.constant(own)), _Scales(scales, ratios, agrees)
 
 
-def _coordinates(node: PaddleNode, mode: Mode) -> Coordinates:
+def _coordinates(node: PaddleNode, mode: Mode, rank: int) -> Coordinates:
     """`align_mode` is for the linear modes only."""
     is_centred = node.int("align_mode", 1) == 0
     if node.flag("align_corners", True):
         return "align_corners"
+    if mode == "linear" and is_centred and rank != 2 and node.release >= (3, 3):
+        return "half_pixel"  # a new size of 1 samples the middle, and not the first pixel
     if mode == "cubic" or (mode == "linear" and is_centred):
         return "pytorch_half_pixel"
     return "asymmetric"

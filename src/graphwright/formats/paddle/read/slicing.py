@@ -12,6 +12,7 @@ from graphwright.graph import DType, Tensor
 from graphwright.ops.builder import Builder, Size
 from graphwright.ops.indexing import ScatterSlices
 from graphwright.ops.slicing import END, PadMode, Slice
+from graphwright.ops.support.known import is_never_negative
 from graphwright.ops.support.strided import sliced
 
 _BOUNDS = "#StartsTensor|StartsTensorList|starts #EndsTensor|EndsTensorList|ends"
@@ -144,7 +145,11 @@ def pad_image(b: Builder, node: PaddleNode, x: Tensor, pads: Tensor) -> Tensor:
         b.vector([*front, b.gather(pads, [i + side for i in order]), *back]) for side in (0, 1)
     )
     value = number(b, node.float("pad_value|value", 0.0), x.dtype)
-    return b.pad(x, before, after, value, node.choice("mode", "constant", _PAD_MODES))
+    mode = node.choice("mode", "constant", _PAD_MODES)
+    if mode == "constant" or is_never_negative(pads):
+        return b.pad(x, before, after, value, mode)
+    y = b.pad(x, b.maximum(before, 0), b.maximum(after, 0), mode=mode)  # it crops last
+    return b.pad(y, b.minimum(before, 0), b.minimum(after, 0))
 
 
 @reads("partial_concat partial_sum", "*X")

@@ -10,6 +10,7 @@ from graphwright.formats.paddle.operands import along, axis_in, flat
 from graphwright.graph import DType, Tensor
 from graphwright.ops.builder import Builder
 from graphwright.ops.indexing import GatherElements, ScatterElements
+from graphwright.ops.math import IsFinite
 from graphwright.ops.reductions import ReduceMax
 from graphwright.ops.sorting import ArgMax, ArgMin, SearchSorted, TopK, Unique
 from graphwright.ops.support.known import known_int
@@ -89,6 +90,8 @@ def unique(b: Builder, node: PaddleNode, x: Tensor) -> Sequence[Tensor]:
 @reads("searchsorted", "SortedSequence Values")
 def search_sorted(b: Builder, node: PaddleNode, rows: Tensor, values: Tensor) -> Tensor:
     places = b(SearchSorted(node.flag("right")), rows, b.cast(values, rows.dtype))
+    if values.dtype.is_float:  # Paddle puts even -inf at the end
+        places = b.select(b(IsFinite(), values), places, b.size(rows, -1))
     return b.cast(places, DType.i32 if node.flag("out_int32") else DType.i64)
 
 
@@ -102,6 +105,7 @@ def bincount(
 ) -> Tensor:
     x = b.cast(x, DType.i64)
     length = b.reduce(ReduceMax, b.vector([b.add(largest(b, x, -1), 1), least or 0]), [0])
+    if weights and weights.dtype is not DType.f32:  # whatever type the file declares
+        weights = b.cast(weights, DType.f64)
     weights = weights or b.full(b.shape_of(x), 1, DType.i64)
-    weights = b.cast(weights, node.declared_type or weights.dtype)
     return b(ScatterElements(0, "add"), b.full([length], 0, weights.dtype), x, weights)

@@ -6,12 +6,14 @@ from math import log
 
 from graphwright.formats.paddle.node import PaddleNode, reads, reads_unary
 from graphwright.formats.paddle.operands import as_float, number
+from graphwright.formats.paddle.read.activations import floored_logs
 from graphwright.graph import DType, Op, Tensor
 from graphwright.ops import elementwise, math
 from graphwright.ops.activations import Clamp, Erf, Tanh
 from graphwright.ops.builder import Builder
 from graphwright.ops.elementwise import Log, Not, Power, Sqrt
 from graphwright.ops.reductions import ReduceMin
+from graphwright.ops.softmax import Softmax
 from graphwright.ops.support.complex_numbers import magnitude
 from graphwright.ops.support.precision import working_type
 
@@ -32,7 +34,6 @@ _OF_FLOATS: dict[str, Op] = {
     "isfinite": math.IsFinite(),
     "isinf": math.IsInf(),
     "isnan": math.IsNaN(),
-    "log": Log(),
     "log1p": math.Log1p(),
     "reciprocal": math.Reciprocal(),
     "sin": math.Sin(),
@@ -63,6 +64,15 @@ def special(b: Builder, node: PaddleNode, x: Tensor) -> Tensor:
     function = {"erfinv": inverse_erf, "digamma": digamma}.get(node.op_type, log_gamma)
     x = as_float(b, x)
     return b.cast(function(b, b.cast(x, working_type(x.dtype))), x.dtype)
+
+
+@reads("log")
+def natural_log(b: Builder, node: PaddleNode, x: Tensor) -> Tensor:
+    y = b(Log(), as_float(b, x))
+    match x:
+        case Tensor(Softmax(axis=axis), _):
+            return floored_logs(b, y, axis)
+    return y
 
 
 @reads("log2 log10")
@@ -101,8 +111,8 @@ def to_whole(b: Builder, node: PaddleNode, x: Tensor) -> Tensor:
 
 @reads("round")
 def round_(b: Builder, node: PaddleNode, x: Tensor) -> Tensor:
-    """Paddle 3 rounds a tie to even, and earlier releases away from zero."""
-    op = math.Round() if node.release >= (3, 0) else math.RoundAway()
+    """Paddle 3.1 rounds a tie to even, and earlier releases away from zero."""
+    op = math.Round() if node.release >= (3, 1) else math.RoundAway()
     decimals = node.int("decimals", 0)
     if x.dtype.is_integral or not decimals:
         return x if x.dtype.is_integral else b(op, x)

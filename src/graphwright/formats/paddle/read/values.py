@@ -12,7 +12,7 @@ from graphwright.formats.paddle.operands import number
 from graphwright.graph import DType, Tensor
 from graphwright.ops import random
 from graphwright.ops.builder import Builder
-from graphwright.ops.elementwise import Floor, Log, Power
+from graphwright.ops.elementwise import Ceiling, Floor, Log, Power
 from graphwright.ops.indexing import NonZero
 from graphwright.ops.linalg import diagonals
 from graphwright.ops.support.known import known_int
@@ -91,9 +91,14 @@ def assign_value(b: Builder, node: PaddleNode) -> Tensor:
 
 @reads("arange range", "Start End Step")
 def arange(b: Builder, node: PaddleNode, start: Tensor, stop: Tensor, step: Tensor) -> Tensor:
-    dtype, bounds = node.element_type("dtype", start.dtype), (start, stop, step)
-    inner = start.dtype if dtype.is_integer and start.dtype.is_float else dtype
-    return b.cast(b.range(*(number(b, bound, inner) for bound in bounds)), dtype)
+    """Paddle counts the elements in their own type, so that in f32, 0.3 is three steps of 0.1."""
+    dtype = node.element_type("dtype", start.dtype)
+    start, stop, step = (number(b, bound, dtype) for bound in (start, stop, step))
+    known = start.fact.scalar, step.fact.scalar
+    if dtype.is_integer or all(n is not None and n % 1 == 0 for n in known):
+        return b.range(start, stop, step)
+    count = b.cast(b(Ceiling(), b.div(b.sub(stop, start), step)), DType.i64)
+    return b.add(b.mul(b.cast(b.range(0, count), dtype), step), start)
 
 
 def _spaced(b: Builder, start: Tensor, stop: Tensor, count: Tensor, dtype: DType) -> Tensor:
@@ -138,8 +143,10 @@ def triangle_indices(b: Builder, node: PaddleNode) -> Tensor:
 
 @reads("sequence_mask", "X MaxLenTensor|maxlen -> Y")
 def sequence_mask(b: Builder, node: PaddleNode, lengths: Tensor, width: Tensor) -> Tensor:
-    lengths, width = b.cast(lengths, DType.i64), number(b, width, DType.i64)
-    longest = b.scalar(largest(b, b.reshape(lengths, [-1]), 0))
+    """A length that is not whole covers one more place, but does not widen the mask."""
+    longest = b.scalar(largest(b, b.reshape(b.cast(lengths, DType.i64), [-1]), 0))
+    lengths = b.cast(b(Ceiling(), lengths) if lengths.dtype.is_float else lengths, DType.i64)
+    width = number(b, width, DType.i64)
     known = width.fact.scalar
     width = b.select(b.less(width, 0), longest, width) if known is None or known < 0 else width
     return b.cast(leading(b, lengths, width), node.element_type("out_dtype", DType.i64))
