@@ -44,7 +44,7 @@ def samples(path):
 
 
 def tolerance(path):
-    return TOLERANCES[coarsest_precision("f32", load(path))]
+    return TOLERANCES[coarsest_precision(["f32"], load(path))]
 
 
 def converted(model, out, *flags, tool="graphwright"):

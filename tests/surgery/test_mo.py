@@ -92,7 +92,7 @@ def test_one_shape_serves_the_one_input_that_is_not_frozen():
         ("--source_layout 'a(nc->cn)'", "takes no arrow"),
         ("--tensorflow_custom_operations_config_update x.json", "replacement file"),
         ("--transform Pruning", "not supported"),
-        ("--framework paddle", "not read"),
+        ("--framework cntk", "not read"),
         ("--nd_prefix_name model", "go together"),
         ("--enable_ssd_gluoncv", "GluonCV detector's outputs"),
         ("-d deploy.prototxt", "--input_proto is for Caffe"),
