@@ -123,7 +123,15 @@ def save_script(name, prefix):
         paddle.static.InputSpec([None, 3], "float32", "x"),
         paddle.static.InputSpec([], "int64", "count"),
     )
-    paddle.jit.save(paddle.jit.to_static(getattr(scripts, name), specs, full_graph=True), prefix)
+
+    def save():
+        traced = paddle.jit.to_static(getattr(scripts, name), specs, full_graph=True)
+        paddle.jit.save(traced, prefix)
+
+    try:
+        save()
+    except ValueError:  # now and then, Paddle 3.3 loses track of a tensor that a script overwrites
+        save()
 
 
 def record(name, folder):
