@@ -19,7 +19,20 @@ def is_never_negative(x: Tensor) -> bool:
     entries, weight = x.fact.entries, x.weight
     if entries is not None:
         return all(dims.at_least(entry, 0) for entry in entries)
-    return x.dtype.is_unsigned or (weight is not None and weight.array().min() >= 0)
+    return x.dtype.is_unsigned or (weight is not None and weight.array().min(initial=0) >= 0)
+
+
+def crops_within(x: Tensor, before: Tensor, after: Tensor) -> bool:
+    """Whether the negative amounts of a Pad remove no more than `x` has."""
+    firsts, lasts = before.fact.entries, after.fact.entries
+    return (
+        firsts is not None
+        and lasts is not None
+        and all(
+            dims.at_least(size + dims.minimum(first, 0) + dims.minimum(last, 0), 0)
+            for size, first, last in zip(x.dims, firsts, lasts, strict=True)
+        )
+    )
 
 
 def is_zero(x: Tensor) -> bool:

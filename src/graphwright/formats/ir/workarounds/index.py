@@ -87,6 +87,9 @@ OPS = {
     "nan": """
         Clamp Exp Maximum Minimum Relu
     """,
+    "negative_sizes": """
+        Abs Clamp Equal Expand Minimum Mod Pad ReduceMin Resize Slice Tile
+    """,
     "normalization": """
         BatchNorm GroupNorm LRN RMSNorm
     """,

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from graphwright import dims
 from graphwright.formats.exporting.workarounds import Patcher, workaround
 from graphwright.graph import DType, Op, Tensor
 from graphwright.ops.indexing import ScatterElements
 from graphwright.ops.slicing import END, Pad, Slice
-from graphwright.ops.support.known import is_never_negative
+from graphwright.ops.support.known import crops_within, is_never_negative
 from graphwright.passes.precision.demands import is_a
 from graphwright.rewrite import Replacement
 
@@ -54,23 +53,11 @@ def pad_that_crops(
     b: Patcher, op: Pad, x: Tensor, before: Tensor, after: Tensor, *value: Tensor
 ) -> Replacement:
     only_grows = is_never_negative(before) and is_never_negative(after)
-    if only_grows or op.mode != "constant" or _crops_within(x, before, after):
+    if only_grows or op.mode != "constant" or crops_within(x, before, after):
         return None
     grown = b(op, x, b.maximum(before, 0), b.maximum(after, 0), *value)
     starts, stops = b.sub(0, b.minimum(before, 0)), b.add(b.shape_of(grown), b.minimum(after, 0))
     return b(Slice(tuple(range(x.rank)), (1,) * x.rank), grown, starts, stops)
-
-
-def _crops_within(x: Tensor, before: Tensor, after: Tensor) -> bool:
-    firsts, lasts = before.fact.entries, after.fact.entries
-    return (
-        firsts is not None
-        and lasts is not None
-        and all(
-            dims.at_least(size + dims.minimum(first, 0) + dims.minimum(last, 0), 0)
-            for size, first, last in zip(x.dims, firsts, lasts, strict=True)
-        )
-    )
 
 
 @workaround(
