@@ -13,6 +13,7 @@ from torch._higher_order_ops.scan import scan
 import graphwright
 from graphwright.errors import Unsupported
 from tests.formats.pytorch.support import Function, check_torch, randn, recorded, saved
+from tests.support.routes import check_routes
 from tests.support.runtimes import assert_same, openvino_runner, run_onnxruntime
 
 LOOP_RUNS = [(randn(n, 3), torch.tensor(steps)) for n, steps in [(2, 3), (4, 0), (3, 1)]]
@@ -70,6 +71,49 @@ def test_a_negative_quotient_of_sizes_is_floored():
 
     small = torch.tensor([-124, -4, 0, 8], dtype=torch.int8)
     check_torch(forward, *((randn(n), small) for n in (8, 0, 1, 6)))
+
+
+def test_branches_and_loops_take_sizes_among_their_tensors():
+    def forward(x):
+        k = x.shape[0] - x.shape[1]
+        chosen = torch.cond(x.sum() > 0, lambda x: x * (k // 3), lambda x: x + k % 3, (x,))
+        return chosen, torch.while_loop(lambda i, y: i > 0, lambda i, y: (i - 2, y + i), (k, x))[1]
+
+    check_torch(forward, (randn(7, 2),), (-randn(7, 2),), (randn(3, 4),))
+
+
+def test_a_difference_of_sizes_may_be_negative():
+    def forward(x, y, table):
+        n, m = x.shape[0], y.shape[0]
+        gap = torch.scalar_tensor(n - m, dtype=torch.int64)
+        return (
+            (torch.arange(6) - n).abs(),
+            (torch.arange(600.0) - n).abs(),
+            torch.cond(n - m == -1, torch.sin, torch.cos, (x,)),
+            torch.cond(gap * 0.5 == -0.5, torch.exp, torch.tanh, (x,)),
+            table[gap.clamp(-3, 0)],
+            table[(gap * 0.5).clamp(-3, 0).long()],
+            table[torch.stack([gap, gap * 0]).amin()],
+            table[: gap.fmod(4).item()],
+            table[: torch.sym_min(n - m, 4)],
+            nn.functional.pad(table, (0, n - 10)),
+            nn.functional.pad(table[None], (1, m - 6), mode="replicate"),
+        )
+
+    sizes = (9, 4), (3, 4), (4, 4), (2, 9), (14, 3)
+    check_torch(forward, *((randn(n), randn(m), randn(10)) for n, m in sizes))
+
+
+def test_a_difference_of_bounded_sizes_may_be_a_shape(tmp_path):
+    def forward(x):
+        n = x.shape[0]
+        image = nn.functional.interpolate(x[None, None], (n - 1, 3), mode="bilinear")
+        return x.new_ones(n - 1), x[0].expand(n - n // 2, 2), x[:2].repeat(n - 2, 1), image
+
+    shapes = [{0: torch.export.Dim.DYNAMIC(max=20)}]
+    program = torch.export.export(Function(forward), (randn(9, 2),), dynamic_shapes=shapes)
+    torch.export.save(program, path := tmp_path / "model.pt2")
+    check_routes(path, [recorded(forward, (randn(n, 2),)) for n in (4, 7, 20)])
 
 
 def test_a_whole_root_of_a_size_is_folded_as_python_computes_it(tmp_path):

@@ -97,6 +97,8 @@ class _Graph:
             name: Ref(name, tensor_meta(entry)) for name, entry in graph["tensor_values"].items()
         }
         self._tensors |= dict.fromkeys(_tokens(graph))
+        for kind in _NUMBERS:  # in a list that also has tensors, a number is saved as one
+            self._tensors |= {name: _number(name, kind) for name in graph[f"{kind}_values"]}
 
     def body(self) -> Body:
         graph = self._graph
@@ -138,7 +140,7 @@ class _Graph:
             case "string":
                 return typed(str, value)
             case "sym_int" | "sym_float" | "sym_bool" if "as_name" in value:
-                return Ref(typed(str, value["as_name"]), Meta(_NUMBERS[kind], is_number=True))
+                return _number(typed(str, value["as_name"]), kind)
             case "sym_int" | "sym_float" | "sym_bool" | "optional_tensor":
                 return self._argument(value)
             case "none" | "device" | "memory_format":
@@ -165,6 +167,10 @@ def _tokens(graph: Any) -> Iterator[str]:
         if node["target"] == "torch.ops.higher_order.with_effects":
             for token in (node["inputs"][0]["arg"], node["outputs"][0]):
                 yield token["as_tensor"]["name"]
+
+
+def _number(name: str, kind: str) -> Ref:
+    return Ref(name, Meta(_NUMBERS[kind], is_number=True))
 
 
 def _flat(argument: Argument) -> Iterator[Ref | None]:
