@@ -294,6 +294,12 @@ def saved_json(tmp_path_factory):
     return folder / "net.json"
 
 
+def test_json_with_its_keys_in_another_order(saved_json):
+    text = json.dumps(dict(reversed(json.loads(saved_json.read_text()).items())), indent=2)
+    model = graphwright.load(text.encode(), pdiparams=saved_json.with_suffix(".pdiparams"))
+    assert str(model) == str(graphwright.load(saved_json))
+
+
 def test_broken_json_gets_a_clear_error(saved_json):
     text, weights = saved_json.read_text(), saved_json.with_suffix(".pdiparams")
     changes = [

@@ -122,5 +122,5 @@ def _unrepeatable(program, module, outputs):
     if not any(torch.Tag.nondeterministic_seeded in getattr(t, "tags", ()) for t in targets):
         return []
     run = program.module()
-    again = [run(*module.tensors()) for _ in range(4)]
+    again = [run(*module.tensors()) for _ in range(24)]  # a scalar may repeat by chance
     return [n for n, y in outputs.items() if any(not np.array_equal(a[n], y) for a in again)]

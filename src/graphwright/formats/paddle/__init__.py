@@ -10,7 +10,8 @@ from graphwright.formats.io.model_file import ModelFile
 
 # A program starts with its first block, whose index is 0 and whose parent is -1.
 _PROTOBUF = rb"\x0a[\x80-\xff]{0,4}[\x00-\x7f]\x08\x00\x10\xff{9}\x01"
-_JSON = r'\s*\{\s*"base_code"\s*:\s*\{[^}]*"magic"\s*:\s*"pir"'
+# Paddle writes the magic first. A tool that orders the keys anew may put the program there.
+_JSON = r'\s*\{\s*(?:"base_code"\s*:\s*\{[^}]*"magic"\s*:\s*"pir"|"program"\s*:\s*\{\s*"regions")'
 
 
 def is_json(file: ModelFile) -> bool:
