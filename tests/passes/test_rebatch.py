@@ -115,6 +115,31 @@ def test_a_loop_with_a_baked_first_state(tmp_path):
     check_repair(tmp_path, model, rows_of(1, 4, 3), output_axes=(0, 1))
 
 
+def test_a_loop_that_slices_at_its_counter(tmp_path):
+    """This is how TFLite's converter writes each step of a Keras RNN into its result."""
+    model = onnx_model(
+        """(float[4,1,3] x) => (float[4,1,3] y) {
+            y = Loop(four, , first)<body = step (int64 i, bool go, float[4,1,3] steps)
+                    => (bool on, float[4,1,3] next) {
+                on = Identity(go)
+                here = Unsqueeze(i, zero)
+                after = Add(here, one)
+                frame = Gather(x, here)
+                row = Tanh(frame)
+                head = Slice(steps, zero, here)
+                tail = Slice(steps, after, end)
+                next = Concat<axis=0>(head, row, tail)
+            }>
+        }""",
+        four=np.int64(4),
+        first=np.zeros((4, 1, 3), "float32"),
+        zero=ints(0),
+        one=ints(1),
+        end=ints(4),
+    )
+    check_repair(tmp_path, model, rows_of(4, 1, 3), axis=1, output_axes=(1,))
+
+
 def test_sizes_and_indices_that_name_the_one_row(tmp_path):
     model = onnx_model(
         """(float[1,2,3,3] x) => (float[1,2,6,6] large, float[1,2] picked) {

@@ -216,6 +216,7 @@ class Follower:
         def step(
             body: Builder, iteration: Tensor, *carried: Tensor
         ) -> tuple[Tensor, list[Tensor], list[Tensor]]:
+            iteration.fact = op.body.inputs[0].fact  # the source's sizes may be formulas of it
             state = (
                 Batched(*pair, self._baked == 1) for pair in zip(carried, places[1:], strict=False)
             )
