@@ -167,6 +167,15 @@ CASES = [
         one=1.0,
         zero=0.0,
     ),
+    case(
+        "fused-infinity-test",
+        """(float[n] x) => (y, up, down) { a = Div(two, x) y = IsInf(a)
+            b = Div(three, x) up = IsInf<detect_negative=0>(b)
+            c = Mul(x, two) down = IsInf<detect_positive=0>(c) }""",
+        {"x": f32(0, 1, INF, -INF, NAN)},
+        two=2.0,
+        three=3.0,
+    ),
     case("lost-nan", "(float[n] x) => (y) { r = Log(x) y = Relu(r) }", {"x": f32(-1, 0.5, 4)}),
     case(
         "lost-nan",

@@ -153,3 +153,22 @@ def test_negative_powers_of_integers():
 
     n, exponents = torch.tensor([[0, 0, 1, -1, -1, 2, 3], [-1, 0, -2, -3, -2, -1, 2]])
     check_torch(model, (n, exponents))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_the_infinite_weight_of_an_isolated_node_is_found(dtype):
+    def model(degrees):
+        weights = degrees.to(dtype).pow(-0.5)
+        return weights.masked_fill(weights.isinf(), 0).float()
+
+    check_torch(model, (torch.tensor([4, 0, 1]),), (torch.tensor([0, 16]),))
+
+
+def test_a_mask_is_followed_through_scatters_sorts_and_running_totals():
+    def model(x):
+        masked = x.masked_fill(x < 0, -inf)
+        best = torch.full_like(x, -inf).scatter(1, x.argmax(1, keepdim=True), 1.0)
+        moved = best, masked.sort()[0], masked.cumsum(1), masked.roll(1, 1)
+        return [y.amax(0) for y in moved]
+
+    check_torch(model, (torch.tensor([[-1.0, 2, 1], [-2, 3, -1]]),))

@@ -10,12 +10,17 @@ import numpy as np
 from graphwright.graph import Node, Tensor
 from graphwright.graph.search import upstream
 from graphwright.ops import elementwise as ew
+from graphwright.ops.cumulative import Cumulative
+from graphwright.ops.indexing import Roll, ScatterElements, ScatterND, ScatterSlices
+from graphwright.ops.reductions import ReduceMax, ReduceMin
 from graphwright.ops.shape import Rearrangement
 from graphwright.ops.softmax import LogSoftmax
+from graphwright.ops.sorting import TopK
 
 _PROPAGATE_INFINITIES = (
     *(ew.Add, ew.Subtract, ew.Multiply, ew.Divide, ew.Negative, ew.Maximum, ew.Minimum),
-    *(ew.Select, ew.Convert, Rearrangement),
+    *(ew.Select, ew.Convert, Rearrangement, Roll, ScatterElements, ScatterND, ScatterSlices),
+    *(TopK, Cumulative, ReduceMax, ReduceMin),
 )
 _SEARCH_LIMIT = 64  # tensors
 _SCAN_LIMIT = 1 << 22  # elements of a weight

@@ -1,10 +1,13 @@
-"""Comparisons with NaN, and the booleans that comparisons give."""
+"""Comparisons with NaN or infinity, and the booleans that comparisons give."""
 
 from __future__ import annotations
+
+from math import inf
 
 from graphwright.formats.exporting.workarounds import Patcher, workaround
 from graphwright.graph import DType, Op, Tensor
 from graphwright.ops import elementwise as ops
+from graphwright.ops.math import IsInf
 from graphwright.rewrite import Replacement
 
 
@@ -18,6 +21,21 @@ from graphwright.rewrite import Replacement
 def greater_with_nan(b: Patcher, op: Op, x: Tensor, y: Tensor) -> Replacement:
     mirrored = ops.Less() if isinstance(op, ops.Greater) else ops.LessEqual()
     return b(mirrored, y, x) if x.dtype.is_float else None
+
+
+@workaround(
+    IsInf,
+    fault="Finds no infinity with an IsInf that it fuses to the arithmetic before",
+    remedy="A comparison with infinity",
+    when="The operand is computed",
+)
+def fused_infinity_test(b: Patcher, op: IsInf, x: Tensor) -> Replacement:
+    if not x.operands or not x.dtype.is_float or not (op.negative or op.positive):
+        return None
+    x = b.cast(x, DType.f32)  # the plugin would make an infinite f64 constant finite
+    if op.negative and op.positive:
+        return b.equal(b(ops.Abs(), x), inf)
+    return b.equal(x, inf if op.positive else -inf)
 
 
 @workaround(

@@ -26,7 +26,7 @@ OPS = {
         Concat Gather
     """,
     "comparisons": """
-        Convert Greater GreaterEqual Select
+        Convert Greater GreaterEqual IsInf Select
     """,
     "constants": """
         Add Divide MatMul Multiply Subtract
