@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 
 from graphwright import dims
 from graphwright.dims import Dim, Expr
 from graphwright.errors import InvalidModel, UsageError
-from graphwright.graph import Fact, Graph, Model, Parameter, Tensor
+from graphwright.graph import Fact, Graph, Model, Node, Parameter, Tensor
 from graphwright.graph.constraints import ConstraintSolver
 from graphwright.graph.propagation import propagate
+from graphwright.graph.search import downstream, upstream
 from graphwright.ops.builder import Builder, Size
+from graphwright.ops.quantization import Dequantize, Quantize, Scaled
 from graphwright.ops.state import Assign, ReadValue
 from graphwright.ops.support.axes import with_dim
 
@@ -33,6 +35,43 @@ def part_growing_dims(model: Model, pairs: Mapping[str, str]) -> None:
         solver = ConstraintSolver(model)
         solver.absorb(propagate(graph, graph.nodes, keep_known=False))
         solver.settle()
+
+
+def quantization_notes(graph: Graph, pairs: Mapping[str, str]) -> Iterator[str]:
+    """A variable holds stored integers, which may not mean what a quantised state should."""
+    inputs = {p.name: x for p, x in zip(graph.parameters, graph.inputs, strict=True)}
+    outputs = dict(zip(graph.output_names, graph.outputs, strict=True))
+    for name, output in pairs.items():
+        readers = (user for x in downstream(inputs[name], _keeps_levels) for user in x.consumers)
+        writers = (y.producer for y in upstream(outputs[output], _keeps_levels))
+        read, written = _levels(readers, Dequantize), _levels(writers, Quantize)
+        if zero := next((zero for _, zero in read if zero), 0):
+            yield (
+                f"the variable {name!r} starts at the integer 0, but its zero point is {zero:g}; "
+                "fill it with that through query_state() to start from zeros"
+            )
+        if read and written and set(read).isdisjoint(written):
+            yield (
+                f"{output!r} has another scale or zero point than {name!r}, but its integers are "
+                "fed back as they are; keep the two as ports to rescale them"
+            )
+
+
+def _keeps_levels(node: Node) -> bool:
+    return not isinstance(node.op, Scaled) and all(
+        x.dtype is y.dtype for x in node.inputs[:1] for y in node.outputs
+    )
+
+
+def _levels(nodes: Iterable[Node], kind: type[Scaled]) -> list[tuple[float, float]]:
+    """The scale and the zero point of each node of this kind that has one of each."""
+    found = []
+    for node in nodes:
+        if isinstance(node.op, kind):
+            scale, zero, *_ = *(x.fact.scalar for x in node.inputs[1:]), 0
+            if scale is not None and zero is not None:
+                found.append((scale, zero))
+    return found
 
 
 def make_stateful(graph: Graph, pairs: Mapping[str, str]) -> None:

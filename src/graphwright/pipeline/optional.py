@@ -29,10 +29,11 @@ def add_preprocessing(model: Model, options: LoadOptions) -> None:
 
 def add_state(model: Model, options: LoadOptions) -> None:
     if options.state:
-        from graphwright.passes.state import make_stateful, part_growing_dims
+        from graphwright.passes.state import make_stateful, part_growing_dims, quantization_notes
         from graphwright.pipeline.port_options import state_pairs
 
         pairs = state_pairs(model.graph, options.state)
+        model.notes += quantization_notes(model.graph, pairs)
         part_growing_dims(model, pairs)
         make_stateful(model.graph, pairs)
         if options.request.reshapeable:

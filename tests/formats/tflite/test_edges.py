@@ -227,3 +227,14 @@ def test_the_quantised_logarithm_of_a_negative_value(tmp_path):
     net = Net()
     net.show("LOG", image(net), levels=OTHER)
     assert_near(net, tmp_path, 1)
+
+
+@pytest.mark.parametrize(
+    ("inputs", "is_noted"), [("x{f32}", True), ("x{u8}", True), ("t{f32}", True), ("x{i8}", False)]
+)
+def test_a_new_type_for_a_quantised_input_is_noted(inputs, is_noted):
+    net = Net()
+    t = net.op("TANH", net.input("x", [3], "int8", (0.1, 5)), levels=(1 / 128, 0), name="t")
+    net.show("DEQUANTIZE", t, out="float32")
+    notes = graphwright.load(net.content(), inputs=inputs).notes
+    assert any("not quantised" in note for note in notes) == is_noted

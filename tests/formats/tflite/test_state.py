@@ -123,3 +123,22 @@ def test_a_variable_needs_an_initial_value(tmp_path):
 def test_a_cut_says_that_it_drops_an_update():
     model = graphwright.load(accumulator().content(), outputs="old")
     assert any("'total' keeps its value" in note for note in model.notes)
+
+
+@pytest.mark.parametrize(
+    ("read", "written", "wanted"),
+    [
+        ((0.1, 0), (0.1, 0), []),
+        ((0.1, -128), (0.1, -128), ["zero point is -128"]),
+        ((0.1, 0), (0.2, 0), ["another scale"]),
+        ((0.1, 5), (0.1, 0), ["zero point is 5", "another scale"]),
+    ],
+)
+def test_quantised_ports_that_become_state_are_noted(read, written, wanted):
+    net = Net()
+    x, h = net.input("x", [1, 3], "int8", (0.3, 9)), net.input("h", [3], "int8", read)
+    h = net.op("RESHAPE", h, [1, 3], levels=read)
+    y = net.show("ADD", x, h, opt=options("Add"), levels=written, name="y")
+    net.show("RESHAPE", y, [3], levels=written, name="next")
+    notes = graphwright.load(net.content(), state="h->next").notes
+    assert all(text in note for text, note in zip(wanted, notes, strict=True))

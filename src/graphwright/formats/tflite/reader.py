@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from graphwright.errors import InvalidModel, Unsupported
 from graphwright.formats.importing.request import DynamicDim, InputSpec, Request
 from graphwright.formats.importing.source_graph import SourceGraph
@@ -54,9 +56,22 @@ def read_tflite(file: ModelFile, request: Request) -> Model:
     model = importer.build_model(SourceGraph(nodes, inputs, list(entry.outputs), state.writers()))
     state.write(model)
     model.notes += () if request.outputs else entry.notes
+    model.notes += _retyping_notes(model, entry)
     for fault, origin in importer.faults.items():
         model.notes.append(f"{origin}: results may differ from TFLite's, whose kernel {fault}")
     return model
+
+
+def _retyping_notes(model: Model, entry: Entry) -> Iterator[str]:
+    """A type from `--input` gives a plain cast, where a user may expect quantisation."""
+    tensors = {name: x for x, name in entry.body.names.items()} | entry.inputs
+    for port in model.graph.parameters:
+        x = tensors.get(port.name)
+        if x and x.dtype is not port.declared.dtype and x.levels:
+            yield (
+                f"the input {port.name!r} is cast to {x.dtype}, and not quantised, so its values "
+                "must be the stored integers"
+            )
 
 
 def _input(name: str, tensor: TensorInfo) -> InputSpec:
