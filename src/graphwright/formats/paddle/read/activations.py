@@ -8,7 +8,8 @@ from graphwright.formats.paddle.operands import along, axis_in, layout_of, numbe
 from graphwright.graph import Tensor
 from graphwright.ops import activations as ops
 from graphwright.ops.builder import Builder
-from graphwright.ops.elementwise import Abs, Negative
+from graphwright.ops.elementwise import Abs, LessEqual, Negative
+from graphwright.ops.math import IsNaN
 from graphwright.ops.reductions import ReduceMax
 from graphwright.ops.softmax import LogSoftmax, Softmax
 
@@ -123,7 +124,8 @@ def shrink(b: Builder, node: PaddleNode, x: Tensor) -> Tensor:
     threshold = node.float("threshold|lambda", 0.5)
     if node.op_type != "softshrink" and node.release >= (3, 2):  # it keeps the threshold itself
         return b.select(b.less(b(Abs(), x), threshold), 0, x)
-    return b(ops.Shrink(threshold, threshold if node.op_type == "softshrink" else 0.0), x)
+    y = b(ops.Shrink(threshold, threshold if node.op_type == "softshrink" else 0.0), x)
+    return b.select(b(IsNaN(), x), x, y)
 
 
 @reads("tanh_shrink")
@@ -139,7 +141,8 @@ def scaled_tanh(b: Builder, node: PaddleNode, x: Tensor) -> Tensor:
 
 @reads("thresholded_relu")
 def thresholded_relu(b: Builder, node: PaddleNode, x: Tensor) -> Tensor:
-    return b.select(b.less(node.float("threshold", 1.0), x), x, node.float("value", 0.0))
+    is_low = b.apply(LessEqual(), x, node.float("threshold", 1.0))  # a NaN stays
+    return b.select(is_low, node.float("value", 0.0), x)
 
 
 @reads("maxout")

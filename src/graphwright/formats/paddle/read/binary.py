@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import reduce
-from math import isfinite, pi
+from math import isfinite
 
 from graphwright.errors import InvalidModel, Unsupported
 from graphwright.formats.paddle.node import PaddleNode, reads
@@ -13,6 +13,9 @@ from graphwright.ops import elementwise as ops
 from graphwright.ops import math
 from graphwright.ops.builder import Builder
 from graphwright.ops.reductions import ReduceMin
+from graphwright.ops.shape import Rearrangement
+from graphwright.ops.support import formulas
+from graphwright.ops.support.known import is_never_negative
 
 _PLAIN: dict[str, Op] = {
     name: op
@@ -23,7 +26,6 @@ _PLAIN: dict[str, Op] = {
         "maximum elementwise_max": ops.Maximum(),
         "minimum elementwise_min": ops.Minimum(),
         "remainder elementwise_mod": ops.FloorMod(),
-        "elementwise_pow": ops.Power(),
         "less_than": ops.Less(),
         "less_equal": ops.LessEqual(),
         "greater_than": ops.Greater(),
@@ -86,10 +88,16 @@ def divide(b: Builder, node: PaddleNode, x: Tensor, y: Tensor) -> Tensor:
 
 @reads("floor_divide elementwise_floordiv", "X Y")
 def floor_divide(b: Builder, node: PaddleNode, x: Tensor, y: Tensor) -> Tensor:
+    return formulas.floor_quotient(b, *_aligned(b, node, x, y))
+
+
+@reads("elementwise_pow", "X Y")
+def power(b: Builder, node: PaddleNode, x: Tensor, y: Tensor) -> Tensor:
     x, y = _aligned(b, node, x, y)
-    if x.dtype.is_float:  # the rounded quotient may be whole where the true one is just below
-        return b(math.Round(), b.div(b.sub(x, b(ops.FloorMod(), x, y)), y))
-    return b(ops.FloorDivide(), x, y)
+    if not x.dtype.is_integer or is_never_negative(y):
+        return b(ops.Power(), x, y)
+    # The runtimes disagree on a negative power of 0.
+    return b.select(b(ops.And(), b.equal(x, 0), b.less(y, 0)), 0, b(ops.Power(), x, y))
 
 
 @reads("fmax fmin elementwise_fmax elementwise_fmin", "X Y")
@@ -124,20 +132,26 @@ def shift(b: Builder, node: PaddleNode, x: Tensor, y: Tensor) -> Tensor:
     return b(math.ShiftLeft() if is_left else math.ShiftRight(), x, y)
 
 
+def _with_paddles_zeros(b: Builder, x: Tensor) -> Tensor:
+    """`scale`, which `-x` and `x * 2` are, adds its bias even if that is 0, so it gives no -0.0."""
+    source = x
+    while isinstance(source.op, Rearrangement) and len(source.operands[source.op.data]) == 1:
+        [source] = source.operands[source.op.data]
+    origin = source.producer.origin
+    return b.select(b.equal(x, 0), 0, x) if origin and origin.kind == "scale" else x
+
+
 @reads("atan2", "X1 X2")
 def atan2(b: Builder, node: PaddleNode, y: Tensor, x: Tensor) -> Tensor:
-    y, x = (b.cast(t, DType.f64) if t.dtype.is_integral else t for t in promoted(b, y, x))
-    angle = b(math.Atan(), b.div(y, b.select(b(ops.And(), b.equal(x, 0), b.equal(y, 0)), 1, x)))
-    turned = b.add(angle, b.select(b.less(y, 0), b.alike(x, -pi)[1], pi))
-    return b.select(b.less(b.div(1, x), 0), turned, angle)
+    y, x = promoted(b, _with_paddles_zeros(b, y), _with_paddles_zeros(b, x))
+    return formulas.atan2(b, *(b.cast(t, DType.f64) if t.dtype.is_integral else t for t in (y, x)))
 
 
 @reads("copysign", "x y -> out")
 def copysign(b: Builder, node: PaddleNode, x: Tensor, y: Tensor) -> Tensor:
-    x, y = promoted(b, x, y)
-    size, y = b(ops.Abs(), x), as_float(b, y)
-    is_negative = b.less(b.add(y, b.div(1, y)), 0)  # also of -0
-    return b.select(is_negative, b(ops.Negative(), size), size)
+    x, y = promoted(b, x, _with_paddles_zeros(b, y))
+    size = b(ops.Abs(), x)
+    return b.select(formulas.sign_bit(b, as_float(b, y)), b(ops.Negative(), size), size)
 
 
 @reads("add_n", "*X")

@@ -101,8 +101,8 @@ OPS = {
         slice strided_slice
     """,
     "sorting": """
-        arg_max arg_min argmax argmin argsort bincount cummax cummin kthvalue max_with_index
-        min_with_index searchsorted top_k top_k_v2 topk unique
+        arg_max arg_min argmax argmin argsort bincount cummax cummin kthvalue max_with_index median
+        min_with_index mode searchsorted top_k top_k_v2 topk unique
     """,
     "tagging": """
         viterbi_decode

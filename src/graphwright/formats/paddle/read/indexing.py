@@ -111,7 +111,12 @@ def put_along_axis(b: Builder, node: PaddleNode, x: Tensor, ids: Tensor, values:
     for along in range(ids.rank):  # the values may be larger than the indices
         if values.dims[along] != ids.dims[along]:
             values = b.slice(values, along, 0, b.size(ids, along))
-    return b(op, x, ids, b.cast(values, x.dtype))
+    values = b.cast(values, x.dtype)
+    if how == "mean" and x.dtype.is_integer and node.release < (3, 3):  # it rounds towards zero
+        summing = op.replace(reduction="add")
+        own, added = (b.full(b.shape_of(y), 1, x.dtype) for y in (x, values))
+        return b.div(b(summing, x, ids, values), b(summing, own, ids, added))
+    return b(op, x, ids, values)
 
 
 @reads("index_put", "x *indices value -> out")

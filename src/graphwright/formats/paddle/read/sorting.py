@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from math import inf, nan
 
 from graphwright.errors import Unsupported
 from graphwright.formats.paddle.node import PaddleNode, reads
-from graphwright.formats.paddle.operands import along, axis_in, flat
+from graphwright.formats.paddle.operands import along, as_float, axis_in, flat
 from graphwright.graph import DType, Tensor
 from graphwright.ops.builder import Builder
 from graphwright.ops.indexing import GatherElements, ScatterElements
-from graphwright.ops.math import IsFinite
+from graphwright.ops.math import IsFinite, IsNaN
 from graphwright.ops.reductions import ReduceMax
 from graphwright.ops.sorting import ArgMax, ArgMin, SearchSorted, TopK, Unique
-from graphwright.ops.support.known import known_int
+from graphwright.ops.support.known import known_int, known_ints
 from graphwright.ops.support.vectors import largest
 
 
@@ -38,14 +39,56 @@ def top_k(b: Builder, node: PaddleNode, x: Tensor, k: Tensor) -> Sequence[Tensor
 def argsort(b: Builder, node: PaddleNode, x: Tensor) -> Sequence[Tensor]:
     node.ignore("stable")  # ours always is
     axis = axis_in(x, node.int("axis", -1))
-    return b.node(TopK(axis, node.flag("descending")), x, b.size(x, axis)).outputs
+    op = TopK(axis, node.flag("descending"))
+    return b.node(op, x, b.size(x, axis)).outputs if x.rank else (x, b.constant(0))
 
 
 @reads("kthvalue", "X -> Out Indices")
 def kth_value(b: Builder, node: PaddleNode, x: Tensor) -> Sequence[Tensor]:
     axis, k = axis_in(x, node.int("axis", -1)), node.int("k", 1)
     last = [k - 1] if node.flag("keepdim") else k - 1
+    if not x.rank:
+        return x, b.constant(0)
     return [b.gather(y, last, axis) for y in b.node(TopK(axis, False), x, b.vector([k])).outputs]
+
+
+@reads("median", "x #axis -> out medians")
+def median(b: Builder, node: PaddleNode, x: Tensor, axes: Tensor) -> Sequence[Tensor]:
+    """A NaN takes the median's place. None is sorted, since the runtimes order them differently."""
+    averages, listed = (
+        node.choice("mode", "avg", {"avg": True, "min": False}),
+        known_ints(axes, "axes"),
+    )
+    if len(listed) > 1:
+        raise Unsupported("it must have one axis, or none")
+    rows, axis = (x, axis_in(x, listed[0])) if listed and x.rank else (flat(b, x), 0)
+    count, is_nan = b.size(rows, axis), b(IsNaN(), as_float(b, rows))
+    numbers = b.select(is_nan, inf, rows) if x.dtype.is_float else rows
+    ordered = b.node(TopK(axis, False), numbers, count).outputs
+    value, index = (b.gather(y, b.div(b.sub(count, 1), 2), axis) for y in ordered)
+    upper_value, upper_index = (b.gather(y, b.div(count, 2), axis) for y in ordered)
+    value = b.div(b.add(value, upper_value), 2) if averages else value
+    if x.dtype.is_float:
+        has_nan = b.reduce(ReduceMax, is_nan, [axis])
+        value = b.select(has_nan, nan, value)
+        index = b.select(has_nan, b(ArgMax(axis), b.cast(is_nan, DType.i32)), index)
+    kept = ([axis] if rows is x else range(x.rank)) if node.flag("keepdim") else ()
+    index = b.stack([index, upper_index], -1) if averages else index
+    return [b.unsqueeze(y, *kept) for y in (value, index)]
+
+
+@reads("mode", "X -> Out Indices")
+def mode(b: Builder, node: PaddleNode, x: Tensor) -> Sequence[Tensor]:
+    """The smallest of the commonest values, and the last place where it is."""
+    axis, keeps = axis_in(x, node.int("axis", -1)), node.flag("keepdim")
+    if not x.rank:
+        return x, b.constant(0)
+    count, last = b.size(x, axis), x.rank - 1
+    values, indices = b.node(TopK(last, False), b.move_axis(x, axis, last), count).outputs
+    repeats = b.sub(b.range(0, count), b(SearchSorted(), values, values))
+    place = b(ArgMax(last, True), repeats)
+    results = [b(GatherElements(last), y, place) for y in (values, indices)]
+    return [b.move_axis(y, last, axis) if keeps else b.squeeze(y, last) for y in results]
 
 
 @reads("max_with_index min_with_index", "x #dim -> values indices")
@@ -105,6 +148,8 @@ def bincount(
 ) -> Tensor:
     x = b.cast(x, DType.i64)
     length = b.reduce(ReduceMax, b.vector([b.add(largest(b, x, -1), 1), least or 0]), [0])
+    if node.release < (3, 2):  # it ignores `minlength` if there is nothing to count
+        length = b.select(b.equal(b.size(x, 0), 0), 0, length)
     if weights and weights.dtype is not DType.f32:  # whatever type the file declares
         weights = b.cast(weights, DType.f64)
     weights = weights or b.full(b.shape_of(x), 1, DType.i64)
