@@ -3,7 +3,7 @@
 python -m benchmarks.torch_ops record FOLDER
 python -m benchmarks.torch_ops {evaluator,ir,onnx} FOLDER [--variants f32,i64] [--only REGEX]
 
-`record` exports the samples, which takes about 20 minutes. It keeps what FOLDER has already.
+`record` exports the samples, which takes about 30 minutes. It keeps what FOLDER has already.
 """
 
 import argparse
