@@ -217,6 +217,16 @@ def test_a_value_that_grows_in_a_loop_over_constants():
     loop = loops.loop("trips, , first", "float[?] s", "float[?] t", "t = Concat<axis=0>(s, s)")
     text = f"(float[1] x) => (y) {{ long = {loop} y = Add(long, x) }}"
     source = onnx_model(text, trips=np.int64(9), first=floats(2))
+    check_workaround("reshaped-loop-state", source, {"x": floats(1)})
+
+
+def test_rows_of_a_loop_over_constants_that_ends_by_its_values():
+    text = """(float[1] x) => (y) {
+        last, rows = Loop(trips, yes, first) <body = trip (int64 i, bool go, float s) =>
+            (bool on, float t, float row) { t = Add(s, s) on = Less(t, bound) row = Neg(t) }>
+        y = Add(rows, x) }"""
+    numbers = {"trips": np.int64(99), "first": np.float32(1), "bound": np.float32(50)}
+    source = onnx_model(text, yes=np.bool_(True), **numbers)
     check_workaround("loop-over-constants", source, {"x": floats(1)})
 
 

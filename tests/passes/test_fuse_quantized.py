@@ -93,4 +93,5 @@ def test_a_dynamic_product_keeps_its_weights_small(shape, tmp_path):
 )
 def test_near_misses_of_a_dynamic_product(change):
     """The exact form tests for an empty range, and corrects each of its three quotients."""
-    assert check_onnx(dynamic_model(**change), {"x": floats(3, 32)})["Equal"] == 4
+    layers = check_onnx(dynamic_model(**change), {"x": floats(3, 32)})
+    assert (layers["Equal"], layers["Abs"]) == (1, 3)
