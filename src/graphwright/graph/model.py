@@ -27,7 +27,7 @@ class Model:
         self.name = name
         self.source = ""  # where it was read from, for messages
         self.files = SourceFiles()
-        self.given: object = None  # the framework's own object that it was read from, if any
+        self.given: object = None  # the torch program in memory that it was read from, if any
         self.format: str | None = None  # the name of the format that it was read from
         self.format_options: Mapping[str, Any] = {}  # the options that it was read with
         self.layouts: Mapping[str, Layout] = {}  # of the inputs and outputs that were given one

@@ -210,7 +210,7 @@ def read(source: Source, request: Request) -> Model:
 
             split_complex(model)
     model.source = _name_of(source)
-    model.given = None if isinstance(source, str | os.PathLike | bytes) else source
+    model.given = source if hasattr(source, "program") else None  # a protobuf need not stay alive
     return model
 
 

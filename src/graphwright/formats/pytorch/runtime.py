@@ -28,7 +28,7 @@ class Torch(Native):
 
     @classmethod
     def source_of(cls, model: Model) -> Any:
-        if not hasattr(model.given, "program"):
+        if model.given is None:
             raise UsageError("torch would unpickle a .pt2 file")
         return model.given
 
