@@ -46,6 +46,11 @@ Examples:
     metavar="INPUT->OUTPUT,...",
     help="Turn an input and an output into state that is kept between runs, such as a KV cache.",
 )
+@option(
+    "--kv-cache",
+    is_flag=True,
+    help="Make a decoder's cache state, in the form that OpenVINO GenAI runs.",
+)
 @format_flags
 @option("--fp16", is_flag=True, help="IR: store weights as f16. ONNX: compute in f16.")
 @option(

@@ -75,8 +75,8 @@ def load(source: Source, **changes: Any) -> Model:
     tensor, a tuple of arguments or a dict of keywords) and `torch.export`'s `dynamic_shapes`.
 
     The other keywords mean the same as the options of `graphwright convert`: `inputs`, `outputs`,
-    `batch`, `batch_axis`, `reshapeable`, `mean`, `scale`, `reverse_channels`, `layout` and `state`,
-    and the source format's own, such as TensorFlow's `signature`.
+    `batch`, `batch_axis`, `reshapeable`, `mean`, `scale`, `reverse_channels`, `layout`, `state` and
+    `kv_cache`, and the source format's own, such as TensorFlow's `signature`.
     """
     options = LoadOptions.from_keywords(changes)
     return load_with(exported(source, changes), options)

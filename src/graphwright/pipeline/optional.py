@@ -27,6 +27,16 @@ def add_preprocessing(model: Model, options: LoadOptions) -> None:
         apply_preprocessing(model, options)
 
 
+def keep_cache(model: Model, options: LoadOptions) -> None:
+    if options.kv_cache or model.wants_kv_cache:
+        from graphwright.passes import kv_cache
+
+        if not options.request.has_variables:
+            raise UsageError("--kv-cache is for IR: ONNX has no state, so a cache stays as it is")
+        model.wants_kv_cache = False
+        kv_cache.keep_cache(model)
+
+
 def add_state(model: Model, options: LoadOptions) -> None:
     if options.state:
         from graphwright.passes.state import make_stateful, part_growing_dims, quantization_notes

@@ -22,7 +22,8 @@ Adapter: TypeAlias = Callable[[Read, Request], Model]  # reads a model, and chan
 
 TRACING_KEYWORDS = "example_inputs", "dynamic_shapes"  # these turn a torch module into a source
 _REQUEST_KEYWORDS = "inputs", "outputs", "reshapeable"
-_FIELD_KEYWORDS = "batch", "batch_axis", "mean", "scale", "reverse_channels", "layout", "state"
+_PREPROCESSING_KEYWORDS = "mean", "scale", "reverse_channels", "layout"
+_FIELD_KEYWORDS = "batch", "batch_axis", *_PREPROCESSING_KEYWORDS, "state", "kv_cache"
 _TARGET_OPTIONS = "fp16", "opset", "external_data", "mapping"
 
 
@@ -45,6 +46,7 @@ class LoadOptions(Record):
     state: Lists | Mapping[str, str] = ()
     name: str | None = None  # the model's name
     adapter: Adapter | None = None
+    kv_cache: bool = False
 
     @classmethod
     def from_keywords(cls, keywords: Mapping[str, Any]) -> Self:

@@ -28,7 +28,7 @@ from graphwright.passes.shared_dims import (
     separate_shared_dims,
 )
 from graphwright.passes.sizes import share_sizes
-from graphwright.pipeline.optional import add_preprocessing, add_state, set_batch
+from graphwright.pipeline.optional import add_preprocessing, add_state, keep_cache, set_batch
 from graphwright.pipeline.options import LoadOptions, Read
 from graphwright.rewrite import Rule, Trace, rewrite
 
@@ -44,6 +44,7 @@ def load(read: Read, options: LoadOptions) -> Model:
     model = adapt(batched, request) if adapt else batched(request)
     add_preprocessing(model, options)
     add_state(model, options)
+    keep_cache(model, options)
     return model
 
 

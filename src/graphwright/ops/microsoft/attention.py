@@ -183,7 +183,7 @@ class GroupQueryAttention(MicrosoftOp):
     ) -> Sequence[Tensor]:
         if last is None or total is None:
             raise InvalidModel("it needs the sequence lengths")
-        q, k, v = self._heads(b, q, k, v)
+        q, k, v = self.heads(b, q, k, v)
         total, tokens = b.cast(b.scalar(total), DType.i64), b.size(q, 2)
         lengths = b.add(b.cast(b.reshape(last, [b.size(q, 0), 1]), DType.i64), 1)
         is_prompt = b.equal(tokens, total)
@@ -214,7 +214,7 @@ class GroupQueryAttention(MicrosoftOp):
         if bias:
             bias = b.pad(bias, [0] * 4, [0, 0, 0, b.sub(b.size(k, 2), b.size(bias, 3))])
         bias = restricted(b, bias, visible_keys(b, q, k, offset, lengths, *window), q.dtype)
-        return parts.merge_heads(b, self._attend(b, q, k, v, bias, sink)), k, v
+        return parts.merge_heads(b, self.attend(b, q, k, v, bias, sink)), k, v
 
     def infer(self, ctx: Inference, *inputs: Fact | None) -> Fact | Sequence[Fact]:
         match inputs[1:3]:
@@ -222,13 +222,13 @@ class GroupQueryAttention(MicrosoftOp):
                 ctx.same(keys, values, "the lengths of the keys and the values")
         return super().infer(ctx, *inputs)
 
-    def _heads(self, b: Builder, q: Tensor, k: Tensor | None, v: Tensor | None) -> Sequence[Tensor]:
+    def heads(self, b: Builder, q: Tensor, k: Tensor | None, v: Tensor | None) -> Sequence[Tensor]:
         counts = self.num_heads, self.kv_num_heads, self.kv_num_heads
         if k is None or v is None:
             return b.split(parts.split_heads(b, q, sum(counts)), 1, counts)
         return [parts.split_heads(b, x, n) for x, n in zip((q, k, v), counts, strict=True)]
 
-    def _attend(
+    def attend(
         self, b: Builder, q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None, sink: Tensor | None
     ) -> Tensor:
         k, v = (parts.repeat_heads(b, x, self.num_heads) for x in (k, v))

@@ -96,6 +96,9 @@ OPS = {
     "padding": """
         AveragePool Conv ConvTranspose
     """,
+    "paged_attention": """
+        Result
+    """,
     "pooling": """
         AdaptiveAveragePool AdaptiveMaxPool Conv MaxPool Pool
     """,

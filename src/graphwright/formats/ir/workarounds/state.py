@@ -93,7 +93,8 @@ def assign_of_static_shape(b: Patcher, op: Assign, value: Tensor) -> Replacement
     if old is None or not isinstance(old.op, ReadValue) or None not in (old.op.shape or [None]):
         return None
     varying = tuple(d for d, n in zip(value.shape, old.op.shape or (), strict=False) if n is None)
-    if not _may_become_static(b.graph, varying):
+    grows = not {*dims.symbols_of(*varying)}.isdisjoint(dims.symbols_of(*old.dims))
+    if grows or not _may_become_static(b.graph, varying):
         return None
     b.root.rewire([with_hidden_shape(b, value, old)])
     return b.root.outputs

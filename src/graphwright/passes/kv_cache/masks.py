@@ -1,0 +1,98 @@
+"""What a decoder's attention masks do, found by evaluating them."""
+
+from __future__ import annotations
+
+from math import inf
+
+import numpy as np
+
+from graphwright import dims
+from graphwright.graph import Array, DType, Graph, Tensor
+from graphwright.ops.attention import ScaledDotProductAttention
+from graphwright.ops.elementwise import Convert, Multiply
+from graphwright.ops.reductions import ReduceMax
+from graphwright.passes.kv_cache.decoder import Decoder
+from graphwright.passes.kv_cache.probing import SHORT_STEPS, Step, probe
+from graphwright.passes.matching import either_order, same_shape
+
+_HIDING_BIAS = -1e4  # a key with this bias has no weight; old exports use no lower one
+_LONG_STEPS = [Step(2**power - 2, 2) for power in range(20, 3, -1)]
+
+
+def causal_window(graph: Graph, decoder: Decoder, mask: Tensor) -> float | None:
+    """How many keys each token sees, itself included: infinity for all that are before it.
+
+    None if the mask does anything but hide padding, later keys and those outside one window.
+    """
+
+    def visible(step: Step) -> Array | None:
+        return _visible(probe(graph, decoder, mask, step), step)
+
+    short = [step.fitted(decoder) for step in SHORT_STEPS]
+    if any(visible(step) is None for step in short):
+        return None
+    limit = dims.highest(decoder.mask.dims[1]) if decoder.mask else inf
+    long = (step.fitted(decoder) for step in _LONG_STEPS if step.total <= limit)
+    longest, seen = next(
+        ((s, keys) for s in long if (keys := visible(s)) is not None), (None, None)
+    )
+    if longest is None or seen is None:
+        return None
+    count = int(seen[0, 0, -1].sum())
+    window = inf if count == longest.total else count
+    edge = Step(max(count - 3, 0), 5, (0, 1)).fitted(decoder)
+    steps = [*short, longest, *[edge] * (edge.total < longest.total)]
+    return window if all(_is_causal(visible(step), step, window) for step in steps) else None
+
+
+def drop_padding_guards(graph: Graph, decoder: Decoder) -> None:
+    """Remove the factor with which torch zeroes the attention of a padding position.
+
+    Nothing reads the results there, and paged attention has no mask to compute the factor from.
+    """
+    steps = [step.fitted(decoder) for step in SHORT_STEPS]
+    is_guard: dict[Tensor, bool] = {}
+
+    def spares_tokens(factor: Tensor, step: Step) -> bool:
+        values = probe(graph, decoder, factor, step)
+        return values is not None and bool(((values == 1) | ~step.is_token).all())
+
+    for node in [node for node in graph.nodes if isinstance(node.op, Multiply)]:
+        for y, factor in either_order(*node.inputs):
+            is_attention = isinstance(y.op, ScaledDotProductAttention) and y.rank == 4
+            if is_attention and same_shape(y, node.output) and _is_row_factor(factor):
+                if factor not in is_guard:
+                    is_guard[factor] = all(spares_tokens(factor, step) for step in steps)
+                if is_guard[factor]:
+                    node.output.names = []
+                    graph.replace(node.output, y)
+
+
+def _is_row_factor(x: Tensor) -> bool:
+    """Is it 1 for a row in which any key is visible, and else 0?"""
+    match x:
+        case Tensor(Convert(), [Tensor(ReduceMax()) as is_open]):
+            return is_open.dtype is DType.boolean and is_open.dims[-1] == 1
+    return False
+
+
+def _visible(mask: Array | None, step: Step) -> Array | None:
+    """The mask as booleans of [batch, heads, tokens, total]. None if it is more than a mask."""
+    shape = len(step.padding), 1, step.tokens, step.total
+    if mask is None or mask.ndim > len(shape):
+        return None
+    sizes = zip(mask.shape[::-1], shape[::-1], (False, False, True, False), strict=False)
+    if not all(size in (1, wanted) or is_heads for size, wanted, is_heads in sizes):
+        return None
+    if mask.dtype != bool:
+        bias = mask.astype(np.float32)
+        if not ((bias == 0) | (bias <= _HIDING_BIAS) | ~step.is_token).all():
+            return None
+        mask = bias == 0
+    return np.broadcast_to(mask, np.broadcast_shapes(mask.shape, shape))
+
+
+def _is_causal(visible: Array | None, step: Step, window: float) -> bool:
+    distance = np.arange(step.past, step.total)[:, None] - np.arange(step.total)
+    expected = (distance >= 0) & (distance < window) & step.mask[:, None, None]
+    return visible is not None and bool(((visible == expected) | ~step.is_token).all())
