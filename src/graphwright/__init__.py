@@ -7,11 +7,12 @@ from graphwright.errors import GraphwrightError
 from graphwright.version import __version__
 
 # The other names are imported lazily, so that a command starts quickly and can catch Ctrl-C.
-_MODULES = {"Model": "graph", "evaluate": "evaluation"}
+_MODULES = {"Model": "graph", "evaluate": "evaluation", "StatefulEvaluator": "evaluation.stateful"}
 _MODULES |= dict.fromkeys(["convert", "load", "optimize", "save"], "pipeline.api")
 
 if TYPE_CHECKING:
     from graphwright.evaluation import evaluate
+    from graphwright.evaluation.stateful import StatefulEvaluator
     from graphwright.graph import Model
     from graphwright.pipeline.api import convert, load, optimize, save
 else:
@@ -28,6 +29,7 @@ else:
 __all__ = [
     "GraphwrightError",
     "Model",
+    "StatefulEvaluator",
     "__version__",
     "convert",
     "evaluate",

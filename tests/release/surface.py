@@ -5,7 +5,7 @@ from importlib import import_module
 
 import click
 
-from graphwright import edit
+from graphwright import StatefulEvaluator, edit
 from graphwright.cli import main, mo
 from graphwright.extension import Builder
 from graphwright.graph import NodeBuilder
@@ -31,7 +31,14 @@ def python_names():
             yield f"{module.__name__}.{name}{call(thing) if inspect.isfunction(thing) else ''}"
     yield from (f"graphwright.load(..., {name}=)" for name in load_keywords())
     yield from (f"graphwright.convert(...).{name}" for name in Conversion.fields)
-    for kind in (edit.Editor, edit.Connection, edit.InPort, edit.OutPort, Builder):
+    for kind in (
+        edit.Editor,
+        edit.Connection,
+        edit.InPort,
+        edit.OutPort,
+        Builder,
+        StatefulEvaluator,
+    ):
         hidden = {*dir(NodeBuilder if kind is Builder else Record)} - {"constant"}
         for member, value in inspect.getmembers(kind):
             if not member.startswith("_") and (member not in hidden or member in vars(kind)):

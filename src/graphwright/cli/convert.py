@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +13,11 @@ from graphwright.cli.extend import extension_option
 from graphwright.cli.main import debug_option
 from graphwright.cli.reading import cutting_options, format_flags
 from graphwright.cli.terminal import byte_count, progress_bar, say, shortened
+from graphwright.graph import Fact
 from graphwright.pipeline.api import Conversion, convert_with
 from graphwright.pipeline.options import ConvertOptions
 
+_LISTED_VARIABLES = 4
 _EXAMPLES = """\b
 Examples:
   graphwright convert model.onnx -o model.xml --input 'ids[batch,1..512]'
@@ -44,7 +46,8 @@ Examples:
     "--state",
     multiple=True,
     metavar="INPUT->OUTPUT,...",
-    help="Turn an input and an output into state that is kept between runs, such as a KV cache.",
+    help="Turn an input and an output into state that is kept between runs. "
+    "Patterns pair many, as in 'past.*->present.*'.",
 )
 @option(
     "--kv-cache",
@@ -126,9 +129,23 @@ def explanation(conversion: Conversion) -> Iterator[str]:
 def summary(conversion: Conversion) -> Iterator[str]:
     for side, facts in (("input ", conversion.inputs), ("output", conversion.outputs)):
         yield from (f"{side}  {name}: {shortened(fact)}" for name, fact in facts.items())
+    yield from (f"state   {line}" for line in _variable_lines(conversion.variables))
     yield f"ops     {conversion.ops_before.total()} -> {conversion.ops_optimized.total()}"
     size = byte_count(sum(file.stat().st_size for file in conversion.files))
     files = ", ".join(map(str, conversion.files))
     yield f"wrote   {files} ({size}, {conversion.ops_after.total()} nodes)"
     yield f"needs   {conversion.needs} or newer"
     yield from (f"note    {note}" for note in conversion.notes)
+
+
+def _variable_lines(variables: Mapping[str, Fact]) -> Iterator[str]:
+    """Many variables of one type and shape, such as a decoder's caches, share a line."""
+    alike: dict[str, list[str]] = {}
+    for name, fact in variables.items():
+        sizes = (str(dim) if isinstance(dim, int) else "?" for dim in fact.shape or ())
+        kind = str(fact) if fact.shape is None else f"{fact.dtype}[{', '.join(sizes)}]"
+        alike.setdefault(kind, []).append(name)
+    for kind, names in alike.items():
+        if len(names) > _LISTED_VARIABLES:
+            names = [f"{names[0]} and {len(names) - 1} more"]
+        yield from (f"{name}: {kind}" for name in names)

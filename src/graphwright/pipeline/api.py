@@ -19,6 +19,7 @@ from graphwright.formats.importing.request import Request
 from graphwright.formats.io.atomic_write import Progress
 from graphwright.graph import DType, Fact, Model
 from graphwright.graph.checks import check_names, check_wiring
+from graphwright.ops.state import ReadValue
 from graphwright.passes.fold_budget import one_fold_budget
 from graphwright.passes.static_dims import may_fold_static_dims
 from graphwright.pipeline import stages
@@ -46,6 +47,7 @@ class Conversion(Record):
     """The summary that `convert` returns.
 
     - `inputs`, `outputs`: the type and shape of each, by name.
+    - `variables`: the type and shape of each state variable, by name.
     - `ops_before`, `ops_optimized`: counts of graphwright's ops, before and after optimising.
     - `ops_after`: counts of the IR layers or ONNX nodes that were written.
     - `rules_fired`: how often each rewrite rule fired.
@@ -63,6 +65,7 @@ class Conversion(Record):
     needs: str
     notes: tuple[str, ...] = ()
     ops_optimized: Counter[str] = Counter()  # noqa: RUF012
+    variables: dict[str, Fact] = {}  # noqa: RUF012
 
 
 def load(source: Source, **changes: Any) -> Model:
@@ -177,6 +180,7 @@ def convert_with(
         ops_optimized = model.op_counts()
         fired += stages.make_legal(model, target, skip if options.optimize else None)
         workarounds = stages.work_around(model, target, skip)
+        variables = _variables(model)
         written = stages.write(model, target, path, progress, workarounds)
     graph = model.graph  # optimising may have replaced it
     outputs = zip(graph.output_names, graph.outputs, strict=True)
@@ -190,7 +194,13 @@ def convert_with(
         files=written.files,
         needs=written.needs,
         notes=tuple(model.notes),
+        variables=variables,
     )
+
+
+def _variables(model: Model) -> dict[str, Fact]:
+    reads = ((node.op, node.outputs) for node in model.graph.walk())
+    return {op.variable: outputs[0].fact for op, outputs in reads if isinstance(op, ReadValue)}
 
 
 def load_with(source: Source, options: LoadOptions) -> Model:

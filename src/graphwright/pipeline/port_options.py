@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from operator import add
 from typing import TypeAlias, TypeVar
 
 import numpy as np
@@ -30,11 +32,40 @@ def state_pairs(graph: Graph, state: Lists | Mapping[str, str]) -> dict[str, str
         pairs = [
             pair for text in as_tuple(state) for pair in option_syntax.parse_pairs(text, names)
         ]
-    found = {
-        _resolve_name("input", x, inputs): _resolve_name("output", y, outputs) for x, y in pairs
-    }
+    pairs = [pair for x, y in pairs for pair in _expanded(x, y, inputs, outputs)]
+    found = dict(pairs)
     if len(found) < len(pairs):
         raise UsageError("one input is paired with two outputs")
+    return found
+
+
+def _expanded(
+    old: str, new: str, inputs: Sequence[str], outputs: Sequence[str]
+) -> list[tuple[str, str]]:
+    """The pairs that `old->new` stands for. The text that each `*` matches is the same in both."""
+    stars = _wildcards(old, inputs), _wildcards(new, outputs)
+    if not any(stars):
+        return [(_resolve_name("input", old, inputs), _resolve_name("output", new, outputs))]
+    if stars[0] != stars[1]:
+        raise UsageError(f"{old!r} and {new!r} must be patterns with the same number of *")
+    olds, news = _matches("input", old, inputs), _matches("output", new, outputs)
+    for own, others, side, pattern in ((olds, news, "output", new), (news, olds, "input", old)):
+        for parts in (parts for parts in own if parts not in others):
+            partner = "".join(map(add, pattern.split("*"), [*parts, ""]))
+            raise UsageError(f"{own[parts]!r} has no partner: there is no {side} named {partner!r}")
+    return [(name, news[parts]) for parts, name in olds.items()]
+
+
+def _wildcards(name: str, names: Sequence[str]) -> int:
+    return 0 if name in names or f"{name}:0" in names else name.count("*")
+
+
+def _matches(side: str, pattern: str, names: Sequence[str]) -> dict[tuple[str, ...], str]:
+    """The names that match a pattern, by the text that each `*` stands for."""
+    regex = re.compile("(.*?)".join(map(re.escape, pattern.split("*"))) + "(?::0)?", re.DOTALL)
+    found = {match.groups(): name for name in names if (match := regex.fullmatch(name))}
+    if not found:
+        raise UsageError(f"no {side} matches {pattern!r}", unknown_name(side, pattern, names).hint)
     return found
 
 
