@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from graphwright.formats.ir.layers import LayerBuilder, writes
-from graphwright.graph import Op, Tensor
+from graphwright.formats.ir.rt_info import DECOMPRESSION
+from graphwright.graph import DType, Op, Tensor
 from graphwright.ops import elementwise as ops
 from graphwright.rewrite import Replacement
 
@@ -59,4 +60,8 @@ def divide(b: LayerBuilder, op: Op, x: Tensor, y: Tensor) -> Replacement:
 
 @writes(ops.Convert)
 def convert(b: LayerBuilder, op: ops.Convert, x: Tensor) -> Replacement:
-    return b.layer("Convert", 1, x, destination_type=op.to)
+    outputs = b.layer("Convert", 1, x, destination_type=op.to)
+    if x.weight and x.dtype in (DType.f16, DType.bf16) and op.to is DType.f32:
+        # Without the mark, OpenVINO widens the weight as it loads the model.
+        b.root.op = b.root.op.replace(rt_info=[DECOMPRESSION.attributes])
+    return outputs
