@@ -8,9 +8,9 @@ from graphwright.errors import Unsupported
 from graphwright.graph import Graph, Node, Parameter, Tensor
 from graphwright.graph.search import reachable
 from graphwright.ops.attention import ScaledDotProductAttention
-from graphwright.ops.shape import Expand, Reshape, Unsqueeze
 from graphwright.ops.slicing import Concat, Gather
 from graphwright.ops.state import ReadValue
+from graphwright.ops.support.grouped_heads import ungrouped
 from graphwright.passes.kv_cache.decoder import Decoder, input_name
 from graphwright.passes.kv_cache.masks import causal_window
 
@@ -49,20 +49,7 @@ def _paged_operands(x: Tensor) -> list[Tensor]:
 
 def _newest(entries: Tensor) -> Tensor:
     """The keys or values of this call's tokens, among all that attention reads."""
-    match _ungrouped(entries):
+    match ungrouped(entries):
         case Tensor(Concat(2), [Tensor(Gather(0), [Tensor(ReadValue()), _]), new]) if new.rank == 4:
             return new
     raise Unsupported("its attention reads more than a cache of [batch, heads, length, width]")
-
-
-def _ungrouped(x: Tensor) -> Tensor:
-    """The tensor before the repeat of grouped heads, if it has one."""
-    match x:
-        case Tensor(Reshape(), [Tensor(Expand(), [Tensor(Unsqueeze([2]), [kv]), _]) as copies, _]):
-            if copies.rank == 5 and x.shape == (
-                kv.dims[0],
-                kv.dims[1] * copies.dims[2],
-                *kv.dims[2:],
-            ):
-                return kv
-    return x

@@ -16,6 +16,9 @@ OPS = {
     "broadcasts": """
         Add Divide Elementwise Expand FloorMod Maximum Minimum Mod Multiply PRelu Power Subtract
     """,
+    "cached_attention": """
+        ScaledDotProductAttention
+    """,
     "casts": """
         Convert NonZero
     """,
