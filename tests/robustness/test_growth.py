@@ -1,5 +1,6 @@
 """A small model stays small: formulas are not expanded, and folds share one budget."""
 
+import tracemalloc
 from math import prod
 
 import numpy as np
@@ -8,6 +9,11 @@ import pytest
 import graphwright
 from graphwright import dims
 from graphwright.dims import SymbolTable, bounds
+from graphwright.graph import Fact, Model
+from graphwright.ops.builder import Builder
+from graphwright.ops.composite import Composite
+from graphwright.ops.reductions import ReduceMax
+from graphwright.ops.support.checked import CheckedComposite
 from graphwright.passes import fold_budget
 from tests.support.models import floats, ints, onnx_model
 from tests.support.runtimes import assert_same, run_onnxruntime
@@ -77,6 +83,48 @@ def test_a_fold_that_takes_too_much_work_is_left_to_the_runtime(op, shapes, kind
         b = ConstantOfShape<value=float[1]{{2}}>(second) c = {op} y = Add(x, c) }}"""
     source = onnx_model(text, first=ints(*shapes[0]), second=ints(*shapes[1]))
     assert kind in graphwright.optimize(graphwright.load(source)).op_counts()
+
+
+@pytest.mark.parametrize("optimize", [False, True])
+@pytest.mark.parametrize("suffix", ["xml", "onnx"])
+def test_an_empty_result_takes_no_memory_for_its_other_dims(suffix, optimize, tmp_path):
+    text = "(int64[0] x) => (y) { y = OneHot(x, depth, values) }"
+    source = onnx_model(text, depth=np.int64(2**25), values=floats(2))
+    tracemalloc.start()
+    try:
+        graphwright.convert(source, out := tmp_path / f"out.{suffix}", optimize=optimize)
+        assert tracemalloc.get_traced_memory()[1] < 2**26
+    finally:
+        tracemalloc.stop()
+    assert graphwright.load(out).graph.outputs[0].shape == (0, 2**25)
+
+
+class LastBelow(CheckedComposite):
+    """A scalar from a scalar, through a step of any size."""
+
+    def infer(self, ctx, stop):
+        return Fact(stop.dtype, [])
+
+    def decompose(self, b, stop):
+        return b.reduce(ReduceMax, b.range(0, stop), [0])
+
+
+class Nested(Composite):
+    infer = LastBelow.infer
+
+    def decompose(self, b, stop):
+        return b(LastBelow(), stop)
+
+
+@pytest.mark.parametrize("kind", [LastBelow, Nested])
+def test_a_small_result_of_large_steps_is_left_to_folding_and_its_budget(kind, monkeypatch):
+    b = Builder()
+    assert b(kind(), b.constant(1000)).fact.ints == (999,)
+    b.output("y", y := b(kind(), b.constant(2**21)))
+    assert y.fact.ints is None
+    assert graphwright.optimize(Model(b.graph)).graph.outputs[0].fact.ints == (2**21 - 1,)
+    monkeypatch.setattr(fold_budget, "WORK", 2**20)
+    assert graphwright.optimize(Model(b.graph)).graph.outputs[0].fact.ints is None
 
 
 def test_nested_recipes_compute_their_sources_once(monkeypatch, tmp_path):

@@ -186,8 +186,12 @@ def _can_track_values(op: Op, inputs: Sequence[Fact | None], facts: Sequence[Fac
 
 
 def _evaluated(op: Op, inputs: Sequence[Fact | None], facts: Sequence[Fact]) -> Sequence[Fact]:
-    """The output facts from evaluating the op on constants, or `facts` if that is unsupported."""
+    """The output facts from evaluating the op on constants, or `facts` if that is not feasible."""
     try:
+        if all(fact.size == 0 for fact in facts):  # its other dims, and so its steps, may be huge
+            return [Fact.of(np.empty(fact.static_shape or 0, fact.dtype.numpy)) for fact in facts]
+        if op.is_costly_for(*inputs):
+            return facts
         with np.errstate(all="ignore"):
             result = op.evaluate(*[None if fact is None else fact.array for fact in inputs])
     except Unsupported:

@@ -145,6 +145,10 @@ class Op(Record, metaclass=_OpClass):
         """Whether constant-folding the op on inputs with these facts would decompress a weight."""
         return False
 
+    def is_costly_for(self, *inputs: Fact | None) -> bool:
+        """Whether evaluating the op may be slow, though these inputs and its outputs are small."""
+        return self.costly
+
 
 Op.counts_as = frozenset({Op})
 

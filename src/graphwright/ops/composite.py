@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from graphwright.dims import SymbolTable
-from graphwright.graph import DType, Fact, Graph, Inference, Op, Tensor
+from graphwright.dims import SymbolTable, highest
+from graphwright.graph import DType, Fact, Graph, Inference, Node, Op, Tensor
 from graphwright.graph.execution import Program
 
 if TYPE_CHECKING:
     from graphwright.ops.builder import Builder
+
+_SMALL_STEP = 1 << 20  # elements
 
 
 class Composite(Op, generic=True):
@@ -34,6 +36,16 @@ class Composite(Op, generic=True):
         graph = self.expansion(SymbolTable(), [None if x is None else _fact(x) for x in inputs])
         return tuple(Program(graph).run([x for x in inputs if x is not None]))
 
+    @property
+    def runs_expansion(self) -> bool:
+        """Whether `evaluate` runs the decomposition, and so costs what its steps do."""
+        return type(self).evaluate is Composite.evaluate
+
+    def is_costly_for(self, *inputs: Fact | None) -> bool:
+        if self.costly or not self.runs_expansion:
+            return self.costly
+        return any(map(_is_costly_step, self.expansion(SymbolTable(), inputs).walk()))
+
     def expansion(self, symbols: SymbolTable, facts: Sequence[Fact | None]) -> Graph:
         """The decomposition as a standalone graph, with an input for each fact."""
         from graphwright.ops.builder import Builder
@@ -47,6 +59,12 @@ class Composite(Op, generic=True):
 
 def as_tensors(outputs: Tensor | Sequence[Tensor]) -> Sequence[Tensor]:
     return [outputs] if isinstance(outputs, Tensor) else outputs
+
+
+def _is_costly_step(node: Node) -> bool:
+    if any(y.shape is not None and highest(y.fact.size) > _SMALL_STEP for y in node.outputs):
+        return True
+    return node.op.is_costly_for(*(x.fact if x else None for x in node.arguments))
 
 
 def _fact(value: Any) -> Fact:

@@ -80,7 +80,7 @@ def work_of(node: Node) -> float:
             return max(0, highest(trips[0])) * _work_within(op.body) if trips else inf
         case Composite() if op.kind == "LRN":  # its expansion has nodes for each tap
             return read + getattr(op, "size", 1) * (written + _NODE_WORK)
-        case Composite() if type(op).evaluate is Composite.evaluate:
+        case Composite() if op.runs_expansion:
             try:
                 return _work_within(op.expansion(SymbolTable(), inputs))
             except GraphwrightError:

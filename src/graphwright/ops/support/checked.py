@@ -23,3 +23,7 @@ class CheckedComposite(Composite):
     def evaluate(self, *inputs: Any, **_: Any) -> Any:
         check_inputs(self, *inputs)
         return super().evaluate(*inputs)
+
+    @property
+    def runs_expansion(self) -> bool:
+        return type(self).evaluate is CheckedComposite.evaluate
