@@ -5,6 +5,7 @@ import pytest
 
 import graphwright
 from graphwright.graph import DType, Fact, Model
+from graphwright.ops.blocks import SpaceToDepth
 from graphwright.ops.builder import Builder
 from graphwright.ops.roi import PSRoiPool
 from tests.support.models import floats, ints, onnx_model
@@ -302,6 +303,19 @@ def feeds_of(shape):
 @pytest.mark.parametrize(("name", "shape", "nodes"), CASES)
 def test_a_pattern_keeps_its_meaning(name, shape, nodes):
     check_workaround(name, model_of(shape, nodes), feeds_of(shape))
+
+
+@pytest.mark.parametrize("name", ["repeated-parts", "space-to-batch-lookalike"])
+def test_a_pattern_of_booleans_keeps_its_meaning(name):
+    b = Builder()
+    x = b.input("x", Fact(DType.boolean, [1, 1, 4, 4]))
+    if name == "repeated-parts":
+        top, bottom = b.split(x, 2, 2)
+        b.output("y", b.concat([top, top, bottom, bottom], 3))
+    else:
+        padded = b.pad(b.transpose(x, (0, 1, 3, 2)), [0, 0, 1, 1], [0, 0, 1, 1])
+        b.output("y", b.transpose(b(SpaceToDepth(2), padded), (1, 0, 2, 3)))
+    check_workaround(name, Model(b.graph), {"x": floats(1, 1, 4, 4) > 0})
 
 
 def test_a_rotation_that_broadcasts_its_input():

@@ -401,6 +401,7 @@ def test_verifying_in_f32_turns_off_the_quantisation_of_activations(tmp_path, de
         ("elementwise-of-high-rank", "y = Mul(p, q)"),
         ("elementwise-of-high-rank", "y = Mul(p, r)"),
         ("elementwise-of-high-rank", "s = Mul(p, q) y = Tanh(s)"),
+        ("elementwise-of-high-rank", "s = Less(p, q) t = Less(q, r) y = Xor(s, t)"),
         ("broadcast-of-high-rank", "s = Shape(p) y = Expand(r, s)"),
     ],
 )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from graphwright.formats.exporting.workarounds import Patcher, workaround
 from graphwright.formats.ir.workarounds.barrier import unfused
-from graphwright.graph import DType, Tensor
+from graphwright.graph import Tensor
 from graphwright.ops.blocks import BatchToSpace, SpaceToBatch, SpaceToDepth
 from graphwright.passes.precision.demands import is_a
 from graphwright.rewrite import Replacement
@@ -30,7 +30,7 @@ def batch_blocks_rank(
     when="A Pad and a SpaceToDepth stand between two Reshapes or Transposes",
 )
 def space_to_batch_lookalike(b: Patcher, op: SpaceToDepth, x: Tensor) -> Replacement:
-    if not is_a(x.op, "Pad") or x.dtype is DType.boolean:
+    if not is_a(x.op, "Pad"):
         return None
     sides = [x.operands[0].producer], b.root.output.consumers
     if all(any(is_a(node.op, "Reshaping", "Transpose") for node in side) for side in sides):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from graphwright import dims
 from graphwright.formats.exporting.workarounds import Patcher, workaround
 from graphwright.formats.ir.workarounds.barrier import unfused
-from graphwright.graph import DType, Op, Tensor
+from graphwright.graph import Op, Tensor
 from graphwright.ops import elementwise as ew
 from graphwright.ops.shape import Expand, Reshape, Tile
 from graphwright.rewrite import Replacement
@@ -57,7 +57,7 @@ def elementwise_of_high_rank(b: Patcher, op: Op, *operands: Tensor) -> Replaceme
         x = x if x.shape == y.shape else b.expand(x, shape)
         x = b.sealed(Reshape(), x, b.vector([-1]))
         # The plugin would move the layer back above a bare Reshape.
-        return b.sealed(ew.And(), x, x) if x.dtype is DType.boolean else unfused(b, x)
+        return unfused(b, x)
 
     return b.sealed(Reshape(), b(op, *(flat(x) if x in varying else x for x in operands)), shape)
 

@@ -7,7 +7,6 @@ from math import isinf
 
 import numpy as np
 
-from graphwright import dims
 from graphwright.formats.exporting.workarounds import Patcher, workaround
 from graphwright.graph import Node, Op, Result, Tensor
 from graphwright.graph.search import downstream
@@ -16,6 +15,7 @@ from graphwright.ops.activations import Clamp, LeakyRelu, Relu
 from graphwright.ops.math import Sign
 from graphwright.ops.reductions import ReduceMax, ReduceMin, ReduceSum
 from graphwright.ops.shape import Range, Rearrangement
+from graphwright.ops.support.known import is_never_negative
 from graphwright.ops.support.precision import in_f32, is_short
 from graphwright.passes.fuse.guards import is_step
 from graphwright.passes.matching import is_power_of_two
@@ -46,17 +46,12 @@ def integer_division(b: Patcher, op: Op, x: Tensor, y: Tensor) -> Replacement:
     is_remainder = isinstance(op, ops.Mod | ops.FloorMod)
     # A short type is widened by another workaround, and then comes here again.
     is_floor = isinstance(op, ops.FloorDivide) and not is_short(x.dtype)
-    may_lose_floor = is_floor and (_may_be_negative(x) or _may_be_negative(y))
+    may_lose_floor = is_floor and not (is_never_negative(x) and is_never_negative(y))
     if fits_f32(x) and (fits_f32(y) or not (is_remainder or may_lose_floor)):
         return b.div(b.sub(x, b(ops.FloorMod(), x, y)), y) if may_lose_floor else None
     floored = isinstance(op, ops.FloorDivide | ops.FloorMod)
     quotient, remainder = _exact_divmod(b, x, y, floored=floored)
     return remainder if is_remainder else quotient
-
-
-def _may_be_negative(x: Tensor) -> bool:
-    entries = x.fact.entries
-    return entries is None or not all(dims.at_least(entry, 0) for entry in entries)
 
 
 def _exact_divmod(b: Patcher, x: Tensor, y: Tensor, *, floored: bool) -> tuple[Tensor, Tensor]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from graphwright.formats.exporting.workarounds import Patcher, workaround
 from graphwright.formats.ir.workarounds.barrier import unfused
-from graphwright.graph import DType, Tensor
+from graphwright.graph import Tensor
 from graphwright.ops.slicing import Concat, Slice, Split
 from graphwright.passes.precision.demands import is_a
 from graphwright.rewrite import Replacement
@@ -44,6 +44,6 @@ def convolutions_of_parts(b: Patcher, op: Concat, *inputs: Tensor) -> Replacemen
 def repeated_parts(b: Patcher, op: Concat, first: Tensor, *others: Tensor) -> Replacement:
     if len(first.shape or ()) not in (4, 5) or not _are_parts(parts := [first, *others]):
         return None
-    if len(set(parts)) == len(parts) or first.dtype is DType.boolean:
+    if len(set(parts)) == len(parts):
         return None
     return b.become(op, unfused(b, first), *others)
