@@ -57,6 +57,11 @@ def wrapped_sum(net, is_faulty):
     net.show("ADD", x, y, opt=options("Add"), levels=(1 / (400 if is_faulty else 100), 0))
 
 
+def wrapped_total(net, is_faulty):
+    x = levels(net, 2, 1000, low=30000)
+    net.show("SUM", x, [1], opt=options("Reducer"), levels=(1e-5 if is_faulty else 1e-3, 0))
+
+
 def wrapped_product(net, is_faulty, dtype="int8"):
     x, y = (levels(net, 256, dtype=dtype, scale=1.0, seed=seed) for seed in (0, 1))
     zero = -3 if dtype == "int8" else 0
@@ -142,7 +147,7 @@ def _check(net, is_faulty):
     [
         *(table, softmax, mean, pool, accumulator, quotient, unscaled, comparison, resize),
         *(hybrid_product, second_input, linear_cell, offset, delay),
-        *(wrapped_sum, wrapped_product, wrapped_int16_product),
+        *(wrapped_sum, wrapped_total, wrapped_product, wrapped_int16_product),
     ],
 )
 def test_a_fault_is_noted_where_it_shows(fill, is_faulty):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from math import prod
+from math import isinf, prod
 from typing import NamedTuple
 
 from graphwright import dims
@@ -75,13 +75,25 @@ def _softmax_floor(site: Site) -> bool:
     return site.dtype() is DType.i16 and _most(site.shape()[-1:]) > _SHORT_ROW
 
 
-@_fault("MEAN SUM", "may overflow as it adds over 65,536 int16 values")
-def _long_sum(site: Site) -> bool:
-    if site.dtype() is not DType.i16:
-        return False
+def _most_terms(site: Site) -> float:
+    """The most values that a reduction may combine into one."""
     total = prod(site.shape())
     count = dims.exact_quotient(total, prod(site.result.shape or ()) or 1)
-    return _most([total if count is None else count, _LARGEST_I16]) > _LARGEST_SUM
+    return dims.highest(total if count is None else count)
+
+
+@_fault("MEAN SUM", "may overflow as it adds over 65,536 int16 values")
+def _long_sum(site: Site) -> bool:
+    return site.dtype() is DType.i16 and _most_terms(site) * _LARGEST_I16 > _LARGEST_SUM
+
+
+@_fault("SUM", "may wrap a quantised total that lies far outside its range")
+def _wrapped_total(site: Site) -> bool:
+    """An axis with no bound does not count, or every dynamic sum would be named."""
+    ends, y = value_range(site.call.inputs[0]), site.call.outputs[0]
+    if not ends or not y or not y.levels or isinf(terms := _most_terms(site)):
+        return False
+    return bool(terms * max(map(abs, ends)) > _LARGEST_SUM * y.levels.scale.array().max())
 
 
 @_fault("AVERAGE_POOL_2D", "may overflow as it adds over 65,536 int16 values")
