@@ -7,7 +7,7 @@ from math import inf
 
 from graphwright.graph import DType, Tensor
 from graphwright.ops.builder import Builder
-from graphwright.ops.elementwise import Exp, Or
+from graphwright.ops.elementwise import Exp, Greater, GreaterEqual, Or
 from graphwright.ops.indexing import GatherND, NonZero
 from graphwright.ops.nms import NonMaxSuppression
 from graphwright.ops.reductions import ReduceMax, ReduceProd
@@ -26,14 +26,13 @@ def suppress_in_loop(
 ) -> tuple[Tensor, Tensor]:
     """The selected indices and their scores, unsorted. Boxes, scores and thresholds are f32.
 
-    Each iteration selects one box per image and class. Removed boxes have the score -inf. Hard NMS
-    removes a box only if its IoU is strictly above `overlap`.
+    Each iteration selects one box per image and class. Removed boxes have the score -inf. Unlike in
+    the core op, `overlap` removes boxes whatever `sigma` is.
     """
     floor = b.scalar(threshold) if threshold else b.constant(-inf, DType.f32)
     overlap, sigma = b.scalar(overlap), b.scalar(sigma)
-    is_soft = b.less(0, sigma)
-    rate = b.select(is_soft, b.div(-0.5, sigma), 0)
-    cutoff = b.select(is_soft, inf, overlap)
+    rate = b.select(b.less(0, sigma), b.div(-0.5, sigma), 0)
+    exceeds = GreaterEqual() if op.inclusive else Greater()
     # Pad with one removed box, so that the first iteration's TopK works even with no boxes.
     corners = _corners(b, b.pad(boxes, [0, 0, 0], [0, 1, 0]), centered=op.centered)
     scores = b.pad(b.select(b.less(floor, scores), scores, -inf), [0, 0, 0], [0, 0, 1], -inf)
@@ -45,7 +44,7 @@ def suppress_in_loop(
         score, best = b.node(TopK(2), left, b.constant([1])).outputs
         overlaps = _overlaps(b, b(GatherND(1), corners, best), corners)
         decayed = b.mul(left, b(Exp(), b.mul(rate, b.mul(overlaps, overlaps))))
-        drops = b(Or(), b.equal(numbers, best), b.less(cutoff, overlaps))
+        drops = b(Or(), b.equal(numbers, best), b(exceeds, overlaps, overlap))
         left = b.select(drops, -inf, b.select(b.less(floor, decayed), decayed, -inf))
         score = b.select(b.less(turn, count), score, -inf)
         return b.less(-inf, b.reduce(ReduceMax, left, [0, 1, 2])), [left], [best, score]

@@ -17,7 +17,7 @@ OPS = {
         Gather
     """,
     "integers": """
-        ArgMax ArgMin Clamp Clip Einsum Maximum Minimum NonZero Pad Resize Select Trilu
+        ArgMax ArgMin Clamp Clip Convert Einsum Maximum Minimum NonZero Pad Resize Select Trilu
     """,
     "normalization": """
         BatchNorm GroupNorm InstanceNorm LRN LayerNorm MVN Sqrt

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from math import inf
+
 from graphwright.formats.onnx.emit import OnnxBuilder, writes
 from graphwright.graph import ABSENT, DType, Tensor
 from graphwright.ops.indexing import GatherND
@@ -27,15 +29,16 @@ def non_max_suppression(
         b.cast(scores, DType.f32),
         b.cast(limit, DType.i64),
     )
-    is_soft = sigma and sigma.fact.scalar != 0
-    if op.inclusive and not is_soft and (overlap.fact.scalar or 0) <= 0:
-        # At 0 the best box suppresses all others, and ONNX has no threshold below that.
-        limit = b.select(b.less(0, b.scalar(overlap)), limit, b.minimum(limit, 1))
-    overlap = threshold_for(b, op, overlap, inclusive=False)
-    inputs = boxes, scores, limit, overlap, threshold and b.cast(threshold, DType.f32)
-    if sigma and is_soft:
-        rows, values = suppress_in_loop(b, op, *inputs, b.cast(sigma, DType.f32))
+    threshold = threshold and b.cast(threshold, DType.f32)
+    if sigma and sigma.fact.scalar != 0:
+        overlap, sigma = (b.scalar(b.cast(x, DType.f32)) for x in (overlap, sigma))
+        overlap = b.select(b.less(0, sigma), inf, overlap)
+        rows, values = suppress_in_loop(b, op, boxes, scores, limit, overlap, threshold, sigma)
     else:
+        if op.inclusive and (overlap.fact.scalar or 0) <= 0:
+            # At 0 the best box suppresses all others, and ONNX has no threshold below that.
+            limit = b.select(b.less(0, b.scalar(overlap)), limit, b.minimum(limit, 1))
+        inputs = boxes, scores, limit, threshold_for(b, op, overlap, inclusive=False), threshold
         encoding = int(op.centered)
         (rows,) = b.emit("NonMaxSuppression", inputs, [chosen.fact], center_point_box=encoding)
         if not op.by_score and not scored.consumers:

@@ -11,18 +11,18 @@ from graphwright.errors import InvalidModel
 from graphwright.formats.tflite.node import LiteNode, reads
 from graphwright.graph import DType, Tensor
 from graphwright.ops.builder import Builder, Size
-from graphwright.ops.elementwise import And, Exp
-from graphwright.ops.indexing import Compress
+from graphwright.ops.elementwise import Exp
 from graphwright.ops.nms import NonMaxSuppression
-from graphwright.ops.reductions import ReduceMax, ReduceProd
+from graphwright.ops.reductions import ReduceMax
 from graphwright.ops.sorting import TopK
+from graphwright.ops.support.soft_nms import suppress_in_loop
 
 _ROW_LIMIT = 1 << 20
 
 
-def _filled(b: Builder, x: Tensor, rows: Size, value: float = 0) -> Tensor:
+def _filled(b: Builder, x: Tensor, rows: Size) -> Tensor:
     rest = [0] * (x.rank - 1)
-    padded = b.pad(x, [0, *rest], [b.sub(b.vector([rows]), b.sizes(x, 0, 1)), *rest], value)
+    padded = b.pad(x, [0, *rest], [b.sub(b.vector([rows]), b.sizes(x, 0, 1)), *rest])
     return b.reshape(padded, [rows, b.sizes(x, 1)])
 
 
@@ -37,41 +37,17 @@ def non_max_suppression(
     floor: Tensor,
     sigma: Tensor | None = None,
 ) -> Sequence[Tensor]:
-    """Unlike in TensorFlow, an IoU that equals the threshold suppresses a box."""
+    """Unlike in TensorFlow, an IoU that reaches the threshold suppresses a box, in Soft-NMS too."""
+    op = NonMaxSuppression(inclusive=True)
+    batch = b.unsqueeze(boxes, 0), b.unsqueeze(scores, 0, 1)
     if sigma is None or sigma.fact.scalar == 0:
-        batch = b.unsqueeze(boxes, 0), b.unsqueeze(scores, 0, 1)
-        rows = b(NonMaxSuppression(inclusive=True), *batch, limit, overlap, floor)
-        chosen = b.gather(rows, 2, 1)
+        chosen = b.gather(b(op, *batch, limit, overlap, floor), 2, 1)
         best = b.gather(scores, chosen)
     else:
-        chosen, best = _soft(b, boxes, scores, limit, overlap, floor, sigma)
+        rows, best = suppress_in_loop(b, op, *batch, limit, overlap, floor, sigma)
+        chosen = b.gather(rows, 2, 1)
     outputs = [chosen, best] if sigma else [chosen]
     return *(_filled(b, y, limit) for y in outputs), b.size(chosen, 0)
-
-
-def _soft(b: Builder, boxes: Tensor, scores: Tensor, *settings: Tensor) -> Sequence[Tensor]:
-    """Soft-NMS that also drops boxes at the IoU threshold, which the core op does not."""
-    limit, overlap, floor, sigma = map(b.scalar, settings)
-    rate = b.select(b.less(0, sigma), b.div(-0.5, sigma), 0)
-    # One dropped box is appended, so that the first iteration can run even with no boxes.
-    scores = b.pad(b.select(b.less(floor, scores), scores, -inf), [0], [1], -inf)
-    corners = b.split(b.pad(boxes, [0, 0], [1, 0]), 1, 2)
-    low, high = b.minimum(*corners), b.maximum(*corners)
-    areas, numbers = b.reduce(ReduceProd, b.sub(high, low), [1]), b.range(0, b.size(scores, 0))
-
-    def step(b: Builder, _: Tensor, left: Tensor) -> tuple[Tensor, list[Tensor], list[Tensor]]:
-        score, best = (b.squeeze(y, 0) for y in b.node(TopK(0), left, b.constant([1])).outputs)
-        sides = b.sub(b.minimum(high, b.gather(high, best)), b.maximum(low, b.gather(low, best)))
-        shared = b.reduce(ReduceProd, b.maximum(sides, 0), [1])
-        union = b.sub(b.add(areas, b.gather(areas, best)), shared)
-        iou = b.select(b.less(0, shared), b.div(shared, union), 0)
-        left = b.mul(left, b(Exp(), b.mul(b.mul(iou, iou), rate)))
-        stays = b(And(), b.less(iou, overlap), b.less(floor, left))
-        left = b.select(b.equal(numbers, best), -inf, b.select(stays, left, -inf))
-        return b.less(-inf, b.reduce(ReduceMax, left, [0])), [left], [best, score]
-
-    _, *found = b.loop(limit, None, [scores], step)
-    return [b(Compress(0), each, b.less(-inf, found[1])) for each in found]
 
 
 @reads("TFLite_Detection_PostProcess")

@@ -145,8 +145,4 @@ def _saturating_cast(b: Builder, x: Tensor, to: DType) -> Tensor:
     if to.bits > 16:  # a clamp would hide the formulas of sizes, and f32 lacks the upper end
         return b.cast(x if low else b(activations.Relu(), x), to)
     x = b(activations.Clamp(low, high), x if x.dtype.bits >= 32 else b.cast(x, DType.f32))
-    if to.bits < 8:  # onnxruntime rounds in such a cast
-        from graphwright.ops.math import Sign
-
-        x = b.mul(b(Sign(), x), b(ops.Floor(), b(ops.Abs(), x)))
     return b.cast(x, to)

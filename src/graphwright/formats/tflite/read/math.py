@@ -7,11 +7,11 @@ from graphwright.graph import DType, Tensor
 from graphwright.ops import math as ops
 from graphwright.ops.builder import Builder
 from graphwright.ops.casts import BitCast
-from graphwright.ops.complex import Complex, Part
+from graphwright.ops.complex import Part
 from graphwright.ops.elementwise import FloorDivide
 from graphwright.ops.reductions import ReduceSum
 from graphwright.ops.signal import DFT
-from graphwright.ops.support import formulas
+from graphwright.ops.support import complex_numbers, formulas
 
 OPERATORS.simple(
     {
@@ -74,7 +74,7 @@ def part(b: Builder, node: LiteNode, z: Tensor) -> Tensor:
 
 @reads("COMPLEX_ABS")
 def complex_abs(b: Builder, node: LiteNode, z: Tensor) -> Tensor:
-    return formulas.hypot(b, b(Part(imaginary=False), z), b(Part(imaginary=True), z))
+    return complex_numbers.magnitude(b, z)
 
 
 @reads("RFFT2D")
@@ -83,4 +83,4 @@ def rfft2d(b: Builder, node: LiteNode, x: Tensor, lengths: Tensor) -> Tensor:
     signal = b(DFT(x.rank - 1, onesided=True), signal, b.gather(sizes, 1))
     if (x.dims[-2], *(sizes.fact.entries or ())[:1]) != (1, 1):  # which is how a 1-D FFT is stored
         signal = b(DFT(x.rank - 2), signal, b.gather(sizes, 0))
-    return b(Complex(), b.gather(signal, 0, -1), b.gather(signal, 1, -1))
+    return complex_numbers.from_pairs(b, signal)
