@@ -11,11 +11,11 @@ from zipfile import ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 from numpy.lib import format as npy
 
 from graphwright.errors import InvalidModel, Unsupported
+from graphwright.formats.io.zip_members import member_start
 from graphwright.graph import DType, Weight
 from graphwright.graph.source_files import WeightFile
 from graphwright.graph.weights import FileWeight
 
-_LOCAL_HEADER = struct.Struct("<26xHH")  # it ends with the lengths of two fields that follow it
 _HEADER_LIMIT = 16_384  # bytes; NumPy would first read any length that a header claims
 
 
@@ -32,8 +32,7 @@ def read_archive(file: WeightFile) -> dict[str, Weight]:
 def _array(file: WeightFile, stream: IO[bytes], member: ZipInfo) -> Weight:
     if member.compress_type != ZIP_STORED:
         raise Unsupported("its arrays are compressed", "Save them with MXNet, or `numpy.savez`.")
-    stream.seek(member.header_offset)
-    start = stream.seek(sum(_LOCAL_HEADER.unpack(stream.read(_LOCAL_HEADER.size))), 1)
+    start = stream.seek(member_start(file, member))
     header = BytesIO(stream.read(_HEADER_LIMIT))
     is_first_version = npy.read_magic(header) == (1, 0)
     read_header = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from graphwright.errors import InvalidModel
 from graphwright.formats.paddle.node import PaddleNode
 from graphwright.graph import DType, Tensor
 from graphwright.ops.builder import Builder
+from graphwright.ops.support.axes import resolve_axis
 from graphwright.ops.support.channels_last import ImageLayout
 from graphwright.ops.support.windows import AutoPad, Window, product
 
@@ -48,19 +48,12 @@ def number(b: Builder, value: Tensor | float, dtype: DType) -> Tensor:
 
 def axis_in(x: Tensor, axis: int) -> int:
     """The axis, counted from the front. A scalar has the axes 0 and -1."""
-    rank = max(x.rank, 1)
-    if not -rank <= axis < rank:
-        raise InvalidModel(f"the axis {axis} is out of range for rank {x.rank}")
-    return axis % rank
+    return resolve_axis(axis, max(x.rank, 1))
 
 
 def along(b: Builder, vector: Tensor, x: Tensor, axis: int) -> Tensor:
     """A vector, shaped to broadcast along one axis of `x`."""
     return b.unsqueeze(vector, *range(1, x.rank - axis_in(x, axis)))
-
-
-def flat(b: Builder, x: Tensor) -> Tensor:
-    return x if x.rank == 1 else b.reshape(x, [-1])
 
 
 def merged(b: Builder, x: Tensor, start: int, stop: int) -> Tensor:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import re
-import struct
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -17,6 +16,7 @@ import numpy as np
 
 from graphwright.errors import InvalidModel, Unsupported
 from graphwright.formats.io.model_file import ModelFile
+from graphwright.formats.io.zip_members import broken_archive, bytes_at, member_start
 from graphwright.formats.pytorch.parse import parsing, tensor_meta, typed
 from graphwright.formats.pytorch.program import Meta
 from graphwright.formats.pytorch.strides import dense_order
@@ -26,7 +26,6 @@ from graphwright.graph.weights import ArrayWeight, FileWeight, unpack
 from graphwright.ops.support.axes import inverse
 from graphwright.record import Record
 
-_LOCAL_HEADER = struct.Struct("<4s22xHH")  # its magic, and the lengths of its name and extra field
 _FREE_BYTES, _GREATEST_RATIO = 1 << 26, 100  # a member may inflate to the sum of both
 _MOST_REPEATED = 1 << 28  # elements of a weight that repeats what it stores
 _ZIP_ERRORS = zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError
@@ -130,7 +129,8 @@ class Archive:
         if (first + count) * width > entry.file_size:
             raise ValueError("it reaches past the end of its storage")
         if entry.compress_type == zipfile.ZIP_STORED and not isinstance(self._source, np.ndarray):
-            return FileWeight(dtype, (count,), self._source, self._start(entry) + first * width)
+            start = member_start(self._source, entry) + first * width
+            return FileWeight(dtype, (count,), self._source, start)
         data = self._content(entry)[first * width : (first + count) * width]
         return ArrayWeight(unpack(data, dtype, count))
 
@@ -145,26 +145,12 @@ class Archive:
     def _content(self, entry: zipfile.ZipInfo) -> Array:
         """A stored member is read directly, since torch can be set to write no checksums."""
         if entry.compress_type == zipfile.ZIP_STORED:
-            return self._bytes(self._start(entry), entry.file_size)
+            return bytes_at(self._source, member_start(self._source, entry), entry.file_size)
         packed = min(entry.compress_size, self._source.size)
         if entry.file_size > _FREE_BYTES + _GREATEST_RATIO * packed:
             raise Unsupported(f"{entry.filename!r} would inflate to {entry.file_size} bytes")
         with self._zip() as archive:
             return np.frombuffer(archive.read(entry), np.uint8)
-
-    def _start(self, entry: zipfile.ZipInfo) -> int:
-        header = self._bytes(entry.header_offset, _LOCAL_HEADER.size)
-        magic, *lengths = _LOCAL_HEADER.unpack(header.data)
-        if magic != b"PK\x03\x04":
-            raise _broken(f"{entry.filename!r} is not where its index says")
-        return entry.header_offset + _LOCAL_HEADER.size + int(sum(lengths))
-
-    def _bytes(self, start: int, length: int) -> Array:
-        if not 0 <= start <= self._source.size - length:
-            raise _broken("a member lies outside the file")
-        if isinstance(self._source, np.ndarray):
-            return self._source[start : start + length]
-        return self._source.read(start, length)
 
     @contextmanager
     def _zip(self) -> Iterator[zipfile.ZipFile]:
@@ -172,7 +158,7 @@ class Archive:
             with zipfile.ZipFile(self._stream) as archive:
                 yield archive
         except (*_ZIP_ERRORS, ValueError, OverflowError) as error:
-            raise _broken(str(error)) from error
+            raise broken_archive(str(error)) from error
 
 
 def _as_strided(sizes: tuple[int, ...], strides: tuple[int, ...], flat: Array) -> Array:
@@ -180,10 +166,6 @@ def _as_strided(sizes: tuple[int, ...], strides: tuple[int, ...], flat: Array) -
         stride * flat.itemsize * (size > 1) for size, stride in zip(sizes, strides, strict=True)
     ]
     return np.ndarray(sizes, flat.dtype, np.ascontiguousarray(flat).view(np.uint8), 0, steps)
-
-
-def _broken(cause: str) -> InvalidModel:
-    return InvalidModel(f"its zip archive is truncated or corrupt: {cause}", "Download it again.")
 
 
 def _other_archive(names: list[str]) -> Unsupported:

@@ -14,7 +14,7 @@ from typing import Any, Literal, TypeAlias, Union, get_args, get_origin, get_typ
 
 from graphwright.errors import InvalidModel, Unsupported
 from graphwright.formats.importing.operators import Reader
-from graphwright.formats.pytorch.node import TorchNode, computed_type
+from graphwright.formats.pytorch.node import TorchNode, as_computed
 from graphwright.formats.pytorch.program import Argument, Ref
 from graphwright.graph import Tensor
 from graphwright.ops.builder import Builder
@@ -54,7 +54,7 @@ def _value(b: Builder, node: TorchNode, argument: Argument) -> object:
     tensor = node.scope[argument.name]
     if argument.meta.is_number and (known := tensor.fact.array) is not None and known.size == 1:
         return known.item()
-    tensor = b.cast(tensor, computed_type(tensor.dtype))
+    tensor = as_computed(b, tensor)
     node.metas[tensor] = argument.meta
     return tensor
 

@@ -13,7 +13,7 @@ from graphwright.formats.importing.operators import Reader, call_reader
 from graphwright.formats.importing.request import Request
 from graphwright.formats.importing.source_graph import SourceNode
 from graphwright.formats.pytorch.binding import call_with_arguments
-from graphwright.formats.pytorch.node import OPERATORS, TorchNode, computed_type
+from graphwright.formats.pytorch.node import OPERATORS, TorchNode, as_computed, computed_type
 from graphwright.formats.pytorch.program import (
     Body,
     Call,
@@ -113,9 +113,7 @@ class TorchImporter(Importer[Payload]):
     def _call(self, b: Builder, node: TorchNode) -> Tensors:
         if reader := self.extension_readers.get(node.call.op):
             tensors = [node.scope[ref.name] for ref in node.call.inputs]
-            return call_reader(
-                reader, b, node, [b.cast(x, computed_type(x.dtype)) for x in tensors]
-            )
+            return call_reader(reader, b, node, [as_computed(b, x) for x in tensors])
         if reader := self._own_reader(node.call):
             return call_with_arguments(reader, b, node)
         raise Unsupported(UNKNOWN_OP)
@@ -133,7 +131,7 @@ class TorchImporter(Importer[Payload]):
             return view
 
         parent, value = (given[ref.name] for ref in (step.parent, step.value))
-        parent, value = (b.cast(x, computed_type(x.dtype)) for x in (parent, value))
+        parent, value = (as_computed(b, x) for x in (parent, value))
         return written_through(b, parent, view_of, value)
 
     def _checked(self, b: Builder, results: Tensors, index: int, meta: Meta) -> Tensor:

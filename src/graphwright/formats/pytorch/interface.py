@@ -16,7 +16,7 @@ from graphwright.formats.pytorch.archive import Archive, Placement
 from graphwright.formats.pytorch.formulas import parse_formula
 from graphwright.formats.pytorch.functionalise import Functionaliser, Variable
 from graphwright.formats.pytorch.importer import Node, Payload, TorchImporter, source_nodes
-from graphwright.formats.pytorch.node import computed_type
+from graphwright.formats.pytorch.node import as_computed
 from graphwright.formats.pytorch.program import Argument, Extent, Meta, Program, Ref
 from graphwright.graph import DType, Origin, Tensor
 from graphwright.ops.builder import Builder
@@ -198,11 +198,11 @@ def _read_value(name: str, initial: Callable[[Builder], Tensor], b: Builder) -> 
     from graphwright.ops.state import ReadValue
 
     first = initial(b)
-    first = b.cast(first, computed_type(first.dtype))
+    first = as_computed(b, first)
     return b(ReadValue(name, first.dtype, first.fact.static_shape), first)
 
 
 def _assign(name: str, b: Builder, value: Tensor) -> Tensor:
     from graphwright.ops.state import Assign
 
-    return b(Assign(name), b.cast(value, computed_type(value.dtype)))
+    return b(Assign(name), as_computed(b, value))

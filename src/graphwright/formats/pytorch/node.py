@@ -37,6 +37,10 @@ def computed_type(dtype: DType) -> DType:
     return DType.f32 if dtype in HALF_TYPES else dtype
 
 
+def as_computed(b: Builder, x: Tensor) -> Tensor:
+    return b.cast(x, computed_type(x.dtype))
+
+
 class Context(Protocol):
     """What a node needs of the importer."""
 

@@ -12,11 +12,11 @@ from graphwright.errors import InvalidModel
 from graphwright.formats.pytorch.node import HALF_TYPES, TorchNode, computed_type
 from graphwright.graph import DType, Tensor
 from graphwright.ops.builder import Builder
+from graphwright.ops.complex import PART_TYPES
 from graphwright.ops.support.axes import resolve_axes, resolve_axis
 
 Scalar: TypeAlias = Tensor | complex  # a tensor, or a Python number of any kind
 
-_COMPLEX = {DType.c64: DType.f32, DType.c128: DType.f64}
 _NUMBER_TYPES = DType.boolean, DType.i64, DType.f32, DType.c64  # by category
 
 
@@ -69,7 +69,7 @@ def common_type(node: TorchNode, *operands: Scalar) -> DType:
 
 def promote_types(a: DType, b: DType) -> DType:
     low, high = sorted((a, b), key=lambda dtype: (_category(dtype), dtype.bits))
-    if high in _COMPLEX and low is DType.f64:
+    if high in PART_TYPES and low is DType.f64:
         return DType.c128
     if low is high or _category(low) < _category(high):
         return high
@@ -98,15 +98,15 @@ def _fits_half(node: TorchNode, x: Scalar) -> bool:
 
 
 def _outranking(higher: DType, lower: DType) -> DType:
-    if lower in _COMPLEX and higher.is_float:  # the precision is still the tensor's
+    if lower in PART_TYPES and higher.is_float:  # the precision is still the tensor's
         return DType.c128 if higher is DType.f64 else DType.c64
     return promote_types(higher, lower) if _category(lower) > _category(higher) else higher
 
 
 def _category(dtype: DType) -> int:
-    if not (dtype.is_real or dtype in _COMPLEX):
+    if not (dtype.is_real or dtype in PART_TYPES):
         raise InvalidModel(f"an operand has the type {dtype}")
-    return 3 if dtype in _COMPLEX else 2 if dtype.is_float else int(dtype.is_integer)
+    return 3 if dtype in PART_TYPES else 2 if dtype.is_float else int(dtype.is_integer)
 
 
 def _type_of(number: complex) -> DType:

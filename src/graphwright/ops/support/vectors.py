@@ -1,4 +1,4 @@
-"""Small helpers for vectors whose length depends on data."""
+"""Small helpers for vectors, whose length may depend on data."""
 
 from __future__ import annotations
 
@@ -6,6 +6,10 @@ from graphwright.graph import Tensor
 from graphwright.ops.builder import Builder
 from graphwright.ops.reductions import ReduceMax
 from graphwright.ops.sorting import TopK
+
+
+def flat(b: Builder, x: Tensor) -> Tensor:
+    return x if x.rank == 1 else b.reshape(x, [-1])
 
 
 def leading(b: Builder, counts: Tensor, width: Tensor) -> Tensor:

@@ -13,7 +13,7 @@ from graphwright.ops.activations import Clamp, Sigmoid
 from graphwright.ops.builder import Builder
 from graphwright.ops.elementwise import Abs, Exp, Log, Power
 from graphwright.ops.math import RoundAway
-from graphwright.ops.support.boxes import clipped, grid_points
+from graphwright.ops.support.boxes import clipped, grid_points, moved
 
 _ANCHOR_LIMIT = 4096  # for one cell
 
@@ -116,23 +116,14 @@ def anchor_generator(b: Builder, node: PaddleNode, x: Tensor) -> list[Tensor]:
     return _with_variances(b, node, _around(b, centres, corners))
 
 
-def _centre_and_sides(b: Builder, boxes: Tensor, pixel: float) -> tuple[Tensor, Tensor]:
-    low, high = b.split(boxes, -1, 2)
-    sides = b.add(b.sub(high, low), pixel)
-    return b.add(low, b.mul(sides, 0.5)), sides
-
-
 def decoded(
     b: Builder, anchors: Tensor, deltas: Tensor, pixel: float, limit: float | None = None
 ) -> tuple[Tensor, Tensor]:
     """The corners of shifted and scaled anchors. `pixel` is 1 if a box includes its end."""
-    (centres, sides), (shifts, growths) = (
-        _centre_and_sides(b, anchors, pixel),
-        b.split(deltas, -1, 2),
-    )
-    centres = b.add(b.mul(shifts, sides), centres)
-    halves = b.mul(b.mul(b(Exp(), b.minimum(growths, limit) if limit else growths), sides), 0.5)
-    return b.sub(centres, halves), b.sub(b.add(centres, halves), pixel)
+    (low, high), (shifts, growths) = b.split(anchors, -1, 2), b.split(deltas, -1, 2)
+    growths = b.minimum(growths, limit) if limit else growths
+    low, high = moved(b, low, b.add(high, pixel), shifts, growths)
+    return low, b.sub(high, pixel)
 
 
 @reads("box_coder", "PriorBox PriorBoxVar TargetBox -> OutputBox")
@@ -149,10 +140,9 @@ def box_coder(
     listed = b.constant(node.floats("variance", ()) or [1.0] * 4, priors.dtype)
     kinds = {"encode_center_size": True, "decode_center_size": False}
     if node.choice("code_type", "encode_center_size", kinds):
-        (centres, sides), (low, high) = (
-            _centre_and_sides(b, priors, pixel),
-            b.split(b.unsqueeze(targets, 1), -1, 2),
-        )
+        (start, end), (low, high) = b.split(priors, -1, 2), b.split(b.unsqueeze(targets, 1), -1, 2)
+        sides = b.add(b.sub(end, start), pixel)
+        centres = b.add(start, b.mul(sides, 0.5))
         shifts = b.div(b.sub(b.mul(b.add(low, high), 0.5), centres), sides)
         growths = b(Log(), b(Abs(), b.div(b.add(b.sub(high, low), pixel), sides)))
         return b.div(b.concat([shifts, growths], -1), variances or listed)

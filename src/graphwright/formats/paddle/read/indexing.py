@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from graphwright.errors import Unsupported
 from graphwright.formats.paddle.node import PaddleNode, reads
-from graphwright.formats.paddle.operands import axis_in, flat, merged
+from graphwright.formats.paddle.operands import axis_in, merged
 from graphwright.graph import DType, Tensor
 from graphwright.ops import indexing as ops
 from graphwright.ops.builder import Builder
@@ -12,6 +12,7 @@ from graphwright.ops.cumulative import CumSum
 from graphwright.ops.reductions import ReduceSum
 from graphwright.ops.sorting import SearchSorted
 from graphwright.ops.support.known import known_int
+from graphwright.ops.support.vectors import flat
 
 _REDUCTIONS: dict[str, ops.Combine] = {
     "assign": "none",

@@ -7,7 +7,7 @@ from math import inf
 
 from graphwright.errors import Unsupported
 from graphwright.formats.paddle.node import PaddleNode, reads
-from graphwright.formats.paddle.operands import flat, merged
+from graphwright.formats.paddle.operands import merged
 from graphwright.formats.paddle.read.indexing import owners
 from graphwright.graph import DType, Tensor
 from graphwright.ops.builder import Builder
@@ -17,7 +17,7 @@ from graphwright.ops.linalg import diagonals
 from graphwright.ops.reductions import ReduceMax, ReduceMin, ReduceProd, ReduceSum
 from graphwright.ops.sorting import TopK
 from graphwright.ops.support.boxes import best, unsuppressed
-from graphwright.ops.support.vectors import largest
+from graphwright.ops.support.vectors import flat, largest
 
 
 def true_places(b: Builder, mask: Tensor) -> Tensor:

@@ -9,13 +9,14 @@ import numpy as np
 
 from graphwright.errors import InvalidModel, Unsupported
 from graphwright.formats.paddle.node import PaddleNode, reads
-from graphwright.formats.paddle.operands import along, axis_in, flat
+from graphwright.formats.paddle.operands import along, axis_in
 from graphwright.graph import DType, Tensor
 from graphwright.ops.builder import Builder
 from graphwright.ops.elementwise import Abs, Convert
 from graphwright.ops.quantization import Dequantize, FakeQuantize, Quantize
 from graphwright.ops.reductions import ReduceMax
 from graphwright.ops.support.known import is_zero
+from graphwright.ops.support.vectors import flat
 
 _TIES_TO_EVEN = 0  # this `round_type` also has one more negative code
 _FLOAT8_TOPS = 448, 57344

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from math import inf
 
 from graphwright.formats.paddle.node import PaddleNode, reads
-from graphwright.formats.paddle.operands import as_float, axis_in, flat
+from graphwright.formats.paddle.operands import as_float, axis_in
 from graphwright.graph import DType, Tensor
 from graphwright.ops import reductions as ops
 from graphwright.ops.builder import Builder
 from graphwright.ops.cumulative import CumProd, CumSum, LogCumSumExp
-from graphwright.ops.elementwise import Abs, NotEqual, Power, Sqrt
+from graphwright.ops.elementwise import Sqrt
 from graphwright.ops.math import IsNaN
 from graphwright.ops.shape import Size
 from graphwright.ops.support.known import known_int, known_ints
+from graphwright.ops.support.norms import lp_norm
+from graphwright.ops.support.vectors import flat
 
 _KINDS: dict[str, type[ops.Reduction]] = {
     name: kind
@@ -63,30 +64,18 @@ def variance(b: Builder, node: PaddleNode, x: Tensor, given: Tensor | None = Non
     return b(Sqrt(), y) if node.op_type == "std" else y
 
 
-def _norm(b: Builder, x: Tensor, p: float, axes: Sequence[int], *, keep: bool = False) -> Tensor:
-    if p in (1, 2):
-        return b.reduce(ops.ReduceL1 if p == 1 else ops.ReduceL2, x, axes, keep_dims=keep)
-    if abs(p) == inf:
-        return b.reduce(
-            ops.ReduceMax if p > 0 else ops.ReduceMin, b(Abs(), x), axes, keep_dims=keep
-        )
-    terms = b.apply(Power(), b(Abs(), x), p) if p else b.cast(b.apply(NotEqual(), x, 0), x.dtype)
-    total = b.reduce(ops.ReduceSum, terms, axes, keep_dims=keep)
-    return b.apply(Power(), total, 1 / p) if p else total
-
-
 @reads("p_norm")
 def p_norm(b: Builder, node: PaddleNode, x: Tensor) -> Tensor:
     node.ignore("epsilon")  # only its gradient uses it
     axis = axis_in(x, node.int("axis", -1))
     axes = range(x.rank) if node.flag("asvector") or not x.rank else [axis]
-    return _norm(b, x, node.float("porder", 2.0), axes, keep=node.flag("keepdim"))
+    return lp_norm(b, x, node.float("porder", 2.0), axes, keep_dims=node.flag("keepdim"))
 
 
 @reads("dist", "X Y")
 def distance(b: Builder, node: PaddleNode, x: Tensor, y: Tensor) -> Tensor:
     gap = b.sub(x, y)
-    return _norm(b, gap, node.float("p", 2.0), range(gap.rank))
+    return lp_norm(b, gap, node.float("p", 2.0), range(gap.rank))
 
 
 @reads("squared_l2_norm")
@@ -97,7 +86,7 @@ def squared_norm(b: Builder, node: PaddleNode, x: Tensor) -> Tensor:
 @reads("clip_by_norm")
 def clip_by_norm(b: Builder, node: PaddleNode, x: Tensor) -> Tensor:
     most = node.float("max_norm")
-    return b.mul(x, b.div(most, b.maximum(_norm(b, x, 2, range(x.rank)), most)))
+    return b.mul(x, b.div(most, b.maximum(lp_norm(b, x, 2, range(x.rank)), most)))
 
 
 @reads("cumsum logcumsumexp cumprod", "X #axis|dim")

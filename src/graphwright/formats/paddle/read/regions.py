@@ -7,7 +7,7 @@ from math import log
 
 from graphwright.errors import InvalidModel, Unsupported
 from graphwright.formats.paddle.node import PaddleNode, reads
-from graphwright.formats.paddle.operands import flat, merged
+from graphwright.formats.paddle.operands import merged
 from graphwright.formats.paddle.read.anchors import decoded
 from graphwright.formats.paddle.read.indexing import owners
 from graphwright.formats.paddle.read.nms import fixed_threshold, true_counts, true_places
@@ -18,7 +18,7 @@ from graphwright.ops.indexing import Compress, GatherND
 from graphwright.ops.reductions import ReduceMax, ReduceMin, ReduceProd, ReduceSum
 from graphwright.ops.roi import PSRoiPool, RoiAlign, RoiPool
 from graphwright.ops.support.boxes import best, boxes_at, clipped, unsuppressed
-from graphwright.ops.support.vectors import ascending_order
+from graphwright.ops.support.vectors import ascending_order, flat
 
 _LARGEST_GROWTH = log(1000 / 16)
 

@@ -9,7 +9,7 @@ import numpy as np
 from graphwright import dims
 from graphwright.errors import InvalidModel
 from graphwright.formats.paddle.node import PaddleNode, reads
-from graphwright.formats.paddle.operands import flat, layout_of
+from graphwright.formats.paddle.operands import layout_of
 from graphwright.graph import DType, Tensor
 from graphwright.ops.builder import Builder
 from graphwright.ops.reductions import ReduceMax, ReduceMin
@@ -17,6 +17,7 @@ from graphwright.ops.resize import Coordinates, Nearest, Resize
 from graphwright.ops.support.image_resize import rounding_agrees
 from graphwright.ops.support.interpolation import Mode
 from graphwright.ops.support.precision import working_type
+from graphwright.ops.support.vectors import flat
 from graphwright.record import Record
 
 _MODES: dict[str, Mode] = {

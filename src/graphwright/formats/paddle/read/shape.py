@@ -5,12 +5,13 @@ from __future__ import annotations
 from graphwright import dims
 from graphwright.errors import InvalidModel, Unsupported
 from graphwright.formats.paddle.node import PaddleNode, reads
-from graphwright.formats.paddle.operands import axis_in, flat, merged
+from graphwright.formats.paddle.operands import axis_in, merged
 from graphwright.graph import DType, Tensor
 from graphwright.ops.builder import Builder
 from graphwright.ops.indexing import Roll
 from graphwright.ops.shape import Flatten, Size, Tile
 from graphwright.ops.support.known import known_int, known_ints
+from graphwright.ops.support.vectors import flat
 
 
 @reads("assign share_data memcpy memcpy_d2h memcpy_h2d depend", "X|x _")

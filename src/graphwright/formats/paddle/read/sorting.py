@@ -7,7 +7,7 @@ from math import inf, nan
 
 from graphwright.errors import Unsupported
 from graphwright.formats.paddle.node import PaddleNode, reads
-from graphwright.formats.paddle.operands import along, as_float, axis_in, flat
+from graphwright.formats.paddle.operands import along, as_float, axis_in
 from graphwright.graph import DType, Tensor
 from graphwright.ops.builder import Builder
 from graphwright.ops.indexing import GatherElements, ScatterElements
@@ -15,7 +15,7 @@ from graphwright.ops.math import IsFinite, IsNaN
 from graphwright.ops.reductions import ReduceMax
 from graphwright.ops.sorting import ArgMax, ArgMin, SearchSorted, TopK, Unique
 from graphwright.ops.support.known import known_int, known_ints
-from graphwright.ops.support.vectors import largest
+from graphwright.ops.support.vectors import flat, largest
 
 
 @reads("argmax argmin arg_max arg_min", "X #axis")

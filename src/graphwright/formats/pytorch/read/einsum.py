@@ -23,7 +23,7 @@ def einsum(
     path: Sequence[int] | None = None,
 ) -> Tensor:
     """`path` lists pairs of places. Each pair leaves the operands, and its product joins last."""
-    terms, output = _spelled_out(equation, tensors)
+    terms, output = _labels(equation, tensors)
     operands = list(zip(terms, factors(b, node, *tensors), strict=True))
     if len(operands) == 1:
         return b(Einsum(f"{terms[0]}->{output}"), operands[0][1])
@@ -41,18 +41,14 @@ def einsum(
     return operands[0][1]
 
 
-def _spelled_out(equation: str, tensors: Sequence[Tensor]) -> tuple[list[str], str]:
+def _labels(equation: str, tensors: Sequence[Tensor]) -> tuple[list[str], str]:
     """The labels of the inputs and of the output, with letters for the axes of an ellipsis."""
-    terms, output = Einsum(equation).terms()
-    if len(terms) != len(tensors):
+    op = Einsum(equation)
+    if len(op.terms()[0]) != len(tensors):
         raise InvalidModel(f"{equation!r} does not have {len(tensors)} inputs")
-    widths = [x.rank - len(term.replace(".", "")) for term, x in zip(terms, tensors, strict=True)]
-    spare = "".join(letter for letter in ascii_letters if letter not in equation)
-    if max(widths) > len(spare):
+    if not (spelled := op.spelled_out([x.rank for x in tensors])):
         raise Unsupported(f"it has more than {len(ascii_letters)} axes")
-    pairs = zip(terms, widths, strict=True)
-    spelled = [term.replace(".", spare[:width][::-1]) for term, width in pairs]
-    return spelled, output.replace(".", spare[: max(widths)][::-1])
+    return spelled.terms()
 
 
 @reads("bilinear")

@@ -12,7 +12,7 @@ from graphwright.ops.builder import Builder, Size
 from graphwright.ops.indexing import Combine, GatherElements, NonZero, OneHot, ScatterSlices
 from graphwright.ops.support.axes import with_dim
 from graphwright.ops.support.segments import reduced_by_segment, segment_ids
-from graphwright.ops.support.vectors import largest
+from graphwright.ops.support.vectors import flat, largest
 
 _BAG_MODES: tuple[Combine, ...] = "add", "mean", "max"
 
@@ -20,10 +20,6 @@ _BAG_MODES: tuple[Combine, ...] = "add", "mean", "max"
 def with_axis(b: Builder, x: Tensor) -> Tensor:
     """torch indexes a scalar as a vector of one element."""
     return x if x.rank else b.unsqueeze(x, 0)
-
-
-def flat(b: Builder, x: Tensor) -> Tensor:
-    return x if x.rank == 1 else b.reshape(x, [-1])
 
 
 def true_positions(b: Builder, mask: Tensor) -> Tensor:

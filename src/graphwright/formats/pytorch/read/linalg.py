@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 from graphwright.errors import Unsupported
 from graphwright.formats.pytorch.node import TorchNode, reads
-from graphwright.formats.pytorch.read.gathers import flat
 from graphwright.formats.pytorch.read.reshapes import move_axes
 from graphwright.graph import DType, Tensor
 from graphwright.ops.builder import Builder, Size
@@ -16,6 +15,7 @@ from graphwright.ops.linalg import Det, Inverse, Trilu, diagonals, gauss_jordan
 from graphwright.ops.math import Sign
 from graphwright.ops.matmul import MatMul
 from graphwright.ops.reductions import ReduceProd, ReduceSum
+from graphwright.ops.support.vectors import flat
 from graphwright.ops.support.windows import product
 
 

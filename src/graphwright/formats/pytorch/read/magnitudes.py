@@ -15,9 +15,10 @@ from graphwright.formats.pytorch.read.reductions import Dims, reduced, reduced_c
 from graphwright.graph import DType, Tensor
 from graphwright.ops import reductions as ops
 from graphwright.ops.builder import Builder, Operand
-from graphwright.ops.elementwise import Abs, NotEqual, Power, Sqrt
+from graphwright.ops.elementwise import Sqrt
 from graphwright.ops.support.axes import resolve_axes
 from graphwright.ops.support.complex_numbers import magnitude, parts
+from graphwright.ops.support.norms import lp_norm
 
 
 @reads("var", "std", "var_mean", "std_mean")
@@ -49,15 +50,7 @@ def variance(
 
 def p_norm(b: Builder, x: Tensor, p: float, dim: Dims, keepdim: bool = False) -> Tensor:
     x = x if x.dtype.is_real else magnitude(b, x)
-    if p == 0:
-        return reduced(b, ops.ReduceSum, b.cast(b.apply(NotEqual(), x, 0), x.dtype), dim, keepdim)
-    if p in (1, 2) and x.rank:
-        return reduced(b, ops.ReduceL1 if p == 1 else ops.ReduceL2, x, dim, keepdim)
-    sizes = b(Abs(), x)
-    if abs(p) == inf or not x.rank:
-        return reduced(b, ops.ReduceMax if p > 0 else ops.ReduceMin, sizes, dim, keepdim)
-    total = reduced(b, ops.ReduceSum, b.apply(Power(), sizes, p), dim, keepdim)
-    return b.apply(Power(), total, 1 / p)
+    return lp_norm(b, x, p, axes_for(x, dim), keep_dims=keepdim)
 
 
 @reads("linalg_vector_norm", "frobenius_norm")

@@ -7,7 +7,8 @@ from functools import reduce
 
 from graphwright.errors import InvalidModel, Unsupported
 from graphwright.formats.pytorch.node import TorchNode, reads
-from graphwright.formats.pytorch.operands import Scalar, as_type, axis_for
+from graphwright.formats.pytorch.operands import Scalar, axis_for
+from graphwright.formats.pytorch.read.arithmetic import scaled
 from graphwright.graph import DType, Tensor
 from graphwright.ops.builder import Builder
 from graphwright.ops.reductions import ReduceSum
@@ -169,10 +170,6 @@ def _added(b: Builder, x: Tensor, product: Tensor, beta: Scalar, alpha: Scalar) 
     """With a `beta` of 0, `x` is not read: it may be uninitialised."""
     product = scaled(b, product, alpha)
     return product if beta == 0 else b.add(product, scaled(b, b.cast(x, product.dtype), beta))
-
-
-def scaled(b: Builder, x: Tensor, factor: Scalar) -> Tensor:
-    return x if factor == 1 else b.mul(x, as_type(b, factor, x.dtype))
 
 
 @reads("kron")

@@ -6,13 +6,14 @@ from typing import Literal
 
 from graphwright.formats.pytorch.node import TorchNode, reads
 from graphwright.formats.pytorch.operands import Scalar, as_type, axis_for
-from graphwright.formats.pytorch.read.gathers import flat, with_axis
-from graphwright.formats.pytorch.read.products import scaled
+from graphwright.formats.pytorch.read.arithmetic import scaled
+from graphwright.formats.pytorch.read.gathers import with_axis
 from graphwright.graph import DType, Tensor
 from graphwright.ops.builder import Builder
 from graphwright.ops.cumulative import CumSum
 from graphwright.ops.indexing import Combine, ScatterElements, ScatterSlices
 from graphwright.ops.slicing import Slice
+from graphwright.ops.support.vectors import flat
 
 _Reduce = Literal["sum", "add", "prod", "multiply", "mean", "amax", "amin"]
 _COMBINE: dict[_Reduce | None, Combine] = {

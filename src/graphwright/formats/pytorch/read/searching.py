@@ -6,7 +6,7 @@ from typing import Literal
 
 from graphwright.formats.pytorch.node import TorchNode, reads
 from graphwright.formats.pytorch.operands import Scalar, as_type, promoted
-from graphwright.formats.pytorch.read.gathers import flat, with_axis
+from graphwright.formats.pytorch.read.gathers import with_axis
 from graphwright.graph import DType, Tensor
 from graphwright.ops.builder import Builder, Size
 from graphwright.ops.elementwise import And, LessEqual
@@ -15,7 +15,7 @@ from graphwright.ops.math import IsNaN
 from graphwright.ops.reductions import ReduceMax, ReduceMin
 from graphwright.ops.sorting import SearchSorted
 from graphwright.ops.support.segments import reduced_by_segment
-from graphwright.ops.support.vectors import largest
+from graphwright.ops.support.vectors import flat, largest
 
 
 @reads("nonzero", "argwhere")

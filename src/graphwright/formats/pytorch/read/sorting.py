@@ -6,13 +6,14 @@ from collections.abc import Sequence
 
 from graphwright.formats.pytorch.node import TorchNode, reads
 from graphwright.formats.pytorch.operands import axis_for
-from graphwright.formats.pytorch.read.gathers import flat, true_positions, with_axis
+from graphwright.formats.pytorch.read.gathers import true_positions, with_axis
 from graphwright.graph import DType, Tensor
 from graphwright.ops.builder import Builder, Size
 from graphwright.ops.cumulative import CumSum
 from graphwright.ops.elementwise import NotEqual, Or
 from graphwright.ops.reductions import ReduceMax
 from graphwright.ops.sorting import TopK, Unique
+from graphwright.ops.support.vectors import flat
 
 
 def _widened(b: Builder, x: Tensor, dtype: DType) -> Tensor:

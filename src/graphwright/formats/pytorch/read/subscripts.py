@@ -11,13 +11,14 @@ from typing import NamedTuple, TypeAlias
 from graphwright.errors import InvalidModel, Unsupported
 from graphwright.formats.pytorch.node import TorchNode, reads
 from graphwright.formats.pytorch.operands import Scalar, as_type
-from graphwright.formats.pytorch.read.gathers import flat, true_positions
+from graphwright.formats.pytorch.read.gathers import true_positions
 from graphwright.formats.pytorch.read.scatters import index_reduce
 from graphwright.graph import DType, Tensor
 from graphwright.ops.builder import Builder
 from graphwright.ops.elementwise import Or
 from graphwright.ops.indexing import from_front
 from graphwright.ops.support.axes import inverse
+from graphwright.ops.support.vectors import flat
 from graphwright.ops.support.windows import product
 
 Indices: TypeAlias = Sequence[Tensor | None]

@@ -9,7 +9,7 @@ from itertools import pairwise
 from graphwright.errors import InvalidModel, Unsupported
 from graphwright.formats.pytorch.node import TorchNode, reads
 from graphwright.formats.pytorch.operands import as_type
-from graphwright.formats.pytorch.read.gathers import flat, true_positions
+from graphwright.formats.pytorch.read.gathers import true_positions
 from graphwright.formats.pytorch.read.reshapes import move_axes
 from graphwright.formats.pytorch.read.strided import meshgrid
 from graphwright.graph import DType, Tensor
@@ -19,6 +19,7 @@ from graphwright.ops.indexing import NonZero
 from graphwright.ops.linalg import Trilu
 from graphwright.ops.reductions import ReduceSum
 from graphwright.ops.support.diagonals import Band, diagonal_matrix
+from graphwright.ops.support.vectors import flat
 
 _LONGEST_COMBINATION = 64
 
