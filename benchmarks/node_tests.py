@@ -9,6 +9,7 @@ import re
 import tempfile
 import warnings
 from collections import Counter
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
@@ -69,16 +70,17 @@ def import_ahead(route):
         import_module("onnxruntime")
 
 
-def report(route, tests):
+def report(title, job, cases):
+    """Run `job(scratch folder, *arguments)` for each `(name, *arguments)`; list the failures."""
     counts = Counter()
     with tempfile.TemporaryDirectory() as folder:
-        for name, *test in tests:
-            status, reason = in_child(check, route, folder, *test, seconds=60)
+        for name, *arguments in cases:
+            status, reason = in_child(job, folder, *arguments, seconds=60)
             counts[status] += 1
             if status != "ok":
                 print(f"{status:6} {name}: {reason}".replace(f"{folder}/", ""), flush=True)
     print(
-        f"{route}: {counts['ok']} of {counts.total()} pass,",
+        f"{title}: {counts['ok']} of {counts.total()} pass,",
         f"{counts['wrong']} run and are wrong, {counts['failed']} do not run",
     )
 
@@ -89,7 +91,8 @@ def main():
     parser.add_argument("--only", default="", help="a regular expression for the tests' names")
     args = parser.parse_args()
     import_ahead(args.route)
-    report(args.route, [test for test in node_tests() if re.search(args.only, test[0])])
+    tests = [test for test in node_tests() if re.search(args.only, test[0])]
+    report(args.route, partial(check, args.route), tests)
 
 
 if __name__ == "__main__":

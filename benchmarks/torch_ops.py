@@ -10,14 +10,14 @@ import argparse
 import json
 import re
 import tempfile
-from collections import Counter
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 import graphwright
 from benchmarks.child import Wrong, in_child
-from benchmarks.node_tests import import_ahead
+from benchmarks.node_tests import import_ahead, report
 from benchmarks.runtimes import in_evaluator, native
 
 VARIANTS = "f32,i64,dynamic,core,bool"
@@ -70,19 +70,9 @@ def is_close(got, wanted):
     return np.asarray(np.isclose(got, wanted, tolerance, tolerance * typical / 100, equal_nan=True))
 
 
-def report(route, folder, variant, only):
-    counts = Counter()
-    with tempfile.TemporaryDirectory() as scratch:
-        for done in sorted((folder / variant).glob("*/random.json")):
-            if re.search(only, name := done.parent.name):
-                status, reason = in_child(check, route, scratch, done.parent, seconds=60)
-                counts[status] += 1
-                if status != "ok":
-                    print(f"{status:6} {name}: {reason}".replace(f"{done.parent}/", ""), flush=True)
-    print(
-        f"{route}, {variant}: {counts['ok']} of {counts.total()} pass,",
-        f"{counts['wrong']} run and are wrong, {counts['failed']} do not run",
-    )
+def recorded_cases(folder, only):
+    cases = (done.parent for done in sorted(folder.glob("*/random.json")))
+    return [(case.name, case) for case in cases if re.search(only, case.name)]
 
 
 def main():
@@ -97,7 +87,8 @@ def main():
         return record_all(args.folder, variants, args.only)
     import_ahead(args.route)
     for variant in variants:
-        report(args.route, args.folder, variant, args.only)
+        cases = recorded_cases(args.folder / variant, args.only)
+        report(f"{args.route}, {variant}", partial(check, args.route), cases)
     return None
 
 

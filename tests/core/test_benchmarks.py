@@ -6,6 +6,7 @@ A runtime's threads do not survive a fork, so the commands that use one get a fr
 import re
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -88,7 +89,8 @@ def test_node_tests_that_do_not_pass_are_listed_by_name(capsys):
         x, y = np.float32([-1, 2]), np.float32([1, 2])
         return f"test_{op}", onnx.parser.parse_model(HEADER + text), {"x": x}, {"y": y}
 
-    node_tests.report("evaluator", map(node_test, ["Abs", "Relu", "Unheard"]))
+    cases = map(node_test, ["Abs", "Relu", "Unheard"])
+    node_tests.report("evaluator", partial(node_tests.check, "evaluator"), cases)
     wrong, failed, total = capsys.readouterr().out.splitlines()
     assert wrong == "wrong  test_Relu: y: 1 of 2 values differ"
     assert failed.startswith("failed test_Unheard: ")

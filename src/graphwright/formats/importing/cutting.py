@@ -72,10 +72,11 @@ class _Cut(Generic[P]):
         inner_spec = partial(_inner_spec, source_graph, request, convert)
         inputs = settle_inputs(source_graph, request, inner_spec)
         fed = {spec.name for spec in source_graph.inputs if inputs[spec.name].spec.value is None}
-        self._state_ports = {x: y for x, y in source_graph.updates.items() if x in fed}
-        if request.outputs and not request.everything:
+        updates = source_graph.updates
+        if is_cut := request.outputs and not request.everything:
             updates = needed_updates(source_graph, self._outputs, inputs.keys() - fed)
-            self._state_ports = {x: y for x, y in updates.items() if x in fed}
+        self._state_ports = {x: y for x, y in updates.items() if x in fed}
+        if is_cut:
             self._outputs |= Counter(self._state_ports.values())
             self._nodes = schedule(source_graph.nodes, [*self._outputs, *updates.values()], inputs)
         else:
