@@ -16,8 +16,9 @@ from graphwright.cli.reading import format_flags
 from graphwright.cli.terminal import say
 from graphwright.formats.runtime import Settings
 from graphwright.pipeline.options import LoadOptions
-from graphwright.verification.comparison import VerifyOptions, verify
-from graphwright.verification.report import Cause, Fault, Report
+from graphwright.verification.comparison import VerifyOptions
+from graphwright.verification.report import Cause, Fault, Generation, Report
+from graphwright.verification.verifying import verify
 
 _SHOWN_NODES = 6
 _SHOWN_INPUTS = 4
@@ -44,7 +45,7 @@ _File = click.Path(path_type=Path)
     multiple=True,
     type=_File,
     metavar="FILE",
-    help="An .npz file of inputs. Repeat it for more runs.",
+    help="An .npz file of inputs, or of a language model's prompt. Repeat it for more runs.",
 )
 @option(
     "--runs",
@@ -135,16 +136,30 @@ def _rows(report: Report, all_tensors: bool) -> Iterator[tuple[str, str]]:
         )
     if report.runs[_SHOWN_RUNS:]:
         yield "", f"and {len(report.runs) - _SHOWN_RUNS} more"
-    yield "tolerance", f"{report.tolerance:g}"
+    if generation := report.generation:
+        yield from _generation_rows(generation)
+    if generation and generation.divergence_limit is not None:
+        yield "tolerance", f"a mean divergence of {generation.divergence_limit:.2g} in each run"
+    else:
+        yield "tolerance", f"{report.tolerance:g}"
     for name, gap in report.tensors.items() if all_tensors else ():
         yield "tensor", f"{name}: {gap}"
     for name, outcome in report.outputs.items():
         yield outcome.status, f"{name}: {outcome.gap}"
+    if generation and generation.first_wrong_call:
+        yield "  in", generation.first_wrong_call
     if report.first_wrong:
         yield from _fault_rows(report.first_wrong)
     if report.reproducer:
         yield "wrote", ", ".join(map(str, report.reproducer))
     yield from (("note", note) for note in report.notes)
+
+
+def _generation_rows(found: Generation) -> Iterator[tuple[str, str]]:
+    yield "steps", f"{found.steps} through the cache, on {found.text}: {', '.join(found.runs)}"
+    if found.positions:
+        yield "divergence", f"mean {found.divergence:.3g}, largest {found.largest_divergence:.3g}"
+        yield "top token", f"agrees at {found.agreement:.1%} of {found.positions} positions"
 
 
 def _fault_rows(fault: Fault) -> Iterator[tuple[str, str]]:

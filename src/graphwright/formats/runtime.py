@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, ClassVar, TypeAlias
@@ -16,6 +17,7 @@ from graphwright.graph import Model
 from graphwright.record import Record
 
 Values: TypeAlias = dict[str, Any]  # arrays, or lists of them
+Caller: TypeAlias = Callable[[Mapping[str, Any]], Values]
 
 
 class Settings(Record):
@@ -35,6 +37,7 @@ class Runtime:
 
     label: str
     precision = "f32"  # or "quantised", if it rounds activations where the graph does not
+    is_language_model = False  # it is for generation, and not for arbitrary caches and masks
 
     def __init__(self, model: Model) -> None:
         self.model = model
@@ -43,8 +46,16 @@ class Runtime:
         """Compute the tensors in `names`, by default the outputs. No state is kept between runs."""
         raise NotImplementedError
 
+    def start(self, names: Sequence[str]) -> Caller:
+        """A function that computes `names`, and keeps the model's variables between its calls."""
+        return partial(self.run, names=names)
+
     def exposes(self, name: str) -> bool:
         return True
+
+    def tokenized(self, text: str) -> list[int] | None:
+        """The text's token ids, if the model comes with a tokenizer."""
+        return None
 
 
 class Native(Runtime):

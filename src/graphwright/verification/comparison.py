@@ -1,16 +1,13 @@
-"""The `verify` driver: compare the outputs, then the intermediate tensors if those differ."""
+"""Comparing two models call by call: the outputs, then the inner tensors if those differ."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from math import inf
 from pathlib import Path
 
-from graphwright.errors import GraphwrightError, UsageError
-from graphwright.formats.importing.request import InputSpec, Request
+from graphwright.errors import UsageError
 from graphwright.formats.runtime import DEFAULT_SETTINGS, Refusal, Runtime, Settings
 from graphwright.graph import Model
-from graphwright.pipeline.api import Source, exported, read
 from graphwright.record import Record
 from graphwright.verification import reference
 from graphwright.verification.diagnosis import Diagnosis
@@ -21,12 +18,8 @@ from graphwright.verification.report import MISSING, NO_NUMBERS, NOT_RUN, RANDOM
 from graphwright.verification.runtimes.fallback import Unloaded
 from graphwright.verification.runtimes.select import (
     Choice,
-    native_runtime,
-    open_reference,
     open_runtime,
 )
-
-_RANKS = {"match": 0, "unchecked": 1, "differs": 2}
 
 
 class VerifyOptions(Record):
@@ -40,27 +33,12 @@ class VerifyOptions(Record):
     reproducer: Path | None = None
 
 
-def verify(source: Source, converted: str, request: Request, options: VerifyOptions) -> Report:
-    """Compare two models. `request` selects the source's outputs and its format options."""
-    if options.tolerance is not None and not 0 <= options.tolerance < inf:
-        raise UsageError("the tolerance must be a finite number, 0 or more")
-    notes: list[str] = []
-    source, theirs = exported(source), read(converted, Request())
-    ours = read(source, _keeping_inputs(source, theirs, request) if request.outputs else request)
-    runtime = open_reference(ours, notes, options.runtime)
-    return Comparison(runtime, theirs, options, notes, is_cut=bool(request.outputs)).report()
-
-
-def _keeping_inputs(source: Source, converted: Model, request: Request) -> Request:
-    """Keep inputs that the selected outputs do not need, since a runtime may require them."""
+def open_converted(model: Model, options: VerifyOptions, notes: list[str]) -> Runtime:
+    """A converted model that does not load is a difference, and not an error."""
     try:
-        whole = read(source, request.uncut)
-    except GraphwrightError:  # an unsupported op may be in the part that is cut away
-        return request
-    names = [parameter.name for parameter in whole.graph.parameters]
-    if (runtime := native_runtime(whole)) and not runtime.needs_every_input:
-        names = [p.name for p in converted.graph.parameters if p.name in names]
-    return request.replace(inputs=tuple(map(InputSpec, names)))
+        return open_runtime(model, notes, options.runtime, options.settings)
+    except Refusal as refusal:
+        return Unloaded(model, refusal)
 
 
 class Comparison:
@@ -85,13 +63,12 @@ class Comparison:
         self._samples = self._collect_samples()
         self._random = [reference.random_outputs(self._source, sample) for sample in self._samples]
 
+    @property
+    def converted_runtime(self) -> Runtime:
+        return self._converted.inner
+
     def _open(self, converted: Model) -> Renamed:
-        options = self._options
-        try:
-            runtime = open_runtime(converted, self._notes, options.runtime, options.settings)
-        except Refusal as refusal:
-            runtime = Unloaded(converted, refusal)
-        return Renamed(runtime, self._pairing)
+        return Renamed(open_converted(converted, self._options, self._notes), self._pairing)
 
     def _collect_samples(self) -> list[Sample]:
         options = self._options
@@ -132,7 +109,7 @@ class Comparison:
         )
         if options.all_tensors or not report.match:
             runs = zip(self._samples, results, strict=True)
-            worst = max(runs, key=lambda run: max(map(_severity, run[1].values())))
+            worst = max(runs, key=lambda run: max(o.severity for o in run[1].values()))
             found = Diagnosis(self._source, self._converted, *worst, self._tolerance)
             tensors = {**found.gaps, **report.tensors}
             report = report.replace(tensors=tensors, first_wrong=found.fault)
@@ -165,12 +142,8 @@ class Comparison:
 
     def _overall(self, name: str, results: Sequence[Mapping[str, Outcome]]) -> Outcome:
         own = [result[name] for result in results]
-        worst = max([o for o in own if o is not NO_NUMBERS] or own, key=_severity)
+        worst = max([o for o in own if o is not NO_NUMBERS] or own, key=lambda o: o.severity)
         values = (sample.outputs[name] for sample in self._samples)
         if worst.status == "match" and not any(map(reference.is_comparable, values)):
             self._notes.append(f"{name!r} was empty in every run, so only its shape was compared")
         return worst
-
-
-def _severity(outcome: Outcome) -> tuple[int, float]:
-    return _RANKS[outcome.status], outcome.gap.severity

@@ -16,11 +16,12 @@ from graphwright.formats.runtime import Runtime
 from graphwright.graph.source_files import SourceFiles
 from graphwright.pipeline import api
 from graphwright.pipeline.options import ConvertOptions
-from graphwright.verification.comparison import Comparison, VerifyOptions
+from graphwright.verification.comparison import VerifyOptions
 from graphwright.verification.max_error import ErrorLimit
 from graphwright.verification.measure import Gap
 from graphwright.verification.report import Report
 from graphwright.verification.runtimes.adapter import reference_with_options
+from graphwright.verification.verifying import Check, check_of
 
 
 class CheckedConversion:
@@ -42,7 +43,7 @@ class CheckedConversion:
         self._source, self._path, self._max_error, self._options = source, path, max_error, options
         self._checks = VerifyOptions(inputs=samples, tolerance=max_error)
         self._notes: list[str] = []
-        self._trials: Comparison | None = None
+        self._trials: Check | None = None
 
     def convert(self, progress: Progress | None = None) -> api.Conversion:
         options, limit = self._options, self._max_error
@@ -64,7 +65,7 @@ class CheckedConversion:
 
     def verify(self) -> Report:
         converted = api.read(self._path, Request())
-        return Comparison(self._reference, converted, self._checks, self._notes).report()
+        return check_of(self._reference, converted, self._checks, self._notes).report()
 
     @cached_property
     def _reference(self) -> Runtime:
@@ -74,5 +75,5 @@ class CheckedConversion:
     def _error_of(self, path: Path) -> Gap:
         converted = api.read(path, Request())
         if self._trials is None:
-            self._trials = Comparison(self._reference, converted, self._checks, self._notes)
+            self._trials = check_of(self._reference, converted, self._checks, self._notes)
         return self._trials.worst_gap(converted)

@@ -72,7 +72,7 @@ class Diagnosis:
             return Trace(source, converted, inputs)
         try:
             attempt = PartialEvaluator(converted.model, converted.feeds(inputs))
-            trace = Trace(source, Renamed(attempt, converted.pairing), inputs)
+            trace = Trace(source, converted.around(attempt), inputs)
         except GraphwrightError as error:
             self.notes.append(f"the intermediate tensors could not be compared: {error}")
             return None

@@ -171,7 +171,7 @@ def blame(
     if isinstance(converted.inner, Evaluator):
         return "graph"
     try:
-        got = Renamed(Evaluator(converted.model), converted.pairing).run(inputs, list(wanted))
+        got = converted.around(Evaluator(converted.model)).run(inputs, list(wanted))
     except Refusal:
         return "graph"
     except GraphwrightError:

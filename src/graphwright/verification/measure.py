@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from graphwright.graph import Array, DType, Fact, Model, Tensor
+from graphwright.graph import Array, DType, Fact, Model, Node, Tensor
 from graphwright.graph.search import upstream
 from graphwright.ops.shape import Rearrangement
 from graphwright.record import Record
@@ -119,7 +119,11 @@ def coarsest_precision(precisions: Iterable[str], *models: Model) -> str:
     found = set(precisions)
     for node in (node for model in models for node in model.graph.walk()):
         found.update(t.dtype.name for t in node.outputs if t.dtype.name in TOLERANCES)
-        # Rounding may move an activation to the next quantisation level, which is a large error.
-        if "Quantize" in node.op.kind and node.inputs[:1] and node.inputs[0].dtype.is_float:
-            found.update(["quantised"] * (node.inputs[0].weight is None))
+        found.update(["quantised"] * quantises_activations(node))
     return max(sorted(found), key=TOLERANCES.__getitem__)
+
+
+def quantises_activations(node: Node) -> bool:
+    """Rounding may then move an activation to the next level, which is a large error."""
+    is_float = any(x.dtype.is_float and x.weight is None for x in node.inputs[:1])
+    return is_float and "Quantize" in node.op.kind

@@ -84,11 +84,18 @@ class Renamed(Runtime):
         own = self.pairing.outputs.get(name, name)
         return name in self.pairing.shared and self.inner.exposes(own)
 
+    def around(self, runtime: Runtime) -> Renamed:
+        """The same model in another runtime."""
+        return Renamed(runtime, self.pairing)
+
     def feeds(self, inputs: Mapping[str, Any]) -> Values:
         return {theirs: inputs[ours] for ours, theirs in self.pairing.inputs.items()}
 
     def run(self, inputs: Mapping[str, Any], names: Sequence[str] | None = None) -> Values:
         gives = self.pairing.outputs
         own = {name: gives.get(name, name) for name in (gives if names is None else names)}
-        values = self.inner.run(self.feeds(inputs), list(dict.fromkeys(own.values())))
+        values = self._run(inputs, list(dict.fromkeys(own.values())))
         return {name: values[theirs] for name, theirs in own.items()}
+
+    def _run(self, inputs: Mapping[str, Any], names: Sequence[str]) -> Values:
+        return self.inner.run(self.feeds(inputs), names)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from math import inf
+from math import inf, isfinite
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
@@ -13,6 +13,8 @@ from graphwright.verification.measure import Gap
 
 Cause: TypeAlias = Literal["graph", "runtime", "rounding", "unknown"]
 Status: TypeAlias = Literal["match", "differs", "unchecked"]
+
+_RANKS = {"match": 0, "unchecked": 1, "differs": 2}
 
 
 class Fault(Record):
@@ -45,11 +47,33 @@ class Outcome(Record):
     status: Status
     gap: Gap
 
+    @property
+    def severity(self) -> tuple[int, float]:
+        return _RANKS[self.status], self.gap.severity
+
 
 RANDOM = Outcome("unchecked", Gap(inf, "random by design"))
 NO_NUMBERS = Outcome("unchecked", Gap(inf, "all NaN or infinite in both models"))
 NOT_RUN = Outcome("differs", Gap(inf, "it does not run"))
 MISSING = Outcome("differs", Gap(inf, "the converted model lacks it"))
+
+
+class Generation(Record):
+    """How two language models' distributions of the next token compare, over all `positions`."""
+
+    text: str  # what the tokens were
+    runs: tuple[str, ...]
+    steps: int
+    positions: int
+    divergence: float  # the mean of KL(source ‖ converted), in nats
+    largest_divergence: float
+    agreement: float  # the share of positions with the same top token
+    divergence_limit: float | None  # it takes the place of the tolerance for compressed weights
+    first_wrong_call: str | None
+
+    def as_json(self) -> dict[str, Any]:
+        values = zip(self.fields, self.field_values(), strict=True)
+        return {key: None if isinstance(x, float) and not isfinite(x) else x for key, x in values}
 
 
 class Report(Record):
@@ -61,6 +85,7 @@ class Report(Record):
     first_wrong: Fault | None = None
     notes: tuple[str, ...] = ()
     reproducer: tuple[Path, ...] = ()
+    generation: Generation | None = None
 
     @property
     def match(self) -> bool | None:
@@ -84,6 +109,7 @@ class Report(Record):
             "tensors": _listed(self.tensors),
             "notes": self.notes,
             "reproducer": list(map(str, self.reproducer)),
+            "generation": self.generation and self.generation.as_json(),
         }
 
 

@@ -11,7 +11,8 @@ import graphwright
 from graphwright import mo
 from graphwright.errors import Unsupported, UsageError
 from graphwright.formats.importing.request import Request
-from graphwright.verification.comparison import VerifyOptions, verify
+from graphwright.verification.comparison import VerifyOptions
+from graphwright.verification.verifying import verify
 from tests.formats.pytorch.support import Function, export, randn, recorded, saved
 from tests.support.runtimes import assert_same, openvino_core, openvino_runner
 

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from graphwright.errors import UsageError
-from graphwright.formats.runtime import Native, Settings, no_device
+from graphwright.formats.runtime import Caller, Native, Settings, Values, no_device
 from graphwright.graph import Model
 
-_GROUP_SIZE = "DYNAMIC_QUANTIZATION_GROUP_SIZE"
+_UNQUANTISED = {"DYNAMIC_QUANTIZATION_GROUP_SIZE": 0, "KV_CACHE_PRECISION": "f32"}
 
 
 class OpenVino(Native):
@@ -67,24 +67,39 @@ class OpenVino(Native):
     def exposes(self, name: str) -> bool:
         return name in self._names or name in self.model.graph.output_names
 
+    def start(self, names: Sequence[str]) -> Caller:
+        with self.refusing():
+            request = self._request(names)
+
+        def call(inputs: Mapping[str, Any]) -> Values:
+            with self.refusing():
+                return dict(zip(names, self._infer(request, inputs, names), strict=True))
+
+        return call
+
     def _run(self, inputs: Mapping[str, Any], names: tuple[str, ...]) -> Sequence[Any]:
-        graph = self.model.graph
-        inner = tuple(name for name in names if name not in graph.output_names)
-        compiled = self._probe(inner) if inner else self._whole
+        return self._infer(self._request(names), inputs, names)
+
+    def _request(self, names: Sequence[str]) -> Any:
+        inner = tuple(name for name in names if name not in self.model.graph.output_names)
+        return (self._probe(inner) if inner else self._whole).create_infer_request()
+
+    def _infer(self, request: Any, inputs: Mapping[str, Any], names: Sequence[str]) -> list[Any]:
+        graph, compiled = self.model.graph, request.get_compiled_model()
         own = [parameter.name for parameter in graph.parameters]
         feeds = {_port(compiled.inputs, name, own): _typed(x) for name, x in inputs.items()}
-        results = compiled.create_infer_request().infer(feeds)
+        results = request.infer(feeds)
         return [results[_port(compiled.outputs, name, graph.output_names)] for name in names]
 
 
 def _keep_activations(core: Any, devices: Sequence[str]) -> None:
-    """Stop products with compressed weights from quantising their activations, as with VNNI.
+    """Stop the quantising of the KV cache, and of what is multiplied with compressed weights.
 
-    It is set for each real device that has the property, so virtual devices inherit it.
+    Each property is set for each real device that has it, so virtual devices inherit it.
     """
     for device in devices:
-        if _GROUP_SIZE in core.get_property(device, "SUPPORTED_PROPERTIES"):
-            core.set_property(device, {_GROUP_SIZE: 0})
+        known = core.get_property(device, "SUPPORTED_PROPERTIES")
+        core.set_property(device, {key: x for key, x in _UNQUANTISED.items() if key in known})
 
 
 def _port(ports: Sequence[Any], name: str, order: list[str]) -> int:

@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from graphwright import dims
 from graphwright.errors import GraphwrightError
-from graphwright.formats.runtime import Runtime, Values
+from graphwright.formats.importing.request import Request
+from graphwright.formats.runtime import Caller, Runtime, Values
 from graphwright.graph import Array, Model
 from graphwright.passes.preprocess import channel_axis, permutation
-from graphwright.pipeline.api import load_with, read
+from graphwright.pipeline import stages
+from graphwright.pipeline.api import read
 from graphwright.pipeline.options import LoadOptions
 from graphwright.pipeline.port_options import channel_values, parsed_layouts
 from graphwright.verification.runtimes.fallback import Evaluator
-from graphwright.verification.runtimes.select import open_reference
+from graphwright.verification.runtimes.select import native_runtime, open_reference
 
 
 def reference_with_options(path: str, options: LoadOptions, notes: list[str]) -> Runtime:
@@ -25,7 +27,11 @@ def reference_with_options(path: str, options: LoadOptions, notes: list[str]) ->
 
     If an option needs the graph itself to change, the evaluator runs the changed graph instead.
     """
-    changed, choice = load_with(path, options), options.request.uncut
+    options = options.replace(kv_cache=False)
+    changed = stages.load(partial(_with_cache_ports, path), options)
+    choice, runtime_kind = options.request.uncut, native_runtime(changed)
+    if runtime_kind and runtime_kind.is_language_model:  # it is read alike for both targets
+        options = options.replace(request=options.request.replace(has_variables=True))
     if options == LoadOptions(choice):
         return open_reference(changed, notes)
     if options.state:
@@ -43,6 +49,13 @@ def reference_with_options(path: str, options: LoadOptions, notes: list[str]) ->
     return Evaluator(changed)
 
 
+def _with_cache_ports(path: str, request: Request) -> Model:
+    """The stage of `--kv-cache` is among what is checked, so the reference goes without it."""
+    model = read(path, request)
+    model.wants_kv_cache = False
+    return model
+
+
 class Adapted(Runtime):
     """Runs the unchanged source, with freezing, preprocessing and layouts applied in NumPy.
 
@@ -53,7 +66,7 @@ class Adapted(Runtime):
     def __init__(self, whole: Runtime, model: Model, cut: Model, options: LoadOptions) -> None:
         super().__init__(model)
         self.label, self._whole, self._reverses = whole.label, whole, options.reverse_channels
-        self.precision = whole.precision
+        self.precision, self.is_language_model = whole.precision, whole.is_language_model
         self._declared = {p.name: p.declared for p in whole.model.graph.parameters}
         self._inputs = {
             p.name: x for p, x in zip(cut.graph.parameters, cut.graph.inputs, strict=True)
@@ -89,8 +102,17 @@ class Adapted(Runtime):
         return {*self._whole.model.tensors(), *self._whole.model.graph.output_names}
 
     def run(self, inputs: Mapping[str, Any], names: Sequence[str] | None = None) -> Values:
-        feeds = self._frozen | {name: self._prepared(name, x) for name, x in inputs.items()}
-        values = self._whole.run(feeds, self.model.graph.output_names if names is None else names)
+        wanted = self.model.graph.output_names if names is None else names
+        return self._call(partial(self._whole.run, names=wanted), inputs)
+
+    def start(self, names: Sequence[str]) -> Caller:
+        return partial(self._call, self._whole.start(names))
+
+    def tokenized(self, text: str) -> list[int] | None:
+        return self._whole.tokenized(text)
+
+    def _call(self, whole: Caller, inputs: Mapping[str, Any]) -> Values:
+        values = whole(self._frozen | {name: self._prepared(name, x) for name, x in inputs.items()})
         for name in values.keys() & self._layouts.keys():
             values[name] = values[name].transpose(
                 permutation(*self._layouts[name], values[name].ndim)

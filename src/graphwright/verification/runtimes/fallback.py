@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from graphwright.errors import UsageError
 from graphwright.evaluation import evaluate
-from graphwright.formats.runtime import Refusal, Runtime, Values
+from graphwright.evaluation.stateful import StatefulEvaluator
+from graphwright.formats.runtime import Caller, Refusal, Runtime, Values
 from graphwright.graph import Model
 
 
@@ -15,10 +17,25 @@ class Evaluator(Runtime):
     label = "graphwright's evaluator"
 
     def run(self, inputs: Mapping[str, Any], names: Sequence[str] | None = None) -> Values:
-        try:
+        with _refusing():
             return evaluate(self.model, inputs, names)
-        except UsageError as error:
-            raise Refusal(str(error)) from error
+
+    def start(self, names: Sequence[str]) -> Caller:
+        evaluator = StatefulEvaluator(self.model)
+
+        def call(inputs: Mapping[str, Any]) -> Values:
+            with _refusing():
+                return evaluator.run(inputs, names)
+
+        return call
+
+
+@contextmanager
+def _refusing() -> Iterator[None]:
+    try:
+        yield
+    except UsageError as error:
+        raise Refusal(str(error)) from error
 
 
 class Unloaded(Runtime):

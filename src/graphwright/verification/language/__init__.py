@@ -1,0 +1,1 @@
+"""Comparing two language models as they generate: a prompt, and then steps through the cache."""

@@ -1,0 +1,118 @@
+"""What it takes to drive a decoder: its ports by name, and the sizes that it accepts."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from math import inf
+
+from graphwright import dims
+from graphwright.dims import Expr
+from graphwright.errors import UsageError
+from graphwright.evaluation.inputgen.kinds import indexed_lengths
+from graphwright.graph import Graph, Model, Tensor
+from graphwright.graph.search import downstream, upstream
+from graphwright.ops.attention import ScaledDotProductAttention
+from graphwright.ops.elementwise import Add, Convert, Select
+from graphwright.ops.shape import ShapeOf
+from graphwright.ops.softmax import Softmax
+from graphwright.passes.kv_cache import exposed_decoder
+from graphwright.passes.kv_cache.decoder import Decoder, input_name
+from graphwright.passes.kv_cache.finding import is_group_query, stateful_decoder
+from graphwright.passes.kv_cache.masks import causal_window
+from graphwright.record import Record
+
+_SMALL_VOCABULARY = 32  # assumed if the graph does not show its own
+_MASK_SEARCH = 16  # tensors
+
+
+class Ports(Record):
+    """A decoder has `caches`, or else `beams` and state."""
+
+    tokens: str
+    mask: str | None
+    positions: str | None
+    beams: str | None
+    logits: str
+    caches: Mapping[str, tuple[str, int]]  # for an input, its next value and the axis that grows
+    vocabulary: int
+    last_position: float  # of a table that the positions index; OpenVINO does not check that
+    takes_left_padding: bool
+    windows: frozenset[int]  # of the layers with sliding attention
+
+    def other_outputs(self, model: Model) -> list[str]:
+        known = {self.logits, *(output for output, _ in self.caches.values())}
+        return [name for name in model.graph.output_names if name not in known]
+
+
+class Limits(Record):
+    """The least and the most rows and new tokens in a call, and the longest sequence."""
+
+    rows: tuple[int, float] = (1, inf)
+    tokens: tuple[int, float] = (1, inf)
+    length: float = inf
+
+    def within(self, model: Model, ports: Ports) -> Limits:
+        declared = {p.name: p.declared.dims for p in model.graph.parameters}
+        rows, tokens = (
+            (max(low, int(dims.lowest(dim))), min(high, dims.highest(dim)))
+            for (low, high), dim in zip(
+                (self.rows, self.tokens), declared[ports.tokens][:2], strict=True
+            )
+        )
+        lengths = [declared[name][axis] for name, (_, axis) in ports.caches.items()]
+        lengths += declared[ports.mask][1:] if ports.mask else ()
+        return Limits(rows, tokens, min([self.length, *map(dims.highest, lengths)]))
+
+
+def may_be_decoder(graph: Graph) -> bool:
+    """A quick test, which spares other models the search for a cache."""
+    inputs = [x for x in graph.inputs if x.shape]
+    has_tokens = any(x.dtype.is_integral and x.rank == 2 for x in inputs)
+    caches = [x for x in inputs if x.dtype.is_float and x.rank > 2 and x.fact.static_shape is None]
+    return bool(stateful_decoder(graph) or (has_tokens and caches and graph.results[1:]))
+
+
+def ports_of(model: Model) -> Ports:
+    """Raises, with the reason, unless the model is a decoder that tokens alone can drive."""
+    model = model.copy()
+    decoder = stateful_decoder(model.graph) or exposed_decoder(model)
+    graph = model.graph
+    outputs = dict(zip(graph.results, graph.output_names, strict=True))
+    roles = decoder.mask, decoder.positions, decoder.beams
+    known = {decoder.tokens, *roles, *(cache.past for cache in decoder.caches)}
+    for x, parameter in zip(graph.inputs, graph.parameters, strict=True):
+        if x not in known or parameter.declared.shape is None:
+            raise UsageError(f"its input {parameter.name!r} does not follow from the tokens")
+    mask, positions, beams = (x and input_name(x) for x in roles)
+    sizes = [*indexed_lengths(decoder.tokens), *(decoder.logits.inputs[0].shape or ())[-1:]]
+    tables = indexed_lengths(decoder.positions) if decoder.positions else []
+    return Ports(
+        tokens=input_name(decoder.tokens),
+        mask=mask,
+        positions=positions,
+        beams=beams,
+        logits=outputs[decoder.logits],
+        caches={cache.name: (outputs[cache.result], cache.axis) for cache in decoder.caches},
+        vocabulary=min((n for n in sizes if not isinstance(n, Expr)), default=_SMALL_VOCABULARY),
+        last_position=min(map(dims.highest, tables), default=inf) - 1,
+        takes_left_padding=bool(mask) and not any(map(is_group_query, graph.nodes)),
+        windows=frozenset(int(n) for n in _windows(graph, decoder) if n and 0 < n < inf),
+    )
+
+
+def _windows(graph: Graph, decoder: Decoder) -> Iterator[float | None]:
+    data = set(downstream(decoder.tokens, lambda node: not isinstance(node.op, ShapeOf)))
+    masks: set[Tensor] = set()
+    for node in graph.nodes:
+        if is_group_query(node):
+            yield getattr(node.op, "local_window_size", None)
+        elif isinstance(node.op, ScaledDotProductAttention):
+            masks.update(filter(None, node.arguments[3:4]))
+        elif isinstance(node.op, Softmax):
+            terms = upstream(
+                node.inputs[0],
+                lambda step: isinstance(step.op, Add | Convert | Select) and step.output in data,
+                _MASK_SEARCH,
+            )
+            masks.update(x for x in terms if x.weight is None)
+    yield from (causal_window(graph, decoder, mask) for mask in masks - data)
