@@ -51,7 +51,8 @@ def indexes() -> Iterator[tuple[str, str]]:
     """Each indexed package, and the text of its index."""
     for format_ in FORMATS:
         target = format_.target and format_.target.load()
-        for registry in (format_.operators.load(), target and target.writers):
+        operators = format_.operators and format_.operators.load()
+        for registry in (operators, target and target.writers):
             if registry and registry.package:
                 yield registry.package, index_of(registered(registry))
         if target and target.workarounds.package:

@@ -37,7 +37,7 @@ def section(format_: Format) -> str:
 
 def page() -> str:
     formats = sorted(FORMATS, key=lambda format_: format_.name.lower())
-    return "\n".join([INTRODUCTION, *map(section, formats)])
+    return "\n".join([INTRODUCTION, *(section(f) for f in formats if f.operators)])
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -15,7 +16,7 @@ def install_hint(module: str) -> str:
     return f'Install it with: pip install "graphwright[{_EXTRAS.get(module, module)}]"'
 
 
-def import_extra(module: str, purpose: str) -> Any:
+def import_extra(module: str, purpose: str, extra: str | None = None) -> Any:
     """Import an optional module, or raise an error that says how to install it."""
     try:
         return import_module(module)
@@ -23,5 +24,17 @@ def import_extra(module: str, purpose: str) -> Any:
         is_absent = isinstance(error, ModuleNotFoundError) and error.name == module
         state = "is not installed" if is_absent else f"cannot be imported ({error})"
         raise GraphwrightError(
-            f"{purpose} needs {module}, which {state}", install_hint(module)
+            f"{purpose} needs {module}, which {state}", install_hint(extra or module)
         ) from error
+
+
+def import_openvino(purpose: str) -> Any:
+    """Import OpenVINO without its optional converter, whose import sends telemetry."""
+    converter = "openvino.tools.ovc"
+    if converter in sys.modules:
+        return import_extra("openvino", purpose)
+    sys.modules[converter] = None  # type: ignore[assignment]
+    try:
+        return import_extra("openvino", purpose)
+    finally:
+        del sys.modules[converter]

@@ -22,6 +22,7 @@ from tests.support.models import floats
 from tests.support.runtimes import assert_same, openvino_runner, run_onnxruntime
 
 ROOT = Path(__file__).parents[2]
+GRAPH_FORMATS = [format_ for format_ in FORMATS if format_.operators]  # a checkpoint has no graph
 WEIGHTS, X = floats(4, 300), floats(2, 4)
 PRODUCT = X @ WEIGHTS
 ACTIVE = np.maximum(PRODUCT, 0)
@@ -52,7 +53,7 @@ class Case:
         assert_same(graphwright.evaluate(graphwright.load(source, **options), feeds), wanted)
 
 
-@pytest.fixture(params=[*FORMATS, tinynet.FORMAT], ids=lambda format_: format_.name)
+@pytest.fixture(params=[*GRAPH_FORMATS, tinynet.FORMAT], ids=lambda format_: format_.name)
 def case(request, tmp_path, monkeypatch):
     monkeypatch.setitem(REGISTERED.readers, request.param.name, {})
     FORMATS.append(tinynet.FORMAT)

@@ -179,9 +179,9 @@ def test_weights_are_asked_of_the_hub(hub):
     assert "cannot fetch 'onnx/gone'" in hub("hf://acme/tiny/onnx/lonely.onnx").stderr
 
 
-def test_the_hub_needs_a_file_and_its_extra(monkeypatch):
+def test_the_hub_needs_a_repository_and_its_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "huggingface_hub", None)
-    with pytest.raises(GraphwrightError, match="OWNER/REPO/FILE"):
-        graphwright.load("hf://acme/tiny")
+    with pytest.raises(GraphwrightError, match="Write hf://OWNER/REPO"):
+        graphwright.load("hf://acme")
     with pytest.raises(GraphwrightError, match=r'not installed\n.*install "graphwright\[hub\]"'):
         graphwright.load("hf://acme/tiny/net.onnx")

@@ -6,10 +6,22 @@
 from __future__ import annotations
 
 from graphwright.errors import unknown_name
-from graphwright.formats import caffe, ir, kaldi, mxnet, onnx, paddle, pytorch, tensorflow, tflite
+from graphwright.formats import (
+    caffe,
+    checkpoint,
+    ir,
+    kaldi,
+    mxnet,
+    onnx,
+    paddle,
+    pytorch,
+    tensorflow,
+    tflite,
+)
 from graphwright.formats.format import Format, FormatOption
 
 FORMATS: list[Format] = [  # a file belongs to the first that recognises it
+    checkpoint.FORMAT,
     tflite.FORMAT,
     pytorch.FORMAT,
     paddle.FORMAT,

@@ -95,6 +95,9 @@ def _only_model(folder: Path) -> Path:
     models = models or list(filter(_is_model, _visible(folder.glob("[!.]*/*"))))
     if len(models) == 1:
         return _folder_file(models[0]) or models[0]
+    marker = next(filter(_is_last_resort, entries), None)
+    if marker and (not models or any(".safetensors" in path.suffixes for path in entries)):
+        return marker
     if models:
         names = [repr(str(path.relative_to(folder))) for path in models]
         shown = ", ".join(names[:_NAMES_SHOWN]) + ", ..." * (len(names) > _NAMES_SHOWN)
@@ -114,11 +117,17 @@ def _is_model(path: Path) -> bool:
     """A corrupt file with a model's suffix counts too, so that its parse error is reported."""
     if not path.is_file():
         return _folder_file(path) is not None
+    if _is_last_resort(path):
+        return False
     name = path.name.lower()
     if any(f.weight_files and re.search(f"(?:{f.weight_files})$", name) for f in FORMATS):
         return False  # weights may start with any bytes
     is_named_so = any(f.owns_suffix and name.endswith(f.suffix) for f in FORMATS)
     return is_named_so or _first(ModelFile(path), Match.YES) is not None
+
+
+def _is_last_resort(path: Path) -> bool:
+    return path.is_file() and any(path.name == format_.last_resort for format_ in FORMATS)
 
 
 def _refusal(file: ModelFile) -> GraphwrightError | None:

@@ -62,7 +62,7 @@ class FormatOption(Record):
 
 SIGNATURE = FormatOption("signature", "NAME", "The signature of a SavedModel or a TFLite model.")
 EXPLICIT_STATE = FormatOption.switch(
-    "explicit_state", "Make the state of a TFLite or streamed Kaldi model inputs and outputs."
+    "explicit_state", "Make the state of a checkpoint, TFLite or Kaldi model inputs and outputs."
 )
 
 
@@ -72,7 +72,7 @@ class Format(Record):
     name: str  # as messages spell it
     sniff: Callable[[ModelFile], Match]
     read: Lazy[Callable[[ModelFile, Request], Model]]
-    operators: Lazy[Operators]
+    operators: Lazy[Operators] | None  # None if it has no ops of its own
     options: tuple[FormatOption, ...] = ()
     runtime: Lazy[type[Native]] | None = None  # reference for `verify`; None uses the evaluator
     target: Lazy[type[Target]] | None = None  # if it can be written
@@ -81,4 +81,5 @@ class Format(Record):
     owns_suffix: bool = False  # the suffix is unique, so even a corrupt file is a model
     weight_files: str = ""  # regex for the suffixes of weight files, which are never models
     folder_files: tuple[str, ...] = ()  # graph file names that mark a folder as a model
+    last_resort: str = ""  # a file name that marks a folder as a model, unless it holds one
     remarks: str = ""  # Markdown for its section of docs/ops.md

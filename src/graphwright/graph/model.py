@@ -35,6 +35,7 @@ class Model:
         self.centred: Mapping[str, str] = {}  # for an input, its tensor less a mean image
         self.state_ports: Mapping[str, str] = {}  # for a reader's state input, its next value
         self.wants_kv_cache = False  # its reader asks for the stage of `--kv-cache`
+        self.companions: Mapping[str, bytes | None] = {}  # files beside its IR; None is no file
         self.claimed_dims: frozenset[str] = frozenset()  # dim names from the file, not the user
         self.separated_dims: Mapping[int, Symbol] = {}  # see passes/shared_dims.py
         self.requirements: dict[

@@ -23,24 +23,28 @@ _ENDING_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if ha
 _NO_SENDFILE = errno.EINVAL, errno.ENOSYS, errno.ENOTSUP
 
 
-def replacing_model(model: Model, *paths: Path) -> AbstractContextManager[list[BinaryIO]]:
+def replacing_model(
+    model: Model, *paths: Path, stale: Sequence[Path] = ()
+) -> AbstractContextManager[list[BinaryIO]]:
     """`replacing` for a model's outputs, which may overwrite its source only as a whole.
 
     An edited model may also hold weights of other models, whose files are protected likewise.
     """
     for source in {model.files, *model.graph.sources}:
-        source.check_spared(paths, in_place=True)
-    return replacing(*paths, source=model.files)
+        source.check_spared([*paths, *stale], in_place=True)
+    return replacing(*paths, source=model.files, stale=stale)
 
 
 @contextmanager
-def replacing(*paths: Path, source: Container[Path] = ()) -> Iterator[list[BinaryIO]]:
+def replacing(
+    *paths: Path, source: Container[Path] = (), stale: Sequence[Path] = ()
+) -> Iterator[list[BinaryIO]]:
     """Open temporary files that replace `paths` once all are complete. The graph file is first.
 
     A runtime loads whichever weights lie beside a graph file. So the old graph file is moved away
     first and the new one is renamed last, and neither is ever beside the wrong weights. A second
     writer of the same graph file waits for the first. Leftovers of killed runs are removed, unless
-    they are files of the `source`.
+    they are files of the `source`. The `stale` files go with the old ones, and have no successor.
     """
     mark = f"graphwright-{os.urandom(4).hex()}"  # no name that a person would give a backup
     drafts = [path.parent / f".{path.name}.{mark}.new" for path in paths]
@@ -48,7 +52,9 @@ def replacing(*paths: Path, source: Container[Path] = ()) -> Iterator[list[Binar
         paths[0].parent.mkdir(parents=True, exist_ok=True)
         with _unwinding_on_signals(), _locked(paths[0]) as is_locked, ExitStack() as cleanup:
             modes = [_mode_of(path) for path in paths]
-            leftovers = [path for path in _leftovers(paths) if is_locked and path not in source]
+            leftovers = [
+                path for path in _leftovers([*paths, *stale]) if is_locked and path not in source
+            ]
             cleanup.callback(_remove, drafts)
             _remove(path for path in leftovers if path.suffix == ".new")
             with ExitStack() as stack:
@@ -62,7 +68,8 @@ def replacing(*paths: Path, source: Container[Path] = ()) -> Iterator[list[Binar
                 for file in files if modes[0] is not None else ():
                     file.flush()
                     os.fsync(file.fileno())
-            _swap(paths, drafts, [path.with_name(f"{path.name}.{mark}.old") for path in paths])
+            backups = {old: old.with_name(f"{old.name}.{mark}.old") for old in (*paths, *stale)}
+            _swap(paths, drafts, backups)
             _remove(leftovers)
     except OSError as error:
         cause = f"cannot write {str(paths[0])!r}: {error.strerror or error}"
@@ -138,11 +145,9 @@ def _leftovers(paths: Sequence[Path]) -> list[Path]:
     return []
 
 
-def _swap(paths: Sequence[Path], drafts: list[Path], backups: list[Path]) -> None:
-    aside = [
-        (old, backup) for old, backup in zip(paths, backups, strict=True) if os.path.lexists(old)
-    ]
-    moves = [*aside * (len(paths) > 1), *reversed(list(zip(drafts, paths, strict=True)))]
+def _swap(paths: Sequence[Path], drafts: list[Path], backups: dict[Path, Path]) -> None:
+    aside = [(old, backup) for old, backup in backups.items() if os.path.lexists(old)]
+    moves = [*aside * (len(backups) > 1), *reversed(list(zip(drafts, paths, strict=True)))]
     try:
         for source, destination in moves:
             os.replace(source, destination)
@@ -152,7 +157,7 @@ def _swap(paths: Sequence[Path], drafts: list[Path], backups: list[Path]) -> Non
                 if not os.path.lexists(source) and os.path.lexists(destination):
                     os.replace(destination, source)
         raise
-    _remove(backups)
+    _remove(backups.values())
 
 
 def _remove(paths: Iterable[Path]) -> None:

@@ -1,4 +1,4 @@
-"""Models on the Hugging Face Hub: `hf://OWNER/REPO[@REVISION]/FILE`."""
+"""Models on the Hugging Face Hub: `hf://OWNER/REPO[@REVISION][/FILE]`."""
 
 from __future__ import annotations
 
@@ -12,14 +12,17 @@ from graphwright.errors import GraphwrightError, UsageError
 from graphwright.extras import import_extra
 from graphwright.formats.io.weight_paths import FETCH
 
+_CHECKPOINT = "config.json"  # the file that an address without one names
+_SMALL_FILES = "*.json", "*.jinja", "*.model", "*.txt"  # a checkpoint's index and its tokenizer
+
 
 @contextmanager
 def fetched(address: Sequence[str]) -> Iterator[Path]:
     """Download the file to the hub's cache. Inside the context, weight files download on demand."""
-    if len(address) < 3 or ".." in address:
-        raise UsageError("it names no file", "Write hf://OWNER/REPO/FILE, or REPO@REVISION.")
+    if len(address) < 2 or ".." in address:
+        raise UsageError("it names no model", "Write hf://OWNER/REPO[@REVISION][/FILE].")
     hub = import_extra("huggingface_hub", "reading from hf://")
-    owner, repository, *folder, name = address
+    owner, repository, *folder, name = address if address[2:] else (*address, _CHECKPOINT)
     repository, _, revision = repository.partition("@")
     repository, revision = f"{owner}/{repository}", unquote(revision) or "main"
 
@@ -30,10 +33,19 @@ def fetched(address: Sequence[str]) -> Iterator[Path]:
 
     path = fetch(name)
     revision = path.parents[len(folder)].name  # pin the commit, so weights match this graph
+
+    def fetch_all(*patterns: str, but: str | None = None) -> None:
+        root = "".join(f"{escape(part)}/" for part in folder)
+        wanted, unwanted = [root + pattern for pattern in patterns], but and root + but
+        with _fetching(", ".join(wanted)):
+            hub.snapshot_download(
+                repository, revision=revision, allow_patterns=wanted, ignore_patterns=unwanted
+            )
+
     if path.stem == "saved_model" and path.suffix in (".pb", ".pbtxt"):
-        variables = "/".join([*map(escape, folder), "variables/*"])
-        with _fetching(variables):
-            hub.snapshot_download(repository, revision=revision, allow_patterns=variables)
+        fetch_all("variables/*")
+    elif name == _CHECKPOINT:
+        fetch_all(*_SMALL_FILES, but="*/*")
     token = FETCH.set(fetch)
     try:
         yield path

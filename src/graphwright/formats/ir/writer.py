@@ -11,6 +11,7 @@ from graphwright.formats.exporting.target import Target, Written
 from graphwright.formats.exporting.workarounds import Catalogue, is_older
 from graphwright.formats.io.atomic_write import Progress, replacing_model
 from graphwright.formats.ir.binary import WeightStore
+from graphwright.formats.ir.companions import changed_companions
 from graphwright.formats.ir.document import Document
 from graphwright.formats.ir.fp16 import store_as_fp16
 from graphwright.formats.ir.layers import FORMAT, WRITERS, DryRun, LayerBuilder, TooNew, too_new
@@ -53,7 +54,13 @@ class IrTarget(Target):
     def write(self, model: Model, path: Path, progress: Progress | None = None) -> Written:
         files = path, *map(path.with_suffix, [".bin", ".mapping"] if self.mapping else [".bin"])
         total = sum(n.op.weight.nbytes for n in model.graph.walk() if isinstance(n.op, Constant))
-        with replacing_model(model, *files) as (xml, weights, *mapping):
+        changes = changed_companions(model, path) if model.companions else {}
+        beside = {file: content for file, content in changes.items() if content is not None}
+        stale = [file for file in changes if file not in beside]
+        with replacing_model(model, *files, *beside, stale=stale) as opened:
+            xml, weights, *mapping = opened[: len(files)]
+            for file, content in zip(opened[len(files) :], beside.values(), strict=True):
+                file.write(content)
             document = Document(WeightStore(weights, total, progress))
             xml.write(text := document.text(model).encode())
             if self.release and is_older(self.release, document.oldest_release):
@@ -62,7 +69,7 @@ class IrTarget(Target):
                 from graphwright.formats.ir.mapping import mapping_of
 
                 file.write(mapping_of(text))
-        return Written(files, f"OpenVINO {document.oldest_release}")
+        return Written((*files, *beside), f"OpenVINO {document.oldest_release}")
 
     def _writer(self, kind: type[Op]) -> Lowerer | None:
         """None for a composite that the release lacks. Any other op reports what it needs."""

@@ -11,14 +11,18 @@ from graphwright.formats.pytorch.importer import TorchImporter
 from graphwright.formats.pytorch.interface import Interface
 from graphwright.formats.pytorch.node import HALF_TYPES
 from graphwright.formats.pytorch.parse import parse_program
-from graphwright.formats.pytorch.program import Body, Call
+from graphwright.formats.pytorch.program import Body, Call, Program
 from graphwright.formats.pytorch.static_sizes import static_size_notes
 from graphwright.graph import DType, Model
 
 
 def read_pytorch(file: ModelFile, request: Request) -> Model:
-    archive, importer = Archive(file), TorchImporter(request)
-    program = parse_program(archive.program())
+    archive = Archive(file)
+    return import_program(parse_program(archive.program()), archive, request)
+
+
+def import_program(program: Program, archive: Archive, request: Request) -> Model:
+    importer = TorchImporter(request)
     interface = Interface(program, archive, importer)
     model = importer.build_model(source := interface.source_graph())
     model.notes += interface.notes + static_size_notes(source, request, model.graph)

@@ -1,0 +1,24 @@
+"""Language models as transformers saves them: a folder with `config.json` and safetensors."""
+
+from __future__ import annotations
+
+from graphwright.formats.format import EXPLICIT_STATE, Format, Lazy, Match
+from graphwright.formats.io.model_file import ModelFile
+
+CONFIG = "config.json"
+
+
+def _sniff(file: ModelFile) -> Match:
+    is_named_so = file.path is not None and file.path.name == CONFIG
+    return Match.YES if is_named_so and file.head_text.lstrip().startswith("{") else Match.NO
+
+
+FORMAT = Format(
+    name="Transformers",
+    sniff=_sniff,
+    read=Lazy(f"{__name__}.reader", "read_checkpoint"),
+    operators=None,
+    options=(EXPLICIT_STATE,),
+    weight_files=r"\.safetensors",
+    last_resort=CONFIG,
+)

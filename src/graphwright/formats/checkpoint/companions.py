@@ -1,0 +1,42 @@
+"""The files that OpenVINO GenAI needs beside a decoder's IR: its tokenizer and configuration."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from importlib.util import find_spec
+
+from graphwright.errors import GraphwrightError
+from graphwright.extras import install_hint
+from graphwright.formats.checkpoint import CONFIG, worker
+from graphwright.formats.checkpoint.folder import Folder
+from graphwright.formats.format import Lazy
+
+TOKENIZERS = "openvino_tokenizer", "openvino_detokenizer"
+
+_GENERATION = "generation_config.json"
+_VOCABULARIES = "tokenizer.json", "tokenizer.model", "spiece.model", "vocab.json", "vocab.txt"
+_COPIED = (
+    *(CONFIG, _GENERATION, *_VOCABULARIES, "merges.txt", "added_tokens.json"),
+    *("tokenizer_config.json", "special_tokens_map.json", "processor_config.json"),
+    *("preprocessor_config.json", "chat_template.jinja", "chat_template.json"),
+)
+_CONVERT: Lazy[Callable[..., tuple[dict[str, bytes], list[str]]]]
+_CONVERT = Lazy(f"{__package__}.tokenizer", "converted_tokenizer")
+
+
+def companions_of(folder: Folder) -> tuple[dict[str, bytes | None], list[str]]:
+    """Each file's content, or None if this model has no such file. And notes for the user."""
+    files: dict[str, bytes | None] = {name: folder.content(name) for name in _COPIED}
+    files |= {f"{stem}{suffix}": None for stem in TOKENIZERS for suffix in (".xml", ".bin")}
+    notes = [] if files[_GENERATION] else [f"it has no {_GENERATION}, so GenAI uses its defaults"]
+    try:
+        if not any(files[name] for name in _VOCABULARIES):
+            raise GraphwrightError("the checkpoint has none")
+        if "openvino_tokenizers" not in sys.modules and not find_spec("openvino_tokenizers"):
+            raise GraphwrightError("openvino-tokenizers is not installed", install_hint("llm"))
+        converted, remarks = worker.call(_CONVERT, folder.path, needs_torch=False)
+    except GraphwrightError as error:
+        cause = f"no tokenizer is written, so GenAI takes token ids only: {error.one_line}"
+        return files, [*notes, cause]
+    return files | converted, notes + remarks

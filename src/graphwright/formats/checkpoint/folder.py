@@ -1,0 +1,117 @@
+"""A checkpoint's files: its configuration, and the tensors in its safetensors files."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from graphwright.errors import GraphwrightError, InvalidModel, Unsupported
+from graphwright.formats.io.model_file import ModelFile
+from graphwright.formats.io.weight_paths import resolve_weight_path
+from graphwright.formats.unsupported_files import refusal_of
+from graphwright.graph import DType
+from graphwright.graph.source_files import WeightFile
+from graphwright.graph.weights import FileWeight
+
+_WHOLE, _INDEX = "model.safetensors", "model.safetensors.index.json"
+_LONGEST_HEADER = 100_000_000  # as in the safetensors library
+_TYPES = {name.upper(): DType[name] for name in DType.__members__} | {
+    "BOOL": DType.boolean,
+    "F8_E4M3": DType.f8e4m3,
+    "F8_E5M2": DType.f8e5m2,
+}
+_NO_PICKLES = (
+    "Pickled weights, such as pytorch_model.bin, are never loaded, since that can run code. "
+    "If you trust them, load the model in transformers and call save_pretrained."
+)
+
+
+class Folder:
+    def __init__(self, file: ModelFile) -> None:
+        assert file.path
+        self.path, self._config, self._files = file.path.parent, file.path, file.files
+        for entry in filter(Path.is_file, self.path.glob("*.safetensors*")):
+            self._files.add(entry)
+
+    def check_config(self) -> None:
+        """Refuse what needs no look at the architecture, before any weight is downloaded."""
+        with _parsing(self._config.name):
+            config = json.loads(self._config.read_bytes())
+            parts = [config, *(part for part in config.values() if isinstance(part, dict))]
+        if not isinstance(config.get("model_type"), str):
+            raise Unsupported(f"its {self._config.name} has no 'model_type', as transformers' have")
+        if any(part.get("quantization_config") for part in parts):
+            raise Unsupported(
+                "its weights are quantised: its configuration has a 'quantization_config'",
+                "Convert the checkpoint that it was made from, with --weights int4 or int8.",
+            )
+
+    def tensors(self) -> dict[str, FileWeight]:
+        """A single file comes before an index, as in transformers."""
+        if (self.path / _WHOLE).exists() or not (self.path / _INDEX).exists():
+            return self._tensors_in(self._whole())
+        with _parsing(_INDEX):
+            index = json.loads(self._file(_INDEX).read_bytes())["weight_map"]
+            shards = {name: self._file(name) for name in sorted(set(index.values()))}
+        for name, path in shards.items():
+            if not path.exists():
+                raise InvalidModel(f"{name!r} is missing, which {_INDEX} lists")
+        held = {name: self._tensors_in(path) for name, path in shards.items()}
+        found = {name: x for tensors in held.values() for name, x in tensors.items()}
+        return found | {name: held[at][name] for name, at in index.items() if name in held[at]}
+
+    def content(self, name: str) -> bytes | None:
+        """A small file, if the checkpoint has it."""
+        return self._file(name).read_bytes() if (self.path / name).is_file() else None
+
+    def _whole(self) -> Path:
+        try:
+            path = self._file(_WHOLE)
+        except InvalidModel:
+            raise
+        except GraphwrightError as error:  # the hub does not have it
+            raise GraphwrightError(error.cause, _NO_PICKLES) from error
+        if not path.exists():
+            raise Unsupported(f"it has no {_WHOLE} and no {_INDEX}", _NO_PICKLES)
+        return path
+
+    def _file(self, name: str) -> Path:
+        self._files.add(path := resolve_weight_path(self._config, *name.split("/")))
+        return path
+
+    def _tensors_in(self, path: Path) -> dict[str, FileWeight]:
+        file = self._files.open(path)
+        head = file.read(0, min(file.size, 4096)).tobytes()
+        length = int.from_bytes(head[:8], "little")
+        if head[8:9] != b"{" and (refusal := refusal_of(head)):
+            raise refusal.within(path.name)
+        with _parsing(path.name):
+            if length > min(file.size - 8, _LONGEST_HEADER):
+                raise ValueError("its header is too long")
+            header = json.loads(file.read(8, length).tobytes())
+            entries = ((name, entry) for name, entry in header.items() if name != "__metadata__")
+            return {name: _weight(name, entry, file, 8 + length) for name, entry in entries}
+
+
+def _weight(name: str, entry: Any, file: WeightFile, origin: int) -> FileWeight:
+    dtype, shape, (start, stop) = entry["dtype"], tuple(entry["shape"]), entry["data_offsets"]
+    if dtype not in _TYPES or _TYPES[dtype].bits < 8 or not _TYPES[dtype].is_real:
+        raise Unsupported(f"the weight {name!r} has the type {dtype!r}")
+    if not all(type(number) is int and number >= 0 for number in (*shape, start, stop)):
+        raise ValueError(f"{name!r} has an invalid shape or place")
+    weight = FileWeight(_TYPES[dtype], shape, file, origin + start)
+    if weight.nbytes != stop - start:
+        raise ValueError(f"{name!r} has {stop - start} bytes, and its shape needs {weight.nbytes}")
+    return weight
+
+
+@contextmanager
+def _parsing(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        cause = f"{error} is missing" if isinstance(error, KeyError) else error
+        raise InvalidModel(f"{name} is truncated or corrupt: {cause}") from error

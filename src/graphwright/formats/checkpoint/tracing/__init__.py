@@ -1,0 +1,54 @@
+"""Tracing one step of a checkpoint's decoder. Only this package imports torch, in the worker."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import torch
+from transformers.utils import logging
+
+from graphwright.formats.checkpoint.failures import refusing
+from graphwright.formats.checkpoint.step import TracedStep
+from graphwright.formats.checkpoint.tracing.decoder import Decoder
+from graphwright.formats.checkpoint.tracing.experts import spell_out_experts
+from graphwright.formats.checkpoint.tracing.exporting import exported
+from graphwright.formats.checkpoint.tracing.loading import Shapes, decoder_config, loaded
+from graphwright.formats.checkpoint.tracing.placeholders import take_layouts
+from graphwright.formats.checkpoint.tracing.rotary import compute_frequencies
+
+
+def check(folder: Path) -> None:
+    """Raise unless the configuration is that of a decoder that transformers has."""
+    with _quietly():
+        decoder_config(folder)
+
+
+def trace(folder: Path, shapes: Shapes) -> TracedStep:
+    with _quietly(), torch.no_grad():
+        config, notes = decoder_config(folder)
+        model, remarks = loaded(config, shapes)
+        with refusing(f"torch cannot trace {type(model).__name__}"):
+            notes += remarks + spell_out_experts(model) + compute_frequencies(model)
+            layouts = take_layouts(model)
+            archive, longest = exported(Decoder(model))
+    if longest is not None:
+        notes.append(f"it is right for up to {longest} tokens, the past included")
+    return TracedStep(archive, layouts, longest, tuple(notes))
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """What transformers would log is in our errors and notes."""
+    verbosity, has_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity(logging.CRITICAL)
+    logging.disable_progress_bar()
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if has_bars:
+            logging.enable_progress_bar()

@@ -1,0 +1,67 @@
+"""Rotary embeddings whose frequencies depend on the length, which transformers finds in Python."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import torch
+from transformers.modeling_rope_utils import ROPE_INIT_FUNCTIONS
+
+_BY_LENGTH = "dynamic", "longrope"
+
+
+def compute_frequencies(model: Any) -> list[str]:
+    """Make the frequencies part of the graph. Returns notes for the user."""
+    limits = set()
+    for module in model.modules():
+        kinds = getattr(module, "rope_type", None)
+        by_layer = kinds if isinstance(kinds, dict) else {None: kinds}
+        for layer_type, kind in by_layer.items():
+            buffer = f"{layer_type}_inv_freq" if layer_type else "inv_freq"
+            if kind in _BY_LENGTH and hasattr(module, buffer):
+                limit, frequencies = _frequencies(module.config, kind, layer_type)
+                module.forward = partial(_forward, module, module.forward, buffer, frequencies)
+                module.rope_type = (
+                    module.rope_type | {layer_type: "default"} if layer_type else "default"
+                )
+                limits.add(limit)
+    return [
+        f"its rotary frequencies change after {limit} positions, and keys that are in the cache by "
+        "then keep the old ones"
+        for limit in sorted(limits)
+    ]
+
+
+def _frequencies(
+    config: Any, kind: str, layer_type: str | None
+) -> tuple[int, Callable[[Any], Any]]:
+    """The length after which they change, and the function that gives them for a length."""
+
+    def at(length: Any) -> Any:
+        return ROPE_INIT_FUNCTIONS[kind](config, seq_len=length, layer_type=layer_type)[0]
+
+    if kind == "dynamic":  # its function takes a tensor
+        return config.max_position_embeddings, at
+    parameters = config.rope_parameters[layer_type] if layer_type else config.rope_parameters
+    limit = parameters["original_max_position_embeddings"]
+    short, long = at(limit), at(limit + 1)
+    return limit, lambda length: torch.where(length > limit, long, short)
+
+
+def _forward(
+    module: Any,
+    forward: Callable[..., Any],
+    buffer: str,
+    frequencies: Callable[[Any], Any],
+    x: Any,
+    position_ids: Any,
+    *args: Any,
+    **kwargs: Any,
+) -> Any:
+    vars(module)[buffer] = frequencies(position_ids.max() + 1)  # this hides the module's buffer
+    try:
+        return forward(x, position_ids, *args, **kwargs)
+    finally:
+        del vars(module)[buffer]
