@@ -19,6 +19,7 @@ FORMAT = Format(
     read=Lazy(f"{__name__}.reader", "read_checkpoint"),
     operators=None,
     options=(EXPLICIT_STATE,),
+    runtime=Lazy(f"{__name__}.runtime", "Transformers"),
     weight_files=r"\.safetensors",
     last_resort=CONFIG,
 )

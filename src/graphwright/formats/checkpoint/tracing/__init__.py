@@ -22,12 +22,12 @@ from graphwright.formats.checkpoint.tracing.rotary import compute_frequencies
 
 def check(folder: Path) -> None:
     """Raise unless the configuration is that of a decoder that transformers has."""
-    with _quietly():
+    with quietly():
         decoder_config(folder)
 
 
 def trace(folder: Path, shapes: Shapes) -> TracedStep:
-    with _quietly(), torch.no_grad():
+    with quietly(), torch.no_grad():
         config, notes = decoder_config(folder)
         model, remarks = loaded(config, shapes)
         with refusing(f"torch cannot trace {type(model).__name__}"):
@@ -40,7 +40,7 @@ def trace(folder: Path, shapes: Shapes) -> TracedStep:
 
 
 @contextmanager
-def _quietly() -> Iterator[None]:
+def quietly() -> Iterator[None]:
     """What transformers would log is in our errors and notes."""
     verbosity, has_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity(logging.CRITICAL)
