@@ -15,12 +15,18 @@ from graphwright.record import Record
 
 MODULES = ["graphwright", "graphwright.edit", "graphwright.extension", "graphwright.mo"]
 OP_FAMILIES = ["activations", "elementwise", "matmul", "reductions", "shape", "slicing"]
+# Keywords that came after their function's line was released. Each has a line of its own.
+LATER_KEYWORDS = {
+    "graphwright.convert": ["weights", "group_size"],
+    "graphwright.save": ["weights", "group_size"],
+}
 
 
-def call(function):
+def call(function, later=()):
     """Its parameters and defaults. Annotations may change freely."""
     signature = inspect.signature(function)
-    bare = [p.replace(annotation=p.empty) for p in signature.parameters.values()]
+    parameters = (p for p in signature.parameters.values() if p.name not in later)
+    bare = [p.replace(annotation=p.empty) for p in parameters]
     return str(signature.replace(parameters=bare, return_annotation=signature.empty))
 
 
@@ -28,7 +34,12 @@ def python_names():
     for module in map(import_module, MODULES):
         for name in module.__all__:
             thing = getattr(module, name)
-            yield f"{module.__name__}.{name}{call(thing) if inspect.isfunction(thing) else ''}"
+            title = f"{module.__name__}.{name}"
+            later = LATER_KEYWORDS.get(title, ())
+            yield f"{title}{call(thing, later) if inspect.isfunction(thing) else ''}"
+            for keyword in later:
+                default = inspect.signature(thing).parameters[keyword].default
+                yield f"{title}(..., {keyword}={default!r})"
     yield from (f"graphwright.load(..., {name}=)" for name in load_keywords())
     yield from (f"graphwright.convert(...).{name}" for name in Conversion.fields)
     for kind in (

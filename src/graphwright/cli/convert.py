@@ -15,7 +15,7 @@ from graphwright.cli.reading import cutting_options, format_flags
 from graphwright.cli.terminal import byte_count, progress_bar, say, shortened
 from graphwright.graph import Fact
 from graphwright.pipeline.api import Conversion, convert_with
-from graphwright.pipeline.options import ConvertOptions
+from graphwright.pipeline.options import DEFAULT_GROUP_SIZE, WEIGHT_TYPES, ConvertOptions
 
 _LISTED_VARIABLES = 4
 _EXAMPLES = """\b
@@ -57,10 +57,21 @@ Examples:
 @format_flags
 @option("--fp16", is_flag=True, help="IR: store weights as f16. ONNX: compute in f16.")
 @option(
+    "--weights",
+    type=click.Choice(WEIGHT_TYPES),
+    help="Store the weights of matrix products and embeddings in fewer bits.",
+)
+@option(
+    "--group-size",
+    type=int,
+    metavar="N",
+    help=f"With --weights int4: how many weights share a scale. [default: {DEFAULT_GROUP_SIZE}]",
+)
+@option(
     "--max-error",
     type=float,
     metavar="E",
-    help="With --fp16: keep enough weights in f32 that the relative error is at most E.",
+    help="With --fp16 or --weights: keep enough bits that the error is at most E.",
 )
 @option("--verify", is_flag=True, help="Run the result and the source, and compare them.")
 @option(
@@ -131,6 +142,7 @@ def summary(conversion: Conversion) -> Iterator[str]:
         yield from (f"{side}  {name}: {shortened(fact)}" for name, fact in facts.items())
     yield from (f"state   {line}" for line in _variable_lines(conversion.variables))
     yield f"ops     {conversion.ops_before.total()} -> {conversion.ops_optimized.total()}"
+    yield from (f"weights {n:,} in {form}" for form, n in conversion.weights.most_common())
     size = byte_count(sum(file.stat().st_size for file in conversion.files))
     files = ", ".join(map(str, conversion.files))
     yield f"wrote   {files} ({size}, {conversion.ops_after.total()} nodes)"

@@ -12,6 +12,8 @@ from graphwright.graph.dtypes import DType
 from graphwright.graph.source_files import WeightFile
 from graphwright.graph.weights import BLOCK_BYTES, Array, Weight
 
+_LONG_ROW = 1 << 16  # bytes; of a longer row, it is cheaper to read only the part that is needed
+
 
 class Recipe(Weight):
     """A lazy weight, computed in whole rows of its first axis. `key` identifies the computation."""
@@ -80,11 +82,21 @@ class Transposed(Recipe):
         self.band_bytes = max(self.band_bytes, source.band_bytes)
         self.work += source.work * (self.nbytes // self.band_bytes) * (perm[0] != 0)
 
+    @property
+    def swapped_source(self) -> Weight | None:
+        """The source, if only its last two axes change places."""
+        *leading, _, _ = axes = range(len(self._perm))
+        return self._sources[0] if self._perm == (*leading, axes[-1], axes[-2]) else None
+
     def _rows(self, start: int, stop: int) -> Array:
         (source,), axis = self._sources, self._perm[0]
         if axis == 0:
             return _rows_of(source, start, stop).transpose(self._perm)
         band = np.empty((stop - start, *self.shape[1:]), self.dtype.numpy)
+        if len(self.shape) == 2 and not source.cost and source.nbytes > _LONG_ROW * band.shape[1]:
+            for column, first in enumerate(range(0, source.size, self.shape[0])):
+                band[:, column] = source.elements(first + start, first + stop)
+            return band
         in_source_order = band.transpose(np.argsort(self._perm))
         step = max(1, source.band_bytes * source.shape[0] // source.nbytes)
         for row in range(0, source.shape[0], step):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from itertools import islice
 from typing import TypeVar
 
-from graphwright.graph.structure import Node, Tensor
+from graphwright.graph.structure import Graph, Node, Tensor
 
 T = TypeVar("T", bound=Hashable)
 
@@ -39,3 +39,11 @@ def downstream(
         return (y for user in tensor.consumers if through(user) for y in user.outputs)
 
     return islice(reachable([x], onward), limit)
+
+
+def twins(graph: Graph, copy: Graph) -> Iterator[tuple[Node, Node]]:
+    """Each node, also of a body, with its counterpart in a fresh copy of the graph."""
+    for node, twin in zip(graph.ordered(), copy.nodes, strict=True):
+        yield node, twin
+        for body, twin_body in zip(node.op.bodies, twin.op.bodies, strict=True):
+            yield from twins(body, twin_body)

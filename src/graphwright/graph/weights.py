@@ -162,12 +162,22 @@ def pack(flat: Array, dtype: DType) -> Array:
     data = np.ascontiguousarray(flat).view(np.uint8)
     if dtype.bits >= 8:
         return data
+    if dtype.bits == 4:
+        even = np.append(data, np.uint8(0)) if data.size % 2 else data
+        pairs: Array = even.view("<u2") & 0x0F0F
+        pairs |= pairs >> 4
+        return pairs.astype(np.uint8)
     bits = np.unpackbits(data[:, None], axis=1, count=dtype.bits, bitorder="little")
     return np.packbits(bits, bitorder="little")
 
 
 def unpack(data: Array, dtype: DType, count: int) -> Array:
-    if dtype.bits < 8:
+    if dtype.bits == 4:
+        pairs = data.astype("<u2")
+        pairs |= pairs << 4
+        pairs &= 0x0F0F
+        data = pairs.view(np.uint8)[:count]
+    elif dtype.bits < 8:
         bits = np.unpackbits(data, count=count * dtype.bits, bitorder="little")
         data = np.packbits(bits.reshape(count, dtype.bits), axis=1, bitorder="little").ravel()
     return data.view(dtype.numpy)

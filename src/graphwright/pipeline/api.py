@@ -50,6 +50,7 @@ class Conversion(Record):
     - `variables`: the type and shape of each state variable, by name.
     - `ops_before`, `ops_optimized`: counts of graphwright's ops, before and after optimising.
     - `ops_after`: counts of the IR layers or ONNX nodes that were written.
+    - `weights`: how many weights `weights=` stored in each form, such as "int8".
     - `rules_fired`: how often each rewrite rule fired.
     - `files`: the paths that were written, the graph file first.
     - `needs`: the oldest OpenVINO release, or the ONNX opset, that can read the files.
@@ -66,6 +67,7 @@ class Conversion(Record):
     notes: tuple[str, ...] = ()
     ops_optimized: Counter[str] = Counter()  # noqa: RUF012
     variables: dict[str, Fact] = {}  # noqa: RUF012
+    weights: Counter[str] = Counter()  # noqa: RUF012
 
 
 def load(source: Source, **changes: Any) -> Model:
@@ -107,19 +109,24 @@ def save(
     fp16: bool = False,
     opset: int | None = None,
     external_data: bool = False,
+    weights: str | None = None,
+    group_size: int | None = None,
 ) -> None:
     """Write a model without optimising it, as IR if `path` ends in .xml, or as ONNX for .onnx.
 
     With `fp16`, IR stores its weights as f16, and ONNX computes in f16. `opset` and
-    `external_data` are for ONNX. The model is not changed. What `convert` would list as notes is
-    reported with `warnings.warn`.
+    `external_data` are for ONNX. `weights`, "int8" or "int4", quantises the matrices of products
+    and embeddings; in int4, `group_size` weights share a scale. The model is not changed. What
+    `convert` would list as notes is reported with `warnings.warn`.
     """
     options = ConvertOptions(fp16=fp16, opset=opset, external_data=external_data)
+    options = options.replace(weights=weights, group_size=group_size)
     target = options.target_for(Path(path)).for_model(model)
     with _errors_naming(model.source), one_fold_budget(model.graph):
         check_wiring(model.graph)
         check_names(model.graph)
         legal = model.copy()
+        stages.compress(legal, target)
         stages.make_legal(legal, target)
         stages.write(legal, target, Path(path), workarounds=stages.work_around(legal, target))
     for note in legal.notes:
@@ -137,6 +144,8 @@ def convert(
     optimize: bool = True,
     skip: Sequence[str] = (),
     progress: Progress | None = None,
+    weights: str | None = None,
+    group_size: int | None = None,
     **changes: Any,
 ) -> Conversion:
     """Load a model, optimise it, and save it as IR (`path` ends in .xml) or ONNX (.onnx).
@@ -147,6 +156,7 @@ def convert(
     """
     loading = LoadOptions.from_keywords(changes)
     options = ConvertOptions(loading, optimize, skip, fp16, opset, external_data, mapping)
+    options = options.replace(weights=weights, group_size=group_size)
     return convert_with(exported(source, changes), Path(path), options, progress)
 
 
@@ -178,6 +188,7 @@ def convert_with(
             model.notes.append(STATIC_DIMS_NOTE)
         fired = stages.optimise(model, target, skip) if options.optimize else Counter()
         ops_optimized = model.op_counts()
+        weights = stages.compress(model, target)
         fired += stages.make_legal(model, target, skip if options.optimize else None)
         workarounds = stages.work_around(model, target, skip)
         variables = _variables(model)
@@ -195,6 +206,7 @@ def convert_with(
         needs=written.needs,
         notes=tuple(model.notes),
         variables=variables,
+        weights=weights,
     )
 
 

@@ -24,7 +24,9 @@ TRACING_KEYWORDS = "example_inputs", "dynamic_shapes"  # these turn a torch modu
 _REQUEST_KEYWORDS = "inputs", "outputs", "reshapeable"
 _PREPROCESSING_KEYWORDS = "mean", "scale", "reverse_channels", "layout"
 _FIELD_KEYWORDS = "batch", "batch_axis", *_PREPROCESSING_KEYWORDS, "state", "kv_cache"
-_TARGET_OPTIONS = "fp16", "opset", "external_data", "mapping"
+_TARGET_OPTIONS = "fp16", "opset", "external_data", "mapping", "weights", "group_size"
+WEIGHT_TYPES = "int8", "int4"
+DEFAULT_GROUP_SIZE = 128
 
 
 def load_keywords() -> list[str]:
@@ -84,6 +86,8 @@ class ConvertOptions(Record):
     opset: int | None = None
     external_data: bool = False
     mapping: bool = False
+    weights: str | None = None
+    group_size: int | None = None
 
     @classmethod
     def from_keywords(cls, keywords: Mapping[str, Any]) -> Self:
@@ -103,6 +107,7 @@ class ConvertOptions(Record):
     def target(self, format_: Format) -> Target:
         if format_.target is None:
             raise UsageError(f"only {listed(_writable(), 'and')} can be written")
+        self._check_weights()
         kind = format_.target.load()
         values = {name: getattr(self, name) for name in _TARGET_OPTIONS}
         given = {
@@ -113,6 +118,16 @@ class ConvertOptions(Record):
             flag = f"--{name.replace('_', '-')}"
             raise UsageError(f"{flag} is for {listed(owners)}, but the output is {format_.name}")
         return kind(extensions=self.load.request.extensions, **given)
+
+    def _check_weights(self) -> None:
+        if self.weights not in (None, *WEIGHT_TYPES):
+            raise UsageError(f"--weights must be int8 or int4, but is {self.weights!r}")
+        if (size := self.group_size) is None:
+            return
+        if self.weights != "int4":
+            raise UsageError("--group-size is for --weights int4")
+        if not isinstance(size, int) or size < 8 or size % 2:
+            raise UsageError(f"--group-size must be even and at least 8, but is {size!r}")
 
 
 def parsed_format_options(keywords: Mapping[str, Any]) -> dict[str, object]:

@@ -1,7 +1,8 @@
-"""Every stage of a conversion, in order. The first five functions are the whole pipeline."""
+"""Every stage of a conversion, in order. The first six functions are the whole pipeline."""
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
@@ -29,7 +30,7 @@ from graphwright.passes.shared_dims import (
 )
 from graphwright.passes.sizes import share_sizes
 from graphwright.pipeline.optional import add_preprocessing, add_state, keep_cache, set_batch
-from graphwright.pipeline.options import LoadOptions, Read
+from graphwright.pipeline.options import DEFAULT_GROUP_SIZE, LoadOptions, Read
 from graphwright.rewrite import Rule, Trace, rewrite
 
 SHARE_SIZES, LAYOUT = "share-sizes", "layout"  # the passes that are not rules
@@ -52,6 +53,23 @@ def optimise(model: Model, target: Target | None, skip: Collection[str] = ()) ->
     separate_shared_dims(model)  # a dim name that inputs share is only the exporter's claim
     trace = _rewrite(model, target, skip)
     return trace + rely_on_shared_dims(model, lambda joined: _rewrite(joined, target, skip))
+
+
+def compress(model: Model, target: Target) -> Counter[str]:
+    """Store matrices in the bits of `--weights`. Returns how many weights took each form."""
+    if target.weights is None:
+        return Counter()
+    from graphwright.passes.compression.exposing import expose_products
+    from graphwright.passes.compression.plan import apply_plan, choose, weight_counts
+
+    separate_shared_dims(model)
+    with _keeping_workarounds(model, target):
+        expose_products(model.graph, target.is_legal)
+    group_size = target.group_size or DEFAULT_GROUP_SIZE
+    plan = choose(model, group_size if target.weights == "int4" else None)
+    plan = target.tune_weights(model, target, plan) if target.tune_weights else plan
+    apply_plan(model.graph, plan, target.quantized_reader())
+    return weight_counts(plan)
 
 
 def make_legal(model: Model, target: Target, skip: Collection[str] | None = ()) -> Trace:

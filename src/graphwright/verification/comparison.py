@@ -31,6 +31,7 @@ class VerifyOptions(Record):
     settings: Settings = DEFAULT_SETTINGS  # for the converted model
     all_tensors: bool = False
     reproducer: Path | None = None
+    weights: str | None = None  # the type that the conversion was asked to round weights to
 
 
 def open_converted(model: Model, options: VerifyOptions, notes: list[str]) -> Runtime:
@@ -54,7 +55,7 @@ class Comparison:
         self._source, self._options, self._notes = source, options, notes
         self._pairing = Pairing(source.model, converted, notes, is_cut=is_cut)
         self._converted = self._open(converted)
-        precisions = options.settings.precision, source.precision
+        precisions = options.settings.precision, source.precision, options.weights or "f32"
         precision = coarsest_precision(precisions, source.model, converted)
         self._outputs = dict(
             zip(source.model.graph.output_names, source.model.graph.outputs, strict=True)

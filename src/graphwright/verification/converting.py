@@ -19,6 +19,7 @@ from graphwright.pipeline.options import ConvertOptions
 from graphwright.verification.comparison import VerifyOptions
 from graphwright.verification.max_error import ErrorLimit
 from graphwright.verification.measure import Gap
+from graphwright.verification.more_bits import MoreBits
 from graphwright.verification.report import Report
 from graphwright.verification.runtimes.adapter import reference_with_options
 from graphwright.verification.verifying import Check, check_of
@@ -41,7 +42,7 @@ class CheckedConversion:
         if Path(source).is_dir():  # the output may be written into it
             source = str(graph_file(Path(source)))
         self._source, self._path, self._max_error, self._options = source, path, max_error, options
-        self._checks = VerifyOptions(inputs=samples, tolerance=max_error)
+        self._checks = VerifyOptions(inputs=samples, tolerance=max_error, weights=options.weights)
         self._notes: list[str] = []
         self._trials: Check | None = None
 
@@ -56,10 +57,13 @@ class CheckedConversion:
             return api.convert_with(self._source, self._path, options, progress)
         if not 0 < limit < inf:
             raise UsageError("--max-error must be a number above 0")
-        if not options.fp16:
-            raise UsageError("--max-error needs --fp16")
-        tune = ErrorLimit(limit, self._error_of, self._path.suffix)
-        target = options.target_for(self._path).replace(tune_fp16=tune)
+        target, suffix = options.target_for(self._path), self._path.suffix
+        if options.weights:
+            target = target.replace(tune_weights=MoreBits(limit, self._error_of, suffix, options))
+        elif options.fp16:
+            target = target.replace(tune_fp16=ErrorLimit(limit, self._error_of, suffix))
+        else:
+            raise UsageError("--max-error needs --fp16 or --weights")
         conversion = api.convert_with(self._source, self._path, options, progress, target)
         return conversion.replace(notes=(*conversion.notes, *dict.fromkeys(self._notes)))
 

@@ -13,7 +13,7 @@ from graphwright.graph.search import upstream
 from graphwright.ops.shape import Rearrangement
 from graphwright.record import Record
 
-TOLERANCES = {"f32": 1e-3, "f16": 2e-2, "bf16": 1e-1, "quantised": 1e-1}
+TOLERANCES = {"f32": 1e-3, "f16": 2e-2, "bf16": 1e-1, "quantised": 1e-1, "int8": 5e-2, "int4": 5e-1}
 
 _SMALLEST_SCALE = 1e-4  # a tensor with smaller values may be only rounding noise around zero
 _LEAST_FILL = 9e3  # attention masks are filled with -1e4 or less

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import TYPE_CHECKING, ClassVar, Self
 
 from graphwright.formats.exporting.lowering import Lowerer, Lowerers, Patch
 from graphwright.formats.exporting.workarounds import Catalogue
@@ -14,6 +14,9 @@ from graphwright.graph import Model, Node, Op
 from graphwright.passes.precision.pins import Pins
 from graphwright.record import Record
 from graphwright.rewrite import Rule
+
+if TYPE_CHECKING:
+    from graphwright.passes.compression.plan import Plan, Reader
 
 
 class Written(Record):
@@ -26,6 +29,9 @@ class Target(Record):
 
     fp16: bool = False
     tune_fp16: Callable[[Model, Target, Pins], Pins] | None = None  # pins more, for --max-error
+    weights: str | None = None  # "int8" or "int4"
+    group_size: int | None = None
+    tune_weights: Callable[[Model, Target, Plan], Plan] | None = None  # adds bits, likewise
     extensions: Extensions = REGISTERED
     release: str | None = None  # of the runtime that must run the model; None is the newest
 
@@ -53,6 +59,10 @@ class Target(Record):
     def is_legal(self, node: Node) -> bool:
         """Can this composite be written whole? If not, legalisation decomposes it."""
         return self.supports(type(node.op))
+
+    def quantized_reader(self) -> Reader:
+        """Builds the form in which the runtime computes from a quantised matrix."""
+        raise NotImplementedError
 
     def lower(self, model: Model, patch: Patch | None = None) -> None:
         """Turn every node into one of the format's own."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from graphwright.errors import Unsupported
 from graphwright.formats.exporting.lowering import Lowerer, Patch, lower
@@ -18,6 +19,9 @@ from graphwright.formats.ir.layers import FORMAT, WRITERS, DryRun, LayerBuilder,
 from graphwright.graph import Constant, DType, Fact, Graph, Model, Node, Op, Parameter
 from graphwright.ops.composite import Composite
 from graphwright.passes.precision.pins import Pins
+
+if TYPE_CHECKING:
+    from graphwright.passes.compression.plan import Reader
 
 
 class IrTarget(Target):
@@ -43,6 +47,11 @@ class IrTarget(Target):
                 return writer(b, node.op, *node.arguments) is not None
             except Unsupported as error:
                 return not isinstance(error, TooNew)  # lowering reports any other refusal
+
+    def quantized_reader(self) -> Reader:
+        from graphwright.formats.ir.compressed import read_quantized
+
+        return read_quantized
 
     def lower(self, model: Model, patch: Patch | None = None) -> None:
         lower(model.graph, FORMAT, self._writer, partial(LayerBuilder, release=self.release), patch)

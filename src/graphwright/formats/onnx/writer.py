@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO, Self
+from typing import TYPE_CHECKING, BinaryIO, Self
 
 from graphwright.errors import Unsupported, UsageError
 from graphwright.formats.exporting.lowering import Lowerer, Patch, lower
@@ -25,8 +25,12 @@ from graphwright.ops.composite import Composite
 from graphwright.passes.precision.pins import Pins
 from graphwright.rewrite import Rule
 
+if TYPE_CHECKING:
+    from graphwright.passes.compression.plan import Reader
+
 DEFAULT_OPSET = 21  # for a source of another format
 OLDEST_CHOICE = 13
+_WEIGHT_OPSETS = {"int8": 13, "int4": 21}  # for a scale per channel; for 4 bits in blocks
 FILE_LIMIT = (1 << 31) - 1  # protobuf's message size limit
 
 _GRAPH, _INITIALIZER, _RAW_DATA = 7, 5, 9  # field numbers
@@ -52,12 +56,15 @@ class OnnxTarget(Target):
             raise UsageError(
                 f"the opset is {self.opset}, but must be from {OLDEST_CHOICE} to {NEWEST_OPSET}"
             )
+        needed = _WEIGHT_OPSETS.get(self.weights or "", OLDEST_OPSET)
+        if self.opset is not None and self.opset < needed:
+            raise UsageError(f"--weights {self.weights} needs opset {needed}, not {self.opset}")
         source = model.format_data.get(FORMAT)
         domains = {e.domain: e.version for e in source.opset_import} if source else {}
         own = _own_opset(model)
         used = _used_domains(source) - _STANDARD if domains.keys() - _STANDARD else ()
         return self.replace(
-            opset=self.opset or (own if own >= OLDEST_OPSET else OLDEST_CHOICE),
+            opset=self.opset or max(own if own >= OLDEST_OPSET else OLDEST_CHOICE, needed),
             domains={name: version for name, version in domains.items() if name in used},
         )
 
@@ -67,6 +74,11 @@ class OnnxTarget(Target):
     def supports(self, kind: type[Op]) -> bool:
         opset = self.opset or DEFAULT_OPSET
         return bool(self.writer_of(kind)) and WRITERS.is_available(kind, opset, self.domains)
+
+    def quantized_reader(self) -> Reader:
+        from graphwright.formats.onnx.compressed import read_quantized
+
+        return partial(read_quantized, opset=self.opset or DEFAULT_OPSET)
 
     def lower(self, model: Model, patch: Patch | None = None) -> None:
         builder = partial(OnnxBuilder, opset=self.opset or DEFAULT_OPSET, domains=self.domains)

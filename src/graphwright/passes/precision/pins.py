@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from graphwright.graph import Graph, Node, Tensor
+from graphwright.graph.search import twins
 from graphwright.passes.precision.demands import Need, own_demands
 from graphwright.passes.precision.feedback import accumulators
 from graphwright.passes.precision.sensitivity import Sensitivity, forget
@@ -32,13 +33,15 @@ class Pins(NamedTuple):
         return Pins(self.tensors.union(outputs), self.readers.union(nodes), self.unfit)
 
     def for_copy(self, graph: Graph, copy: Graph) -> Pins:
-        twins = dict(_twins(graph, copy))
+        twin_of = dict(twins(graph, copy))
 
         def moved(tensors: Iterable[Tensor]) -> frozenset[Tensor]:
-            return frozenset(twins[t.producer].outputs[t.index] for t in tensors)
+            return frozenset(twin_of[t.producer].outputs[t.index] for t in tensors)
 
         return Pins(
-            moved(self.tensors), frozenset(map(twins.__getitem__, self.readers)), moved(self.unfit)
+            moved(self.tensors),
+            frozenset(map(twin_of.__getitem__, self.readers)),
+            moved(self.unfit),
         )
 
 
@@ -107,10 +110,3 @@ class PinTracker:
             inner.update(made)
             stack += [x.producer for x in made]
         return nodes, inner
-
-
-def _twins(graph: Graph, copy: Graph) -> Iterator[tuple[Node, Node]]:
-    for node, twin in zip(graph.ordered(), copy.nodes, strict=True):
-        yield node, twin
-        for body, twin_body in zip(node.op.bodies, twin.op.bodies, strict=True):
-            yield from _twins(body, twin_body)

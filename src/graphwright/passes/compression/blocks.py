@@ -1,0 +1,75 @@
+"""Reading a weight a few rows at a time, and working on those blocks with every core."""
+
+from __future__ import annotations
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+import numpy as np
+
+from graphwright.graph import Array, Weight
+from graphwright.graph.recipes import Transposed
+
+T = TypeVar("T")
+
+_BLOCK = 1 << 18  # elements
+
+
+class _Layer(Weight):
+    """One matrix of a stack."""
+
+    def __init__(self, stack: Weight, index: int) -> None:
+        super().__init__(stack.dtype, stack.shape[-2:])
+        self._stack, self._start = stack, index * self.size
+        self.cost, self.band_bytes = stack.cost, stack.band_bytes
+
+    def elements(self, start: int, stop: int) -> Array:
+        return self._stack.elements(self._start + start, self._start + stop)
+
+
+def map_blocks(
+    function: Callable[[int, Array], T], weight: Weight, *, transposed: bool = False, rows: int = 1
+) -> Iterator[T]:
+    """Yield `function(first_row, block)` for each block in order, while later ones are computed.
+
+    A block is an f32 matrix with a multiple of `rows` rows, from one matrix of a stack. Rows are
+    counted through the whole stack. With `transposed`, they are the columns of each matrix.
+    """
+
+    def work(first: int, block: Array) -> T:
+        with np.errstate(all="ignore"):
+            return function(first, block.astype(np.float32, copy=False))
+
+    every_row = range(weight.size // weight.shape[-2 if transposed else -1])
+    cores, pending = _core_count(), deque[Future[T]]()
+    with ThreadPoolExecutor(cores) as pool:
+        for first, block in read_rows(weight, every_row, transposed=transposed, multiple=rows):
+            pending.append(pool.submit(work, first, block))
+            if len(pending) > 2 * cores:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+
+def read_rows(
+    weight: Weight, rows: range, *, transposed: bool = False, multiple: int = 1, size: int = _BLOCK
+) -> Iterator[tuple[int, Array]]:
+    """These rows in blocks of about `size` elements of the weight's type, each with its first."""
+    height, width = weight.shape[:-3:-1] if transposed else weight.shape[-2:]
+    step = multiple * max(1, size // (multiple * width))
+    first = rows.start
+    while first < rows.stop:
+        index, top = divmod(first, height)
+        matrix = Transposed(_Layer(weight, index), (1, 0)) if transposed else _Layer(weight, index)
+        band = step * max(1, matrix.band_bytes * height // matrix.nbytes // step)
+        count = min(band, height - top, rows.stop - first)
+        values = matrix.elements(top * width, (top + count) * width).reshape(count, width)
+        yield from ((first + row, values[row : row + step]) for row in range(0, count, step))
+        first += count
+
+
+def _core_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,54 @@
+"""One pass over a matrix, for what decides whether it can be quantised."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from graphwright.graph import Array
+from graphwright.passes.compression.blocks import map_blocks
+from graphwright.passes.compression.matrices import Matrix
+
+_SAMPLE = 4096  # elements
+_LEARNED_VALUES = 64
+
+
+class Survey(NamedTuple):
+    """A peak is the largest magnitude among some elements. Peaks of 0 are left out."""
+
+    peak: float  # NaN if an element is
+    faintest: float  # the least peak of a channel
+    excess: float  # the largest peak of a position in the channels, over the median one
+    deficit: float  # that median, over the least
+    is_learned: bool  # and not a mask, a table of ids, or one of sines
+
+
+def survey(matrix: Matrix) -> Survey:
+    *_, height, width = matrix.weight.shape
+    stride = matrix.weight.size // _SAMPLE | 1
+
+    def summarise(first: int, block: Array) -> tuple[int, Array, Array, Array]:
+        sizes = np.abs(block)
+        return first, sizes.max(1), sizes.max(0), block.ravel()[::stride].copy()
+
+    rows = np.zeros(matrix.layers * height, np.float32)
+    columns, samples = np.zeros((matrix.layers, width), np.float32), []
+    for first, row_peaks, column_peaks, sample in map_blocks(summarise, matrix.weight):
+        rows[first : first + len(row_peaks)] = row_peaks
+        columns[first // height] = np.maximum(columns[first // height], column_peaks)
+        samples.append(sample)
+    peak = float(rows.max())
+    if not 0 < peak < np.inf:
+        return Survey(peak, peak, 1, 1, is_learned=False)
+    channels, positions = (rows, columns) if matrix.by_rows else (columns, rows)
+    positions, values = positions[positions > 0], np.concatenate(samples)
+    median = float(np.median(positions))
+    is_varied = len(np.unique(values[values != values.round()])) >= _LEARNED_VALUES
+    return Survey(
+        peak,
+        faintest=float(channels[channels > 0].min()),
+        excess=peak / median,
+        deficit=median / float(positions.min()),
+        is_learned=is_varied and peak != 1,
+    )
