@@ -158,3 +158,11 @@ def test_a_table_with_a_scale_for_each_column(layout):
 def test_the_usual_compressed_weights_stay_compressed(tmp_path, layout):
     graphwright.convert(dequantizing(*layout), tmp_path / "m.xml")
     assert "PReLU" not in layer_counts(tmp_path / "m.xml")
+
+
+@pytest.mark.parametrize("step", ["u = Softmax(p)", "s = Softmax(p) u = Abs(s)"])
+def test_a_carried_value_that_is_computed_in_the_memory_of_another(step):
+    nodes = f"t = Add(q, half) {step}"
+    loop = loops.loop("count, go, x, z", "mat p, mat q", "mat t, mat u", nodes)
+    model = loops.model_of("mat y, mat w", f"y, w = {loop}")
+    check_workaround("aliased-loop-state", model, *loops.runs())

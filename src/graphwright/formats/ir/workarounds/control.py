@@ -12,7 +12,7 @@ from graphwright.formats.exporting.marks import marks_of
 from graphwright.formats.exporting.workarounds import Patcher, workaround
 from graphwright.formats.ir.workarounds.barrier import gathered_copy, some_input, with_open_size
 from graphwright.formats.ir.workarounds.declared import declared_shape
-from graphwright.formats.ir.workarounds.views import viewed
+from graphwright.formats.ir.workarounds.views import hosts, viewed
 from graphwright.formats.ir.write.control import HUGE, OpenEndedLoop, at_least_zero, remove_input
 from graphwright.graph import DType, Effect, Node, Parameter, Result, Tensor
 from graphwright.ops.builder import Builder, Size
@@ -226,15 +226,16 @@ def _back_edges(op: Loop) -> list[tuple[Node, Tensor]]:
     Loop,
     fault="Updates loop-carried values one by one, in place",
     remedy="A Gather that forces a copy",
-    when="A carried value is another input of the body, or a view of one",
+    when="A carried value is another input of the body, a view of one, or computed in its memory",
 )
 def aliased_loop_state(b: Patcher, op: Loop, *inputs: Tensor | None) -> Replacement:
+    states = {state for _, state in _back_edges(op)}
     aliased = [
         result
         for result, state in _back_edges(op)
         if (x := result.inputs[0]) is not state
         and not b.is_own(x)
-        and isinstance(viewed(x).op, Parameter)
+        and (isinstance(viewed(x).op, Parameter) or hosts(x) & (states - {state}))
     ]
     body = b.inside(op.body)
     for result in aliased:

@@ -8,7 +8,7 @@ from graphwright import dims
 from graphwright.formats.exporting.workarounds import Patcher, workaround
 from graphwright.formats.ir.workarounds.barrier import gathered_copy, unfused
 from graphwright.formats.ir.workarounds.declared import declared_shape
-from graphwright.formats.ir.workarounds.views import may_be_view
+from graphwright.formats.ir.workarounds.views import may_be_view, may_overwrite
 from graphwright.graph import Node, Op, Parameter, Tensor
 from graphwright.graph.search import downstream, upstream
 from graphwright.ops.control import Loop
@@ -16,7 +16,6 @@ from graphwright.ops.slicing import Concat
 from graphwright.passes.precision.demands import is_a
 from graphwright.rewrite import Replacement
 
-_IN_PLACE = "Softmax", "LogSoftmax", "Normalization", "ScatterND", "ScatterElements"
 _PATTERN_SIZE = 12  # tensors
 
 
@@ -41,7 +40,7 @@ def overwritten_capture(b: Patcher, op: Loop, *inputs: Tensor | None) -> Replace
         for capture in others[op.carried :]
         for x in downstream(capture, shares_memory)
         for user in x.consumers
-        if _may_overwrite(user, x, is_view=x is not capture)
+        if may_overwrite(user, x, is_view=x is not capture)
     }
     body = b.inside(op.body)
     copies = {x: gathered_copy(body, x, iteration) for x in dict.fromkeys(x for x, _ in exposed)}
@@ -52,16 +51,6 @@ def overwritten_capture(b: Patcher, op: Loop, *inputs: Tensor | None) -> Replace
 
 def _is_any(node: Node) -> bool:
     return True
-
-
-def _may_overwrite(node: Node, x: Tensor, *, is_view: bool) -> bool:
-    if is_a(node.op, *_IN_PLACE):
-        return node.inputs[0] is x
-    if not is_a(node.op, "Elementwise") or node.output.dtype is not x.dtype:
-        return False
-    # Arithmetic spares an input of the body, unless the plugin fuses it into a norm or a Softmax.
-    ends_pattern = is_a(node.op, "Subtract", "Divide") and node.inputs[0] is x
-    return is_view or (ends_pattern and x in upstream(node.inputs[1], _is_any, _PATTERN_SIZE))
 
 
 @workaround(
