@@ -76,6 +76,50 @@ def writing_through_a_branch(x, count):
     return y * 2, chosen * 2
 
 
+def writing_to_a_first_value(x, count):
+    first = y = x + 1
+    for _ in range(count):
+        y[0] = 7.0
+        y = y * 2
+    return first * 2, y
+
+
+def writing_to_the_result_of_a_loop(x, count):
+    first = y = x + 1
+    for _ in range(count):
+        y = y * 2
+    y[0] = 7.0
+    return first * 2, y
+
+
+def writing_to_an_outer_tensor_on_the_second_trip(x, count):
+    y, outer = x + 1, x * 3
+    for _ in range(count):
+        y[0] = y[0] + 1
+        x = x + y
+        y = outer
+    return x
+
+
+def writing_to_a_tensor_that_is_carried_twice(x, count):
+    y, z = x + 1, x * 3
+    for _ in range(count):
+        y[0] = y[0] + 1
+        y = z = y + z
+    return y
+
+
+def swapping_buffers(x, count):
+    y, z, total = x + 1, x * 3, x * 2
+    for i in range(count):
+        y[:, i % 3] = z[:, i % 3] + 1
+        y, z = z, y
+        copy = x.clone()
+        copy[:, i % 3] = 9.0
+        total = total + copy
+    return y, z, total
+
+
 def overwriting(x, count):
     y = x + 1
     before, last = y * 2, x * 3

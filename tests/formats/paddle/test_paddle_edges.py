@@ -40,6 +40,50 @@ def test_signed_zeros_and_nans(tmp_path):
     check(edges, tmp_path, ROWS)
 
 
+def test_a_computed_size_of_zero_copies_no_dim(tmp_path):
+    import paddle
+
+    def pairs(x):
+        found = paddle.masked_select(x, x > 3)
+        rows, count = paddle.shape(x)[0], paddle.shape(found)[0]
+        products = found.reshape([-1, 1, 1]) * x
+        fed = (x > 3).astype("int64").sum()
+        return [products.reshape([rows, n, 2, 2]).sum(1) for n in (count, fed)]
+
+    check(pairs, tmp_path, ROWS, ROWS - 2)
+
+
+def test_mixed_searches_certain_classes_and_mirrored_transforms(tmp_path):
+    import paddle
+    from paddle import fft
+    from paddle.nn import functional
+
+    def edges(x):
+        chances = functional.one_hot(x.argmax(1), 4)
+        entropy = {"use_softmax": False, "reduction": "none"}
+        norms = "backward", "ortho", "forward"
+        return (
+            [paddle.bucketize(x / 2, paddle.arange(-1, 2), right=side) for side in (False, True)],
+            functional.cross_entropy(chances, chances, soft_label=True, **entropy),
+            functional.cross_entropy(chances, x.argmin(1), **entropy),
+            [fft.ifft(x, norm=norm).imag() for norm in norms],
+            [fft.hfft(paddle.complex(x, x.flip(1)), norm=norm) for norm in norms],
+        )
+
+    check(edges, tmp_path, ROWS)
+
+
+def test_same_padding_rounds_up_where_the_stride_is_above_the_kernel(tmp_path):
+    from paddle.nn import functional
+
+    def pooled(x):
+        """The last window is all padding, and its value is not defined."""
+        y = functional.max_pool2d(x.reshape([-1, 1, 1, 4]), 1, 2, "SAME", ceil_mode=True)
+        return y.clip(min=-9)
+
+    check(pooled, tmp_path, ROWS)
+
+
 def test_medians_and_modes(tmp_path):
     import paddle
 

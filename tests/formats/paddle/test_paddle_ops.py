@@ -43,12 +43,35 @@ def test_a_model_of_paddle_3(name, tmp_path):
     check_routes(tmp_path, runs_in(tmp_path, name), skip=skipped)
 
 
-def test_a_write_through_the_result_of_a_branch_is_refused(tmp_path):
+@pytest.mark.parametrize(
+    "name",
+    [
+        "writing_through_a_branch",
+        "writing_to_a_first_value",
+        "writing_to_the_result_of_a_loop",
+        "writing_to_an_outer_tensor_on_the_second_trip",
+        "writing_to_a_tensor_that_is_carried_twice",
+    ],
+)
+def test_a_write_to_shared_data_is_refused(name, tmp_path):
     from tests.formats.paddle.record import save_script
 
-    save_script("writing_through_a_branch", str(tmp_path / "model"))
+    save_script(name, str(tmp_path / "model"))
     with pytest.raises(Unsupported, match="data that it shares"):
         graphwright.load(tmp_path)
+
+
+def test_writes_to_buffers_that_are_swapped_or_copied(tmp_path):
+    import paddle
+
+    from tests.formats.paddle.record import save_script
+    from tests.formats.paddle.scripts import swapping_buffers
+
+    feeds = {"x": floats(2, 3), "count": np.array(3)}
+    results = swapping_buffers(paddle.to_tensor(feeds["x"]), 3)
+    wanted = {f"fetch_name_{place}": y.numpy() for place, y in enumerate(results)}
+    save_script("swapping_buffers", str(tmp_path / "model"))
+    check_routes(tmp_path, [(feeds, wanted)], skip=["onnx-other-opset"])
 
 
 def test_a_decoder_whose_cache_grows(tmp_path):

@@ -10,11 +10,12 @@ from collections import ChainMap, Counter
 from collections.abc import Iterable, Iterator, MutableMapping, Sequence
 from typing import TypeAlias
 
-from graphwright.errors import InvalidModel, Unsupported
+from graphwright.errors import InvalidModel
 from graphwright.formats.importing.source_graph import SourceNode
 from graphwright.formats.names import Names
 from graphwright.formats.paddle.node import Body, Call, signature_of
 from graphwright.formats.paddle.program import Block, Operation, Program, Variable, variables_in
+from graphwright.formats.paddle.sharing import Carried, Sharing
 from graphwright.formats.paddle.signature import bind
 from graphwright.graph import DType, Origin
 
@@ -30,8 +31,7 @@ class Wiring:
         self._names = Names([*program.variables, *(name for name, _ in program.fetches)])
         self._undefined: set[str] = set()  # values that are fillers
         self._ending: set[str] = set()  # variables that the current op is the last to write
-        self._sharers: dict[str, set[str]] = {}  # the variables that may share each one's buffer
-        self._stale: set[str] = set()  # values that were overwritten through another variable
+        self._sharing = Sharing()
 
         values = {name: self._names.claim(name) for name in (*program.feeds, *program.weights)}
         last = {name: op for op in operations for name in self._writes(op)}
@@ -72,27 +72,13 @@ class Wiring:
         outputs = self._assign(values, written)
         if operation.type == "assign" and self._undefined.intersection(inputs):
             self._undefined.update(outputs)
-        self._follow_sharing(operation.type, read, written, values)
+        if operation.type == "share_data" and len(read) == len(written) == 1:
+            self._sharing.share(written[0], read)
+        else:
+            for variable in set(read) & set(written):
+                self._sharing.overwrite(variable, values)
         call = Call(operation.attributes, list(map(self._variables.get, written)), counts, unknown)
         nodes.append(SourceNode(_origin(operation, outputs), inputs, outputs, call))
-
-    def _follow_sharing(
-        self, op_type: str, read: Sequence[str], written: Sequence[str], values: Values
-    ) -> None:
-        """An in-place op may or may not reach the variables that share its buffer."""
-        if op_type == "share_data" and len(read) == len(written) == 1:
-            self._share(written[0], read)
-            return
-        for variable in self._sharers.keys() & read & set(written):
-            others = self._sharers[variable] - {variable}
-            self._stale.update(values[other] for other in others if other in values)
-
-    def _share(self, variable: str, sources: Sequence[str]) -> None:
-        """Note that a variable has the buffer of one of the sources."""
-        others = set(sources).union(*(self._sharers.get(source, ()) for source in sources))
-        self._sharers.setdefault(variable, set()).update(others)
-        for other in others:
-            self._sharers.setdefault(other, set()).add(variable)
 
     def _add_branch(self, operation: Operation, values: Values, nodes: Nodes) -> None:
         condition = [self._value(values, name) for name in variables_in(operation.inputs)]
@@ -111,7 +97,7 @@ class Wiring:
             for result, *sources in zip(
                 results, *(x.results for x in operation.blocks), strict=True
             ):
-                self._share(result, sources)
+                self._sharing.share(result, sources)
         nodes.append(_control_node(operation, condition, outputs, bodies))
 
     def _add_loop(self, operation: Operation, values: Values, nodes: Nodes) -> None:
@@ -123,11 +109,18 @@ class Wiring:
         carried = [*read[1:], *changed]
         first, fillers = self._values_or_fillers(values, carried, carried, nodes)
         inputs = [self._value(values, read[0]), *first]
+        places = map(Carried, read[1:], block.arguments, block.results[1:], results)
+        shared = [x for x in places if not self._variables[x.argument].is_array]  # those are copied
+        for tensor in shared:
+            self._sharing.share(tensor.argument, [tensor.first])
         inner, arguments, ends = self._body(block, values, [*block.arguments, *changed])
         nexts = [self._value(ends, name) for name in (*block.results, *changed)]
         body = Body(inner, arguments, nexts, fillers)
+        self._sharing.close_loop(shared, set(_reads(operation)), values)
         outputs = self._assign(values, [*results, *changed])
         nodes.append(_control_node(operation, inputs, outputs, [body]))
+        for value in nodes[-1].implicit:  # the next trip reads it again
+            self._sharing.check(value)
 
     def _body(
         self, block: Block, outer: Values, arguments: Sequence[str]
@@ -181,8 +174,7 @@ class Wiring:
         """With no value yet, it is a name that nothing produces: an error only if it is needed."""
         if (value := values.get(variable)) is None:
             return self._names.fresh(variable) if variable in self._written else variable
-        if value in self._stale:
-            raise Unsupported(f"{variable!r} is read after a write to the data that it shares")
+        self._sharing.check(value)
         return value
 
     def _is_defined(self, values: Values, variable: str) -> bool:

@@ -13,13 +13,17 @@ from graphwright.ops.indexing import GatherElements
 from graphwright.ops.reductions import ReduceSum
 from graphwright.ops.softmax import LogSoftmax
 
+_LOG_OF_ZERO = -1e20  # Paddle keeps it finite, so that a label of 0 cancels it
+
 
 @reads("cross_entropy_with_softmax softmax_with_cross_entropy", "Logits Label -> Softmax Loss")
 def cross_entropy(b: Builder, node: PaddleNode, x: Tensor, labels: Tensor) -> list[Tensor]:
     node.ignore("numeric_stable_mode")
     axis, ignored = axis_in(x, node.int("axis", -1)), node.int("ignore_index", -100)
-    has_logits = node.flag("use_softmax", True)
-    logs = floored_logs(b, b(LogSoftmax(axis), x), axis) if has_logits else b(Log(), x)
+    if node.flag("use_softmax", True):
+        logs = floored_logs(b, b(LogSoftmax(axis), x), axis)
+    else:
+        logs = b.select(b.equal(x, 0), _LOG_OF_ZERO, b(Log(), x))
     if node.flag("soft_label"):
         gains = b.reduce(ReduceSum, b.mul(logs, labels), [axis], keep_dims=True)
     else:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from math import inf
+from operator import lt
 
 from graphwright.errors import Unsupported
 from graphwright.formats.paddle.node import PaddleNode, reads
@@ -33,6 +34,8 @@ def pool(b: Builder, node: PaddleNode, x: Tensor, kernel: Tensor) -> Tensor:
         y = b(ops.AdaptiveMaxPool() if is_max else ops.AdaptiveAveragePool(), x, kernel)
     else:
         sides = known_ints(kernel, "kernel")
+        if rounding != "floor" and any(map(lt, sides, window.strides)):
+            window = _explicit(window, x, sides)  # even "same" padding then leaves a rest to round
         short = ShortWindows(x, sides, window, rounds_up=rounding != "floor")
         lacking = short.padding(b)
         sides, padded = short.kernel(node, lacking), x
@@ -55,15 +58,19 @@ def _rounding(node: PaddleNode) -> ops.Rounding:
     return "ceil_all" if node.flag("ceil_mode") else "floor"
 
 
+def _explicit(window: Window, x: Tensor, kernel: Ints) -> Window:
+    if (explicit := window.explicit(x.dims[2:], kernel)) is None:
+        raise Unsupported(
+            "its padding depends on sizes that are not known", "Give them with --input."
+        )
+    return explicit
+
+
 def _average_with_pads(
     b: Builder, x: Tensor, kernel: Ints, window: Window, rounding: ops.Rounding
 ) -> Tensor:
     """Paddle counts as much padding after an axis as there is before it, and no more."""
-    explicit = window.explicit(x.dims[2:], kernel)
-    if explicit is None:
-        raise Unsupported(
-            "its padding depends on sizes that are not known", "Give them with --input."
-        )
+    explicit = _explicit(window, x, kernel)
     rounding = rounding if explicit == window else "floor"
     uncounted = [last - first for first, last in zip(explicit.before, explicit.after, strict=True)]
     if max(uncounted) <= 0 and (rounding == "floor" or not any(uncounted)):

@@ -8,9 +8,10 @@ from graphwright.formats.paddle.node import PaddleNode, reads
 from graphwright.formats.paddle.operands import axis_in, merged
 from graphwright.graph import DType, Tensor
 from graphwright.ops.builder import Builder
+from graphwright.ops.elementwise import And
 from graphwright.ops.indexing import Roll
 from graphwright.ops.shape import Flatten, Size, Tile
-from graphwright.ops.support.known import known_int, known_ints
+from graphwright.ops.support.known import is_never_negative, known_int, known_ints
 from graphwright.ops.support.vectors import flat
 
 
@@ -41,7 +42,31 @@ def reshape(b: Builder, node: PaddleNode, x: Tensor, sizes: Tensor) -> Tensor:
     """A 0 copies the input's dim, except in Paddle 3 where the input is empty."""
     if node.release >= (3, 0) and x.fact.size == 0:
         return b.reshape(x, sizes)
+    if node.release >= (3, 0) and _may_compute_zero(x, sizes):
+        return b.reshape(x, [_new_size(b, x, sizes, axis) for axis in range(_length(sizes))])
     return b.reshape(x, sizes, special_zero=True)
+
+
+def _may_compute_zero(x: Tensor, sizes: Tensor) -> bool:
+    """Whether a computed size may be 0 where the input's dim is not."""
+    if (entries := sizes.fact.entries) is None:
+        return isinstance(sizes.dims[0], int)
+    return any(
+        not (isinstance(entry, int) or dims.differ(entry, 0) or x.dims[axis : axis + 1] == (entry,))
+        for axis, entry in enumerate(entries)
+    )
+
+
+def _new_size(b: Builder, x: Tensor, sizes: Tensor, axis: int) -> Tensor:
+    """A size that comes from a shape is never meant to copy a dim, but one that is fed may be."""
+    size = b.gather(sizes, axis)
+    if axis >= x.rank or size.fact.scalar:
+        return size
+    if size.fact.scalar == 0:
+        return b.size(x, axis)
+    if is_never_negative(size):
+        return size
+    return b.select(b(And(), b.equal(size, 0), b.less(0, b(Size(), x))), b.size(x, axis), size)
 
 
 @reads("view_shape", "input #dims -> out")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from graphwright.errors import Unsupported
 from graphwright.formats.paddle.node import PaddleNode, reads
 from graphwright.formats.paddle.operands import axis_in
 from graphwright.graph import Tensor
@@ -46,8 +45,10 @@ def fft(b: Builder, node: PaddleNode, x: Tensor) -> Tensor:
     """A real signal's spectrum is one-sided on the last of the axes."""
     *others, last = axes = [axis_in(x, axis) for axis in node.ints("axes")]
     is_forward, kind = node.flag("forward"), node.op_type.removeprefix("fft_")
-    if kind != "c2c" and is_forward != (kind == "r2c"):
-        raise Unsupported("the transform of a Hermitian signal is not supported")
+    norm = node.choice("normalization", "", {"backward": 0, "ortho": 1, "forward": 2})
+    # A real transform in the other direction is the usual one, with its complex side conjugated.
+    if is_mirrored := kind != "c2c" and is_forward != (kind == "r2c"):
+        x, is_forward, norm = conjugate(b, node, x), not is_forward, 2 - norm
     y = b.unsqueeze(x, -1) if kind == "r2c" else as_real(b, node, x)
     if kind != "c2r":
         y = b(DFT(last, not is_forward, kind == "r2c" and node.flag("onesided")), y)
@@ -58,11 +59,11 @@ def fft(b: Builder, node: PaddleNode, x: Tensor) -> Tensor:
         size = b.constant(length) if length else b.mul(b.sub(b.size(x, last), 1), 2)
         y = b(DFT(last, True, True), y, size)
     count = b.cast(product(b, b.gather(b.shape_of(y if kind == "c2r" else x), axes)), y.dtype)
-    # Our inverse divides by the count, which is Paddle's "backward".
-    if (norm := node.choice("normalization", "", {"backward": 0, "ortho": 1, "forward": 2})) > 0:
+    if norm:  # our inverse divides by the count, which is Paddle's "backward"
         factor = b(Sqrt(), count) if norm == 1 else count
         y = b.div(y, factor) if is_forward else b.mul(y, factor)
-    return b.squeeze(y, -1) if kind == "c2r" else as_complex(b, node, y)
+    y = b.squeeze(y, -1) if kind == "c2r" else as_complex(b, node, y)
+    return conjugate(b, node, y) if is_mirrored else y
 
 
 @reads("frame")

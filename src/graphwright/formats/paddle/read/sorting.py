@@ -132,7 +132,8 @@ def unique(b: Builder, node: PaddleNode, x: Tensor) -> Sequence[Tensor]:
 
 @reads("searchsorted", "SortedSequence Values")
 def search_sorted(b: Builder, node: PaddleNode, rows: Tensor, values: Tensor) -> Tensor:
-    places = b(SearchSorted(node.flag("right")), rows, b.cast(values, rows.dtype))
+    common = max(rows.dtype, values.dtype, key=lambda dtype: (dtype.is_float, dtype.bits))
+    places = b(SearchSorted(node.flag("right")), b.cast(rows, common), b.cast(values, common))
     if values.dtype.is_float:  # Paddle puts even -inf at the end
         places = b.select(b(IsFinite(), values), places, b.size(rows, -1))
     return b.cast(places, DType.i32 if node.flag("out_int32") else DType.i64)
