@@ -14,11 +14,18 @@ import pytest
 import graphwright
 from graphwright.errors import UsageError
 from graphwright.verification.language.divergence import divergences
+from tests.checking import unchecked
 from tests.kv_cache import support
 from tests.kv_cache.support import decoder
 from tests.support.runtimes import openvino_core
 
 ALL_RUNS = ["one sequence", "reordered beams", "a left-padded batch"]
+
+
+@pytest.fixture(autouse=True)
+def quickly():
+    with unchecked():  # tests/kv_cache checks the rewrites of these decoders
+        yield
 
 
 @pytest.fixture
@@ -179,6 +186,16 @@ def test_fixed_sizes_are_respected(verify, sizes):
     assert verify(decoder(**names), wrong, kv_cache=True)["match"] is False
 
 
+def test_a_decoder_that_takes_embeddings(verify):
+    names = {
+        "int64[batch, tokens] input_ids": "float[batch, tokens, 64] inputs_embeds",
+        "Shape<start=1>(input_ids)": "Shape<start=1, end=2>(inputs_embeds)",
+        "Gather(table, input_ids)": "Identity(inputs_embeds)",
+    }
+    report = verify(decoder("op", **names), kv_cache=True)
+    assert (report["match"], report["generation"]["runs"]) == (True, ALL_RUNS)
+
+
 def test_other_outputs_are_compared(verify):
     def showing(name):
         model = decoder()
@@ -222,7 +239,22 @@ def test_compressed_weights_are_judged_by_divergence(verify, recheck, bits):
         assert 1e-4 < report["generation"]["divergence"] < report["generation"]["divergence_limit"]
     assert recheck(lambda _: None, "--tolerance", "1e-3")["match"] is False
     wrong = compressed(with_weights(unsure(), lambda weight: [-weight], "wv0"), bits)
-    assert verify(unsure(), wrong, kv_cache=True)["match"] is False
+    fault = verify(unsure(), wrong, kv_cache=True)["first_wrong"]
+    assert (fault["tensor"], fault["cause"]) == ("v0", "graph")
+
+
+def test_compression_that_loses_too_much_is_named(verify):
+    fault = verify(decoder(), compressed(decoder(), 4), kv_cache=True)["first_wrong"]
+    assert fault["cause"] == "compression"
+
+
+def test_max_error_chooses_the_bits_of_a_decoder(cli):
+    onnx.save(decoder(), "source.onnx")
+    np.savez("prompt.npz", input_ids=np.arange(30))
+    words = "--kv-cache", "--weights", "int4", "--max-error", "0.1", "--samples", "prompt.npz"
+    status, text = cli("convert", "source.onnx", "-o", "out.xml", "--verify", *words)
+    assert (status, "on the given prompts" in text) == (0, True)
+    assert re.search(r"more bits for [1-9]", text)
 
 
 def test_compression_does_not_hide_a_small_fault_in_the_cache(verify, recheck):

@@ -27,6 +27,7 @@ _CAUSES: dict[Cause, str] = {
     "graph": "the converted graph is wrong: the evaluator also gets a wrong result from it",
     "runtime": "the runtime: the evaluator gets the right result from the converted graph",
     "rounding": "accumulated rounding error: given the same inputs, these nodes agree",
+    "compression": "the compressed weights, or a fault that their error hides",
     "unknown": "unknown: the evaluator cannot run the converted graph",
 }
 _VERDICTS = {

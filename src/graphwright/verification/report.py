@@ -11,7 +11,7 @@ from graphwright.graph import Origin
 from graphwright.record import Record
 from graphwright.verification.measure import Gap
 
-Cause: TypeAlias = Literal["graph", "runtime", "rounding", "unknown"]
+Cause: TypeAlias = Literal["graph", "runtime", "rounding", "compression", "unknown"]
 Status: TypeAlias = Literal["match", "differs", "unchecked"]
 
 _RANKS = {"match": 0, "unchecked": 1, "differs": 2}

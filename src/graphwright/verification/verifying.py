@@ -15,7 +15,7 @@ from graphwright.pipeline.api import Source, exported, read
 from graphwright.pipeline.port_options import input_names
 from graphwright.verification.comparison import Comparison, VerifyOptions, open_converted
 from graphwright.verification.language.comparison import DecoderComparison
-from graphwright.verification.language.divergence import compressed_bits
+from graphwright.verification.language.divergence import compression
 from graphwright.verification.language.playing import Player
 from graphwright.verification.language.ports import Ports, may_be_decoder, ports_of
 from graphwright.verification.measure import Gap
@@ -62,7 +62,7 @@ def check_of(source: Runtime, converted: Model, options: VerifyOptions, notes: l
         return Comparison(source, converted, options, notes)
     ours, theirs = Player(source, found[0]), found[1]
     is_ordinary = is_stateless and not (options.inputs or source.is_language_model)
-    if not is_ordinary or compressed_bits(source.model, converted):
+    if not is_ordinary or options.weights or compression(source.model, converted):
         player = Player(open_converted(converted, options, notes), theirs)
         return DecoderComparison(ours, player, options, notes)
     calls = Comparison(source, converted, options, notes)

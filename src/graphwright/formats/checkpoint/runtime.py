@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from inspect import signature
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +32,8 @@ class Transformers(Native):
         self.label = f"transformers {self._hf.__version__}"
         with self.refusing():
             self._network = self._loaded(path)
+        is_renamed = "cache" in signature(self._network.forward).parameters  # in later releases
+        self._cache_keyword = "cache" if is_renamed else _PAST
 
     @classmethod
     def install_hint(cls) -> str:
@@ -84,7 +87,7 @@ class Transformers(Native):
             if keys.numel():
                 cache.update(keys, values, layer)
         with torch.no_grad():
-            results = self._network(**tensors, past_key_values=cache, use_cache=True)
+            results = self._network(**tensors, **{self._cache_keyword: cache}, use_cache=True)
         found = {"logits": results.logits}
         for index, entry in enumerate(cache.layers):
             found |= {f"present.{index}.key": entry.keys, f"present.{index}.value": entry.values}

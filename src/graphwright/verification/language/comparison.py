@@ -18,13 +18,7 @@ from graphwright.verification.language.reference import Reference, Run
 from graphwright.verification.language.replay import diagnose
 from graphwright.verification.language.scripts import Script
 from graphwright.verification.locating import fault_at
-from graphwright.verification.measure import (
-    TOLERANCES,
-    Gap,
-    coarsest_precision,
-    describe,
-    gap_between,
-)
+from graphwright.verification.measure import TOLERANCES, Gap, describe, gap_between
 from graphwright.verification.reference import is_comparable
 from graphwright.verification.report import (
     MISSING,
@@ -68,13 +62,16 @@ class DecoderComparison:
         self._reference = Reference(source, converted, options, notes)
         models = source.runtime.model, converted.runtime.model
         precisions = options.settings.precision, source.runtime.precision
-        self._rounding = TOLERANCES[divergence.decoder_precision(precisions, *models)]
-        self._tolerance = self._rounding if options.tolerance is None else options.tolerance
-        self._bits, self._limit = divergence.compressed_bits(*models), None
-        if self._bits and options.tolerance is None:
+        self._rounding = divergence.arithmetic_tolerance(precisions, *models)
+        self._weights, self._limit = options.weights or divergence.compression(*models), None
+        if options.tolerance is not None:
+            self._tolerance = options.tolerance
+        elif self._weights:
             logits = np.concatenate([logits for logits, _ in self._reference.runs[0].expected])
-            self._limit = divergence.divergence_limit(self._bits, logits)
-            self._tolerance = TOLERANCES[coarsest_precision([*precisions, "quantised"], *models)]
+            self._limit = divergence.divergence_limit(self._weights, logits)
+            self._tolerance = max(self._rounding, TOLERANCES[self._weights])
+        else:
+            self._tolerance = max(self._rounding, divergence.weight_tolerance(*models))
 
     def worst_gap(self, other: Model) -> Gap:
         """Return the largest error of `other`, another conversion with the same ports."""
@@ -102,7 +99,7 @@ class DecoderComparison:
             report = self._diagnosed(report, wrong or steps[len(runs[0].expected) - 1])
         if self._limit is not None:
             self._notes.append(
-                f"the error of {self._bits}-bit weights may hide a small fault; "
+                f"the error of {self._weights} weights may hide a small fault; "
                 "a conversion with exact weights is checked tightly"
             )
         return report.replace(notes=tuple(dict.fromkeys(self._notes)))
@@ -142,7 +139,7 @@ class DecoderComparison:
         if self._limit is not None and measured.size:
             is_close = bool(measured.mean() <= self._limit)
             steps = [self._by_divergence(step, self._limit, is_close=is_close) for step in steps]
-        if self._bits and not any(step.differs for step in steps):
+        if self._weights and not any(step.differs for step in steps):
             gap = self._inconsistency(player, run.script)
             # Some models compute their positions from the length, and so differ by design.
             if gap.exceeds(self._rounding) and gap.exceeds(
@@ -195,15 +192,19 @@ class DecoderComparison:
 
     def _diagnosed(self, report: Report, step: _Step) -> Report:
         script = step.run.script
-        if script.is_padded or (self._bits and step.outcomes[self._logits].gap.problem):
+        if script.is_padded or (self._weights and step.outcomes[self._logits].gap.problem):
             # Padding positions and compression make inner tensors differ where nothing is wrong.
-            gap, logits = step.outcomes[self._logits].gap, self._source.runtime.model.graph
-            producer = logits.outputs[logits.output_names.index(self._logits)].producer
+            gap, graph = step.outcomes[self._logits].gap, self._source.runtime.model.graph
+            producer = graph.outputs[graph.output_names.index(self._logits)].producer
             fault = fault_at(self._logits, gap, [producer], {}, self._cause(step.run))
+            if self._options.reproducer:
+                self._notes.append("the fault was not traced, so there is no reproducer")
             return report.replace(first_wrong=fault)
         calls = script.calls[: step.number + 1]
         found = diagnose(self._source, self._converted, calls, step.outcomes, self._tolerance)
         report = report.replace(tensors={**found.gaps, **report.tensors}, first_wrong=found.fault)
+        if self._weights and found.fault and not found.fault.gap.exceeds(self._tolerance):
+            report = report.replace(first_wrong=found.fault.replace(cause="compression"))
         if folder := self._options.reproducer:
             report = report.replace(reproducer=found.write_reproducer(folder, self._options.inputs))
         self._notes += found.notes

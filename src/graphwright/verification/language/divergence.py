@@ -13,8 +13,8 @@ from graphwright.ops.elementwise import Convert
 from graphwright.ops.shape import Rearrangement
 from graphwright.verification.measure import TOLERANCES, quantises_activations
 
-# By the weights' bits: the mean divergence allowed, as a share of that between unrelated positions.
-_SHARES = {8: 0.02, 4: 0.3}
+# By the weights' type: the mean divergence allowed, as a share of that between unrelated positions.
+_SHARES = {"int8": 0.05, "int4": 0.3}
 _WIDEST_SPREAD = 3.0  # a trained model's is several times that, and would excuse a broken one
 _SPREAD_SAMPLES = 32
 _ACCURACY_LEVELS = {2: "f16", 3: "bf16", 4: "quantised"}  # of onnxruntime's MatMulNBits
@@ -39,21 +39,21 @@ def _divergence(wanted: Array, got: Array) -> float:
     return float(np.where(chances == 0, 0, chances * (wanted - got)).sum())
 
 
-def divergence_limit(bits: int, logits: Array) -> float:
+def divergence_limit(weights: str, logits: Array) -> float:
     """The limit for compressed weights. It is lower for a model that always predicts alike."""
     some = logits[:: -(-len(logits) // _SPREAD_SAMPLES)]
     spread = float(divergences(some, np.roll(some, 1, 0)).mean())
-    return _SHARES[bits] * min(spread, _WIDEST_SPREAD)
+    return _SHARES[weights] * min(spread, _WIDEST_SPREAD)
 
 
-def compressed_bits(source: Model, converted: Model) -> int | None:
-    """4 or 8, if the converted model holds low-bit weights where the source has floats."""
+def compression(source: Model, converted: Model) -> str | None:
+    """The type of the converted model's low-bit weights, if the source has floats for them."""
     ours, theirs = _matrices(source), _matrices(converted)
     floats, kept = (sum(prod(w.shape) for w in side if w.dtype.bits > 8) for side in (ours, theirs))
     old, new = (sum(w.nbytes for w in side if w.dtype.bits <= 8) for side in (ours, theirs))
     if min(floats - kept, (new - old) * 2) <= floats * _LEAST_COMPRESSED:
         return None
-    return 4 if any(weight.dtype.bits < 8 for weight in theirs) else 8
+    return "int4" if any(weight.dtype.bits < 8 for weight in theirs) else "int8"
 
 
 def _matrices(model: Model) -> list[Weight]:
@@ -61,19 +61,20 @@ def _matrices(model: Model) -> list[Weight]:
     return [weight for weight in weights if weight and len(weight.shape) > 1]
 
 
-def decoder_precision(precisions: Iterable[str], source: Model, converted: Model) -> str:
-    """The lowest precision that either model computes in, or that weights were rounded to.
-
-    Weights that both models store as bf16 or f16 cause no error.
-    """
+def arithmetic_tolerance(precisions: Iterable[str], *models: Model) -> float:
+    """The tolerance for the lowest of `precisions` and those that the models compute in."""
     found = set(precisions)
-    for node in (node for model in (source, converted) for node in _arithmetic(model)):
+    for node in (node for model in models for node in _arithmetic(model)):
         found.update(y.dtype.name for y in node.outputs)
         found.add(_ACCURACY_LEVELS.get(getattr(node.op, "accuracy_level", 0), "f32"))
         found.update(["quantised"] * quantises_activations(node))
-    old, new = (_commonest_float(model) for model in (source, converted))
-    found.update([new] * (new != old))
-    return max(sorted(found & TOLERANCES.keys()), key=TOLERANCES.__getitem__)
+    return max(TOLERANCES.get(precision, 0) for precision in found)
+
+
+def weight_tolerance(source: Model, converted: Model) -> float:
+    """Weights that both models store as bf16 or f16 cause no error."""
+    old, new = map(_commonest_float, (source, converted))
+    return 0 if new == old else TOLERANCES[new]
 
 
 def _arithmetic(model: Model) -> list[Node]:

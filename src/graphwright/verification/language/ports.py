@@ -83,7 +83,7 @@ def ports_of(model: Model) -> Ports:
     for x, parameter in zip(graph.inputs, graph.parameters, strict=True):
         if x not in known or parameter.declared.shape is None:
             raise UsageError(f"its input {parameter.name!r} does not follow from the tokens")
-    mask, positions, beams = (x and input_name(x) for x in roles)
+    mask, positions, beams = (input_name(x) if x else None for x in roles)
     sizes = [*indexed_lengths(decoder.tokens), *(decoder.logits.inputs[0].shape or ())[-1:]]
     tables = indexed_lengths(decoder.positions) if decoder.positions else []
     return Ports(
