@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from flatbuffers import flexbuffers
 
 import graphwright
 from tests.formats.tflite.cases import lstm_weights
@@ -123,6 +124,16 @@ def delay(net, is_faulty):
     net.show("WHILE", 0, *first, opt=opt, out=["int32", "float32", "float32"])
 
 
+def tied_classes(net, is_faulty):
+    opt = {"max_detections": 1, "max_classes_per_detection": 3 if is_faulty else 1}
+    opt |= {"num_classes": 20, "nms_score_threshold": 0.1, "nms_iou_threshold": 0.5}
+    opt |= {f"{axis}_scale": 1.0 for axis in "yxhw"}
+    scores = net.fed(np.uint8([[[100, 200] * 10]]), (2**-8, 0))
+    operands = net.fed(normal(1, 1, 4)), scores, np.ones((1, 4), "float32")
+    kind = "TFLite_Detection_PostProcess"
+    net.show(kind, *operands, opt=flexbuffers.Dumps(opt), out=["float32"] * 4)
+
+
 def _is_noted(model):
     return any("may differ from TFLite's" in note for note in model.notes)
 
@@ -146,7 +157,7 @@ def _check(net, is_faulty):
     "fill",
     [
         *(table, softmax, mean, pool, accumulator, quotient, unscaled, comparison, resize),
-        *(hybrid_product, second_input, linear_cell, offset, delay),
+        *(hybrid_product, second_input, linear_cell, offset, delay, tied_classes),
         *(wrapped_sum, wrapped_total, wrapped_product, wrapped_int16_product),
     ],
 )
@@ -172,6 +183,26 @@ def test_a_box_of_no_area():
     operands = net.fed(boxes), net.fed(np.float32([0.9, 0.8, 0.7])), 3, 0.5, 0.1
     net.show("NON_MAX_SUPPRESSION_V4", *operands, out=["int32"] * 2)
     _check(net, is_faulty=True)
+
+
+@pytest.mark.parametrize("floor", [-9.0, 0.0])
+def test_soft_nms_of_negative_scores(floor):
+    net, boxes = Net(), np.float32([[0, 0, 1, 1], [3, 3, 4, 4], [0, 0, 1, 0.9]])
+    operands = net.fed(boxes), net.fed(np.float32([1, -1, -2])), 3, 1.0, floor, 0.1
+    net.show("NON_MAX_SUPPRESSION_V5", *operands, out=["int32", "float32", "int32"], name="rows")
+    model = graphwright.load(net.content())
+    got, want = graphwright.evaluate(model, net.feeds), interpreter(net.content())(net.feeds)
+    assert np.array_equal(got["rows"], want["rows"]) == (floor == 0)
+    assert any("negative scores" in note for note in model.notes) == (floor < 0)
+
+
+@pytest.mark.parametrize(("kind", "dtype"), [("SUM", "int8"), ("MEAN", "int16")])
+def test_a_short_reduction_of_a_dynamic_batch(kind, dtype):
+    net = Net()
+    x = net.input("x", [None, 4, 3], dtype, FINE)
+    net.feeds["x"] = integers(1, 4, 3, dtype=dtype)
+    net.show(kind, x, [1], opt=options("Reducer"), levels=FINE)
+    _check(net, is_faulty=False)
 
 
 @pytest.mark.parametrize("declared", [(2, 3), ()])

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from graphwright import dims
 from graphwright.dims import Dim
+from graphwright.formats.tflite.node import flexbuffer_map
 from graphwright.formats.tflite.quantization import value_range
 from graphwright.formats.tflite.wiring import Call
 from graphwright.graph import DType, Tensor
@@ -77,8 +78,8 @@ def _softmax_floor(site: Site) -> bool:
 
 def _most_terms(site: Site) -> float:
     """The most values that a reduction may combine into one."""
-    total = prod(site.shape())
-    count = dims.exact_quotient(total, prod(site.result.shape or ()) or 1)
+    total, results = prod(site.shape()), prod(site.result.shape or ())
+    count = 0 if results == 0 else dims.exact_quotient(total, results)
     return dims.highest(total if count is None else count)
 
 
@@ -93,6 +94,8 @@ def _wrapped_total(site: Site) -> bool:
     ends, y = value_range(site.call.inputs[0]), site.call.outputs[0]
     if not ends or not y or not y.levels or isinf(terms := _most_terms(site)):
         return False
+    if y.dtype.bits > 16:
+        return False  # this kernel ignores the scales
     return bool(terms * max(map(abs, ends)) > _LARGEST_SUM * y.levels.scale.array().max())
 
 
@@ -189,6 +192,20 @@ def _linear_cell(site: Site) -> bool:
 @_fault("NON_MAX_SUPPRESSION_V4 NON_MAX_SUPPRESSION_V5", "selects a box of no area repeatedly")
 def _empty_box(site: Site) -> bool:
     return True
+
+
+@_fault("NON_MAX_SUPPRESSION_V5", "takes boxes out of order once their negative scores decay")
+def _rising_scores(site: Site) -> bool:
+    floor, sigma = (x.fact.scalar if (x := site.given(place)) else 0 for place in (4, 5))
+    return sigma != 0 and (floor is None or floor < 0)
+
+
+@_fault("TFLite_Detection_PostProcess", "lists a box's classes of equal score in no set order")
+def _tied_classes(site: Site) -> object:
+    """Only quantised scores are likely to tie."""
+    options = flexbuffer_map(site.call.operator.custom_options)
+    is_sorted = options["max_classes_per_detection"] != 1 and not options.get("use_regular_nms")
+    return is_sorted and site.dtype(1).is_integer
 
 
 @_fault("STRIDED_SLICE", "does not cut a slice with offsets short at the end of its input")

@@ -51,7 +51,7 @@ class LiteNode(NodeView):
         op = call.operator
         self.call, self._import_body = call, import_body
         is_flexbuffer = op.is_custom and op.kind not in _PACKED
-        self._values = _flexbuffer_map(op.custom_options) if is_flexbuffer else op.options
+        self._values = flexbuffer_map(op.custom_options) if is_flexbuffer else op.options
         super().__init__(op.kind, self._values, outputs)
         self.ignore(*_DESCRIPTIVE, *(name for name in self._values if name.startswith("_")))
 
@@ -86,7 +86,7 @@ class LiteNode(NodeView):
             raise InvalidModel(f"the option {name!r} has the wrong type") from None
 
 
-def _flexbuffer_map(data: bytes) -> dict[str, Any]:
+def flexbuffer_map(data: bytes) -> dict[str, Any]:
     """A custom op's options: scalars, strings and flat vectors. Any other value is None."""
     if not data:
         return {}
