@@ -68,6 +68,10 @@ class Weight(ABC):
         runs = ((start, min(start + _SAMPLE, self.size)) for start in {0, middle})
         return tuple(_bits(self.elements(*run)) for run in runs)
 
+    def _is_stored_with(self, other: Weight) -> bool:
+        """Do both start at one place in a file? Then they are compared without reading them."""
+        return False
+
     @cached_property
     def _hash(self) -> int:
         return hash((self.dtype, self.shape, self._sample()))
@@ -80,6 +84,8 @@ class Weight(ABC):
             return True
         if not isinstance(other, Weight) or (self.dtype, self.shape) != (other.dtype, other.shape):
             return False
+        if self._is_stored_with(other):
+            return True
         if self.size <= _SAMPLE:
             return self._sample() == other._sample()
         pairs = zip(self.chunks(), other.chunks(), strict=True)
@@ -133,6 +139,10 @@ class FileWeight(Weight):
 
     def files(self) -> set[WeightFile]:
         return {self.file}
+
+    def _is_stored_with(self, other: Weight) -> bool:
+        place = (other.file, other.offset) if isinstance(other, FileWeight) else None
+        return place == (self.file, self.offset)
 
 
 class _Reshaped(Weight):

@@ -126,8 +126,8 @@ class ConvertOptions(Record):
             return
         if self.weights != "int4":
             raise UsageError("--group-size is for --weights int4")
-        if not isinstance(size, int) or size < 8 or size % 2:
-            raise UsageError(f"--group-size must be even and at least 8, but is {size!r}")
+        if not isinstance(size, int) or size < 8 or size.bit_count() != 1:
+            raise UsageError(f"--group-size must be a power of two from 8, but is {size!r}")
 
 
 def parsed_format_options(keywords: Mapping[str, Any]) -> dict[str, object]:

@@ -9,9 +9,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from graphwright.formats.onnx.emit import OnnxBuilder
-from graphwright.graph import DType, Node, Tensor
+from graphwright.graph import DType, Fact, Node, Tensor, Weight
 from graphwright.ops.builder import Builder
-from graphwright.ops.elementwise import Add, Subtract
 from graphwright.ops.matmul import MatMul
 from graphwright.ops.quantization import Dequantize
 from graphwright.passes.compression.matrices import is_lookup
@@ -24,34 +23,48 @@ _HALF_SCALES = 19  # the first opset whose DequantizeLinear has them
 def read_quantized(
     b: Builder, node: Node, stored: Quantization, users: Sequence[Node], opset: int
 ) -> Tensor:
-    dtype, is_table = node.output.dtype, any(map(is_lookup, users))
+    dtype = node.output.dtype
     exact = dtype if dtype is stored.scale_type and opset >= _HALF_SCALES else DType.f32
-    parts = stored.parts(by_rows=is_table)
+    # The runtime folds a Transpose into an initialiser of its own, in the graph that holds it. So
+    # a table is stored once, and a body does not make it fail on an outer graph's initialiser.
+    by_rows = any(is_lookup(user) or (user.graph and user.graph.owner) for user in users)
+    parts, lowered = stored.parts(by_rows=by_rows), OnnxBuilder(b.graph, opset)
     if not isinstance(node.op, MatMul):
         rows = (b.gather(b.constant(part), node.inputs[1]) for part in parts)
         levels, scales, zeros = (b.cast(x, exact) for x in rows)
         return b.cast(b.mul(b.sub(levels, zeros), scales), dtype)
 
-    levels, op, grid = b.constant(parts.levels), Dequantize(exact), [parts.scales, parts.zeros]
-    if is_table:  # as a lowered node, so that the runtime folds it and the file has one copy
-        fact = levels.fact.with_shape(levels.dims[::-1])
-        (levels,) = OnnxBuilder(b.graph, opset).emit("Transpose", [levels], [fact], perm=[1, 0])
+    def matrix_of(part: Weight) -> Tensor:
+        x = b.constant(part)
+        if not by_rows:
+            return x
+        perm = [*range(x.rank - 2), x.rank - 1, x.rank - 2]
+        fact = Fact(x.dtype, [x.dims[axis] for axis in perm])
+        return lowered.emit("Transpose", [x], [fact], perm=perm)[0]
+
+    def vector_of(part: Weight) -> Tensor:
+        if not by_rows:
+            return b.constant(part.reshaped((part.size,)))
+        return lowered.emit("Reshape", [b.constant(part), [-1]], [Fact(part.dtype, [part.size])])[0]
+
+    levels = matrix_of(parts.levels)
     if stored.dtype is DType.u4 or levels.rank > 2:
-        op = Dequantize(exact, levels.rank - 2, stored.group)
+        op, grid = Dequantize(exact, levels.rank - 2, stored.group), map(matrix_of, parts[1:])
     else:
-        grid = [part.reshaped((part.size,)) for part in grid]
-    scales, zeros = map(b.constant, grid)
+        op, grid = Dequantize(exact), map(vector_of, parts[1:])
+    scales, zeros = grid
     matrix = b.cast(b(op, levels, b.cast(scales, exact), zeros), dtype)
-    _keep_from_gemm(b, node.output)
-    return b(node.op.replace(transpose_b=False), node.inputs[0], matrix)
+    product = b(node.op.replace(transpose_b=False), node.inputs[0], matrix)
+    if _is_activated(node.output):
+        return lowered.emit("Sum", [product], [product.fact])[0]
+    return product
 
 
-def _keep_from_gemm(b: Builder, product: Tensor) -> None:
-    """The runtime would rather fuse a product, a bias and an activation, and compute in floats."""
-    for user in list(product.consumers) if len(product.shape or ()) == 2 else ():
-        others = [x for x in user.inputs if x is not product]
-        if not isinstance(user.op, Add) or not others:
-            continue
-        if any(is_a(later.op, "Activation") for later in user.output.consumers):
-            user.op = Subtract()
-            user.rewire([product, b.mul(others[0], -1)])
+def _is_activated(product: Tensor) -> bool:
+    """The runtime would group the product with its activation, and then compute it in floats."""
+    users = [*product.consumers]
+    if len(product.shape or ()) == 2:  # with its bias, it becomes a Gemm
+        sums = [user.output for user in users if is_a(user.op, "Add")]
+        users += [user for x in sums for user in x.consumers]
+        return any(is_a(user.op, "Activation", "Clip") for user in users)
+    return any(is_a(user.op, "Relu", "Clamp", "Clip") for user in users)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from math import gcd
 from typing import TypeAlias
 
 from graphwright.graph import DType, Graph, Model, Node, Tensor
@@ -51,7 +52,7 @@ def choose(model: Model, group: int | None) -> Plan:
     heads = {matrix for matrix, nodes in uses.nodes.items() if not last.isdisjoint(nodes)}
     kept_wide = tables | heads if len(heads) < len(uses.nodes) else tables
     importance = probe_importance(model, uses.nodes) if tables and surveys else {}
-    plan, grids = {}, Grids()
+    plan, grids = {}, Grids(tables)
     for matrix, found in surveys.items():
         size = _group_for(matrix.depth, group) if group and matrix not in kept_wide else None
         plan[Quantization(matrix, found, size, importance.get(matrix), grids)] = uses.nodes[matrix]
@@ -71,10 +72,9 @@ def _objection(found: Survey, nodes: Sequence[Node]) -> str:
 
 
 def _group_for(depth: int, wanted: int) -> int | None:
-    """The wanted size if it divides the depth, or else the largest power of two below that does."""
-    smaller = (1 << bits for bits in reversed(range(wanted.bit_length())))
-    sizes = [wanted, *(size for size in smaller if size >= _LEAST_GROUP)]
-    return next((size for size in sizes if depth % size == 0), None)
+    """The largest power of two that divides the depth, up to the wanted one."""
+    size = gcd(depth, wanted)
+    return size if size >= min(wanted, _LEAST_GROUP) else None
 
 
 def apply_plan(graph: Graph, plan: Plan, read: Reader) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Hashable, Iterator
+from collections.abc import Container, Hashable, Iterator
 from copy import copy
 from typing import NamedTuple
 
@@ -38,19 +38,24 @@ class _Grid(NamedTuple):
 
 
 class Grids:
-    """The latest results of the search. A writer stores a matrix's parts one after another."""
+    """The latest result of the search, since a writer stores a matrix's parts one after another.
 
-    def __init__(self) -> None:
+    Those of `tables` are kept, as a tied head comes much later. So are small ones, which inference
+    reads long before a writer does.
+    """
+
+    def __init__(self, tables: Container[Matrix] = ()) -> None:
+        self._tables = tables
         self._large = deque[tuple["Quantization", _Grid]](maxlen=1)
-        self._small: dict[Quantization, _Grid] = {}  # inference reads these long before a writer
+        self._kept: dict[Quantization, _Grid] = {}
 
     def of(self, owner: Quantization) -> _Grid:
-        grid = self._small.get(owner) or dict(self._large).get(owner)
+        grid = self._kept.get(owner) or dict(self._large).get(owner)
         if grid is None:
             self._large.clear()
             grid = owner.search()
-            if grid.zeros.size <= _SMALL_GRID:
-                self._small[owner] = grid
+            if grid.zeros.size <= _SMALL_GRID or owner.matrix in self._tables:
+                self._kept[owner] = grid
             else:
                 self._large.append((owner, grid))
         return grid

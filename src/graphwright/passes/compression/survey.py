@@ -45,10 +45,11 @@ def survey(matrix: Matrix) -> Survey:
     positions, values = positions[positions > 0], np.concatenate(samples)
     median = float(np.median(positions))
     is_varied = len(np.unique(values[values != values.round()])) >= _LEARNED_VALUES
+    are_sines = peak == 1 and np.mean(np.abs(values) > 0.95) > 0.1  # a fifth of them are
     return Survey(
         peak,
         faintest=float(channels[channels > 0].min()),
         excess=peak / median,
         deficit=median / float(positions.min()),
-        is_learned=is_varied and peak != 1,
+        is_learned=is_varied and not are_sines,
     )

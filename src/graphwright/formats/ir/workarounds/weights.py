@@ -34,6 +34,7 @@ class _Compressed(NamedTuple):
 
     stored: _Sizes
     factors: list[_Sizes]
+    bits: int
 
 
 @workaround(
@@ -56,6 +57,20 @@ def scale_along_summed_axis(b: Patcher, op: MatMul, x: Tensor, y: Tensor) -> Rep
     ):
         return None
     return b.become(op, x, barrier(b, y))
+
+
+@workaround(
+    MatMul,
+    fault="Misreads 4-bit weights in groups of a size such as 48",
+    remedy="A PReLU of slope 1 after the dequantisation, so that the plugin holds floats",
+    when="The size is above 32, and is no multiple of it",
+)
+def uneven_groups(b: Patcher, op: MatMul, x: Tensor, y: Tensor) -> Replacement:
+    weights = _compressed(y)
+    if weights is None or weights.bits == 8 or not 2 <= y.rank < len(weights.stored):
+        return None
+    size = weights.stored[-1 if op.transpose_b else -2]
+    return b.become(op, x, barrier(b, y)) if size > 32 and size % 32 else None
 
 
 @workaround(
@@ -162,7 +177,8 @@ def _compressed(x: Tensor) -> _Compressed | None:
     match x:
         case Tensor(Convert(), [Tensor(Constant(weight))]) if weight.dtype.bits <= 8 and stored:
             padded = ((1,) * (len(stored) - len(sizes)) + sizes for sizes in factors if sizes)
-            return _Compressed(stored, [sizes for sizes in padded if max(sizes) > 1])
+            varying = [sizes for sizes in padded if max(sizes) > 1]
+            return _Compressed(stored, varying, weight.dtype.bits)
     return None
 
 

@@ -1,0 +1,75 @@
+"""`--weights`: the matrices that rounding would spoil stay as they are."""
+
+import numpy as np
+import pytest
+
+import graphwright
+from tests.support.compressed import TARGETS, dense, learned, rounded, run
+from tests.support.models import floats, onnx_model
+from tests.support.runtimes import assert_same, run_onnxruntime
+
+X = {"x": floats(3, 64)}
+
+
+def changed(index, value):
+    matrix = learned(64, 48)
+    matrix[index] = value
+    return matrix
+
+
+def after_product(tail, output="float[n, 48] y"):
+    text = f"(float[n, 64] x) => ({output}) {{ p = MatMul(x, w)\n{tail} }}"
+    return onnx_model(text, w=learned(64, 48))
+
+
+def lookup(tail, table):
+    text = f"(int64[3] i, float[3, 64] x) => (float[3, 64] y) {{ rows = Gather(t, i)\n{tail} }}"
+    return onnx_model(text, t=table.astype(np.float32))
+
+
+ANGLES = np.outer(np.arange(64), np.linspace(0, 1, 64))
+CASES = {
+    "NaN": (dense(changed((3, 5), np.nan)), "NaN"),
+    "infinity": (dense(changed((3, 5), -np.inf)), "infinite"),
+    "a fill": (dense(changed((3, 5), -1e9)), "differ too much"),
+    "a feature in large units": (dense(changed(3, learned(48) * 1e-6)), "differ too much"),
+    "running sums": (dense(np.triu(np.ones((64, 64), np.float32))), "fixed table"),
+    "Fourier basis": (dense(np.cos(ANGLES).astype(np.float32)), "fixed table"),
+    "ids": (lookup("y = Add(x, rows)", np.arange(4096).reshape(64, 64)), "fixed table"),
+    "rotations": (lookup("y = Mul(x, rows)", 1.2 * np.cos(ANGLES)), "sensitive"),
+    "angles": (lookup("y = Sin(rows)", learned(64, 64)), "sensitive"),
+    "a choice": (after_product("y = ArgMax <axis = 1> (p)", "int64[n, 1] y"), "sensitive"),
+    "a second reader": (
+        after_product("j = ArgMax <axis = 1> (x)\nr = GatherND(w, j)\ny = Add(p, r)"),
+        "other ops read",
+    ),
+}
+
+
+@pytest.mark.parametrize("suffix", TARGETS)
+@pytest.mark.parametrize("case", CASES)
+def test_it_stays_in_floats_with_a_note(tmp_path, suffix, case):
+    (source, reason), path = CASES[case], tmp_path / f"m.{suffix}"
+    conversion = graphwright.convert(source, path, weights="int4")
+    assert not conversion.weights
+    assert any("stay floats" in note and reason in note for note in conversion.notes)
+    given = X | {"i": np.array([0, 63, 7])}
+    feeds = {name: given[name] for name in conversion.inputs}
+    assert_same(run(path, feeds), run_onnxruntime(source, feeds))
+
+
+@pytest.mark.parametrize("suffix", TARGETS)
+@pytest.mark.parametrize(("weights", "steps"), [("int8", 255), ("int4", 15)])
+@pytest.mark.parametrize("fp16", [False, True])
+def test_every_channel_keeps_its_own_precision(tmp_path, suffix, weights, steps, fp16):
+    matrix = learned(256, 48)
+    matrix[:, 0], matrix[:, 1], matrix[:, 2], matrix[:128, 3] = 0, 0.3, -0.3, 0
+    matrix[:, 4] = abs(matrix[:, 4])
+    for gains in (1, 1e-20, 1e6, np.tile([1e-12, 1, 1e6, 1e6], 12)):
+        scaled = (matrix * gains).astype(np.float32)
+        if fp16 and suffix == "onnx" and np.any(gains != 1):
+            continue  # activations overflow in f16
+        got = rounded(scaled, tmp_path / f"m.{suffix}", weights=weights, fp16=fp16)
+        assert (abs(got - scaled) <= 4 / steps * abs(scaled).max(0)).all()
+        assert abs(got[:128, 3]).max() <= 1e-6 * abs(scaled[:, 3]).max()
+        np.testing.assert_allclose(got[:, :3], scaled[:, :3], rtol=2e-3)
