@@ -23,6 +23,8 @@ CONSTANTS = {
     "scales": F32([0.01, 0.02, 0.005, 0.03]),
     "integers": (floats(4, 4) * 30).astype(np.int8),
     "doubled": (floats(4, 1, 3) * 30).astype(np.int8),
+    "pairs": (floats(4, 4, 2, 2) * 30).astype(np.int8),
+    "blur": (abs(floats(4, 4, 3, 3)) * 30).astype(np.uint8),
     "margin": ints(0, 0, 0, 0, 0, 1),
     "firsts": ints(0, 0),
     "grid": np.zeros((2, 3), np.int64),
@@ -45,6 +47,7 @@ CONSTANTS = {
     "squares": floats(2, 4, 4, 4),
     "signs": F32([0.5, -2, 3, -0.7]).reshape(1, 4, 1, 1),
     "column": floats(4, 1, seed=1),
+    "duo": F32([[0.53], [1.71]]),
     "middles": np.uint8([128] * 4),
     "last": ints(-1),
     "repeats": ints(1, 2, 1, 2),
@@ -82,6 +85,14 @@ CASES = [
         "y = Mul(v, v)",
     ),
     ("levels-as-values", "1,4,4", f"{LEVELS} y = Pad(q, margin, high)"),
+    (
+        "levels-as-values",
+        "1,4,1",
+        """c = QuantizeLinear(x, step) q = DequantizeLinear(c, step) p = Pad(q, margin)
+        s = Sin(p) t = Transpose<perm=[0,2,1]>(s) d = QuantizeLinear(t, step, zero)
+        e = DequantizeLinear(d, step, zero) m = MatMul(e, q) r = Transpose<perm=[0,2,1]>(m)
+        y = Add(p, r)""",
+    ),
     ("levels-as-values", "n,4,1", f"{LEVELS} y = Pad(q, margin)"),
     (
         "levels-as-values",
@@ -157,6 +168,34 @@ CASES = [
         "int8-channel-multiplier",
         "n,2,8",
         f"{LEVELS} w = DequantizeLinear<axis=0>(doubled, scales) y = Conv<group=2>(q, w)",
+    ),
+    *(
+        (
+            "int8-taps-beside-input",
+            shape,
+            f"""{LEVELS} w = DequantizeLinear<axis=0>(pairs, scales)
+            v = Conv<dilations=[{step},{step}], {form}>(q, w) y = Add(v, planes)""",
+        )
+        for shape, step, form in (
+            ("1,4,4,1", 2, "pads=[1,1,1,1]"),
+            ("1,4,4,n", 3, "pads=[1,1,2,1], strides=[2,2]"),
+        )
+    ),
+    ("unsigned-filter", IMAGE, f"{LEVELS} w = DequantizeLinear(blur, step) y = Conv(q, w)"),
+    *(
+        (
+            "constants-beside-quantization",
+            "n,n,3",
+            f"""{LEVELS} s = {kind}(q, duo)
+            d = QuantizeLinear(s, coarse, zero) y = DequantizeLinear(d, coarse, zero)""",
+        )
+        for kind in ("Add", "Mul")
+    ),
+    (
+        "constants-beside-quantization",
+        "n,m",
+        f"""{LEVELS} s = Add(q, vector) d = QuantizeLinear(s, coarse, zero)
+        e = DequantizeLinear(d, coarse, zero) p = MatMul(x, matrix) y = Add(e, p)""",
     ),
     (
         "quantized-extremum",
@@ -297,7 +336,7 @@ def model_of(shape, nodes):
 
 
 def feeds_of(shape):
-    return {"x": floats(*map(int, shape.replace("n", "2").split(",")))}
+    return {"x": floats(*map(int, shape.replace("n", "2").replace("m", "4").split(",")))}
 
 
 @pytest.mark.parametrize(("name", "shape", "nodes"), CASES)

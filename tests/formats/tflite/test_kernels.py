@@ -212,6 +212,14 @@ def test_a_convolution_ignores_the_zero_point_of_an_int8_filter(tmp_path):
     assert_near(net, tmp_path, 1)
 
 
+@pytest.mark.parametrize("kind", ["REDUCE_MAX", "REDUCE_MIN"])
+def test_an_extremum_over_the_steps_of_an_int8_input(kind):
+    net = Net()
+    x = net.fed(integers(2, 3, 32, low=-120, high=100, dtype="int8"), LEVELS)
+    net.show(kind, x, [1, 2], opt=options("Reducer"), levels=LEVELS)
+    check(net)
+
+
 def test_int32_arithmetic_ignores_scales():
     net = Net()
     x, y = net.fed(integers(15), (2.0, 0)), net.fed(integers(15, low=1, high=4), (0.1, 0))

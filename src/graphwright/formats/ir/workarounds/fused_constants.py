@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from graphwright.formats.exporting.workarounds import Patcher, workaround
 from graphwright.formats.ir.workarounds.barrier import unfused
+from graphwright.formats.ir.workarounds.declared import declared_shape
 from graphwright.formats.ir.workarounds.folding import is_stored
 from graphwright.graph import Node, Op, Tensor
 from graphwright.graph.search import downstream, upstream
@@ -89,21 +90,31 @@ def constants_after_product(b: Patcher, op: Op, x: Tensor, y: Tensor) -> Replace
     "FakeQuantize",
     fault="Folds constants into a FakeQuantize's ranges, and then loses their axis or their signs",
     remedy="A Maximum of the tensor with itself, between the constants and the FakeQuantize",
-    when="They vary along another axis than the channels, or some channel's scale is negative",
+    when="They vary along another axis than the channels, or the plugin may not know the number of "
+    "channels, or some channel's scale is negative",
 )
 def constants_beside_quantization(b: Patcher, op: Op, x: Tensor, *ends: Tensor) -> Replacement:
     if x.shape is None or is_stored(x):
         return None
-    chain = [y.producer for y in upstream(x, _is_folded, _SEARCH_LIMIT) if not is_stored(y)]
+    chain = [y for y in upstream(x, _is_folded, _SEARCH_LIMIT) if not is_stored(y)]
     channels = {x.rank - 1 if is_a(chain[-1].op, "MatMul", "Gemm") else 1}
-    before = [node for node in chain if _is_arithmetic(node)]
+    before = [y.producer for y in chain if _is_arithmetic(y.producer)]
     _, *after = (y.producer for y in downstream(b.root.output, _is_arithmetic, _SEARCH_LIMIT))
-    spoils_input = _all_axes(before) - channels or any(map(_flips_channels, before))
+    counted = channels & _counted_axes(b, chain[-1])
+    spoils_input = _all_axes(before) - counted or any(map(_flips_channels, before))
     spoils_output = _all_axes(after) - channels
     if not (spoils_input or spoils_output):
         return None
     y = b(op, unfused(b, x) if spoils_input else x, *ends)
     return unfused(b, y) if spoils_output else y
+
+
+def _counted_axes(b: Patcher, x: Tensor) -> set[int]:
+    """The plugin's inference is weaker than ours. In a dynamic shape, it is sure only of layers."""
+    shape = declared_shape(b.model, x)
+    static = {axis for axis, size in enumerate(shape) if isinstance(size, int)}
+    is_sure = len(static) == len(shape) or is_a(x.op, "Convolution", "MatMul", "Gemm")
+    return static if is_sure else set()
 
 
 def _is_folded(node: Node) -> bool:

@@ -6,18 +6,22 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from graphwright import dims
 from graphwright.formats.exporting.workarounds import Patcher, workaround
 from graphwright.formats.ir.workarounds.barrier import unfused
 from graphwright.formats.ir.workarounds.folding import is_fed
 from graphwright.graph import DType, Node, Op, Tensor
 from graphwright.graph.search import downstream, upstream
+from graphwright.ops.builder import axes_of
 from graphwright.ops.elementwise import Maximum
+from graphwright.ops.reductions import ReduceMax, ReduceMin
 from graphwright.ops.slicing import Pad
 from graphwright.passes.precision.demands import is_a
 from graphwright.rewrite import Replacement
 
 if TYPE_CHECKING:
     from graphwright.ops.convolution import Conv, ConvTranspose
+    from graphwright.ops.support.windows import Window
 
 _PASSED = (
     *("Rearrangement", "Relu", "PRelu", "LeakyRelu", "Pool", "Resize", "DepthToSpace"),
@@ -55,20 +59,24 @@ def _quantizers(x: Tensor) -> list[Node]:
 
 @workaround(
     *("FakeQuantize", "Convert"),
-    fault="Pads, clamps and normalises the integer levels, as if they were the values",
+    fault="Pads, clamps and normalises the integer levels, as if they were the values, and "
+    "misapplies their scale after an extremum over axis 1",
     remedy="A Maximum with the lowest float, which ends the integer layers before that one",
-    when="A Clamp, a norm, some Pads, or a padded average or SpaceToBatch read quantised values",
+    when="A Clamp, a norm, such an extremum, some Pads, or a padded average or SpaceToBatch read "
+    "quantised values",
 )
 def levels_as_values(b: Patcher, op: Op, x: Tensor, *ends: Tensor) -> Replacement:
     if not ends and not (x.dtype in (DType.i8, DType.u8) and b.root.output.dtype.is_float):
         return None
-    starts_at_zero = bool(ends and ends[2].weight and not ends[2].weight.array().any())
     passes = _passes_scaled_levels if ends else _passes_shifted_levels
+    reached = list(downstream(b.root.output, passes, _SEARCH_LIMIT))
+    starts_at_zero = bool(ends and ends[2].weight and not ends[2].weight.array().any())
+    zero_is_level_0 = starts_at_zero and not any(map(_is_made_signed, reached))
     exposed = [
         (y, user)
-        for y in downstream(b.root.output, passes, _SEARCH_LIMIT)
+        for y in reached
         for user in y.consumers
-        if _needs_values(user, y) or (_misplaces_zero(user) and not starts_at_zero)
+        if _needs_values(user, y) or (_misplaces_zero(user) and not zero_is_level_0)
     ]
     if not exposed or not is_fed(x):
         return None
@@ -80,11 +88,25 @@ def levels_as_values(b: Patcher, op: Op, x: Tensor, *ends: Tensor) -> Replacemen
     return b.root.outputs
 
 
+def _is_made_signed(x: Tensor) -> bool:
+    """The plugin shifts the levels of a product's second operand to i8."""
+    return any(is_a(user.op, "MatMul") and user.inputs[1] is x for user in x.consumers)
+
+
 def _needs_values(node: Node, x: Tensor) -> bool:
     """A Divide of `x` may be the end of a norm that the plugin fuses."""
     is_norm = is_a(node.op, "Divide") and not node.inputs[1].weight
     is_filled = _is_constant_pad(node) and any(v and v.fact.scalar != 0 for v in node.inputs[3:])
-    return node.inputs[0] is x and (is_norm or is_filled or is_a(node.op, "Clamp", "Normalization"))
+    is_wrong = is_norm or is_filled or is_a(node.op, "Clamp", "Normalization")
+    return node.inputs[0] is x and (is_wrong or _is_extremum_of_channels(node))
+
+
+def _is_extremum_of_channels(node: Node) -> bool:
+    """The plugin would fuse the dequantisation to it, and get part of the batch wrong."""
+    if not isinstance(node.op, ReduceMax | ReduceMin):
+        return False
+    x = node.inputs[0]
+    return len(x.shape or ()) > 2 and 1 in axes_of(x, node.op.axes)
 
 
 def _is_constant_pad(node: Node) -> bool:
@@ -179,6 +201,45 @@ def int8_channel_multiplier(
     filters, depth, *_ = weights.dims
     multiplies = depth == 1 and op.groups not in (1, filters)
     if not multiplies or x.fact.static_shape is not None or not _quantizers(x):
+        return None
+    return b.become(op, _in_floats(b, x), weights, *bias)
+
+
+@workaround(
+    "Conv",
+    fault="Miscomputes a dilated int8 convolution whose taps all fall beside the input",
+    remedy="A Maximum with the lowest float, so that it runs in floats",
+    when="An axis may be shorter than the dilation, and lie between two taps of the first window",
+)
+def int8_taps_beside_input(
+    b: Patcher, op: Conv, x: Tensor, weights: Tensor, *bias: Tensor
+) -> Replacement:
+    if not op.window.is_dilated or x.shape is None or not _quantizers(x):
+        return None
+    if not any(_may_straddle(op.window, axis, x, weights) for axis in range(op.window.rank)):
+        return None
+    return b.become(op, _in_floats(b, x), weights, *bias)
+
+
+def _may_straddle(window: Window, axis: int, x: Tensor, weights: Tensor) -> bool:
+    size, taps, dilation = x.dims[2 + axis], weights.dims[2 + axis], window.dilations[axis]
+    if taps == 1 or dilation == 1 or dims.at_least(size, dilation):
+        return False
+    if window.auto_pad != "explicit":
+        return dims.mod(taps, 2) != 1  # else the middle tap is always inside
+    first_tap = -window.before[axis] % dilation
+    return first_tap > 0 and not dims.at_least(size, first_tap + 1)
+
+
+@workaround(
+    "Conv",
+    fault="Cannot compile an int8 convolution whose weights are unsigned and have no zero point",
+    remedy="A Maximum with the lowest float, so that it runs in floats",
+    when="Always",
+)
+def unsigned_filter(b: Patcher, op: Op, x: Tensor, weights: Tensor, *bias: Tensor) -> Replacement:
+    casts = (y for y in upstream(weights, _passes_scaled_levels) if is_a(y.op, "Convert"))
+    if not _quantizers(x) or not any(y.operands[0].dtype is DType.u8 for y in casts):
         return None
     return b.become(op, _in_floats(b, x), weights, *bias)
 
