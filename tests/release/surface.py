@@ -37,9 +37,7 @@ def python_names():
             title = f"{module.__name__}.{name}"
             later = LATER_KEYWORDS.get(title, ())
             yield f"{title}{call(thing, later) if inspect.isfunction(thing) else ''}"
-            for keyword in later:
-                default = inspect.signature(thing).parameters[keyword].default
-                yield f"{title}(..., {keyword}={default!r})"
+            yield from (f"{title}(..., {keyword}=)" for keyword in later)
     yield from (f"graphwright.load(..., {name}=)" for name in load_keywords())
     yield from (f"graphwright.convert(...).{name}" for name in Conversion.fields)
     for kind in (

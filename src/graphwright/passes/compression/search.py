@@ -10,8 +10,8 @@ import numpy as np
 
 from graphwright.graph import Array
 
-# How many steps a group's range is stretched by. Above 0, its extremes may be clipped.
-_STRETCHES = np.linspace(-0.9, 1.8, 10, dtype=np.float32)[:, None]
+# How many steps a group's range is stretched by in each trial. Above 0, it may be clipped.
+_STRETCHES = np.linspace(-0.4, 1.4, 5, dtype=np.float32)[:, None]
 _TILE = 1 << 16  # elements, so that the arrays of a trial stay in a core's cache
 
 
