@@ -52,6 +52,9 @@ OPS = {
     "exact_sums": """
         Einsum MatMul ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum
     """,
+    "experts": """
+        MatMul
+    """,
     "fake_quantize": """
         FakeQuantize
     """,
