@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
+GENAI := .venv/genai
 
 # Without cached bytecode, every process would compile TensorFlow again.
 unexport PYTHONDONTWRITEBYTECODE
@@ -10,7 +11,7 @@ unexport PYTHONDONTWRITEBYTECODE
 example: $(BIN)/graphwright
 	$(BIN)/graphwright convert examples/sorted.onnx -o build/sorted.xml
 
-test: $(READY)
+test: $(READY) $(GENAI)/ready
 	$(BIN)/pytest -q -n auto
 
 lint: $(READY)
@@ -43,6 +44,11 @@ $(BIN)/uv:
 # Only what converting needs. The tests add the runtimes and the frameworks.
 $(BIN)/graphwright: | $(BIN)/uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraints requirements-dev.txt -e .
+
+# GenAI and its tokenizers need an older OpenVINO. Their tests put this folder first on the path.
+$(GENAI)/ready: tests/support/genai-requirements.txt | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --no-deps --target $(GENAI) -r $<
+	touch $@
 
 # torch is not in the lock, so that pip's own settings can choose a CPU build: see CONTRIBUTING.md.
 $(READY): pyproject.toml requirements-dev.txt | $(BIN)/uv

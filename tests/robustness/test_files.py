@@ -70,7 +70,7 @@ def test_a_folder_of_ir_in_capitals(tmp_path):
     ("files", "cause"),
     [
         ({"a.onnx": DENSE, "b.pbtxt": PBTXT.encode()}, "2 models\nName one: 'a.onnx', 'b.pbtxt'"),
-        ({"notes": b"hello"}, "holds no Caffe, IR, .* or TFLite model"),
+        ({"notes": b"hello"}, "holds no Caffe, IR, .* or Transformers model"),
         ({"config.json": b'{"a": 1}', "w": b"GGUF" * 9}, "\nw: it is a GGUF file"),
         ({"a.onnx": b"version https://git-lfs.github.com/spec/v1"}, "LFS"),
     ],

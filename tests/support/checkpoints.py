@@ -4,6 +4,8 @@ import numpy as np
 import torch
 import transformers as hf
 
+from graphwright.formats.checkpoint.tracing.decoder import cache_keyword
+
 SMALL = {
     "vocab_size": 96,
     "hidden_size": 64,
@@ -52,11 +54,22 @@ def steps(counts=(11, 1, 3), padding=(0, 4)):
 def expected_logits(folder, calls):
     """From transformers, with its own cache."""
     model, cache = reference(folder), None
+    keyword = cache_keyword(model.forward)
     for feeds in calls:
         tensors = {name: torch.tensor(x) for name, x in feeds.items()}
-        result = model(**tensors, past_key_values=cache, use_cache=True)
-        cache = result.past_key_values
+        result = model(**tensors, **{keyword: cache}, use_cache=True)
+        cache = result[keyword]
         yield result.logits.numpy()
+
+
+def expected_tokens(folder, prompts, count, beams=1):
+    """How transformers continues each prompt, with no end token."""
+    model = reference(folder)
+    model.generation_config = hf.GenerationConfig(max_new_tokens=count, pad_token_id=0)
+    model.config.eos_token_id = None
+    ids = [torch.tensor([prompt]) for prompt in prompts]
+    rows = (model.generate(x, attention_mask=torch.ones_like(x), num_beams=beams) for x in ids)
+    return [row[0, -count:].tolist() for row in rows]
 
 
 def stateless_logits(run, inputs, calls):

@@ -127,7 +127,8 @@ def _is_model(path: Path) -> bool:
 
 
 def _is_last_resort(path: Path) -> bool:
-    return path.is_file() and any(path.name == format_.last_resort for format_ in FORMATS)
+    named = (format_ for format_ in FORMATS if path.name == format_.last_resort)
+    return path.is_file() and any(f.sniff(ModelFile(path)) is Match.YES for f in named)
 
 
 def _refusal(file: ModelFile) -> GraphwrightError | None:

@@ -9,8 +9,10 @@ CONFIG = "config.json"
 
 
 def _sniff(file: ModelFile) -> Match:
-    is_named_so = file.path is not None and file.path.name == CONFIG
-    return Match.YES if is_named_so and file.head_text.lstrip().startswith("{") else Match.NO
+    if file.path is None or file.path.name != CONFIG:
+        return Match.NO
+    is_checkpoint = '"model_type"' in file.head_text or any(file.path.parent.glob("*.safetensors"))
+    return Match.YES if is_checkpoint and file.head_text.lstrip().startswith("{") else Match.NO
 
 
 FORMAT = Format(

@@ -17,6 +17,7 @@ from graphwright.graph.source_files import WeightFile
 from graphwright.graph.weights import FileWeight
 
 _WHOLE, _INDEX = "model.safetensors", "model.safetensors.index.json"
+_MOST_LAYERS = 4096
 _LONGEST_HEADER = 100_000_000  # as in the safetensors library
 _TYPES = {name.upper(): DType[name] for name in DType.__members__} | {
     "BOOL": DType.boolean,
@@ -43,6 +44,9 @@ class Folder:
             parts = [config, *(part for part in config.values() if isinstance(part, dict))]
         if not isinstance(config.get("model_type"), str):
             raise Unsupported(f"its {self._config.name} has no 'model_type', as transformers' have")
+        for key, count in (item for part in parts for item in part.items()):
+            if key.endswith(("n_layer", "_layers")) and type(count) is int and count > _MOST_LAYERS:
+                raise Unsupported(f"its {key!r} is {count}, and the limit is {_MOST_LAYERS}")
         if any(part.get("quantization_config") for part in parts):
             raise Unsupported(
                 "its weights are quantised: its configuration has a 'quantization_config'",

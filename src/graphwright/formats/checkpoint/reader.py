@@ -10,6 +10,7 @@ from graphwright.formats.checkpoint import worker
 from graphwright.formats.checkpoint.companions import companions_of
 from graphwright.formats.checkpoint.folder import Folder
 from graphwright.formats.checkpoint.layouts import weight_of
+from graphwright.formats.checkpoint.stacks import read_stacks_in_place
 from graphwright.formats.checkpoint.step import TracedStep
 from graphwright.formats.checkpoint.unrolling import unrolled
 from graphwright.formats.format import EXPLICIT_STATE, Lazy
@@ -48,6 +49,7 @@ def read_checkpoint(file: ModelFile, request: Request) -> Model:
         program = parse_program(archive.program())
         program = _with_named_dims(program.replace(body=unrolled(program.body)), step.longest)
         model = import_program(program, archive, request)
+    read_stacks_in_place(model.graph)
     model.notes += step.notes
     model.wants_kv_cache = wants_kv_cache
     if companions:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from inspect import signature
 from pathlib import Path
 from typing import Any
 
@@ -32,8 +31,6 @@ class Transformers(Native):
         self.label = f"transformers {self._hf.__version__}"
         with self.refusing():
             self._network = self._loaded(path)
-        is_renamed = "cache" in signature(self._network.forward).parameters  # in later releases
-        self._cache_keyword = "cache" if is_renamed else _PAST
 
     @classmethod
     def install_hint(cls) -> str:
@@ -80,6 +77,8 @@ class Transformers(Native):
     def _run(self, inputs: Mapping[str, Any], names: tuple[str, ...]) -> Sequence[Any]:
         import torch
 
+        from graphwright.formats.checkpoint.tracing.decoder import cache_keyword
+
         tensors = {name: torch.tensor(value) for name, value in inputs.items()}
         cache = self._hf.DynamicCache()  # with no configuration, it keeps what a window has passed
         for layer in sorted({int(name.split(".")[1]) for name in inputs if _PAST in name}):
@@ -87,7 +86,8 @@ class Transformers(Native):
             if keys.numel():
                 cache.update(keys, values, layer)
         with torch.no_grad():
-            results = self._network(**tensors, **{self._cache_keyword: cache}, use_cache=True)
+            tensors[cache_keyword(self._network.forward)] = cache
+            results = self._network(**tensors, use_cache=True)
         found = {"logits": results.logits}
         for index, entry in enumerate(cache.layers):
             found |= {f"present.{index}.key": entry.keys, f"present.{index}.value": entry.values}

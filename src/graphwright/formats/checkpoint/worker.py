@@ -11,6 +11,7 @@ import pickle
 import subprocess
 import sys
 from collections.abc import Callable
+from threading import Lock
 from typing import TypeVar
 
 from graphwright.errors import GraphwrightError, InternalError
@@ -20,6 +21,7 @@ from graphwright.formats.format import Lazy
 T = TypeVar("T")
 
 _OFFLINE = {"HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_TELEMETRY": "1", "USE_HUB_KERNELS": "0"}
+_ONE_AT_A_TIME = Lock()  # torch.export patches classes, and transformers imports lazily
 
 
 def call(function: Lazy[Callable[..., T]], *args: object, needs_torch: bool = True) -> T:
@@ -29,7 +31,8 @@ def call(function: Lazy[Callable[..., T]], *args: object, needs_torch: bool = Tr
     from a second process. The function then runs in this one.
     """
     if sys.modules.get("transformers"):
-        return _loaded(function, needs_torch)(*args)
+        with _ONE_AT_A_TIME:
+            return _loaded(function, needs_torch)(*args)
     # With -P, no module is imported from the current folder, which may be the checkpoint's.
     line, message = [sys.executable, "-P", "-m", __name__], (function, args, needs_torch)
     env = os.environ | _OFFLINE

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Mapping, Sequence
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
 from graphwright.errors import UsageError
+from graphwright.extras import import_openvino
 from graphwright.formats.runtime import Caller, Native, Settings, Values, no_device
 from graphwright.graph import Model
 
@@ -20,15 +20,7 @@ class OpenVino(Native):
 
     @classmethod
     def imported(cls) -> Any:
-        """Import OpenVINO without its optional converter, whose import sends telemetry."""
-        converter = "openvino.tools.ovc"
-        if converter in sys.modules:
-            return super().imported()
-        sys.modules[converter] = None  # type: ignore[assignment]
-        try:
-            return super().imported()
-        finally:
-            del sys.modules[converter]
+        return import_openvino("running this model")
 
     def __init__(self, model: Model, path: Path, settings: Settings) -> None:
         super().__init__(model, path, settings)

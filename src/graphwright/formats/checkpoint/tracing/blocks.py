@@ -86,12 +86,12 @@ class Blocks:
         for run in runs:
             outside += events[end : run.span.start]
             own, end = events[run.span.start : run.span.stop], run.span.stop
-            borrowed |= _ids([e.arguments for e in own]) - _ids([run.inputs, _results(own)])
+            borrowed |= _ids([e.arguments for e in own]) - _ids(run.inputs) - _made(own)
         passed = _ids([[e.arguments for e in (*outside, *events[end:])], [r.inputs for r in runs]])
         calls = Counter(run.name for run in runs)
         for run in runs:
             own = events[run.span.start : run.span.stop]
-            made = _ids(_results(own)) - _ids(run.inputs)
+            made = _made(own)
             leaks = made & borrowed or (made - _ids([run.result, run.present])) & passed
             is_plain = type(run.result) in (tuple, list) or torch.is_tensor(run.result)
             if is_plain and run.spares_arguments and not leaks and calls[run.name] == 1:
@@ -134,8 +134,9 @@ def _ids(value: Any) -> set[int]:
     return set(map(id, tensors_in(value)))
 
 
-def _results(events: Sequence[Event]) -> list[Any]:
-    return [event.result for event in events]
+def _made(events: Sequence[Event]) -> set[int]:
+    """The new tensors. A call may also return its argument, as `to` does."""
+    return {x for event in events for x in _ids(event.result) - _ids(event.arguments)}
 
 
 def _signature(block: Any, run: _Run, events: Sequence[Event]) -> str:

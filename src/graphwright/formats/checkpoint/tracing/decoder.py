@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from inspect import signature
 from typing import Any, NamedTuple, TypeAlias
 
 import torch
-from transformers.cache_utils import DynamicCache, DynamicLayer, DynamicSlidingWindowLayer
+from transformers.cache_utils import DynamicCache, DynamicLayer
 
 from graphwright.errors import Unsupported
 
 Entries: TypeAlias = Mapping[str, Mapping[str, Any]]  # a layer's index -> its key and its value
+
+# A dummy stands for a layer that reads the cache of another.
+_PLAIN_LAYERS = {"DynamicLayer", "DynamicSlidingWindowLayer", "DummyLayer"}
 
 
 class Sizes(NamedTuple):
@@ -24,7 +28,8 @@ class GrowingLayer(DynamicLayer):  # type: ignore[misc]
 
     def __init__(self, length: Any, entry: Mapping[str, Any] | None) -> None:
         super().__init__()
-        self.keys, self.values = (entry["key"], entry["value"]) if entry else (None, None)
+        self.keys: Any = entry and entry["key"]
+        self.values: Any = entry and entry["value"]
         self.length, self.is_initialized, self.is_updated = length, True, False
 
     def update(self, keys: Any, values: Any, *_: Any, **__: Any) -> tuple[Any, Any]:
@@ -44,11 +49,14 @@ class GrowingLayer(DynamicLayer):  # type: ignore[misc]
 
 
 def check_cache(architecture: Any, config: Any) -> None:
-    kinds = {type(layer) for layer in DynamicCache(config=config).layers}
-    if kinds - {DynamicLayer, DynamicSlidingWindowLayer} or getattr(
-        architecture, "_is_stateful", 0
-    ):
+    kinds = {type(layer).__name__ for layer in DynamicCache(config=config).layers}
+    if kinds - _PLAIN_LAYERS or getattr(architecture, "_is_stateful", False):
         raise _other_cache()
+
+
+def cache_keyword(forward: Any) -> str:
+    """Later releases of transformers rename it."""
+    return "cache" if "cache" in signature(forward).parameters else "past_key_values"
 
 
 def _other_cache() -> Unsupported:
@@ -98,7 +106,7 @@ class Decoder:
             input_ids=input_ids,
             attention_mask=attention_mask,
             position_ids=position_ids,
-            past_key_values=cache,
+            **{cache_keyword(self._forward): cache},
             use_cache=True,
             return_dict=True,
         )

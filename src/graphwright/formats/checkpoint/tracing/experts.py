@@ -22,12 +22,10 @@ def spell_out_experts(model: Any) -> list[str]:
             continue
         stems = "gate_up_proj" if module.has_gate else "up_proj", "down_proj"
         known = {*stems, *(f"{stem}_bias" for stem in stems if module.has_bias)}
-        if dict(module.named_parameters()).keys() != known or getattr(
-            module, "has_post_expert_norm", 0
-        ):
-            notes.add(
-                f"{type(module).__name__} copies an expert's weights for each token, which is slow"
-            )
+        has_norm = getattr(module, "has_post_expert_norm", False)
+        if has_norm or dict(module.named_parameters()).keys() != known:
+            kind = type(module).__name__
+            notes.add(f"{kind} copies an expert's weights for each token, which is slow")
             continue
         module.forward = partial(_forward, module, _restack(module, stems))
     return sorted(notes)

@@ -14,7 +14,7 @@ from torch.utils._pytree import tree_map
 from graphwright.errors import Unsupported
 from graphwright.formats.checkpoint.tracing.blocks import Blocks
 from graphwright.formats.checkpoint.tracing.decoder import Decoder, Sizes
-from graphwright.formats.checkpoint.tracing.recording import Recorder
+from graphwright.formats.checkpoint.tracing.recording import Event, Recorder
 
 _EXAMPLE = Sizes(batch=3, tokens=2, past=5)
 _CORNERS = {
@@ -51,7 +51,7 @@ def _check_corners(decoder: Decoder) -> None:
 
     def path(sizes: Sizes) -> list[Any]:
         (recorder := Recorder()).run(decoder, sizes)
-        return [event.function for event in recorder.events]
+        return [event.function for event in recorder.events if not _takes_all(event)]
 
     usual = path(_EXAMPLE)
     for corner, sizes in _CORNERS.items():
@@ -59,19 +59,32 @@ def _check_corners(decoder: Decoder) -> None:
             raise Unsupported(f"{type(decoder.model).__name__} has a path of its own for {corner}")
 
 
+def _takes_all(event: Event) -> bool:
+    """Is it a subscript such as `x[:, 0:]`, which a shortcut may well leave out?"""
+    if event.function != torch.Tensor.__getitem__:
+        return False
+    (_, index), _ = event.arguments
+    items = index if isinstance(index, tuple) else [index]
+    return all(isinstance(x, slice) and x in (slice(None), slice(0, None)) for x in items)
+
+
 def _longest(program: Any) -> int | None:
     """A guard is a condition on the sizes that was true of the example, and that chose its path."""
     values = {
         node.name: node.meta.get("val") for node in program.graph.find_nodes(op="placeholder")
     }
-    ids, _, _, past, *_ = map(values.get, program.graph_signature.user_inputs)
+    ids, _, _, past, *_ = (values[name] for name in program.graph_signature.user_inputs)
     sizes = [size.node for size in (*ids.shape, past.shape[2])]
     symbols, environment = [size.expr for size in sizes], sizes[0].shape_env
     guards = {environment.replace(guard.expr) for guard in environment.guards}
 
+    def holds(guard: Any, point: Sizes) -> bool:
+        if not guard.free_symbols.issuperset(symbols[1:]):  # either may have the whole length
+            point = Sizes(point.batch, *[point.tokens + point.past] * 2)
+        return bool(guard.xreplace(dict(zip(symbols, point, strict=True))))
+
     def broken(length: int) -> Any:
-        points = (dict(zip(symbols, point, strict=True)) for point in _points(length))
-        return next((g for point in points for g in guards if not g.xreplace(point)), None)
+        return next((g for point in _points(length) for g in guards if not holds(g, point)), None)
 
     if broken(_LONGEST) is None:
         return None

@@ -38,9 +38,8 @@ def decoder_config(folder: Path) -> tuple[Any, list[str]]:
         raise Unsupported(
             f"{kind!r} is an encoder and a decoder, and only a decoder is read", _EXPORT
         )
-    if type(config) not in hf.MODEL_FOR_CAUSAL_LM_MAPPING or not getattr(
-        config, "is_decoder", True
-    ):
+    is_encoder = type(config) in hf.MODEL_FOR_MASKED_LM_MAPPING and not settings.get("is_decoder")
+    if is_encoder or type(config) not in hf.MODEL_FOR_CAUSAL_LM_MAPPING:
         raise Unsupported(f"this {kind!r} is not a causal language model", _EXPORT)
     with refusing(f"transformers cannot build {kind!r}"):
         architecture = hf.MODEL_FOR_CAUSAL_LM_MAPPING[type(config)]

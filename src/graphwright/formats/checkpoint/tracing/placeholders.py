@@ -30,6 +30,7 @@ class Placeholder(torch.Tensor):  # type: ignore[misc]
     __torch_function__ = torch._C._disabled_torch_function_impl
 
     made_by: Layout
+    viewed: Placeholder | None = None
 
     def __new__(cls, layout: Layout, shape: Sequence[int], dtype: Any) -> Any:
         tensor = torch.Tensor._make_wrapper_subclass(cls, shape, dtype=dtype, device="cpu")
@@ -41,18 +42,22 @@ class Placeholder(torch.Tensor):  # type: ignore[misc]
         name = op.overloadpacket.__name__
         if name == "equal":  # weights that are stored twice stay apart, and are merged if equal
             return args[0].made_by == args[1].made_by
-        if name.endswith("_") and isinstance(written := args[0], Placeholder):
-            written.made_by = _UNBOUND if written.made_by == _UNBOUND else Unknown(name)
-            return written
+        if name.endswith("_") and isinstance(args[0], Placeholder):
+            written: Placeholder | None = args[0]
+            while written is not None and written.made_by != _UNBOUND:
+                written.made_by, written = Unknown(name), written.viewed
+            return args[0]
         bare, options = tree_map_only(torch.Tensor, _on_meta, (args, kwargs or {}))
         results = op(*bare, **options | ({"device": "meta"} if "device" in options else {}))
         outputs = [results] if isinstance(results, torch.Tensor) else results
         layouts = zip(_layouts(name, args, outputs), outputs, strict=False)
         made = [Placeholder(layout, x.shape, x.dtype) for layout, x in layouts]
+        for view in made if op.is_view else ():
+            view.viewed = args[0]
         return made[0] if isinstance(results, torch.Tensor) else made
 
 
-def unbound(like: Any) -> Placeholder:
+def unbound(like: Any) -> Any:
     return Placeholder(_UNBOUND, like.shape, like.dtype)
 
 
@@ -107,7 +112,7 @@ def _moved(op: str, inputs: Any, options: list[Any], outputs: Sequence[Any]) -> 
         case "permute", [perm]:
             yield Permuted(source, tuple(axes[axis] for axis in perm))
         case "slice", _ if options[3:] in ([], [1]):
-            axis, first = [*options, *(0, None)[len(options) :]][:2]
+            axis, first = [*options, 0, 0][:2]
             start, _, _ = slice(first, None).indices(x.shape[axis])
             yield Narrowed(source, axes[axis], start, start + y.shape[axis])
         case "select", [axis, index]:

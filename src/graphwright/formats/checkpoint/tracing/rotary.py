@@ -28,8 +28,8 @@ def compute_frequencies(model: Any) -> list[str]:
                 )
                 limits.add(limit)
     return [
-        f"its rotary frequencies change after {limit} positions, and keys that are in the cache by "
-        "then keep the old ones"
+        f"its rotary frequencies change, for the whole batch, once a sequence passes {limit} "
+        "positions; keys that are in the cache by then keep the old ones"
         for limit in sorted(limits)
     ]
 

@@ -1,0 +1,182 @@
+"""Finding a checkpoint, refusing a bad one, and the files that are written beside its IR."""
+
+import json
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from safetensors.torch import load_file, save_file
+
+import graphwright
+from graphwright.errors import GraphwrightError, InvalidModel, Unsupported, UsageError
+from tests.formats.samples import onnx as onnx_sample
+from tests.support.checkpoints import write_checkpoint
+
+INDEX, XML = "model.safetensors.index.json", "openvino_model.xml"
+OWN_CODE = {"auto_map": {"AutoConfig": "own.Config", "AutoModelForCausalLM": "own.Model"}}
+
+
+def configure(folder, **changes):
+    path = folder / "config.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        (OWN_CODE | {"model_type": "own"}, "the repository's own code"),
+        (OWN_CODE, "the repository's own code"),
+        ({"model_type": "novel"}, "has no architecture 'novel'"),
+        ({"model_type": None}, "has no 'model_type'"),
+        ({"model_type": "t5"}, "an encoder and a decoder"),
+        ({"model_type": "bert"}, "not a causal language model"),
+        ({"model_type": "mamba"}, "more than keys and values"),
+        ({"model_type": "qwen3_next"}, "more than keys and values"),
+        ({"quantization_config": {"quant_method": "gptq"}}, "its weights are quantised"),
+        ({"num_hidden_layers": 10**9}, "the limit is 4096"),
+        ({"hidden_size": "wide"}, "cannot read its config.json"),
+        ({"num_hidden_layers": 4}, r"has no weight 'model.layers.3.* and 8 more"),
+        ({"tie_word_embeddings": False}, "has no weight 'lm_head.weight'"),
+        ({"intermediate_size": 1 << 16}, r"is \[64, 96\], and its config.json makes it"),
+    ],
+)
+def test_a_configuration_is_refused(folder, changes, cause):
+    (folder / "own.py").write_text(f"open({str(folder / 'ran')!r}, 'w')")
+    configure(folder, **changes)
+    with pytest.raises((Unsupported, InvalidModel), match=cause):
+        graphwright.load(folder)
+    assert not (folder / "ran").exists()
+
+
+def test_pickled_weights_are_refused(folder):
+    for path in folder.glob("model*"):
+        path.unlink()
+    (folder / "pytorch_model.bin").write_bytes(b"\x80\x02}q\0.")
+    with pytest.raises(Unsupported, match="Pickled weights, such as pytorch_model"):
+        graphwright.load(folder)
+
+
+def test_a_damaged_file_is_refused(folder):
+    shard = min(folder.glob("*.safetensors"))
+    for path in shard, folder / INDEX, folder / "config.json":
+        whole = path.read_bytes()
+        for length in np.geomspace(1, len(whole) * 0.9, 12).astype(int):
+            path.write_bytes(whole[:length])
+            with pytest.raises(InvalidModel):
+                graphwright.load(folder)
+        path.write_bytes(whole)
+    shard.write_text("version https://git-lfs.github.com/spec/v1")
+    with pytest.raises(InvalidModel, match=f"{shard.name}: it is a Git LFS pointer"):
+        graphwright.load(folder)
+    shard.unlink()
+    with pytest.raises(InvalidModel, match=f"'{shard.name}' is missing"):
+        graphwright.load(folder)
+    (folder / INDEX).write_text(json.dumps({"weight_map": {"w": "../other.safetensors"}}))
+    with pytest.raises(InvalidModel, match="outside the model's folder"):
+        graphwright.load(folder)
+
+
+def test_one_file_with_the_names_of_the_base_model(folder):
+    tensors = {}
+    for path in [*folder.glob("*.safetensors")]:
+        tensors |= {name.removeprefix("model."): x.clone() for name, x in load_file(path).items()}
+        path.unlink()
+    (folder / INDEX).unlink()
+    save_file(tensors | {"score.weight": tensors["norm.weight"] * 2}, folder / "model.safetensors")
+    model = graphwright.load(folder)
+    stored = model.tensor("model.layers.1.mlp.up_proj.weight").weight.array().astype(np.float32)
+    np.testing.assert_array_equal(stored, tensors["layers.1.mlp.up_proj.weight"].float())
+    assert "LlamaForCausalLM has no use for 'score.weight'" in model.notes
+
+
+def test_a_folder_that_holds_one_other_model_is_that_model(folder):
+    path = onnx_sample.write(folder, np.ones((4, 3), np.float32))
+    assert graphwright.load(folder).format == "ONNX"
+    path.with_stem("twin").write_bytes(path.read_bytes())
+    configure(folder, model_type="novel")
+    with pytest.raises(Unsupported, match="has no architecture"):
+        graphwright.load(folder)
+
+
+def test_a_repository_on_the_hub_is_traced_in_another_process(llama, tmp_path):
+    """The cache is laid out as the hub's client does it, so there is no network."""
+    repository, commit = tmp_path / "cache/models--acme--tiny", "0123456789" * 4
+    for part in "blobs", "refs", f"snapshots/{commit}":
+        (repository / part).mkdir(parents=True)
+    (repository / "refs/main").write_text(commit)
+    for number, (name, data) in enumerate(contents(llama).items()):
+        (blob := repository / f"blobs/{number}").write_bytes(data)
+        (repository / "snapshots" / commit / name).symlink_to(blob)
+    (tmp_path / "transformers.py").write_text("raise SystemExit('imported from the folder')")
+    program = f"""import sys, graphwright
+graphwright.convert("hf://acme/tiny", "out/{XML}")
+assert "torch" not in sys.modules"""
+    env = os.environ | {"HF_HUB_CACHE": str(repository.parent), "HF_HUB_OFFLINE": "1"}
+    subprocess.run([sys.executable, "-P", "-c", program], cwd=tmp_path, env=env, check=True)
+    assert (tmp_path / "out/config.json").read_bytes() == (llama / "config.json").read_bytes()
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    folder = write_checkpoint(tmp_path_factory.mktemp("one"), num_hidden_layers=1)
+    return graphwright.load(folder)
+
+
+def save(model, path):
+    with pytest.warns(UserWarning, match="tokenizer|GenAI") as notes:
+        graphwright.save(model, path)
+    return [str(note.message) for note in notes]
+
+
+def earlier_output(folder):
+    for name in XML, "config.json", "tokenizer.json", "openvino_tokenizer.xml", "notes.txt":
+        (folder / name).write_text("old")
+    return contents(folder)
+
+
+def test_an_earlier_models_files_are_replaced_or_removed(model, tmp_path):
+    earlier_output(tmp_path)
+    notes = save(model, tmp_path / XML)
+    assert (
+        "no tokenizer is written, so GenAI takes token ids only: the checkpoint has none" in notes
+    )
+    written = {XML, "openvino_model.bin", "config.json", "generation_config.json"}
+    assert contents(tmp_path).keys() == written | {"notes.txt"}
+    assert (tmp_path / "config.json").read_bytes() == model.files.graph.read_bytes()
+
+
+@pytest.mark.parametrize("failing", range(8))
+def test_a_failure_leaves_the_earlier_model_whole(failing, model, tmp_path, monkeypatch):
+    before, replace, calls = earlier_output(tmp_path), os.replace, iter(range(100))
+
+    def unreliable(source, destination):
+        if next(calls) == failing:
+            raise OSError("the disk is gone")
+        replace(source, destination)
+
+    monkeypatch.setattr(os, "replace", unreliable)
+    with pytest.raises(GraphwrightError, match="the disk is gone"):
+        graphwright.save(model, tmp_path / XML)
+    assert contents(tmp_path) == before
+
+
+def test_files_that_are_not_an_earlier_output_are_kept(model, folder):
+    before = contents(folder)
+    with pytest.raises(UsageError, match=r"config\.json' belongs to something else"):
+        graphwright.save(model, folder / XML)
+    notes = save(model, folder / "other.xml")
+    assert "the folder is another model's, so no tokenizer is written" in notes
+    assert contents(folder).keys() - before.keys() == {"other.xml", "other.bin"}
+    assert before.items() <= contents(folder).items()
+
+
+def test_the_output_may_lie_in_the_checkpoint(folder):
+    before = contents(folder)
+    graphwright.convert(folder, folder / XML)
+    assert before.items() < contents(folder).items()

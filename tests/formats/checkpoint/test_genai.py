@@ -1,0 +1,39 @@
+"""From a checkpoint to text, in OpenVINO GenAI."""
+
+import transformers as hf
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
+
+from tests.support.checkpoints import expected_tokens, write_checkpoint
+from tests.support.genai import BACK_ENDS, generated, python_with_genai
+
+TEXTS = ["the quick brown fox jumps over the lazy dog", "a lazy fox"]
+
+
+def write_tokenizer(folder):
+    tokenizer = Tokenizer(models.BPE())
+    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer.decoder = decoders.ByteLevel()
+    trainer = trainers.BpeTrainer(vocab_size=48, special_tokens=["<pad>", "<s>", "</s>"])
+    tokenizer.train_from_iterator(TEXTS, trainer)
+    fast = hf.PreTrainedTokenizerFast(
+        tokenizer_object=tokenizer, pad_token="<pad>", eos_token="</s>"
+    )
+    fast.save_pretrained(folder)
+    return fast
+
+
+def test_the_written_folder_runs_as_it_is(tmp_path):
+    tokenizer = write_tokenizer(source := tmp_path / "checkpoint")
+    write_checkpoint(source, "mixtral", num_local_experts=4, sliding_window=8, vocab_size=48)
+    out = tmp_path / "out"
+    said = python_with_genai(
+        "-m", "graphwright", "convert", source, "-o", out / "openvino_model.xml"
+    )
+    assert "openvino_detokenizer.xml" in said
+    prompts = [tokenizer.encode(text) for text in TEXTS]
+    texts = tokenizer.batch_decode(expected_tokens(source, prompts, 8), skip_special_tokens=True)
+    assert generated(out, TEXTS, 8) == dict.fromkeys(BACK_ENDS, texts)
+    beams = generated(out, prompts[:1], 8, beams=3)
+    assert [beams[name][:1] for name in BACK_ENDS] == [
+        expected_tokens(source, prompts[:1], 8, 3)
+    ] * 2
