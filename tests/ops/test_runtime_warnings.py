@@ -31,6 +31,11 @@ def notes(source, path, name, **options):
             "(float[n] x) => (y) { h = Cast<to=10>(x) y = Cast<to=1>(h) }",
             np.float32([1.0003]),
         ),
+        (
+            "twice-rounded-cast",
+            "(float[n] x) => (y) { h = Cast<to=17>(x) y = Cast<to=1>(h) }",
+            np.float32([0.7813]),
+        ),
     ],
 )
 def test_a_difference_is_named(name, text, x, tmp_path):

@@ -1,5 +1,6 @@
 """Narrow integers, infinities and values at the ends of a type, where the runtimes differ."""
 
+from itertools import product
 from math import inf
 
 import pytest
@@ -46,13 +47,22 @@ def test_padding_with_infinity_needs_no_second_pool():
     assert layers["MaxPool"] == 1
 
 
-def test_a_distant_sample_takes_the_border():
+def test_a_distant_sample_takes_the_border_or_zero():
     def model(x, grid):
-        return [
-            F.grid_sample(x, grid, padding_mode="border", align_corners=a) for a in (False, True)
-        ]
+        modes = product(("bilinear", "nearest", "bicubic"), ("border", "zeros"), (False, True))
+        return [F.grid_sample(x, grid, *mode) for mode in modes]
 
-    check_torch(model, (randn(1, 2, 3, 4), randn(1, 2, 3, 2) * torch.tensor([1e10, 0.5])))
+    far = torch.tensor([-1e30, -1e10, -4.5, 0.3, 4.5, 1e10, 1e30])
+    check_torch(model, (randn(1, 2, 3, 2), torch.cartesian_prod(far, far).view(1, 7, 7, 2)))
+
+
+@needs_opset(19)
+def test_a_cast_to_f8e4m3_saturates():
+    def model(x):
+        narrow = torch.empty_like(x, dtype=torch.float8_e4m3fn).copy_(-x)
+        return x.to(narrow.dtype).float(), narrow.float(), (x.exp() + 1).type_as(narrow).float()
+
+    check_torch(model, (torch.tensor([-1e9, -465, 0.3, 448, 470, 1e3]),))
 
 
 def test_ldexp_takes_a_power_that_the_type_cannot_hold():

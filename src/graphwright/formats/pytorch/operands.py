@@ -23,6 +23,10 @@ _NUMBER_TYPES = DType.boolean, DType.i64, DType.f32, DType.c64  # by category
 def as_type(b: Builder, x: Scalar, dtype: DType) -> Tensor:
     """A tensor or a number in this type. An integer that does not fit wraps around."""
     if isinstance(x, Tensor):
+        if dtype is DType.f8e4m3 and x.dtype is not dtype:  # the only float that torch saturates
+            from graphwright.ops.casts import SaturatingConvert
+
+            return b(SaturatingConvert(dtype), x)
         return b.cast(x, dtype)
     with np.errstate(all="ignore"):
         return b.constant(np.asarray(x).astype(dtype.numpy))

@@ -114,6 +114,21 @@ def inexact_half_cast(b: Patcher, op: Convert, x: Tensor) -> Replacement:
 
 
 @workaround(
+    Convert,
+    fault="Rounds to f16 first in a cast to an 8-bit float, so that a near tie becomes a tie",
+    remedy="A warning",
+    when="The input is a wider float than f16",
+)
+def twice_rounded_cast(b: Patcher, op: Convert, x: Tensor) -> Replacement:
+    if op.to in (DType.f8e4m3, DType.f8e5m2) and x.dtype.is_float and x.dtype.bits > 16:
+        b.warn(
+            f"OpenVINO rounds twice in a cast to {op.to}, so about 1 value in 300 "
+            "takes the farther of its two neighbours"
+        )
+    return None
+
+
+@workaround(
     "Conv",
     "ConvTranspose",
     fault="Cannot compile a convolution whose weights have a dynamic shape",

@@ -9,14 +9,16 @@ from graphwright.ops.activations import Clamp
 from graphwright.ops.sampling import GridSample
 from graphwright.rewrite import Replacement
 
+_OUTSIDE = 5.0  # from here on, even a cubic sample of an image of two pixels reads neither
+
 
 @workaround(
     GridSample,
-    fault="Gives 0, and not the border, for a linear sample that is 2³¹ pixels outside the image",
+    fault="Gives 0 for a border 2³¹ pixels away, and the first pixel for a sample 2⁶³ pixels away",
     remedy="The grid clamped to just outside the image",
-    when="The source is not ONNX",
+    when="The image is not reflected, and the source is not ONNX",
 )
 def distant_sample(b: Patcher, op: GridSample, x: Tensor, grid: Tensor) -> Replacement:
-    if (op.mode, op.outside) != ("linear", "border") or b.model.format == FORMAT:
+    if op.outside == "reflection" or b.model.format == FORMAT:
         return None
-    return b(op, x, b(Clamp(-2.0, 2.0), grid))
+    return b(op, x, b(Clamp(-_OUTSIDE, _OUTSIDE), grid))

@@ -32,7 +32,7 @@ def to(
     other: Tensor | None = None,
     copy: bool = False,
 ) -> Tensor:
-    return b.cast(x, node.result_type)
+    return as_type(b, x, node.result_type)
 
 
 @reads("copy")

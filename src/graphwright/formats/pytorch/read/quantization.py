@@ -193,4 +193,4 @@ def _shifted_and_rounded(
 @reads(*decomposed("convert_element_type"))
 def convert(b: Builder, node: TorchNode, x: Tensor, dtype: DType) -> Tensor:
     """Dynamic f16 quantisation is this cast and back, so it must round."""
-    return b.cast(x, dtype)
+    return as_type(b, x, dtype)
