@@ -98,7 +98,8 @@ def optimize(model: Model, target: str | None = None, *, skip: Sequence[str] = (
         check_wiring(model.graph)
         optimised = model.copy()
         chosen = None if target is None else ConvertOptions().target(format_named(target))
-        stages.optimise(optimised, chosen and chosen.for_model(model), as_tuple(skip))
+        chosen = chosen and chosen.for_model(model).replace(weights="int8")  # `save` may ask for it
+        stages.optimise(optimised, chosen, as_tuple(skip))
     return optimised
 
 

@@ -144,7 +144,8 @@ class _Rules:
             return [rule for rule in rules if rule.name not in skip and rule.group not in skip]
 
         self.simplify = kept([*extensions.rules, *simplify.RULES])
-        self.fuse = kept(fuse.rules_for(target.supports if target else _suits_every_target))
+        supports = target.supports if target else _suits_every_target
+        self.fuse = kept(fuse.rules_for(supports, may_quantize=not target or bool(target.weights)))
         self.cleanup = [rule for rule in (*kept(simplify.RULES), *self.fuse) if not rule.makes]
         self.peepholes = kept(peepholes)
 

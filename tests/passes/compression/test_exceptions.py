@@ -4,6 +4,9 @@ import numpy as np
 import pytest
 
 import graphwright
+from graphwright.graph.weights import ArrayWeight
+from graphwright.passes.compression.matrices import Matrix
+from graphwright.passes.compression.survey import survey
 from tests.support.compressed import TARGETS, dense, learned, rounded, run
 from tests.support.models import floats, onnx_model
 from tests.support.runtimes import assert_same, run_onnxruntime
@@ -28,6 +31,7 @@ def lookup(tail, table):
 
 
 ANGLES = np.outer(np.arange(64), np.linspace(0, 1, 64))
+WINDOW = np.hamming(64)
 CASES = {
     "NaN": (dense(changed((3, 5), np.nan)), "NaN"),
     "infinity": (dense(changed((3, 5), -np.inf)), "infinite"),
@@ -35,6 +39,9 @@ CASES = {
     "a feature in large units": (dense(changed(3, learned(48) * 1e-6)), "differ too much"),
     "running sums": (dense(np.triu(np.ones((64, 64), np.float32))), "fixed table"),
     "Fourier basis": (dense(np.cos(ANGLES).astype(np.float32)), "fixed table"),
+    "scaled basis": (dense(np.float32(np.cos(ANGLES) / 8)), "fixed table"),
+    "windowed basis": (dense(np.float32(np.cos(ANGLES) * WINDOW[:, None])), "fixed table"),
+    "inverse basis": (dense(np.float32(np.cos(ANGLES) * WINDOW)), "fixed table"),
     "ids": (lookup("y = Add(x, rows)", np.arange(4096).reshape(64, 64)), "fixed table"),
     "rotations": (lookup("y = Mul(x, rows)", 1.2 * np.cos(ANGLES)), "sensitive"),
     "angles": (lookup("y = Sin(rows)", learned(64, 64)), "sensitive"),
@@ -73,3 +80,9 @@ def test_every_channel_keeps_its_own_precision(tmp_path, suffix, weights, steps,
         assert (abs(got - scaled) <= 4 / steps * abs(scaled).max(0)).all()
         assert abs(got[:128, 3]).max() <= 1e-6 * abs(scaled[:, 3]).max()
         np.testing.assert_allclose(got[:, :3], scaled[:, :3], rtol=2e-3)
+
+
+@pytest.mark.parametrize("shape", [(64, 16), (16, 64), (64, 64), (2, 96, 17), (700, 401)])
+def test_uniform_weights_are_not_taken_for_sines(shape):
+    weights = np.random.default_rng(0).uniform(-1, 1, shape).astype(np.float32)
+    assert survey(Matrix(ArrayWeight(weights), by_rows=False)).is_learned

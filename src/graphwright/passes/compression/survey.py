@@ -12,6 +12,7 @@ from graphwright.passes.compression.matrices import Matrix
 
 _SAMPLE = 4096  # elements
 _LEARNED_VALUES = 64
+_LONG_LINE = 64  # elements; in a shorter row or column, too many are its peak
 
 
 class Survey(NamedTuple):
@@ -30,7 +31,8 @@ def survey(matrix: Matrix) -> Survey:
 
     def summarise(first: int, block: Array) -> tuple[int, Array, Array, Array]:
         sizes = np.abs(block)
-        return first, sizes.max(1), sizes.max(0), block.ravel()[::stride].copy()
+        sample = block.ravel()[-first * width % stride :: stride]
+        return first, sizes.max(1), sizes.max(0), sample.copy()
 
     rows = np.zeros(matrix.layers * height, np.float32)
     columns, samples = np.zeros((matrix.layers, width), np.float32), []
@@ -45,7 +47,11 @@ def survey(matrix: Matrix) -> Survey:
     positions, values = positions[positions > 0], np.concatenate(samples)
     median = float(np.median(positions))
     is_varied = len(np.unique(values[values != values.round()])) >= _LEARNED_VALUES
-    are_sines = peak == 1 and np.mean(np.abs(values) > 0.95) > 0.1  # a fifth of them are
+    row, column = np.divmod(np.arange(0, matrix.weight.size, stride), width)
+    lines = (rows[row], width), (columns[row // height, column], height)
+    # A window gives each row or column of a Fourier basis its own amplitude.
+    amplitudes = [peak, *(peaks for peaks, length in lines if length >= _LONG_LINE)]
+    are_sines = any(_are_sines(values, amplitude) for amplitude in amplitudes)
     return Survey(
         peak,
         faintest=float(channels[channels > 0].min()),
@@ -53,3 +59,8 @@ def survey(matrix: Matrix) -> Survey:
         deficit=median / float(positions.min()),
         is_learned=is_varied and not are_sines,
     )
+
+
+def _are_sines(values: Array, amplitude: Array | float) -> bool:
+    """A fifth of a sine's values are this near its peak, but only a twentieth of uniform ones."""
+    return bool(np.mean(np.abs(values) > 0.95 * amplitude) > 0.12)

@@ -34,11 +34,13 @@ RULES = [
 ]
 
 
-def rules_for(supports: Callable[[type[Op]], bool]) -> list[Rule]:
-    """The fusion rules whose resulting op the target supports."""
+def rules_for(supports: Callable[[type[Op]], bool], *, may_quantize: bool) -> list[Rule]:
+    """The fusion rules whose resulting op the target supports, and that suit its weights."""
     rules = [rule for rule in RULES if rule.makes is None or supports(rule.makes)]
     if supports(ScaledDotProductAttention):  # it takes the scale, so no weight need change
         rules.remove(affine.fold_scale_past_reshapes)
     if supports(InstanceNorm) and supports(GroupNorm):
         rules.remove(norms.fuse_group_norm)  # ONNX's GroupNorm takes E[x²] - E[x]², which cancels
+    if may_quantize:
+        rules.remove(affine.fold_feature_scales)
     return rules

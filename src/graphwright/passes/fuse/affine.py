@@ -204,6 +204,25 @@ def fold_input_scale(
     b: Rewriter, op: Op, x: Tensor, weights: Tensor, *rest: Tensor | None
 ) -> Replacement:
     """Fold a scale of the input into the weights. Scaling leaves zero padding unchanged."""
+    return None if _has_feature_scales(op, x) else _with_input_scale(b, op, x, weights, *rest)
+
+
+@rule(MatMul, Gemm)
+def fold_feature_scales(
+    b: Rewriter, op: Op, x: Tensor, weights: Tensor, *rest: Tensor | None
+) -> Replacement:
+    """The same for factors that differ. They spread a channel's weights, which spoils rounding."""
+    return _with_input_scale(b, op, x, weights, *rest) if _has_feature_scales(op, x) else None
+
+
+def _has_feature_scales(op: Op, x: Tensor) -> bool:
+    found = None if isinstance(op, Conv) else scaling(x)
+    return found is not None and bool(np.ptp(np.abs(found[1])))
+
+
+def _with_input_scale(
+    b: Rewriter, op: Op, x: Tensor, weights: Tensor, *rest: Tensor | None
+) -> Tensor | None:
     found = scaling(x) if x.has_one_consumer else None
     factors = _input_vector(op, x, weights, *found) if found else None
     if not found or factors is None or not _stays_in_range(b.root, weights, factors):
@@ -256,10 +275,13 @@ def _per_filter(b: Rewriter, op: Conv, weights: Tensor, vector: Array) -> Tensor
     return b.constant(grouped.repeat(filters, 0) if op.groups > 1 else grouped, weights.dtype)
 
 
+fold_feature_scales.group = fold_input_scale.name
+
 RULES = [
     fold_scale_into_layer,
     fold_shift_into_bias,
     fold_batch_norm,
     fold_input_scale,
+    fold_feature_scales,
     fold_input_shift,
 ]
