@@ -232,3 +232,51 @@ def test_openvino_is_kept_from_misreading_a_source_with_groups_of_48(tmp_path):
     source = onnx_model(text, q=levels, s=scales(2, 64), z=zeros)
     graphwright.convert(source, tmp_path / "m.xml")
     assert error_of(tmp_path / "m.xml", source, {"x": floats(3, 96)}) < 1e-5
+
+
+@pytest.mark.parametrize("is_captured", [False, True])
+@pytest.mark.parametrize(
+    ("dtype", "attributes", "grid"),
+    [(np.uint8, "", ()), (np.int8, "", (64,)), (ml_dtypes.uint4, ", block_size = 32", (64, 2))],
+)
+def test_onnxruntime_loads_a_source_that_dequantises_in_a_branch(
+    tmp_path, is_captured, dtype, attributes, grid
+):
+    text = f"""(float[n, 64] x, bool c) => (float[n, 64] y) {{
+        y = If(c) <
+            then_branch = then () => (float[n, 64] a) {{
+                w = DequantizeLinear <axis = {int(len(grid) < 2)}{attributes}> (q, s, z)
+                a = MatMul(x, w)
+            }},
+            else_branch = otherwise () => (float[n, 64] b) {{ b = Neg(x) }}
+        >
+    }}"""
+    shape, path = grid[::-1], tmp_path / "m.onnx"
+    source = onnx_model(text, q=codes(dtype, 64, 64), s=scales(*shape), z=codes(dtype, *shape))
+    if not is_captured:
+        source.graph.node[0].attribute[0].g.initializer.extend(source.graph.initializer)
+        del source.graph.initializer[:]
+    conversion = graphwright.convert(source, path)
+    assert any("quantises the activations" in note for note in conversion.notes)
+    onnx.checker.check_model(path, full_check=True)
+    assert error_of(path, source, {"x": floats(3, 64), "c": np.array(True)}) < 1e-5
+    optimised_by_onnxruntime(path)
+    assert b"MatMulNBits" in path.with_name("optimised.onnx").read_bytes()
+
+
+@both_targets
+def test_the_scales_of_features_are_not_rounded_with_the_weights(tmp_path, suffix, recwarn):
+    text = "(float[n, 64] x) => (float[n, 48] y) { unit = Div(x, spread)\ny = MatMul(unit, w) }"
+    spread, path = np.exp(1.5 * floats(64)), tmp_path / f"m.{suffix}"
+    source, feeds = (
+        onnx_model(text, spread=spread, w=learned(64, 48)),
+        {"x": floats(9, 64) * spread},
+    )
+    assert "fold-feature-scales" in graphwright.convert(source, path).rules_fired
+    assert error_of(path, source, feeds) < 1e-5
+    assert graphwright.convert(source, path, weights="int8").weights
+    assert error_of(path, source, feeds) < 0.01
+    for target in (None, "ir" if suffix == "xml" else "onnx"):
+        optimised = graphwright.optimize(graphwright.load(source), target)
+        graphwright.save(optimised, path, weights="int8")
+        assert error_of(path, source, feeds) < 0.01

@@ -26,7 +26,7 @@ OPS = {
         Divide MatMul Multiply
     """,
     "quantization": """
-        Conv Dequantize Gemm MatMul Quantize ReduceMean
+        Conv Dequantize DequantizeLinear Gemm MatMul Quantize ReduceMean
     """,
     "ranks": """
         Parameter Result

@@ -5,7 +5,7 @@ from __future__ import annotations
 from graphwright.formats.exporting.workarounds import Patcher, workaround
 from graphwright.formats.onnx.emit import FORMAT
 from graphwright.formats.onnx.workarounds.barrier import barrier, may_follow_transpose
-from graphwright.graph import DType, Op, Tensor
+from graphwright.graph import DType, Op, Parameter, Tensor
 from graphwright.graph.search import upstream
 from graphwright.ops.elementwise import Divide, Multiply
 from graphwright.ops.matmul import MatMul
@@ -90,8 +90,10 @@ def _meets_product(x: Tensor) -> bool:
     when="The weights have 8 bits or fewer, and the other operand is not quantised to 8 bits",
 )
 def quantized_activations(b: Patcher, op: MatMul, x: Tensor, y: Tensor) -> Replacement:
-    weight = y.operands[0].weight if is_a(y.op, "Dequantize") else None
-    if not weight or not weight.dtype.is_integer or weight.dtype.bits > 8:
+    if not is_a(y.op, "Dequantize"):
+        return None
+    levels = y.operands[0]
+    if not may_be_stored_levels(levels.operands[0] if levels.op.kind == "Transpose" else levels):
         return None
     if is_a(x.op, "Dequantize"):
         if x.operands[0].dtype.bits <= 8:
@@ -103,3 +105,10 @@ def quantized_activations(b: Patcher, op: MatMul, x: Tensor, y: Tensor) -> Repla
         "set session.qdq_matmulnbits_accuracy_level to 1 to prevent that"
     )
     return None
+
+
+def may_be_stored_levels(x: Tensor) -> bool:
+    """Is it a constant of integers of up to 8 bits, or a body's input that may hold one?"""
+    graph = x.producer.graph
+    is_captured = isinstance(x.op, Parameter) and graph and graph.owner
+    return bool(x.weight or is_captured) and x.dtype.is_integer and x.dtype.bits <= 8

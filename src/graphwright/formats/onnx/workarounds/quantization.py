@@ -7,8 +7,10 @@ from math import prod
 
 from graphwright import dims
 from graphwright.formats.exporting.workarounds import Patcher, workaround
-from graphwright.formats.onnx.emit import FORMAT
+from graphwright.formats.onnx.emit import FORMAT, OnnxBuilder
+from graphwright.formats.onnx.schema import OLDEST_OPSET
 from graphwright.formats.onnx.workarounds.barrier import barrier
+from graphwright.formats.onnx.workarounds.products import may_be_stored_levels
 from graphwright.graph import DType, Node, Op, Tensor
 from graphwright.graph.search import downstream, upstream
 from graphwright.ops.convolution import Conv
@@ -203,6 +205,31 @@ def signed_result(b: Patcher, op: Quantize, x: Tensor, *levels: Tensor) -> Repla
     shifted = _unsigned(b, *levels)
     unsigned = b.sealed(op.replace(to=DType.u8), x, *shifted)
     return b.sealed(op, b.sealed(Dequantize(x.dtype), unsigned, *shifted), *levels)
+
+
+@workaround(
+    Dequantize,
+    "DequantizeLinear",
+    fault="Cannot load a product in a body if its quantised weights are stored outside that body",
+    remedy="Transposes that move no axis, which the runtime folds into the body's own initialisers",
+    when="A loop or a branch dequantises the weights of a product",
+    portable=False,
+)
+def weights_outside_body(b: Patcher, op: Op, q: Tensor, *levels: Tensor | None) -> Replacement:
+    """The source may have them in the body, but we write large weights in the main graph."""
+    if not b.graph.owner or not may_be_stored_levels(q) or len(q.shape or ()) != 2:
+        return None
+    weights = downstream(b.root.output, lambda node: is_a(node.op, "Convert", "Transpose"))
+    users = (node for y in weights for node in y.consumers if node.inputs[0] is not y)
+    if not any(is_a(node.op, "MatMul", "Gemm") for node in users):
+        return None
+    lowered = OnnxBuilder(b.graph, OLDEST_OPSET)  # our own Transpose would be folded
+
+    def copied(x: Tensor) -> Tensor:
+        perm = [0, 1] if len(x.shape or ()) == 2 else None
+        return lowered.emit("Transpose", [x], [x.fact.without_values()], perm=perm)[0]
+
+    return b.become(op, *(x and copied(x) for x in (q, *levels)))
 
 
 def _is_per_tensor(levels: Sequence[Tensor]) -> bool:
