@@ -6,7 +6,12 @@ from collections.abc import Callable
 
 from graphwright import dims
 from graphwright.formats.exporting.workarounds import Patcher, workaround
-from graphwright.formats.ir.workarounds.barrier import dependent_copy, with_hidden_shape
+from graphwright.formats.ir.workarounds.barrier import (
+    dependent_copy,
+    some_input,
+    with_hidden_shape,
+    with_open_size,
+)
 from graphwright.graph import DType, Graph, Node, Parameter, Result, Shape, Tensor
 from graphwright.graph.search import upstream
 from graphwright.ops.elementwise import Convert, Select
@@ -43,6 +48,32 @@ def variable_of_missing_type(
     b.reroute(node.output, lambda output: b(Convert(dtype), output))
     node.output.fact = node.output.fact.without_values().with_dtype(stored)
     return node.outputs
+
+
+@workaround(
+    ReadValue,
+    fault="Gives a variable the shape of its initial value, if that is computed for it alone or is "
+    "not f32. A cache then stays empty",
+    remedy="A copy of that value, whose size seems to depend on an input",
+    when="The value has a static size where the variable's is dynamic",
+)
+def computed_initial_value(b: Patcher, op: ReadValue, first: Tensor | None = None) -> Replacement:
+    if first is None or first.weight or b.is_own(first):
+        return None
+    if first.dtype is DType.f32 and len(first.consumers) > 1:
+        return None
+    pairs = enumerate(zip(first.shape or (), op.shape or (), strict=False))
+    axes = [axis for axis, (size, allowed) in pairs if isinstance(size, int) and allowed is None]
+    if not axes or not (source := some_input(b.graph)):
+        return None
+    if 2 not in axes and any(p.name == "beam_idx" for p in b.graph.parameters):
+        b.warn("OpenVINO GenAI shortens a chat's cache along axis 2, which is not its length here")
+    readers, opened = [user for user in first.consumers if isinstance(user.op, ReadValue)], first
+    for axis in axes:
+        opened = with_open_size(b, opened, axis, source)
+    for reader in readers:
+        reader.rewire([opened])
+    return b.root.outputs
 
 
 @workaround(
