@@ -74,8 +74,16 @@ _LAYER = """
 """
 
 
-def decoder(attention="spelled-out", mask="causal", positions="input", groups=2, window=4, **names):
-    """A decoder of two layers with its cache as ports. Keywords rename its ports."""
+def decoder(
+    attention="spelled-out",
+    mask="causal",
+    positions="input",
+    groups=2,
+    window=4,
+    constants=(),
+    **names,
+):
+    """A decoder of two layers with its cache as ports. Keywords replace parts of its text."""
     is_fused = attention == "group-query"
     fed = ["int64[batch, tokens] input_ids", "int64[batch, total] attention_mask"]
     fed += ["int64[batch, tokens] position_ids"] * (positions == "input" and not is_fused)
@@ -92,6 +100,7 @@ def decoder(attention="spelled-out", mask="causal", positions="input", groups=2,
     text = "({}) => ({}) {{ {} logits = MatMul(x2, head) }}".format(
         ", ".join(fed), ", ".join(returned), "\n".join(body)
     )
+    weights.update(constants)
     for old, new in names.items():
         text = text.replace(old, new)
     return onnx_model(text, 23, **{name: x for name, x in weights.items() if name in text})
@@ -137,7 +146,7 @@ def compiled(path):
     return openvino_core().compile_model(path, "CPU", exact | {"INFERENCE_NUM_THREADS": 1})
 
 
-def assert_generates(path, expected, prompts=PROMPTS):
+def assert_generates(path, expected, prompts=PROMPTS, tolerance=2e-3):
     """Feed a batch as GenAI does: padded on the left, and then with its rows reordered."""
     request = compiled(path).create_infer_request()
     names = {port.any_name for port in request.model_inputs}
@@ -154,7 +163,7 @@ def assert_generates(path, expected, prompts=PROMPTS):
         feeds = {"input_ids": ids, "attention_mask": mask, "position_ids": positions}
         feeds["beam_idx"] = np.array(beams, np.int32)
         logits = request.infer({name: feeds[name] for name in names})["logits"][:, -1]
-        np.testing.assert_allclose(logits, [expected(row) for row in prompts], 0, 2e-3)
+        np.testing.assert_allclose(logits, [expected(row) for row in prompts], 0, tolerance)
 
 
 def kernels(path):

@@ -40,7 +40,7 @@ def convert(model, folder, **options):
         {"mask": "window", "window": 1},
         {"mask": "window", "window": 131072},
         {"positions": "past"},
-        {"input_ids": "text", "attention_mask": "kept", "position_ids": "where", "logits": "guess"},
+        {"input_ids": "text", "logits": "guess"},
     ],
     ids=str,
 )

@@ -16,12 +16,12 @@ class Decoder(torch.nn.Module):
         self.qkv, self.head = torch.nn.Linear(64, 128), torch.nn.Linear(64, 50)
         self.repeat = repeat
 
-    def forward(self, ids, mask, positions, keys, values):
-        x = self.words(ids) + self.places(positions)
+    def forward(self, ids, attention_mask, position_ids, keys, values):
+        x = self.words(ids) + self.places(position_ids)
         q, k, v = self.qkv(x).unflatten(2, (8, 16)).transpose(1, 2).split([4, 2, 2], 1)
         k, v = torch.cat([keys, k], 2), torch.cat([values, v], 2)
         distance = torch.arange(keys.shape[2], k.shape[2])[:, None] - torch.arange(k.shape[2])
-        visible = (distance >= 0) & (distance < 5) & mask.bool()[:, None, None]
+        visible = (distance >= 0) & (distance < 5) & attention_mask.bool()[:, None, None]
         y = torch.nn.functional.scaled_dot_product_attention(
             q, self.repeat(k), self.repeat(v), visible, enable_gqa=True
         )

@@ -2,30 +2,47 @@
 
 from __future__ import annotations
 
-from graphwright.graph import Tensor
+from collections.abc import Mapping
+
+from graphwright import dims
+from graphwright.dims import Dim, Symbol
+from graphwright.graph import Shape, Tensor
 from graphwright.ops.shape import Expand, Reshaping, Tile
 from graphwright.ops.slicing import Gather
 
 
-def ungrouped(x: Tensor) -> Tensor:
-    """The [batch, heads, length, width] tensor whose heads `x` repeats in place, or else `x`."""
+def ungrouped(x: Tensor, sizes: Mapping[Symbol, Dim] | None = None) -> Tensor:
+    """The [batch, heads, length, width] tensor whose heads `x` repeats in place, or else `x`.
+
+    With `sizes`, that need only hold where the symbols have those values.
+    """
+
+    def shape(y: Tensor) -> Shape:
+        return tuple(dims.substitute(dim, sizes or {}) for dim in y.shape or ())
+
     match x:
         case Tensor(Reshaping(), [Tensor(Expand() | Tile(), [spread, _]) as copies, *_]):
-            if isinstance(spread.op, Reshaping) and len(copies.shape or ()) == 5:
-                kv, times = spread.operands[0], copies.dims[2]
-                if _has_more_heads(x, kv) and spread.shape == (*kv.dims[:2], 1, *kv.dims[2:]):
-                    return kv if copies.shape == (*kv.dims[:2], times, *kv.dims[2:]) else x
-        case Tensor(Expand() | Tile(), [kv, _]) if _has_more_heads(x, kv) and kv.dims[1] == 1:
-            return kv
-        case Tensor(Gather(1, 0), [kv, picks]) if _has_more_heads(x, kv) and picks.weight:
-            few, many = kv.dims[1], picks.weight.size
-            if picks.weight.array().tolist() == [head * few // many for head in range(many)]:
+            if isinstance(spread.op, Reshaping) and len(shape(copies)) == 5:
+                kv, times = spread.operands[0], shape(copies)[2]
+                wanted = [(*shape(kv)[:2], count, *shape(kv)[2:]) for count in (1, times)]
+                if (
+                    _has_more_heads(shape(x), shape(kv))
+                    and [shape(spread), shape(copies)] == wanted
+                ):
+                    return kv
+        case Tensor(Expand() | Tile(), [kv, _]) if _has_more_heads(shape(x), shape(kv)):
+            return kv if kv.dims[1] == 1 else x
+        case Tensor(Gather(1, 0), [kv, picks]) if picks.weight and _has_more_heads(
+            shape(x), shape(kv)
+        ):
+            few, many = shape(kv)[1], picks.weight.size
+            if picks.weight.array().tolist() == [dims.floordiv(n * few, many) for n in range(many)]:
                 return kv
     return x
 
 
-def _has_more_heads(x: Tensor, kv: Tensor) -> bool:
-    match x.shape, kv.shape:
+def _has_more_heads(repeated: Shape, kv: Shape) -> bool:
+    match repeated, kv:
         case [batch, int(many), length, width], [_, int(few), _, _]:
-            return kv.shape == (batch, few, length, width) and few > 0 and many % few == 0
+            return kv == (batch, few, length, width) and few > 0 and many % few == 0
     return False

@@ -24,6 +24,7 @@ from graphwright.passes.kv_cache.decoder import (
     Cache,
     Decoder,
     input_name,
+    uncast,
 )
 from graphwright.passes.kv_cache.finding import find_decoder, is_group_query
 from graphwright.passes.kv_cache.masks import drop_padding_guards
@@ -36,6 +37,7 @@ from graphwright.rewrite import rewrite
 
 def keep_cache(model: Model) -> None:
     decoder = exposed_decoder(model)
+    model.notes += _role_notes(decoder)
     _bind_sizes(model, decoder)
     if any(is_group_query(cache.present.producer) for cache in decoder.caches):
         from graphwright.passes.kv_cache.group_query import append_to_caches
@@ -60,7 +62,7 @@ def exposed_decoder(model: Model) -> Decoder:
 
 def _hides_cache(node: Node) -> bool:
     """Is it a dialect's attention op, which extends the cache itself?"""
-    is_fed = any(isinstance(x.op, Parameter) and x.dtype.is_float for x in node.inputs)
+    is_fed = any(isinstance(uncast(x).op, Parameter) and x.dtype.is_float for x in node.inputs)
     is_whole = isinstance(node.op, Composite) and len(node.outputs) > 1
     return is_fed and is_whole and bool(node.op.dialect) and not is_group_query(node)
 
@@ -89,6 +91,8 @@ def _bind_sizes(model: Model, decoder: Decoder) -> None:
         cause = "it does not run with one batch, and a mask as long as the cache and the tokens"
         raise UsageError(f"{cause}: {error.one_line}") from error
     solver.settle()
+    if isinstance(batch, Expr) and isinstance(rows := decoder.tokens.dims[0], int) and rows != 1:
+        raise UsageError(f"the first axis of {decoder.caches[0].name!r} is not the batch")
 
 
 def _declared(x: Tensor) -> tuple[Dim, ...]:
@@ -104,7 +108,7 @@ def _make_state(b: Builder, decoder: Decoder) -> None:
     graph, batch = b.graph, decoder.tokens.dims[0]
     beams = b.input(BEAMS, Fact(DType.i32, [batch]))
     for cache in decoder.caches:
-        old, present = cache.past, cache.present
+        old, present, dtype = cache.past, cache.present, cache.present.dtype
         b.origin = present.producer.origin
         shape = (None, *(dim if isinstance(dim, int) else None for dim in old.dims[1:]))
         shape = tuple(None if axis == cache.axis else size for axis, size in enumerate(shape))
@@ -113,10 +117,14 @@ def _make_state(b: Builder, decoder: Decoder) -> None:
                 f"only the batch and the length of {cache.name!r} may vary, but it is {old.fact}",
                 "Give its other dims numbers, with --input.",
             )
-        empty = b.full([b.sizes(decoder.tokens, 0, 1), *(n or 0 for n in shape[1:])], 0, old.dtype)
-        state = b(ReadValue(cache.name, old.dtype, shape), empty)
+        empty = b.full([b.sizes(decoder.tokens, 0, 1), *(n or 0 for n in shape[1:])], 0, dtype)
+        state = b(ReadValue(cache.name, dtype, shape), empty)
         state.fact = state.fact.with_shape([state.dims[0], *old.dims[1:]])
-        graph.replace(old, b.gather(state, beams))
+        past = b.gather(state, beams)
+        for copy in [y for user in old.consumers for y in user.outputs]:
+            if uncast(copy) is old and copy.dtype is dtype:
+                graph.replace(copy, past)
+        graph.replace(old, b.cast(past, old.dtype))
         graph.inputs.remove(old)
         graph.remove(old.producer)
         b(Assign(cache.name), present)
@@ -137,6 +145,8 @@ def _take_genai_ports(b: Builder, decoder: Decoder) -> None:
     graph.results.remove(decoder.logits)
     graph.remove(decoder.logits)
     logits.names = [name for name in logits.names if name != LOGITS]
+    if len(logits.shape or ()) == 2 and logits.dims[0] == decoder.tokens.dims[0]:
+        logits = b.unsqueeze(logits, 1)  # they are those of the last token
     b.output(LOGITS, b.cast(logits, DType.f32))
     graph.results.insert(0, graph.results.pop())
 
@@ -157,6 +167,16 @@ def _bare(b: Builder, dim: Dim) -> Dim:
     """An input declares symbols only. The mask's length is the one formula."""
     is_formula = isinstance(dim, Expr) and dim.symbol is None
     return b.graph.symbols.unnamed("total", 0, dims.highest(dim)) if is_formula else dim
+
+
+def _role_notes(decoder: Decoder) -> list[str]:
+    """A graph does not show that an input counts tokens, nor which values of a mask hide one."""
+    notes, mask, positions = [], decoder.mask, decoder.positions
+    if mask and (input_name(mask) != MASK or mask.dtype.is_float):
+        notes.append(f"{input_name(mask)!r} is taken for a mask of 1 for a token and 0 for padding")
+    if positions and input_name(positions) != POSITIONS:
+        notes.append(f"{input_name(positions)!r} is taken for the tokens' positions, from 0")
+    return notes
 
 
 def _interface_notes(model: Model, decoder: Decoder) -> list[str]:

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 from graphwright.graph import Node, Parameter, Tensor
+from graphwright.graph.search import downstream
+from graphwright.ops.elementwise import Convert
+from graphwright.ops.shape import ShapeOf
 from graphwright.record import Record
 
 # The names that OpenVINO GenAI feeds and reads.
@@ -23,7 +26,8 @@ class Cache(Record):
 
     @property
     def present(self) -> Tensor:
-        return self.result.inputs[0]
+        """The extended cache, in the type that the model computes in."""
+        return uncast(self.result.inputs[0])
 
 
 class Decoder(Record):
@@ -44,3 +48,14 @@ class Decoder(Record):
 def input_name(x: Tensor) -> str:
     assert isinstance(x.op, Parameter)
     return x.op.name
+
+
+def uncast(x: Tensor) -> Tensor:
+    """The floats that `x` is a cast of, or else `x`."""
+    is_cast = isinstance(x.op, Convert) and x.dtype.is_float and x.operands[0].dtype.is_float
+    return x.operands[0] if is_cast else x
+
+
+def computed_from(x: Tensor) -> set[Tensor]:
+    """`x`, and the tensors that depend on its values, and not only on its shape."""
+    return set(downstream(x, lambda node: not isinstance(node.op, ShapeOf)))

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from graphwright.dims import Expr
-from graphwright.errors import UsageError
+from graphwright.errors import GraphwrightError, Unsupported, UsageError
 from graphwright.graph import Graph, Node, Parameter, Tensor
 from graphwright.graph.search import downstream
 from graphwright.ops.elementwise import Convert
-from graphwright.ops.shape import Reshaping, ShapeOf
-from graphwright.ops.slicing import Concat, Gather
+from graphwright.ops.opaque import Opaque
+from graphwright.ops.shape import Reshaping
+from graphwright.ops.slicing import Concat, Gather, Slice
 from graphwright.passes.kv_cache.decoder import (
     BEAMS,
     EMBEDDINGS,
@@ -20,7 +21,9 @@ from graphwright.passes.kv_cache.decoder import (
     TOKENS,
     Cache,
     Decoder,
+    computed_from,
     input_name,
+    uncast,
 )
 from graphwright.passes.precision.demands import is_a
 
@@ -34,11 +37,7 @@ def find_decoder(graph: Graph) -> Decoder:
     if BEAMS in named:
         raise UsageError(f"it has an input {BEAMS!r} already")
     if not caches:
-        raise UsageError(
-            "it has no cache: no output is an input with new entries appended",
-            "Export the decoder with its past keys and values. If an input chooses between "
-            "branches with and without them, freeze it: --input 'use_cache_branch->true'.",
-        )
+        raise _missing_cache(graph)
     logits = _logits(graph, caches)
     tokens = named.get(TOKENS) or named.get(EMBEDDINGS) or _tokens(graph, logits)
     roles = {name: named.get(name) for name in (MASK, POSITIONS)}
@@ -70,7 +69,7 @@ def is_group_query(node: Node) -> bool:
 def _caches(graph: Graph) -> Iterator[Cache]:
     seen = set()
     for result in graph.results:
-        past, axis = _extended(result.inputs[0]) or (None, 0)
+        past, axis = _extended(uncast(result.inputs[0])) or (None, 0)
         if past and isinstance(past.op, Parameter) and past not in seen and axis > 0:
             declared = past.op.declared
             if declared.shape and isinstance(declared.shape[axis], Expr) and past.dtype.is_float:
@@ -82,10 +81,28 @@ def _extended(present: Tensor) -> tuple[Tensor, int] | None:
     """The tensor that `present` starts with, and the axis along which it grows."""
     match present:
         case Tensor(Concat(axis), [past, _]):
-            return past, axis
+            return uncast(past), axis
         case Tensor(_, operands) if is_group_query(present.producer) and present.index in (1, 2):
-            return operands[_FIRST_PAST + present.index - 1], _GROUP_QUERY_AXIS
+            return uncast(operands[_FIRST_PAST + present.index - 1]), _GROUP_QUERY_AXIS
     return None
+
+
+def _missing_cache(graph: Graph) -> GraphwrightError:
+    for output in map(uncast, graph.outputs):
+        match output:
+            case Tensor(Opaque(reason=reason)) if reason:
+                return Unsupported(reason).within(output.producer)
+            case Tensor(Slice(), [whole, *_]) if _extended(whole):
+                return UsageError(
+                    "its cache drops its oldest entries",
+                    "Export it with the whole past, and the sliding window in the mask. In "
+                    "transformers, make the DynamicCache without a config.",
+                )
+    return UsageError(
+        "it has no cache: no output is an input with new entries appended",
+        "Export the decoder with its past keys and values. If an input chooses between "
+        "branches with and without them, freeze it: --input 'use_cache_branch->true'.",
+    )
 
 
 def _logits(graph: Graph, caches: Sequence[Cache]) -> Node:
@@ -139,7 +156,7 @@ def _has_mask(graph: Graph, caches: Sequence[Cache]) -> bool:
 
 def _is_mask(x: Tensor, caches: Sequence[Cache]) -> bool:
     """A mask has no part in the keys and values of the first layer. Positions are in its keys."""
-    reached = set(downstream(x, lambda node: not isinstance(node.op, ShapeOf)))
+    reached = computed_from(x)
     return sum(cache.present not in reached for cache in caches) >= 2
 
 

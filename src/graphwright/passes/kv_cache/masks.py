@@ -8,21 +8,26 @@ import numpy as np
 
 from graphwright import dims
 from graphwright.graph import Array, DType, Graph, Tensor
+from graphwright.graph.search import upstream
 from graphwright.ops.attention import ScaledDotProductAttention
 from graphwright.ops.elementwise import Convert, Multiply
 from graphwright.ops.reductions import ReduceMax
+from graphwright.ops.shape import ShapeOf
 from graphwright.passes.kv_cache.decoder import Decoder
 from graphwright.passes.kv_cache.probing import SHORT_STEPS, Step, probe
 from graphwright.passes.matching import either_order, same_shape
 
 _HIDING_BIAS = -1e4  # a key with this bias has no weight; old exports use no lower one
-_LONG_STEPS = [Step(2**power - 2, 2) for power in range(20, 3, -1)]
+_LONGEST = 1 << 20
+_LENGTHS = {_LONGEST >> halvings for halvings in range(17)}
+_FEW_NUMBERS = 8
 
 
 def causal_window(graph: Graph, decoder: Decoder, mask: Tensor) -> float | None:
     """How many keys each token sees, itself included: infinity for all that are before it.
 
-    None if the mask does anything but hide padding, later keys and those outside one window.
+    None if the mask does anything but hide padding, later keys and those outside one window, or
+    if it may do so only at a length that is too large to evaluate.
     """
 
     def visible(step: Step) -> Array | None:
@@ -31,18 +36,47 @@ def causal_window(graph: Graph, decoder: Decoder, mask: Tensor) -> float | None:
     short = [step.fitted(decoder) for step in SHORT_STEPS]
     if any(visible(step) is None for step in short):
         return None
-    limit = dims.highest(decoder.mask.dims[1]) if decoder.mask else inf
-    long = (step.fitted(decoder) for step in _LONG_STEPS if step.total <= limit)
+    limit = int(min(dims.highest(decoder.mask.dims[1]) if decoder.mask else inf, _LONGEST))
+    ends, numbers = _stored_lengths(mask)
+    lengths = sorted({limit, *_LENGTHS, *ends, *(n + 3 for n in numbers)}, reverse=True)
+    long = (Step(n - 2, 2).fitted(decoder) for n in lengths if 2 < n <= limit)
     longest, seen = next(
         ((s, keys) for s in long if (keys := visible(s)) is not None), (None, None)
     )
     if longest is None or seen is None:
+        return None
+    if longest.total not in ends and any(longest.total <= n < limit for n in numbers):
         return None
     count = int(seen[0, 0, -1].sum())
     window = inf if count == longest.total else count
     edge = Step(max(count - 3, 0), 5, (0, 1)).fitted(decoder)
     steps = [*short, longest, *[edge] * (edge.total < longest.total)]
     return window if all(_is_causal(visible(step), step, window) for step in steps) else None
+
+
+def reach(graph: Graph, decoder: Decoder, mask: Tensor) -> int | None:
+    """The length after which the first key is hidden, as by a window or by chunks."""
+
+    def sees_all(length: int) -> bool | None:
+        step = Step(length - 1, 1).fitted(decoder)
+        visible = _visible(probe(graph, decoder, mask, step), step)
+        return None if visible is None else bool(visible[0, :, 0].all())
+
+    lengths = sorted(n + more for n in _stored_lengths(mask)[1] for more in (0, 1))
+    return next((n for n in lengths if n and sees_all(n) and sees_all(n + 1) is False), None)
+
+
+def _stored_lengths(mask: Tensor) -> tuple[set[int], set[int]]:
+    """The sizes of the tables that a mask is made from, and the numbers that may be its window."""
+    ends: set[int] = set()
+    numbers: set[int] = set()
+    for x in upstream(mask, lambda node: not isinstance(node.op, ShapeOf)):
+        if x.weight and x.weight.size > _FEW_NUMBERS:
+            ends.update(n for n in x.weight.shape if n > _FEW_NUMBERS)
+        elif x.weight:
+            values = (n for n in x.weight.array().ravel().tolist() if abs(n) < _LONGEST)
+            numbers.update(int(abs(n)) for n in values if x.dtype.is_integer or n > _HIDING_BIAS)
+    return ends, numbers
 
 
 def drop_padding_guards(graph: Graph, decoder: Decoder) -> None:

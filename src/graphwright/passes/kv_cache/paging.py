@@ -2,17 +2,28 @@
 
 from __future__ import annotations
 
+from collections.abc import Container, Mapping
 from functools import cache, partial
 
+from graphwright import dims
+from graphwright.dims import Dim, Symbol
 from graphwright.errors import Unsupported
 from graphwright.graph import Graph, Node, Parameter, Tensor
-from graphwright.graph.search import reachable
+from graphwright.graph.search import downstream, reachable, upstream
 from graphwright.ops.attention import ScaledDotProductAttention
+from graphwright.ops.elementwise import Add, Convert
+from graphwright.ops.reductions import ReduceMax
+from graphwright.ops.shape import Reshaping, ShapeOf
 from graphwright.ops.slicing import Concat, Gather
 from graphwright.ops.state import ReadValue
 from graphwright.ops.support.grouped_heads import ungrouped
-from graphwright.passes.kv_cache.decoder import Decoder, input_name
+from graphwright.passes.kv_cache.decoder import Decoder, computed_from, input_name
 from graphwright.passes.kv_cache.masks import causal_window
+from graphwright.passes.kv_cache.probing import Step, sizes_at
+from graphwright.passes.matching import either_order
+
+# Shapes are compared at these sizes: a model that was read as stateful does not tie its dims.
+_SOME_STEP = Step(12, 7, (0,) * 11)
 
 
 def attention_windows(graph: Graph, decoder: Decoder) -> dict[Node, float]:
@@ -22,11 +33,17 @@ def attention_windows(graph: Graph, decoder: Decoder) -> dict[Node, float]:
     nodes = [node for node in graph.nodes if isinstance(node.op, ScaledDotProductAttention)]
     if not nodes:
         raise Unsupported("its attention is more than a softmax of masked products")
-    for x in reachable(graph.outputs, _paged_operands):
+    sizes = sizes_at(graph, decoder, _SOME_STEP)
+    paged = dict.fromkeys(reachable(graph.outputs, partial(_paged_operands, sizes)))
+    for x in paged:
         if isinstance(x.op, ReadValue):
             raise Unsupported("it uses its state outside attention")
         if isinstance(x.op, Parameter) and x not in (decoder.tokens, decoder.positions):
             raise Unsupported(f"it uses {input_name(x)!r} outside attention")
+    if _mixes_positions(graph, decoder, paged):
+        raise Unsupported("it uses the position of one token for another")
+    if any(_looks_like_positions(x, decoder) for x in paged):
+        raise Unsupported("it has an embedding that GenAI would take for one of positions")
     window_of, windows = cache(partial(causal_window, graph, decoder)), {}
     for node in nodes:
         match node.op, node.arguments:
@@ -39,17 +56,53 @@ def attention_windows(graph: Graph, decoder: Decoder) -> dict[Node, float]:
     return windows
 
 
-def _paged_operands(x: Tensor) -> list[Tensor]:
+def _mixes_positions(graph: Graph, decoder: Decoder, paged: Container[Tensor]) -> bool:
+    """Paging makes each token a row of the batch. Only the highest position of all stays."""
+    if decoder.positions is None:
+        return False
+    data = computed_from(decoder.tokens)
+    one, many = (sizes_at(graph, decoder, step) for step in (Step(0, 1), _SOME_STEP))
+    count = len(_SOME_STEP.padding) * _SOME_STEP.tokens
+
+    def passes_positions(node: Node) -> bool:
+        is_highest = isinstance(node.op, ReduceMax) and node.output.fact.size == 1
+        return not (is_highest or isinstance(node.op, ShapeOf)) and data.isdisjoint(node.outputs)
+
+    return any(
+        dims.substitute(x.fact.size, many) != dims.substitute(x.fact.size, one) * count
+        for x in downstream(decoder.positions, passes_positions)
+        if x in paged and x.shape is not None
+    )
+
+
+def _looks_like_positions(x: Tensor, decoder: Decoder) -> bool:
+    """The rewrite puts the positions in place of `index` in `... + table[cast(index + offset)]`."""
+    match x:
+        case Tensor(Gather(), [_, Tensor(Convert(), [Tensor(Add(), terms)])]) if any(
+            isinstance(user.op, Add) for user in x.consumers
+        ):
+            return any(
+                offset.weight and decoder.positions not in {*upstream(index, _keeps_values)}
+                for index, offset in either_order(*terms)
+            )
+    return False
+
+
+def _keeps_values(node: Node) -> bool:
+    return isinstance(node.op, Reshaping | Convert)
+
+
+def _paged_operands(sizes: Mapping[Symbol, Dim], x: Tensor) -> list[Tensor]:
     """What a tensor is computed from, once attention holds the cache and the mask itself."""
     if not isinstance(x.op, ScaledDotProductAttention):
         return x.operands
     q, k, v, *rest = x.operands
-    return [q, _newest(k), _newest(v), *rest[1:]]
+    return [q, _newest(k, sizes), _newest(v, sizes), *rest[1:]]
 
 
-def _newest(entries: Tensor) -> Tensor:
+def _newest(entries: Tensor, sizes: Mapping[Symbol, Dim]) -> Tensor:
     """The keys or values of this call's tokens, among all that attention reads."""
-    match ungrouped(entries):
+    match ungrouped(entries, sizes):
         case Tensor(Concat(2), [Tensor(Gather(0), [Tensor(ReadValue()), _]), new]) if new.rank == 4:
             return new
     raise Unsupported("its attention reads more than a cache of [batch, heads, length, width]")

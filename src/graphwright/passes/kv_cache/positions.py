@@ -5,20 +5,21 @@ Such a count includes the padding, and paged attention has no such length.
 
 from __future__ import annotations
 
-from collections.abc import Container
+from collections.abc import Container, Sequence
 
 from graphwright import dims
-from graphwright.dims import Dim
+from graphwright.dims import Dim, Expr
 from graphwright.graph import DType, Fact, Graph, Node, Tensor
 from graphwright.graph.propagation import propagate
-from graphwright.graph.search import downstream
+from graphwright.graph.search import downstream, reachable
 from graphwright.ops.builder import Builder
 from graphwright.ops.elementwise import Add, Convert, Elementwise
 from graphwright.ops.matmul import MatMul
-from graphwright.ops.shape import Range, Reshaping, Squeeze, Transpose, Unsqueeze
+from graphwright.ops.shape import Expand, Range, Reshaping, ShapeOf, Squeeze, Transpose, Unsqueeze
 from graphwright.ops.slicing import Concat, Gather, Slice
-from graphwright.passes.kv_cache.decoder import POSITIONS, Decoder
+from graphwright.passes.kv_cache.decoder import POSITIONS, Decoder, computed_from
 from graphwright.passes.matching import either_order
+from graphwright.passes.precision.demands import is_a
 
 
 def with_positions(b: Builder, decoder: Decoder) -> Decoder:
@@ -33,9 +34,16 @@ def feed_positions(graph: Graph, decoder: Decoder) -> Decoder:
         return decoder
     b, (batch, tokens), first = Builder(graph), decoder.tokens.dims[:2], decoder.caches[0]
     past = first.past.dims[first.axis]
-    for x in [y for node in graph.ordered() for y in node.outputs]:
+
+    def is_replaceable(x: Tensor) -> bool:
         is_row = x.shape and x.dims[0] == 1 and [d for d in x.dims if d != 1] == [tokens]
-        if is_row and x.consumers and _start(x) == past and _may_get_rows(x, batch, past):
+        return bool(is_row and x.consumers) and _start(x) == past and _may_get_rows(x, batch, past)
+
+    found = [x for node in graph.ordered() for x in node.outputs if is_replaceable(x)]
+    if not found or _counts_elsewhere(graph, decoder, found, past):
+        return decoder
+    for x in found:
+        if is_replaceable(x):  # it may have been computed from an earlier one
             decoder, axis = with_positions(b, decoder), x.dims.index(tokens)
             assert decoder.positions
             rows = b.unsqueeze(decoder.positions, *(a for a in range(1, x.rank) if a != axis))
@@ -44,6 +52,32 @@ def feed_positions(graph: Graph, decoder: Decoder) -> Decoder:
             propagate(graph, consumers, keep_known=False)
             graph.prune([x.producer])
     return decoder
+
+
+def _counts_elsewhere(graph: Graph, decoder: Decoder, rows: Sequence[Tensor], past: Dim) -> bool:
+    """Do other positions come from the cache's length? They would then disagree with `rows`.
+
+    That is so where keys get theirs after the cache. A mask or a bias needs only distances.
+    """
+
+    def has_past(values: Sequence[object] | None) -> bool:
+        sizes = (value for value in values or () if isinstance(value, Expr))
+        return not {*dims.symbols_of(past)}.isdisjoint(dims.symbols_of(*sizes))
+
+    assert decoder.mask
+    data = computed_from(decoder.tokens).union(*(computed_from(c.past) for c in decoder.caches))
+    known = data | computed_from(decoder.mask) | {*rows}
+
+    def onward(x: Tensor) -> list[Tensor]:
+        users = (user for user in x.consumers if not isinstance(user.op, ShapeOf))
+        return [y for user in users for y in user.outputs if y not in known]
+
+    lengths = (x for node in graph.nodes for x in node.outputs if has_past(x.fact.entries))
+    return any(
+        not (x.fact.entries or has_past((x.shape or ())[-1:]))
+        and any(y in data for user in x.consumers for y in user.outputs)
+        for x in reachable(lengths, onward)
+    )
 
 
 def _start(x: Tensor) -> Dim | None:
@@ -82,7 +116,7 @@ def _has_one_row(node: Node) -> bool:
 
 def _passes_rows(node: Node, shared: Container[Tensor]) -> bool:
     match node.op:
-        case Elementwise() | MatMul():
+        case Elementwise() | MatMul() | Expand():
             ranks = {x.rank for x in node.inputs if x in shared}
             return ranks == {node.output.rank} and node.output.rank > 2 * isinstance(
                 node.op, MatMul
@@ -95,4 +129,4 @@ def _passes_rows(node: Node, shared: Container[Tensor]) -> bool:
             return perm[0] == 0
         case Concat(axis):
             return axis > 0 and all(x in shared for x in node.inputs)
-    return False
+    return is_a(node.op, "RotaryEmbedding") and node.inputs[0] not in shared

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -55,7 +54,7 @@ SHORT_STEPS = Step(0, 7, (0, 3)), Step(5, 3, (2, 0, 6)), Step(9, 1, (0, 4)), Ste
 
 def probe(graph: Graph, decoder: Decoder, x: Tensor, step: Step) -> Array | None:
     """The value of `x`. None if it needs the tokens or the cache, or the step is too long."""
-    sizes = dict(_sizes(graph, decoder, step))
+    sizes = sizes_at(graph, decoder, step)
     positions = np.maximum(step.mask.cumsum(1) - 1, 0)[:, step.past :]
     values: dict[Tensor | None, Any] = {ABSENT: None}
     for fed, array in ((decoder.mask, step.mask), (decoder.positions, positions)):
@@ -86,9 +85,10 @@ def _evaluated(
         return None  # the model has a table of positions, and the step lies past its end
 
 
-def _sizes(graph: Graph, decoder: Decoder, step: Step) -> Iterator[tuple[Symbol, Dim]]:
+def sizes_at(graph: Graph, decoder: Decoder, step: Step) -> dict[Symbol, Dim]:
     """The value of each symbol in the inputs and the variables."""
     batch = len(step.padding)
+    sizes: dict[Symbol, Dim] = {}
     states = [node.output for node in graph.nodes if isinstance(node.op, ReadValue)]
     caches = [*states, *(cache.past for cache in decoder.caches)]
     for x, later in (
@@ -98,4 +98,5 @@ def _sizes(graph: Graph, decoder: Decoder, step: Step) -> Iterator[tuple[Symbol,
     ):
         for axis, dim in enumerate(x.shape or () if x else ()):
             if isinstance(dim, Expr) and dim.symbol:
-                yield dim.symbol, later if axis else batch
+                sizes[dim.symbol] = later if axis else batch
+    return sizes
