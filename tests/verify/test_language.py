@@ -322,3 +322,25 @@ def test_divergence():
     wanted, got = np.log([[0.5, 0.5, 1e-300]]), np.log([[0.25, 0.5, 0.25]])
     np.testing.assert_allclose(divergences(wanted + 7, got), [np.log(2) / 2])
     assert divergences(np.array([[0, -np.inf]]), np.array([[3, -np.inf]])) == [0]
+
+
+def test_chunks_of_attention_are_passed_or_named(verify, monkeypatch):
+    monkeypatch.setattr(support, "LONGEST", 400)
+    report = verify(decoder(mask="chunks", window=200), decoder(), kv_cache=True)
+    assert "a long sequence" in report["generation"]["first_wrong_call"]
+    report = verify(decoder(mask="chunks", window=8192), decoder(), kv_cache=True)
+    assert any("8192 tokens" in note for note in report["notes"])
+
+
+def test_a_stored_mask_is_no_compressed_weight(verify):
+    def masked_by(table):
+        lookup = "rows = Gather(stored, slots)  part = Gather<axis=1>(rows, keys)"
+        names = {"is_past = GreaterOrEqual(distance, zero)": f"{lookup} is_past = Cast<to=9>(part)"}
+        return decoder(constants={"stored": table}, **names)
+
+    wrong = with_weights(masked_by(np.tri(64, dtype=bool)), lambda head: [head * 1.02], "head")
+    assert verify(masked_by(np.tri(64, dtype="f")), wrong, kv_cache=True)["match"] is False
+
+
+def test_a_cache_whose_width_is_a_name(verify):
+    assert verify(decoder("group-query", **{"past, 16]": "past, width]"}), kv_cache=True)["match"]

@@ -7,7 +7,7 @@ from math import prod
 
 import numpy as np
 
-from graphwright.graph import Array, Model, Node, Tensor, Weight
+from graphwright.graph import Array, DType, Model, Node, Tensor, Weight
 from graphwright.graph.search import downstream
 from graphwright.ops.elementwise import Convert
 from graphwright.ops.shape import Rearrangement
@@ -58,7 +58,7 @@ def compression(source: Model, converted: Model) -> str | None:
 
 def _matrices(model: Model) -> list[Weight]:
     weights = (node.output.weight for node in model.graph.walk() if node.outputs)
-    return [weight for weight in weights if weight and len(weight.shape) > 1]
+    return [w for w in weights if w and len(w.shape) > 1 and w.dtype is not DType.boolean]
 
 
 def arithmetic_tolerance(precisions: Iterable[str], *models: Model) -> float:

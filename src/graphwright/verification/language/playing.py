@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphwright.formats.runtime import Refusal, Runtime, Values
-from graphwright.graph import Array, Fact
+from graphwright.graph import Array, Shape
 from graphwright.verification.language.ports import Ports
 from graphwright.verification.language.scripts import Call, Script
 from graphwright.verification.measure import describe
@@ -68,13 +68,13 @@ class Player:
         }
         inputs = {name: x.astype(declared[name].dtype.numpy) for name, x in arrays.items() if name}
         for name, (output, axis) in ports.caches.items():
-            fact = declared[name]
+            sizes = ports.cache_shapes[name]
             if previous is None:
-                shape = [size if isinstance(size, int) else len(call.beams) for size in fact.dims]
+                shape = [size if isinstance(size, int) else len(call.beams) for size in sizes]
                 shape[axis] = 0
-                inputs[name] = np.zeros(shape, fact.dtype.numpy)
+                inputs[name] = np.zeros(shape, declared[name].dtype.numpy)
             else:
-                inputs[name] = _reordered(previous[output], call.beams, _row_axis(fact, axis))
+                inputs[name] = _reordered(previous[output], call.beams, _row_axis(sizes, axis))
         return inputs
 
     @cached_property
@@ -85,8 +85,8 @@ class Player:
         return np.random.default_rng(0).normal(size=(_EMBEDDINGS, width))
 
 
-def _row_axis(cache: Fact, growing: int) -> int:
-    free = (axis for axis, size in enumerate(cache.dims) if not isinstance(size, int))
+def _row_axis(cache: Shape, growing: int) -> int:
+    free = (axis for axis, size in enumerate(cache) if not isinstance(size, int))
     return next((axis for axis in free if axis != growing), 0)
 
 

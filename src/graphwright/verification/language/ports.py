@@ -9,16 +9,15 @@ from graphwright import dims
 from graphwright.dims import Expr
 from graphwright.errors import UsageError
 from graphwright.evaluation.inputgen.kinds import indexed_lengths
-from graphwright.graph import Graph, Model, Tensor
-from graphwright.graph.search import downstream, upstream
+from graphwright.graph import Graph, Model, Shape, Tensor
+from graphwright.graph.search import upstream
 from graphwright.ops.attention import ScaledDotProductAttention
 from graphwright.ops.elementwise import Add, Convert, Select
-from graphwright.ops.shape import ShapeOf
 from graphwright.ops.softmax import Softmax
 from graphwright.passes.kv_cache import exposed_decoder
-from graphwright.passes.kv_cache.decoder import Decoder, input_name
+from graphwright.passes.kv_cache.decoder import Cache, Decoder, computed_from, input_name
 from graphwright.passes.kv_cache.finding import is_group_query, stateful_decoder
-from graphwright.passes.kv_cache.masks import causal_window
+from graphwright.passes.kv_cache.masks import causal_window, reach
 from graphwright.record import Record
 
 _SMALL_VOCABULARY = 32  # assumed if the graph does not show its own
@@ -34,10 +33,11 @@ class Ports(Record):
     beams: str | None
     logits: str
     caches: Mapping[str, tuple[str, int]]  # for an input, its next value and the axis that grows
+    cache_shapes: Mapping[str, Shape]  # with the sizes that an export leaves to its ops
     vocabulary: int
     last_position: float  # of a table that the positions index; OpenVINO does not check that
     takes_left_padding: bool
-    windows: frozenset[int]  # of the layers with sliding attention
+    windows: frozenset[int]  # of the layers with sliding or chunked attention
 
     def other_outputs(self, model: Model) -> list[str]:
         known = {self.logits, *(output for output, _ in self.caches.values())}
@@ -93,6 +93,7 @@ def ports_of(model: Model) -> Ports:
         beams=beams,
         logits=outputs[decoder.logits],
         caches={cache.name: (outputs[cache.result], cache.axis) for cache in decoder.caches},
+        cache_shapes={cache.name: _shape(cache) for cache in decoder.caches},
         vocabulary=min((n for n in sizes if not isinstance(n, Expr)), default=_SMALL_VOCABULARY),
         last_position=min(map(dims.highest, tables), default=inf) - 1,
         takes_left_padding=bool(mask) and not any(map(is_group_query, graph.nodes)),
@@ -100,8 +101,13 @@ def ports_of(model: Model) -> Ports:
     )
 
 
+def _shape(cache: Cache) -> Shape:
+    pairs = zip(cache.past.dims, cache.present.shape or cache.past.dims, strict=True)
+    return tuple(new if isinstance(new, int) else old for old, new in pairs)
+
+
 def _windows(graph: Graph, decoder: Decoder) -> Iterator[float | None]:
-    data = set(downstream(decoder.tokens, lambda node: not isinstance(node.op, ShapeOf)))
+    data = computed_from(decoder.tokens)
     masks: set[Tensor] = set()
     for node in graph.nodes:
         if is_group_query(node):
@@ -115,4 +121,5 @@ def _windows(graph: Graph, decoder: Decoder) -> Iterator[float | None]:
                 _MASK_SEARCH,
             )
             masks.update(x for x in terms if x.weight is None)
-    yield from (causal_window(graph, decoder, mask) for mask in masks - data)
+    for mask in masks - data:
+        yield causal_window(graph, decoder, mask) or reach(graph, decoder, mask)
