@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from pathlib import Path
 
@@ -16,17 +16,26 @@ FETCH: ContextVar[Callable[[str], object] | None] = ContextVar("fetch", default=
 def resolve_weight_path(model: Path, *parts: str) -> Path:
     """Resolve a path relative to the model's folder, and reject one that escapes it.
 
-    A symlink may also lead to the folder of the model's own real path, as in a Hugging Face cache.
+    A symlink may also lead to the folder of the model's own real path, or to the blobs of the
+    Hugging Face cache that the model is in.
     """
     location, path = "/".join(parts), model.parent.joinpath(*parts)
     if ".." not in parts and (fetch := FETCH.get()):
         fetch(location)
-    real, folders = _real(path), (_real(model.parent), _real(model).parent)
+    real, folder = _real(path), _real(model.parent)
+    folders = folder, _real(model).parent, *_blob_folders(folder)
     if ".." in parts or not any(map(real.is_relative_to, folders)):
         raise InvalidModel(f"the weight location {location!r} is outside the model's folder")
     if real.exists() and not real.is_file():
         raise InvalidModel(f"the weight location {location!r} is not a regular file")
     return path
+
+
+def _blob_folders(folder: Path) -> Iterator[Path]:
+    """Below `CACHE/models--OWNER--REPO/snapshots`: the repository's, and the whole cache's."""
+    for repository in (path.parent for path in folder.parents if path.name == "snapshots"):
+        if "--" in repository.name:
+            yield from (repository / "blobs", repository.parent / "blobs")
 
 
 def _real(path: Path) -> Path:
