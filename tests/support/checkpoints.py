@@ -1,5 +1,7 @@
 """Tiny checkpoints with random weights, and what transformers computes from them."""
 
+import json
+
 import numpy as np
 import torch
 import transformers as hf
@@ -31,6 +33,11 @@ def write_checkpoint(folder, kind="llama", dtype=torch.bfloat16, config=None, **
             parameter.data += 0.2 * torch.randn_like(parameter)
     model.to(dtype).save_pretrained(folder, max_shard_size="100KB")
     return folder
+
+
+def configure(folder, **changes):
+    path = folder / "config.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
 
 
 def reference(folder):

@@ -9,6 +9,10 @@ from graphwright.errors import GraphwrightError, InvalidModel, Unsupported
 _TEXT = rb"(?:\xef\xbb\xbf)?\s*"
 _TORCH = "Export it first: torch.export.save(torch.export.export(model, inputs), 'model.pt2')"
 _WEIGHTS_ONLY = "It holds no graph. Export the model to ONNX from the framework that runs it."
+_SAFETENSORS = (
+    f"{_WEIGHTS_ONLY} A language model is read from the folder with its config.json, "
+    "once any adapter is merged."
+)
 _ORIGINAL = "Convert the model that it was made from."
 _UNPACK = "Unpack it, and name the model inside."
 
@@ -29,7 +33,7 @@ _FORMATS = (
     (rb"PK\x03\x04.*data\.pkl", "a pickled PyTorch file", _TORCH),
     (rb"\x80\x02\x8a\x0a\x6c\xfc\x9c\x46", "a pickled PyTorch file", _TORCH),
     (rb"\x80[\x02-\x05]", "a Python pickle", "Load it yourself, and export the model to ONNX."),
-    (rb".{4}\0{4}\{\s*\"", "a safetensors file", _WEIGHTS_ONLY),
+    (rb".{4}\0{4}\{\s*\"", "a safetensors file", _SAFETENSORS),
     (rb"GGUF", "a GGUF file", _WEIGHTS_ONLY),
     (rb"\x93NUMPY|PK\x03\x04.{26}[^\0]*\.npy", "a NumPy file", _WEIGHTS_ONLY),
     (rb".{4}ORTM", "in onnxruntime's own ORT format", _ORIGINAL),

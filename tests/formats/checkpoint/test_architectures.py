@@ -15,6 +15,7 @@ from graphwright.graph import Constant, DType
 from tests.support.checkpoints import (
     SMALL,
     assert_same_logits,
+    configure,
     expected_logits,
     stateful_logits,
     stateless_logits,
@@ -43,6 +44,16 @@ ARCHITECTURES = {
         "rope_parameters": {"rope_type": "dynamic", "rope_theta": 1e4, "factor": 2.0},
         "max_position_embeddings": 12,
     },
+    "hunyuan_v1_dense": {  # it computes its own frequencies from `alpha`
+        "rope_parameters": {"rope_type": "dynamic", "rope_theta": 1e4, "factor": 1.0, "alpha": 1e3},
+        "head_dim": 16,
+        "num_hidden_layers": 1,
+    },
+    "granitemoehybrid": {  # its config.json spells an infinity, and it slices an unused mask
+        "layer_types": ["attention"],
+        "num_local_experts": 0,
+        "num_hidden_layers": 1,
+    },
     "jetmoe": EXPERTS | {"num_attention_heads": None, "kv_channels": 16, "num_hidden_layers": 1},
 }
 
@@ -57,6 +68,17 @@ def assert_converts(folder, tmp_path, **options):
 @pytest.mark.parametrize("kind", ARCHITECTURES)
 def test_an_architecture(kind, tmp_path):
     assert_converts(write_checkpoint(tmp_path / kind, kind, **ARCHITECTURES[kind]), tmp_path)
+
+
+def test_a_mistral_whose_layers_alternate(tmp_path):
+    folder = write_checkpoint(tmp_path / "mistral", "mistral", num_hidden_layers=2, **WINDOW)
+    configure(folder, layer_types=["full_attention", "sliding_attention"])
+    assert not any("window" in note for note in assert_converts(folder, tmp_path).notes)
+
+
+def test_a_window_that_only_the_cache_has_gets_a_note(folder):
+    configure(folder, sliding_window=8)
+    assert any("window: past 8 tokens" in note for note in graphwright.load(folder).notes)
 
 
 def test_the_decoder_of_a_multimodal_checkpoint(tmp_path):
@@ -151,3 +173,18 @@ def test_a_branch_for_long_inputs_bounds_the_length(llama, monkeypatch):
     model = graphwright.load(llama, explicit_state=True)
     assert "it is right for up to 40 tokens, the past included" in model.notes
     assert model.tensor("input_ids").dims[1].symbol.high == 40
+
+
+def test_a_branch_in_a_later_block_bounds_the_length_too(llama, monkeypatch):
+    build, limits = LlamaMLP.__init__, iter([None, None, 40])
+
+    def limited(self, config):
+        build(self, config)
+        self.limit = next(limits)
+
+    def forward(self, x):
+        return x.exp() if self.limit and x.shape[1] > self.limit else x.sin()
+
+    monkeypatch.setattr(LlamaMLP, "__init__", limited)
+    monkeypatch.setattr(LlamaMLP, "forward", forward)
+    assert "it is right for up to 40 tokens, the past included" in graphwright.load(llama).notes

@@ -12,15 +12,10 @@ from safetensors.torch import load_file, save_file
 import graphwright
 from graphwright.errors import GraphwrightError, InvalidModel, Unsupported, UsageError
 from tests.formats.samples import onnx as onnx_sample
-from tests.support.checkpoints import write_checkpoint
+from tests.support.checkpoints import configure, write_checkpoint
 
 INDEX, XML = "model.safetensors.index.json", "openvino_model.xml"
 OWN_CODE = {"auto_map": {"AutoConfig": "own.Config", "AutoModelForCausalLM": "own.Model"}}
-
-
-def configure(folder, **changes):
-    path = folder / "config.json"
-    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
 
 
 def contents(folder):
@@ -40,6 +35,7 @@ def contents(folder):
         ({"model_type": "qwen3_next"}, "more than keys and values"),
         ({"quantization_config": {"quant_method": "gptq"}}, "its weights are quantised"),
         ({"num_hidden_layers": 10**9}, "the limit is 4096"),
+        ({"transformers_weights": "ema.safetensors"}, "'ema.safetensors' is missing"),
         ({"hidden_size": "wide"}, "cannot read its config.json"),
         ({"num_hidden_layers": 4}, r"has no weight 'model.layers.3.* and 8 more"),
         ({"tie_word_embeddings": False}, "has no weight 'lm_head.weight'"),
@@ -59,6 +55,13 @@ def test_pickled_weights_are_refused(folder):
         path.unlink()
     (folder / "pytorch_model.bin").write_bytes(b"\x80\x02}q\0.")
     with pytest.raises(Unsupported, match="Pickled weights, such as pytorch_model"):
+        graphwright.load(folder)
+
+
+def test_a_configuration_that_is_not_json_is_named(folder):
+    path = folder / "config.json"
+    path.write_text("// tuned\n" + path.read_text())
+    with pytest.raises(InvalidModel, match=r"config\.json is truncated or corrupt: .* line 1"):
         graphwright.load(folder)
 
 
@@ -95,6 +98,24 @@ def test_one_file_with_the_names_of_the_base_model(folder):
     assert "LlamaForCausalLM has no use for 'score.weight'" in model.notes
 
 
+def test_the_weights_that_the_configuration_names(folder):
+    tensors = {n: x for path in folder.glob("*.safetensors") for n, x in load_file(path).items()}
+    save_file({name: 2 * x for name, x in tensors.items()}, folder / "ema.safetensors")
+    configure(folder, transformers_weights="ema.safetensors")
+    name = "model.layers.1.mlp.up_proj.weight"
+    stored = graphwright.load(folder).tensor(name).weight.array().astype(np.float32)
+    np.testing.assert_array_equal(stored, 2 * tensors[name].float())
+
+
+def test_an_adapter_gets_a_note_and_is_refused_on_its_own(folder):
+    (folder / "adapter_config.json").write_text('{"peft_type": "LORA"}')
+    assert any("adapter_config.json is left out" in note for note in graphwright.load(folder).notes)
+    for path in folder.glob("model*"):
+        path.unlink()
+    with pytest.raises(Unsupported, match="It is an adapter"):
+        graphwright.load(folder)
+
+
 def test_a_folder_that_holds_one_other_model_is_that_model(folder):
     path = onnx_sample.write(folder, np.ones((4, 3), np.float32))
     assert graphwright.load(folder).format == "ONNX"
@@ -113,6 +134,9 @@ def test_a_repository_on_the_hub_is_traced_in_another_process(llama, tmp_path):
     for number, (name, data) in enumerate(contents(llama).items()):
         (blob := repository / f"blobs/{number}").write_bytes(data)
         (repository / "snapshots" / commit / name).symlink_to(blob)
+        if name.endswith(".safetensors"):  # large files are shared by all repositories
+            (shared := tmp_path / f"cache/blobs/{number:02}").mkdir(parents=True)
+            blob.symlink_to(blob.rename(shared / "content"))
     (tmp_path / "transformers.py").write_text("raise SystemExit('imported from the folder')")
     program = f"""import sys, graphwright
 graphwright.convert("hf://acme/tiny", "out/{XML}")
@@ -135,7 +159,8 @@ def save(model, path):
 
 
 def earlier_output(folder):
-    for name in XML, "config.json", "tokenizer.json", "openvino_tokenizer.xml", "notes.txt":
+    (folder / "config.json").write_text('{"model_type": "gpt2"}')
+    for name in XML, "tokenizer.json", "openvino_tokenizer.xml", "notes.txt":
         (folder / name).write_text("old")
     return contents(folder)
 
@@ -174,6 +199,36 @@ def test_files_that_are_not_an_earlier_output_are_kept(model, folder):
     assert "the folder is another model's, so no tokenizer is written" in notes
     assert contents(folder).keys() - before.keys() == {"other.xml", "other.bin"}
     assert before.items() <= contents(folder).items()
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {XML: "", "config.json": '{"model_type": "gpt2"}', "pytorch_model.bin": ""},
+        {XML: "", "config.json": '{"model_type": "gpt2"}', "model.onnx": ""},
+        {XML: "", "config.json": '{"port": 80}'},
+        {XML: "", "vocab.txt": "labels"},
+        {"openvino_tokenizer.xml": "converted by hand"},
+    ],
+)
+def test_files_that_serve_something_else_are_kept(files, model, tmp_path):
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    before = contents(tmp_path)
+    with pytest.raises(UsageError, match="belongs to something else"):
+        graphwright.save(model, tmp_path / XML)
+    assert contents(tmp_path) == before
+
+
+def test_a_model_that_inherits_a_tokenizer_gets_a_note(tmp_path):
+    source = onnx_sample.write(tmp_path, np.ones((4, 3), np.float32))
+    (out := tmp_path / "out").mkdir()
+    earlier_output(out)
+    assert any(
+        "may not be its own" in note for note in graphwright.convert(source, out / XML).notes
+    )
+    assert not graphwright.convert(out / XML, out / XML).notes
+    assert (out / "openvino_tokenizer.xml").read_text() == "old"
 
 
 def test_the_output_may_lie_in_the_checkpoint(folder):

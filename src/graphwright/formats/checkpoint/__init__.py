@@ -11,8 +11,8 @@ CONFIG = "config.json"
 def _sniff(file: ModelFile) -> Match:
     if file.path is None or file.path.name != CONFIG:
         return Match.NO
-    is_checkpoint = '"model_type"' in file.head_text or any(file.path.parent.glob("*.safetensors"))
-    return Match.YES if is_checkpoint and file.head_text.lstrip().startswith("{") else Match.NO
+    has_type = '"model_type"' in file.head_text and file.head_text.lstrip().startswith("{")
+    return Match.YES if has_type or any(file.path.parent.glob("*.safetensors")) else Match.NO
 
 
 FORMAT = Format(

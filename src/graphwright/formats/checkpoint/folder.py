@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from graphwright.graph.source_files import WeightFile
 from graphwright.graph.weights import FileWeight
 
 _WHOLE, _INDEX = "model.safetensors", "model.safetensors.index.json"
+_ADAPTER = "adapter_config.json"
 _MOST_LAYERS = 4096
 _LONGEST_HEADER = 100_000_000  # as in the safetensors library
 _TYPES = {name.upper(): DType[name] for name in DType.__members__} | {
@@ -28,6 +30,7 @@ _NO_PICKLES = (
     "Pickled weights, such as pytorch_model.bin, are never loaded, since that can run code. "
     "If you trust them, load the model in transformers and call save_pretrained."
 )
+_MERGE = "Merge it with peft's merge_and_unload, and call save_pretrained on the result."
 
 
 class Folder:
@@ -37,11 +40,15 @@ class Folder:
         for entry in filter(Path.is_file, self.path.glob("*.safetensors*")):
             self._files.add(entry)
 
+    @cached_property
+    def _settings(self) -> dict[str, Any]:
+        with _parsing(self._config.name):
+            return dict(json.loads(self._config.read_bytes()).items())
+
     def check_config(self) -> None:
         """Refuse what needs no look at the architecture, before any weight is downloaded."""
-        with _parsing(self._config.name):
-            config = json.loads(self._config.read_bytes())
-            parts = [config, *(part for part in config.values() if isinstance(part, dict))]
+        config = self._settings
+        parts = [config, *(part for part in config.values() if isinstance(part, dict))]
         if not isinstance(config.get("model_type"), str):
             raise Unsupported(f"its {self._config.name} has no 'model_type', as transformers' have")
         for key, count in (item for part in parts for item in part.items()):
@@ -53,33 +60,46 @@ class Folder:
                 "Convert the checkpoint that it was made from, with --weights int4 or int8.",
             )
 
+    def notes(self) -> list[str]:
+        has_adapter = (self.path / _ADAPTER).exists()
+        return [f"the adapter of its {_ADAPTER} is left out. {_MERGE}"] if has_adapter else []
+
     def tensors(self) -> dict[str, FileWeight]:
-        """A single file comes before an index, as in transformers."""
+        """As in transformers: from the file that is named, else a single file, else an index."""
+        if named := str(self._settings.get("transformers_weights") or ""):
+            if not (path := self._file(named)).exists():
+                raise InvalidModel(f"{named!r} is missing, which {self._config.name} names")
+            return self._sharded(named) if path.suffix == ".json" else self._tensors_in(path)
         if (self.path / _WHOLE).exists() or not (self.path / _INDEX).exists():
             return self._tensors_in(self._whole())
-        with _parsing(_INDEX):
-            index = json.loads(self._file(_INDEX).read_bytes())["weight_map"]
-            shards = {name: self._file(name) for name in sorted(set(index.values()))}
-        for name, path in shards.items():
-            if not path.exists():
-                raise InvalidModel(f"{name!r} is missing, which {_INDEX} lists")
-        held = {name: self._tensors_in(path) for name, path in shards.items()}
-        found = {name: x for tensors in held.values() for name, x in tensors.items()}
-        return found | {name: held[at][name] for name, at in index.items() if name in held[at]}
+        return self._sharded(_INDEX)
 
     def content(self, name: str) -> bytes | None:
         """A small file, if the checkpoint has it."""
         return self._file(name).read_bytes() if (self.path / name).is_file() else None
 
+    def _sharded(self, listing: str) -> dict[str, FileWeight]:
+        with _parsing(listing):
+            index = json.loads(self._file(listing).read_bytes())["weight_map"]
+            shards = {name: self._file(name) for name in sorted(set(index.values()))}
+        for name, path in shards.items():
+            if not path.exists():
+                raise InvalidModel(f"{name!r} is missing, which {listing} lists")
+        held = {name: self._tensors_in(path) for name, path in shards.items()}
+        found = {name: x for tensors in held.values() for name, x in tensors.items()}
+        return found | {name: held[at][name] for name, at in index.items() if name in held[at]}
+
     def _whole(self) -> Path:
+        is_adapter = (self.path / _ADAPTER).exists()
+        hint = f"It is an adapter. {_MERGE}" if is_adapter else _NO_PICKLES
         try:
             path = self._file(_WHOLE)
         except InvalidModel:
             raise
         except GraphwrightError as error:  # the hub does not have it
-            raise GraphwrightError(error.cause, _NO_PICKLES) from error
+            raise GraphwrightError(error.cause, hint) from error
         if not path.exists():
-            raise Unsupported(f"it has no {_WHOLE} and no {_INDEX}", _NO_PICKLES)
+            raise Unsupported(f"it has no {_WHOLE} and no {_INDEX}", hint)
         return path
 
     def _file(self, name: str) -> Path:

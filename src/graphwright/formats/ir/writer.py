@@ -63,7 +63,7 @@ class IrTarget(Target):
     def write(self, model: Model, path: Path, progress: Progress | None = None) -> Written:
         files = path, *map(path.with_suffix, [".bin", ".mapping"] if self.mapping else [".bin"])
         total = sum(n.op.weight.nbytes for n in model.graph.walk() if isinstance(n.op, Constant))
-        changes = changed_companions(model, path) if model.companions else {}
+        changes = changed_companions(model, path)
         beside = {file: content for file, content in changes.items() if content is not None}
         stale = [file for file in changes if file not in beside]
         with replacing_model(model, *files, *beside, stale=stale) as opened:

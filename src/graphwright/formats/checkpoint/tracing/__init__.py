@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import torch
-from transformers.masking_utils import ALL_MASK_ATTENTION_FUNCTIONS
 from transformers.utils import logging
 
 from graphwright.formats.checkpoint.failures import refusing
@@ -17,6 +16,7 @@ from graphwright.formats.checkpoint.tracing.decoder import Decoder
 from graphwright.formats.checkpoint.tracing.experts import spell_out_experts
 from graphwright.formats.checkpoint.tracing.exporting import exported
 from graphwright.formats.checkpoint.tracing.loading import Shapes, decoder_config, loaded
+from graphwright.formats.checkpoint.tracing.masks import broadcast_masks, unmasked_windows
 from graphwright.formats.checkpoint.tracing.placeholders import take_layouts
 from graphwright.formats.checkpoint.tracing.rotary import compute_frequencies
 
@@ -31,24 +31,14 @@ def trace(folder: Path, shapes: Shapes) -> TracedStep:
     with quietly(), torch.no_grad():
         config, notes = decoder_config(folder)
         model, remarks = loaded(config, shapes)
-        with refusing(f"torch cannot trace {type(model).__name__}"), _broadcast_masks():
+        with refusing(f"torch cannot trace {type(model).__name__}"), broadcast_masks() as windows:
             notes += remarks + spell_out_experts(model) + compute_frequencies(model)
             layouts = take_layouts(model)
             archive, longest = exported(Decoder(model))
+            notes += unmasked_windows(model, windows)
     if longest is not None:
         notes.append(f"it is right for up to {longest} tokens, the past included")
     return TracedStep(archive, layouts, longest, tuple(notes))
-
-
-@contextmanager
-def _broadcast_masks() -> Iterator[None]:
-    """Some models build their masks with `vmap`, which an exported program cannot hold."""
-    eager = ALL_MASK_ATTENTION_FUNCTIONS["eager"]
-    ALL_MASK_ATTENTION_FUNCTIONS["eager"] = lambda **given: eager(**given | {"use_vmap": False})
-    try:
-        yield
-    finally:
-        del ALL_MASK_ATTENTION_FUNCTIONS["eager"]
 
 
 @contextmanager

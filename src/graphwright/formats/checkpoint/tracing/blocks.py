@@ -139,6 +139,12 @@ def _made(events: Sequence[Event]) -> set[int]:
     return {x for event in events for x in _ids(event.result) - _ids(event.arguments)}
 
 
+def _sizes(block: Any) -> list[tuple[str, int]]:
+    """Its integer settings but for layer indices. A short run hides a branch on one of them."""
+    settings = (item for module in block.modules() for item in vars(module).items())
+    return [(name, x) for name, x in settings if type(x) is int and "layer" not in name]
+
+
 def _signature(block: Any, run: _Run, events: Sequence[Event]) -> str:
     """Equal for blocks that make the same calls on their own inputs, and share any other tensor."""
     numbers: dict[int, int] = {}
@@ -149,6 +155,6 @@ def _signature(block: Any, run: _Run, events: Sequence[Event]) -> str:
     def used(x: Any) -> object:
         return f"%{numbers[id(x)]}" if id(x) in numbers else f"@{id(x)}"
 
-    lines = [type(block), [defined(x) for x in tensors_in(run.inputs)]]
+    lines = [type(block), _sizes(block), [defined(x) for x in tensors_in(run.inputs)]]
     lines += [(e.function, mapped(e.arguments, used), mapped(e.result, defined)) for e in events]
     return str([lines, mapped((run.result, run.present), used)])

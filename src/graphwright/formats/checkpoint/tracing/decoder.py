@@ -100,7 +100,9 @@ class Decoder:
         torch._check(position_ids.shape[1] == tokens)
         torch._check(attention_mask.shape[1] == length + tokens)
         cache = DynamicCache(config=self.model.config)
-        entries = (past_key_values.get(str(index)) for index in range(len(cache.layers)))
+        # A cache without layers would add its own kind as they are needed.
+        count = len(cache.layers) or self.model.config.get_text_config().num_hidden_layers
+        entries = (past_key_values.get(str(index)) for index in range(count))
         cache.layers = self.layers = [GrowingLayer(length, entry) for entry in entries]
         result = self._forward(
             input_ids=input_ids,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from io import BytesIO
 from itertools import product
 from typing import Any
@@ -14,7 +14,7 @@ from torch.utils._pytree import tree_map
 from graphwright.errors import Unsupported
 from graphwright.formats.checkpoint.tracing.blocks import Blocks
 from graphwright.formats.checkpoint.tracing.decoder import Decoder, Sizes
-from graphwright.formats.checkpoint.tracing.recording import Event, Recorder
+from graphwright.formats.checkpoint.tracing.recording import Event, Recorder, tensors_in
 
 _EXAMPLE = Sizes(batch=3, tokens=2, past=5)
 _CORNERS = {
@@ -22,6 +22,7 @@ _CORNERS = {
     "an empty cache": Sizes(1, 2, 0),
     "a first token": Sizes(3, 1, 0),
 }
+_SELECTIONS = torch.Tensor.__getitem__, torch.Tensor.contiguous
 _LONGEST = 1 << 24  # no context is longer
 
 
@@ -51,12 +52,21 @@ def _check_corners(decoder: Decoder) -> None:
 
     def path(sizes: Sizes) -> list[Any]:
         (recorder := Recorder()).run(decoder, sizes)
-        return [event.function for event in recorder.events if not _takes_all(event)]
+        return [event.function for event in _needed(recorder.events) if not _takes_all(event)]
 
     usual = path(_EXAMPLE)
     for corner, sizes in _CORNERS.items():
         if path(sizes) != usual:
             raise Unsupported(f"{type(decoder.model).__name__} has a path of its own for {corner}")
+
+
+def _needed(events: Sequence[Event]) -> Iterator[Event]:
+    """Last first, without unused selections, such as the mask for an absent kind of layer."""
+    used: set[int] = set()
+    for event in reversed(events):
+        if event.function not in _SELECTIONS or id(event.result) in used:
+            used.update(map(id, tensors_in(event.arguments)))
+            yield event
 
 
 def _takes_all(event: Event) -> bool:

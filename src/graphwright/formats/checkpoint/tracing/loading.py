@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, TypeAlias
 
 import torch
@@ -32,8 +33,10 @@ def decoder_config(folder: Path) -> tuple[Any, list[str]]:
             raise _needs_own_code()
         cause = f"transformers {hf.__version__} has no architecture {kind!r}"
         raise Unsupported(cause, "A newer release of transformers may have it.")
-    with refusing(f"transformers cannot read its {CONFIG}"):
-        config = hf.CONFIG_MAPPING[kind].from_dict(settings)
+    with refusing(f"transformers cannot read its {CONFIG}"), TemporaryDirectory() as alone:
+        # AutoConfig may correct the type, and reads only files. Here it can follow no other one.
+        Path(alone, CONFIG).write_text(json.dumps(settings))
+        config = hf.AutoConfig.from_pretrained(alone, trust_remote_code=False)
     if config.is_encoder_decoder:
         raise Unsupported(
             f"{kind!r} is an encoder and a decoder, and only a decoder is read", _EXPORT

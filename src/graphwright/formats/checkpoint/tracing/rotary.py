@@ -21,7 +21,8 @@ def compute_frequencies(model: Any) -> list[str]:
         for layer_type, kind in by_layer.items():
             buffer = f"{layer_type}_inv_freq" if layer_type else "inv_freq"
             if kind in _BY_LENGTH and hasattr(module, buffer):
-                limit, frequencies = _frequencies(module.config, kind, layer_type)
+                short = getattr(module, buffer).clone()  # an architecture may compute its own
+                limit, frequencies = _frequencies(module.config, kind, layer_type, short)
                 module.forward = partial(_forward, module, module.forward, buffer, frequencies)
                 module.rope_type = (
                     module.rope_type | {layer_type: "default"} if layer_type else "default"
@@ -35,18 +36,19 @@ def compute_frequencies(model: Any) -> list[str]:
 
 
 def _frequencies(
-    config: Any, kind: str, layer_type: str | None
+    config: Any, kind: str, layer_type: str | None, short: Any
 ) -> tuple[int, Callable[[Any], Any]]:
-    """The length after which they change, and the function that gives them for a length."""
+    """The length up to which they are `short`, and the function that gives them for a length."""
 
     def at(length: Any) -> Any:
         return ROPE_INIT_FUNCTIONS[kind](config, seq_len=length, layer_type=layer_type)[0]
 
     if kind == "dynamic":  # its function takes a tensor
-        return config.max_position_embeddings, at
+        limit = config.max_position_embeddings
+        return limit, lambda length: torch.where(length > limit, at(length), short)
     parameters = config.rope_parameters[layer_type] if layer_type else config.rope_parameters
     limit = parameters["original_max_position_embeddings"]
-    short, long = at(limit), at(limit + 1)
+    long = at(limit + 1)
     return limit, lambda length: torch.where(length > limit, long, short)
 
 
