@@ -70,8 +70,14 @@ OPS = {
     "indexing": """
         Gather GatherND ReverseSequence ScatterND
     """,
-    "int8": """
-        Concat Conv ConvTranspose Convert FakeQuantize MatMul
+    "int8_layers": """
+        Conv ConvTranspose MatMul
+    """,
+    "int8_levels": """
+        Convert FakeQuantize
+    """,
+    "int8_ranges": """
+        Concat FakeQuantize
     """,
     "integers": """
         Abs Add Divide Einsum FloorDivide Multiply Negative Power ReduceMean ReduceProd ReduceSum
