@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import ml_dtypes
 import numpy as np
 import onnx
 import pytest
@@ -14,7 +15,7 @@ from graphwright.passes.precision.channels import Grid, channel_peaks
 from graphwright.passes.precision.sensitivity import Need, need_of
 from tests.checking import unchecked
 from tests.support.models import floats, onnx_model
-from tests.support.runtimes import openvino_runner, run_onnxruntime
+from tests.support.runtimes import assert_same, openvino_runner, run_onnxruntime
 
 LEARNED = floats(64, 64) / 8
 
@@ -164,6 +165,22 @@ def test_fp16_keeps_each_channel(out, nodes, x):
     source = model_of(nodes, "float[n,64]", ones=ones, means=ones * 1013.3, **constants)
     wanted = run_onnxruntime(source, {"x": x})["y"]
     assert_each_close(run_converted(source, out, x, fp16=True), wanted, 0.01)
+
+
+@pytest.mark.parametrize("gain", [1e-8, 1e6])
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        "w = Cast <to = 1> (half)\ny = MatMul(x, w)",
+        "i = ArgMax <axis = 1> (x)\nr = Gather(half, i)\nw = Cast <to = 1> (r)\ny = Neg(w)",
+    ],
+)
+def test_fp16_keeps_the_range_of_bf16_weights(tmp_path, nodes, gain):
+    half = (floats(64, 48) * gain).astype(ml_dtypes.bfloat16)
+    source = onnx_model(f"(float[3, 64] x) => (float[] y) {{ {nodes} }}", half=half)
+    path, feeds = tmp_path / "m.onnx", {"x": floats(3, 64)}
+    graphwright.convert(source, path, fp16=True)
+    assert_same(run_onnxruntime(path, feeds), run_onnxruntime(source, feeds))
 
 
 def test_dead_channels_and_a_final_argmax_leave_hidden_layers_in_f16(out):

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphwright.graph import Array, DType, Graph, Node, Tensor, Weight
+from graphwright.graph.recipes import Mapped
 from graphwright.passes.precision.channels import Grid, channel_peaks
 from graphwright.passes.precision.demands import is_a, is_learned_layer
 
@@ -46,7 +47,7 @@ def survives(weight: Weight) -> bool:
 
 
 def unfit_weights(graph: Graph) -> set[Tensor]:
-    """The f32 constants that do not survive, in a graph of core ops and in its bodies."""
+    """The stored f32 tensors that do not survive, in a graph of core ops and in its bodies."""
     unfit, with_dead_channels, largest = set[Tensor](), set[Tensor](), 0.0
     for tensor, weight, uses in _weights(graph):
         peaks = {grid: channel_peaks(weight, grid) for grid in {use.grid for use in uses}}
@@ -82,15 +83,33 @@ def _survive(peaks: Array, spare: bool) -> bool:
 
 
 def _weights(graph: Graph) -> Iterator[tuple[Tensor, Weight, set[_Use]]]:
-    """Each f32 constant, with the ways in which it is read."""
+    """Each f32 tensor that holds a weight, with the ways in which it is read."""
     nodes = graph.ordered()
     context = _Context(nodes)
     for node in nodes:
         for body in node.op.bodies:
             yield from _weights(body)
         for x in node.outputs:
-            if (weight := x.weight) and weight.dtype is DType.f32 and weight.size:
+            weight = x.weight or _widened(x)
+            if not weight or weight.dtype is not DType.f32 or not weight.size:
+                continue
+            if x.shape == weight.shape:
                 yield x, weight, {context.use(x, weight.shape, user) for user in x.consumers}
+            else:
+                yield x, weight, {_Use(Grid.of_matrices(weight.shape))}
+
+
+def _widened(x: Tensor) -> Weight | None:
+    """If `x` is cast from a bf16 weight or a part of one, that weight. It has f32's range."""
+    if not is_a(x.op, "Convert") or x.dtype is not DType.f32:
+        return None
+    source = x.operands[0]
+    while source.dtype is DType.bf16 and is_a(source.op, "Rearrangement"):
+        source = source.operands[0]
+    weight = source.weight
+    if not weight or weight.dtype is not DType.bf16 or weight.size < 2:
+        return None
+    return Mapped(DType.f32, lambda chunk: chunk.astype(np.float32), DType.f32, weight)
 
 
 class _Context:
@@ -135,7 +154,8 @@ class _Context:
         return _Use(Grid.of_matrices(shape), spare, spare)
 
     def _are_ordinary(self, tensors: Iterable[Tensor]) -> bool:
-        return all(x in self._ordinary or x.weight or not x.dtype.is_float for x in tensors)
+        floats = (x for x in tensors if x.dtype.is_float and x not in self._ordinary)
+        return all((x.operands[0] if is_a(x.op, "Convert") else x).weight for x in floats)
 
 
 def _keeps_sizes(node: Node) -> bool:
