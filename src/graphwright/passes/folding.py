@@ -21,7 +21,7 @@ from graphwright.rewrite import Replacement, Rewriter, rule
 GROWTH_LIMIT = 4 << 20  # bytes; a fold may produce this much, or the size of its inputs
 WHOLE_LIMIT = 512 << 20  # for a result that cannot be computed block by block
 _EAGER_LIMIT = 64 << 10
-_RECIPE_COST_LIMIT = 24
+RECIPE_COST_LIMIT = 24
 
 
 @rule(Op)
@@ -57,14 +57,14 @@ def _folded(node: Node) -> list[Weight] | None:
     if len(shapes) < len(facts):
         return _folded_with_unknown_sizes(node, inputs)
     if isinstance(op, Reshaping):
-        return [sources[0].reshaped(shapes[0])]
+        return [recipe_of(op, sources, facts[0], 0)]
     sizes = [prod(s) * fact.dtype.bits // 8 for s, fact in zip(shapes, facts, strict=True)]
     if sum(sizes) > _size_limit(node):
         return None
     work = work_of(node)
-    is_shallow = sum(weight.cost for weight in sources) < _RECIPE_COST_LIMIT
+    is_shallow = sum(weight.cost for weight in sources) < RECIPE_COST_LIMIT
     if min(sizes) > _EAGER_LIMIT and is_shallow and len(sources) == len(inputs):
-        recipes = [_recipe(op, sources, fact, index) for index, fact in enumerate(facts)]
+        recipes = [recipe_of(op, sources, fact, index) for index, fact in enumerate(facts)]
         for recipe in recipes:
             recipe.work += work
         return recipes if _afford(node, sum(sizes), sum(r.work for r in recipes)) else None
@@ -101,11 +101,15 @@ def _evaluated(op: Op, inputs: Sequence[Weight | None]) -> list[Weight] | None:
     return [ArrayWeight(array) for array in arrays]
 
 
-def _recipe(op: Op, sources: list[Weight], fact: Fact, index: int) -> Weight:
+def recipe_of(op: Op, sources: list[Weight], fact: Fact, index: int) -> Weight:
+    """One result of the op, as a lazy weight."""
+
     def compute(*arrays: Array) -> Array:
         result: Array = apply(op, arrays)[index]
         return result
 
+    if isinstance(op, Reshaping):
+        return sources[0].reshaped(fact.static_shape or ())
     if isinstance(op, Elementwise):
         return Mapped(fact.dtype, compute, op, *sources)
     if isinstance(op, Transpose):

@@ -66,7 +66,8 @@ def compress(model: Model, target: Target) -> Counter[str]:
     with _keeping_workarounds(model, target):
         expose_products(model.graph, target.is_legal)
     group_size = target.group_size or DEFAULT_GROUP_SIZE
-    plan = choose(model, group_size if target.weights == "int4" else None)
+    in_f16 = target.fp16 and target.computes_in_fp16
+    plan = choose(model, group_size if target.weights == "int4" else None, in_f16=in_f16)
     plan = target.tune_weights(model, target, plan) if target.tune_weights else plan
     apply_plan(model.graph, plan, target.quantized_reader())
     return weight_counts(plan)

@@ -7,8 +7,9 @@ import graphwright
 from graphwright.graph.weights import ArrayWeight
 from graphwright.passes.compression.matrices import Matrix
 from graphwright.passes.compression.survey import survey
-from tests.support.compressed import TARGETS, dense, learned, rounded, run
+from tests.support.compressed import TARGETS, dense, error_of, learned, rounded, run
 from tests.support.models import floats, onnx_model
+from tests.support.quantized import codes, scales
 from tests.support.runtimes import assert_same, run_onnxruntime
 
 X = {"x": floats(3, 64)}
@@ -30,6 +31,15 @@ def lookup(tail, table):
     return onnx_model(text, t=table.astype(np.float32))
 
 
+def in_own_units(head, ratio=1e-4):
+    text = f"(float[n, 64] x) => (float[n, 48] y) {{ {head}\ny = MatMul(a, w) }}"
+    return onnx_model(text, w=changed(3, learned(48) * ratio), m=floats(64))
+
+
+def read_by(op, weights):
+    return onnx_model(f"(float[n, 64] x) => (float[] y) {{ {op} }}", w=weights)
+
+
 ANGLES = np.outer(np.arange(64), np.linspace(0, 1, 64))
 WINDOW = np.hamming(64)
 CASES = {
@@ -37,6 +47,12 @@ CASES = {
     "infinity": (dense(changed((3, 5), -np.inf)), "infinite"),
     "a fill": (dense(changed((3, 5), -1e9)), "differ too much"),
     "a feature in large units": (dense(changed(3, learned(48) * 1e-6)), "differ too much"),
+    "nearer units": (in_own_units("a = Add(x, x)", 1e-2), "differ too much"),
+    "centred": (in_own_units("a = Sub(x, m)"), "differ too much"),
+    "imputed": (in_own_units("gap = IsNaN(x)\na = Where(gap, m, x)"), "differ too much"),
+    "counted": (in_own_units("k = Cast <to = 6> (x)\na = Cast <to = 1> (k)"), "differ too much"),
+    "a first operand": (read_by("t = Transpose(x)\ny = MatMul(w, t)", learned(48, 64)), "cover"),
+    "an added table": (read_by("y = Add(x, w)", learned(32, 1, 64)), "cover"),
     "running sums": (dense(np.triu(np.ones((64, 64), np.float32))), "fixed table"),
     "Fourier basis": (dense(np.cos(ANGLES).astype(np.float32)), "fixed table"),
     "scaled basis": (dense(np.float32(np.cos(ANGLES) / 8)), "fixed table"),
@@ -80,6 +96,28 @@ def test_every_channel_keeps_its_own_precision(tmp_path, suffix, weights, steps,
         assert (abs(got - scaled) <= 4 / steps * abs(scaled).max(0)).all()
         assert abs(got[:128, 3]).max() <= 1e-6 * abs(scaled[:, 3]).max()
         np.testing.assert_allclose(got[:, :3], scaled[:, :3], rtol=2e-3)
+
+
+def test_a_note_counts_convolutions_but_not_the_scales_of_quantised_weights(tmp_path):
+    text = """(float[1, 16, 8, 8] x, float[3, 1024] v) => (float[] y, float[] u) {
+        a = Conv(x, first)
+        y = Conv(a, second)
+        w = DequantizeLinear <axis = 0, block_size = 32> (q, s)
+        u = MatMul(v, w)
+    }"""
+    filters = {"first": learned(16, 16, 3, 3), "second": learned(8, 16, 3, 3)}
+    source = onnx_model(text, q=codes(np.int8, 1024, 32), s=scales(32, 32), **filters)
+    for suffix in TARGETS:
+        notes = graphwright.convert(source, tmp_path / f"m.{suffix}", weights="int8").notes
+        (note,) = (note for note in notes if "stay floats" in note)
+        assert "(Conv) and 1 more" in note
+
+
+def test_what_f16_cannot_hold_is_not_dequantised_in_f16(tmp_path):
+    text = "(float[2, 3, 64] x) => (float[2, 3, 48] y) { y = MatMul(x, w) }"
+    source, path = onnx_model(text, 13, w=learned(2, 64, 48) * 1e7), tmp_path / "m.onnx"
+    graphwright.convert(source, path, weights="int8", fp16=True)
+    assert error_of(path, source, {"x": floats(2, 3, 64)}) < 0.01
 
 
 @pytest.mark.parametrize("shape", [(64, 16), (16, 64), (64, 64), (2, 96, 17), (700, 401)])

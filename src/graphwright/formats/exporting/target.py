@@ -40,6 +40,7 @@ class Target(Record):
     workarounds: ClassVar[Catalogue] = Catalogue()
     is_reshapeable: ClassVar[bool] = False  # its runtime lets users change an input's static dims
     has_variables: ClassVar[bool] = False  # its runtime keeps state between calls
+    computes_in_fp16: ClassVar[bool] = False  # with `fp16`, which otherwise changes only storage
 
     def for_model(self, model: Model) -> Self:
         """A copy with the source-dependent options, such as the opset, filled in."""

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from graphwright.formats.exporting.lookups import gather_and_dequantize
 from graphwright.graph import DType, Node, Tensor, Weight
 from graphwright.ops.builder import Builder
 from graphwright.ops.matmul import MatMul
+from graphwright.passes.compression.matrices import picks_matrices
 from graphwright.passes.compression.quantization import Parts, Quantization
 
 
@@ -15,6 +17,8 @@ def read_quantized(b: Builder, node: Node, stored: Quantization, users: Sequence
     by_rows, dtype = stored.matrix.by_rows, node.output.dtype
     parts = stored.parts(by_rows=by_rows)
     shape, exact = parts.levels.shape, dtype if dtype is stored.scale_type else DType.f32
+    if picks_matrices(node):  # the plugin's own kernel takes only scales that cover whole rows
+        return gather_and_dequantize(b, node, stored, exact)
     levels, scales, zeros = (b.cast(b.constant(part), exact) for part in _grouped(parts, stored))
     matrix = b.mul(b.sub(levels, zeros), scales)
     matrix = b.cast(b.reshape(matrix, shape) if stored.groups > 1 else matrix, dtype)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from graphwright.formats.exporting.lookups import gather_and_dequantize
 from graphwright.formats.onnx.emit import OnnxBuilder
 from graphwright.graph import DType, Fact, Node, Tensor, Weight
 from graphwright.ops.builder import Builder
@@ -25,14 +26,13 @@ def read_quantized(
 ) -> Tensor:
     dtype = node.output.dtype
     exact = dtype if dtype is stored.scale_type and opset >= _HALF_SCALES else DType.f32
+    if not isinstance(node.op, MatMul):
+        return gather_and_dequantize(b, node, stored, exact)
     # The runtime folds a Transpose into an initialiser of its own, in the graph that holds it. So
     # a table is stored once, and a body does not make it fail on an outer graph's initialiser.
-    by_rows = any(is_lookup(user) or (user.graph and user.graph.owner) for user in users)
+    is_table = stored.matrix.by_rows and any(map(is_lookup, users))
+    by_rows = is_table or any(user.graph and user.graph.owner for user in users)
     parts, lowered = stored.parts(by_rows=by_rows), OnnxBuilder(b.graph, opset)
-    if not isinstance(node.op, MatMul):
-        rows = (b.gather(b.constant(part), node.inputs[1]) for part in parts)
-        levels, scales, zeros = (b.cast(x, exact) for x in rows)
-        return b.cast(b.mul(b.sub(levels, zeros), scales), dtype)
 
     def matrix_of(part: Weight) -> Tensor:
         x = b.constant(part)

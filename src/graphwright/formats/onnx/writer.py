@@ -50,6 +50,7 @@ class OnnxTarget(Target):
 
     format, writers = FORMAT, WRITERS
     workarounds = Catalogue("graphwright.formats.onnx.workarounds")
+    computes_in_fp16 = True
 
     def for_model(self, model: Model) -> Self:
         if self.opset is not None and not OLDEST_CHOICE <= self.opset <= NEWEST_OPSET:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 
 from graphwright.graph import Graph, Node, Tensor
 from graphwright.ops.composite import Composite
@@ -11,52 +11,66 @@ from graphwright.ops.elementwise import Convert
 from graphwright.ops.matmul import Gemm
 from graphwright.ops.shape import Reshaping, Transpose
 from graphwright.ops.support.products import contracted
-from graphwright.passes.compression.matrices import is_large_float
+from graphwright.passes.compression.derived import derived_weights
+from graphwright.passes.compression.matrices import is_large_float, picks_matrices
 from graphwright.passes.folding import fold_constants
-from graphwright.passes.matching import either_order
 from graphwright.rewrite import Replacement, Rewriter, rewrite, rule
 
 
 def expose_products(graph: Graph, is_legal: Callable[[Node], bool]) -> None:
     """A composite that the target has stays whole, unless it is a Gemm."""
+    derived = {x for x, weight in derived_weights(graph).items() if is_large_float(weight)}
 
     @rule(Composite)
     def decompose(b: Rewriter, op: Composite, *inputs: Tensor | None) -> Replacement:
-        if not any(x and _is_stored_matrix(x) for x in inputs):
+        if not any(x and _is_stored_matrix(_or_its_stack(x), derived) for x in inputs):
             return None
         return op.decompose(b, *inputs) if isinstance(op, Gemm) or not is_legal(b.root) else None
+
+    @rule(Einsum)
+    def einsum_as_product(b: Rewriter, op: Einsum, *inputs: Tensor) -> Replacement:
+        if len(inputs) != 2 or any(x.shape is None for x in inputs):
+            return None
+        spelled = op.spelled_out([x.rank for x in inputs])
+        if spelled is None:
+            return None
+        (first, second), (terms, output) = inputs, spelled.terms()
+        if _is_stored_matrix(second, derived):
+            return _product(b, first, second, terms[0], terms[1], output)
+        if _is_stored_matrix(first, derived):
+            return _product(b, second, first, terms[1], terms[0], output)
+        return None
 
     rewrite(graph, [fold_constants, decompose, einsum_as_product])
 
 
-@rule(Einsum)
-def einsum_as_product(b: Rewriter, op: Einsum, *inputs: Tensor) -> Replacement:
-    """For a dense layer: each label is either summed over both operands, or kept from one."""
-    if len(inputs) != 2 or any(x.shape is None for x in inputs):
-        return None
-    spelled = op.spelled_out([x.rank for x in inputs])
-    if spelled is None:
-        return None
-    terms, output = spelled.terms()
-    for (x, weights), (left, right) in zip(
-        either_order(*inputs), (terms, terms[::-1]), strict=True
+def _product(
+    b: Rewriter, x: Tensor, weights: Tensor, left: str, right: str, output: str
+) -> Tensor | None:
+    """For dense layers: each label is summed over both operands, or is in the output."""
+    batch = [label for label in right if label in left and label in output]
+    summed = [label for label in right if label in left and label not in output]
+    rows, columns = ([a for a in term if a not in batch + summed] for term in (left, right))
+    kept = batch + rows + columns
+    if (
+        not summed
+        or sorted(kept) != sorted(output)
+        or any(len(set(term)) < len(term) for term in (left, right))
+        or any(x.dims[left.index(label)] != weights.dims[right.index(label)] for label in summed)
     ):
-        summed = [label for label in right if label in left]
-        kept = [label for label in left + right if label not in summed]
-        axes = [[term.index(label) for label in summed] for term in (left, right)]
-        if (
-            _is_stored_matrix(weights)
-            and summed
-            and sorted(kept) == sorted(output)
-            and all(len(set(term)) == len(term) for term in terms)
-            and all(x.dims[i] == weights.dims[j] for i, j in zip(*axes, strict=True))
-        ):
-            return b.transpose(contracted(b, x, weights, *axes), map(kept.index, output))
-    return None
+        return None
+    x_axes, axes = ([term.index(label) for label in summed] for term in (left, right))
+    shared = [(left.index(label), right.index(label)) for label in batch]
+    return b.transpose(contracted(b, x, weights, x_axes, axes, shared), map(kept.index, output))
 
 
-def _is_stored_matrix(x: Tensor) -> bool:
+def _is_stored_matrix(x: Tensor, derived: Container[Tensor]) -> bool:
     is_matrix = len(x.shape or ()) > 1
     while isinstance(x.op, Convert | Reshaping | Transpose):
         x = x.operands[0]
-    return is_matrix and is_large_float(x.weight)
+    return is_matrix and (is_large_float(x.weight) or x in derived)
+
+
+def _or_its_stack(x: Tensor) -> Tensor:
+    picked = x.operands[0] if isinstance(x.op, Convert) else x
+    return picked.operands[0] if picks_matrices(picked.producer) else x

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from math import prod
 from typing import NamedTuple
 
-from graphwright.graph import DType, Graph, Node, Tensor, Weight
+from graphwright.graph import Graph, Node, Tensor, Weight
 from graphwright.graph.recipes import Transposed
+from graphwright.graph.search import downstream
 from graphwright.ops.elementwise import Convert
 from graphwright.ops.matmul import MatMul
 from graphwright.ops.shape import Reshaping, ShapeOf, Transpose
 from graphwright.ops.slicing import Gather
+from graphwright.passes.compression.derived import FLOATS, derived_weights
 from graphwright.passes.precision.demands import is_a
 
-_FLOATS = DType.f32, DType.f16, DType.bf16
 _LEAST_SIZE, _LEAST_DEPTH = 1024, 16  # below these, the scales take much of what is saved
 
 
@@ -42,18 +43,41 @@ class Uses(NamedTuple):
     """The MatMul and Gather nodes that read each matrix.
 
     The `shared` ones are read by other ops too, for which the floats would have to be stored.
+    `others` has a reader of each large float matrix that none of them reads.
     """
 
     nodes: dict[Matrix, list[Node]]
     shared: set[Matrix]
+    others: list[Node]
 
 
 def is_large_float(weight: Weight | None) -> bool:
-    return weight is not None and weight.dtype in _FLOATS and weight.size >= _LEAST_SIZE
+    return weight is not None and weight.dtype in FLOATS and weight.size >= _LEAST_SIZE
 
 
 def is_lookup(node: Node) -> bool:
     return isinstance(node.op, Gather)
+
+
+def picks_matrices(node: Node) -> bool:
+    """Is it a lookup of whole matrices, such as one layer's in a loop, or the chosen experts'?"""
+    return is_lookup(node) and len(node.inputs[0].shape or ()) > 2
+
+
+def products_of(lookup: Node) -> list[Node]:
+    """The products that take their matrices from a lookup in a stack, if no other op reads it."""
+    products = []
+    for x in downstream(lookup.output, _is_float_cast):
+        for user in x.consumers:
+            if isinstance(user.op, MatMul) and user.inputs[0] is not x:
+                products.append(user)
+            elif not _is_float_cast(user) and not isinstance(user.op, ShapeOf):
+                return []
+    return products
+
+
+def _is_float_cast(node: Node) -> bool:
+    return isinstance(node.op, Convert) and node.op.to in FLOATS
 
 
 def prune_all(graph: Graph) -> None:
@@ -63,40 +87,55 @@ def prune_all(graph: Graph) -> None:
 
 
 def find_uses(graph: Graph) -> Uses:
-    uses = Uses({}, set())
+    uses, derived = Uses({}, set(), []), derived_weights(graph)
     for x in (x for node in graph.walk() for x in node.outputs):
-        if x.weight and is_large_float(x.weight):
-            readers = list(_readers(x, x.weight))
-            for node, matrix in readers:
-                if matrix:
-                    uses.nodes.setdefault(matrix, []).append(node)
-            if not all(matrix for _, matrix in readers):
-                uses.shared.update(matrix for _, matrix in readers if matrix)
+        if not x.weight or not x.dtype.is_float or x.weight.size < _LEAST_SIZE:
+            continue
+        readers = dict.fromkeys(_readers(x, x.weight, derived))
+        found = {node: matrix for node, matrix in readers if matrix and _is_worthwhile(matrix)}
+        for node, matrix in found.items():
+            uses.nodes.setdefault(matrix, []).append(node)
+        if len(found) < len(readers):
+            uses.shared.update(found.values())
+        if readers and not found and x.dtype.bits > 8 and max(x.weight.shape) < x.weight.size:
+            uses.others.append(next(iter(readers))[0])
+    for nodes in uses.nodes.values():  # several weights may lead to one derived matrix
+        nodes[:] = dict.fromkeys(nodes)
     _join_tied(uses)
     return uses
 
 
-def _readers(x: Tensor, weight: Weight) -> Iterator[tuple[Node, Matrix | None]]:
-    """The nodes that compute with `x`, which holds `weight`, past casts and changes of shape."""
+def _is_worthwhile(matrix: Matrix) -> bool:
+    return is_large_float(matrix.weight) and matrix.depth >= _LEAST_DEPTH
+
+
+def _readers(
+    x: Tensor, weight: Weight, derived: Mapping[Tensor, Weight]
+) -> Iterator[tuple[Node, Matrix | None]]:
+    """The nodes that compute with `x`, which holds `weight`, past those that read only weights."""
     for user, count in x.consumers.items():
         match user.op:
             case ShapeOf():
                 continue
-            case Convert(to) if to in _FLOATS:
-                yield from _readers(user.output, weight)
+            case Convert() if _is_float_cast(user):
+                yield from _readers(user.output, weight, derived)
             case Reshaping() if shape := user.output.fact.static_shape:
-                yield from _readers(user.output, weight.reshaped(shape))
+                yield from _readers(user.output, weight.reshaped(shape), derived)
             case Transpose(perm):
-                yield from _readers(user.output, Transposed(weight, perm))
+                yield from _readers(user.output, Transposed(weight, perm), derived)
+            case _ if user.outputs and user.outputs[0] in derived:
+                for y in user.outputs:
+                    yield from _readers(y, derived[y], derived)
             case MatMul(_, by_rows) if user.inputs[0] is not x and x.rank > 1:
                 source = weight.swapped_source if isinstance(weight, Transposed) else None
-                matrix = Matrix(source, not by_rows) if source else Matrix(weight, by_rows)
-                yield user, matrix if matrix.depth >= _LEAST_DEPTH else None
-            case Gather(0, 0) if x.rank == 2 and weight.shape[1] >= _LEAST_DEPTH:
+                yield user, Matrix(source, not by_rows) if source else Matrix(weight, by_rows)
+            case Gather(0, 0) if x.rank == 2:
                 yield user, Matrix(weight, True)
+            case Gather(0, 0) if x.rank > 2 and (products := products_of(user)):
+                yield user, Matrix(weight, getattr(products[0].op, "transpose_b", False))
             case _ if count == 1 and (captures := _captures(user, x)):
                 for inner in captures:
-                    yield from _readers(inner, weight)
+                    yield from _readers(inner, weight, derived)
             case _:
                 yield user, None
 
@@ -119,7 +158,7 @@ def _join_tied(uses: Uses) -> None:
 
 
 def _is_transposed(weight: Weight, other: Weight) -> bool:
-    if (weight.dtype, weight.shape[::-1]) != (other.dtype, other.shape):
+    if len(other.shape) > 2 or (weight.dtype, weight.shape[::-1]) != (other.dtype, other.shape):
         return False
     rows, width = other.shape
     row = rows // 2  # one row first, since the whole takes many passes over the file

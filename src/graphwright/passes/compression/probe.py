@@ -20,7 +20,7 @@ from graphwright.graph.execution import Program
 from graphwright.graph.search import twins
 from graphwright.ops.matmul import MatMul
 from graphwright.passes.compression.blocks import read_rows
-from graphwright.passes.compression.matrices import Matrix, prune_all
+from graphwright.passes.compression.matrices import Matrix, picks_matrices, prune_all
 from graphwright.passes.compression.roles import last_products
 from graphwright.passes.precision.demands import is_a
 
@@ -40,7 +40,8 @@ def probe_importance(model: Model, uses: Mapping[Matrix, Sequence[Node]]) -> dic
     twin_of, last = dict(twins(model.graph, graph)), last_products(model.graph, uses)
     for matrix, nodes in uses.items():
         for node in nodes:
-            _stream(twin_of[node], matrix, node in last, energies)
+            if not picks_matrices(node):
+                _stream(twin_of[node], matrix, node in last, energies)
     prune_all(graph)
     weights = (x.weight for node in graph.walk() for x in node.outputs if x.weight)
     if any(weight.nbytes > _LARGEST_CONSTANT for weight in weights):

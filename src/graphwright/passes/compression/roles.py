@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 
-from graphwright.graph import Graph, Node, Parameter, Tensor
-from graphwright.graph.search import downstream, reachable, upstream
-from graphwright.passes.compression.matrices import Matrix, is_lookup
+from graphwright.graph import DType, Graph, Node, Parameter, Tensor
+from graphwright.graph.search import downstream, reachable
+from graphwright.passes.compression.matrices import Matrix, is_lookup, picks_matrices, products_of
 from graphwright.passes.precision.demands import is_a
-from graphwright.passes.precision.sensitivity import is_sensitive
+from graphwright.passes.precision.sensitivity import flows_across, is_sensitive
 
 _SEARCH_LIMIT = 32  # tensors
 _LAYERS = "MatMul", "Gemm", "Convolution", "Recurrent", "Einsum"
+_KEEP_UNITS = (
+    *("Rearrangement", "Select", "Add", "Subtract", "Negative", "Abs", "Relu", "Clamp", "Clip"),
+    *("Maximum", "Minimum", "Pool", "ReduceMean", "ReduceSum", "ReduceMax"),
+)
 
 
 def last_products(graph: Graph, uses: Mapping[Matrix, Sequence[Node]]) -> set[Node]:
@@ -49,6 +54,20 @@ def _passes_rows_on(node: Node) -> bool:
 
 def reads_raw_input(node: Node) -> bool:
     """Is it a product with an input of the model, whose features may each have their own unit?"""
-    sources = upstream(node.inputs[0], _passes_rows_on, _SEARCH_LIMIT)
-    inputs = (x.producer.graph for x in sources if isinstance(x.op, Parameter) and x.dtype.is_float)
-    return any(graph and not graph.owner for graph in inputs)
+    products = products_of(node) if picks_matrices(node) else [] if is_lookup(node) else [node]
+    sources = reachable((product.inputs[0] for product in products), _in_same_units)
+    graphs = (x.producer.graph for x in islice(sources, _SEARCH_LIMIT) if is_a(x.op, "Parameter"))
+    return any(graph and not graph.owner for graph in graphs)
+
+
+def _in_same_units(x: Tensor) -> list[Tensor]:
+    """The tensors whose features `x` holds, perhaps centred, clipped or with gaps filled in."""
+    node = x.producer
+    if isinstance(node.op, Parameter) and node.graph and node.graph.owner:
+        return [source for source, y in flows_across(node.graph.owner) if y is x]
+    if is_a(node.op, "Convert"):
+        return [source for source in node.inputs if source.dtype is not DType.boolean]
+    is_scaling = is_a(node.op, "Multiply", "Divide") and any(y.weight for y in node.inputs)
+    if is_scaling or is_a(node.op, *_KEEP_UNITS):
+        return [source for source in node.inputs if source.dtype is x.dtype and not source.weight]
+    return []
