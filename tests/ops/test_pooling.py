@@ -5,9 +5,10 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
+import graphwright
 from graphwright.ops.pooling import AveragePool, LpPool, MaxPool
 from tests.support.facts import check_inference
-from tests.support.ir import check_ir
+from tests.support.ir import check_ir, save_ir
 from tests.support.models import floats, ints, onnx_model
 from tests.support.routes import check_onnx, needs_opset
 from tests.support.windows import image_model, images, windows
@@ -85,6 +86,21 @@ def test_ir_pools(rounding, auto_pad):
 
 def test_ir_ceil_keeps_a_window_that_starts_in_the_padding():
     check_ir(lambda x: ov1.avg_pool(x, [3], [1], [1], [3], False, "ceil"), floats(1, 2, 8))
+
+
+def strided_pool(x):
+    """Its last window is all padding, so the ReLU hides which low number that gives."""
+    return ov1.relu(ov1.max_pool(x, [4, 3], [0, 0], [0, 0], [2, 3], "ceil", "same_upper"))
+
+
+def test_ir_ceil_adds_a_window_to_automatic_padding_if_the_stride_is_above_the_kernel():
+    check_ir(strided_pool, floats(1, 2, 8, 7), dynamic=())
+
+
+def test_ir_ceil_with_such_a_stride_needs_the_sizes(tmp_path):
+    source = save_ir(tmp_path / "m.xml", strided_pool, floats(1, 2, 8, 7), dynamic=[0])
+    with pytest.raises(graphwright.GraphwrightError, match="padding depends on sizes"):
+        graphwright.convert(source, tmp_path / "m.onnx")
 
 
 @pytest.mark.parametrize("sizes", [(3, 4), (1, 9)])

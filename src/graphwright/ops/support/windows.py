@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from operator import ge
 from typing import TYPE_CHECKING, Any, Literal, cast
 
 import numpy as np
@@ -101,6 +102,23 @@ class Window(Record):
         """The same window with explicit padding, or None if the padding is not constant."""
         before, after = map(as_ints, self.pads(sizes, kernel))
         return None if before is None or after is None else self.with_pads(before, after)
+
+    def for_rounding_up(self, x: Tensor, kernel: Ints) -> Window:
+        """The window of a pool that rounds its size up, even after "same" padding.
+
+        Only a stride above the span leaves a rest to round, and that needs explicit padding.
+        """
+        if self.auto_pad == "explicit":
+            return self
+        spans = cast(Ints, self.spans(per_axis("kernel sizes", kernel or (0,), self.rank, least=1)))
+        if all(map(ge, spans, self.strides)):
+            return self
+        is_ranked = len(x.shape or ()) == self.rank + 2
+        if not is_ranked or (explicit := self.explicit(x.dims[2:], kernel)) is None:
+            raise Unsupported(
+                "its padding depends on sizes that are not known", "Give them with --input."
+            )
+        return explicit
 
     def output_sizes(self, sizes: Shape, kernel: Shape) -> Shape:
         if self.auto_pad != "explicit":

@@ -16,17 +16,17 @@ from graphwright.ops.support.windows import Ints, Window, product
 _ROUNDINGS: dict[str, ops.Rounding] = {"floor": "floor", "ceil": "ceil_all", "ceil_torch": "ceil"}
 
 
-def _geometry(layer: IrLayer) -> tuple[Ints, Window, ops.Rounding]:
-    return (
-        layer.ints("kernel"),
-        read_window(layer),
-        layer.choice("rounding_type", "floor", _ROUNDINGS),
-    )
+def _geometry(layer: IrLayer, x: Tensor) -> tuple[Ints, Window, ops.Rounding]:
+    kernel, window = layer.ints("kernel"), read_window(layer)
+    rounding = layer.choice("rounding_type", "floor", _ROUNDINGS)
+    if rounding == "ceil_all":
+        window = window.for_rounding_up(x, kernel)
+    return kernel, window, rounding
 
 
 @reads("MaxPool")
 def max_pool(b: Builder, layer: IrLayer, x: Tensor) -> Sequence[Tensor]:
-    op = ops.MaxPool(*_geometry(layer))
+    op = ops.MaxPool(*_geometry(layer, x))
     if layer.output_count == 1:
         return [b(op, x)]
     # The indices get a node of their own, since they are slow to compute and often unused.
@@ -39,7 +39,7 @@ def max_pool(b: Builder, layer: IrLayer, x: Tensor) -> Sequence[Tensor]:
 @reads("AvgPool")
 def average_pool(b: Builder, layer: IrLayer, x: Tensor) -> Tensor:
     excludes = layer.flag("exclude-pad") | layer.flag("exclude_pad")
-    op = ops.AveragePool(*_geometry(layer), not excludes)
+    op = ops.AveragePool(*_geometry(layer, x), not excludes)
     if op.count_pads and op.window.is_padded:  # the divisor then includes ceil mode's padding
         op = op.replace(window=op.floor_window, rounding="floor")
     return b(op, x)

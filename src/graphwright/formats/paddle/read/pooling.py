@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from math import inf
-from operator import lt
 
 from graphwright.errors import Unsupported
 from graphwright.formats.paddle.node import PaddleNode, reads
@@ -34,8 +33,8 @@ def pool(b: Builder, node: PaddleNode, x: Tensor, kernel: Tensor) -> Tensor:
         y = b(ops.AdaptiveMaxPool() if is_max else ops.AdaptiveAveragePool(), x, kernel)
     else:
         sides = known_ints(kernel, "kernel")
-        if rounding != "floor" and any(map(lt, sides, window.strides)):
-            window = _explicit(window, x, sides)  # even "same" padding then leaves a rest to round
+        if rounding != "floor":
+            window = window.for_rounding_up(x, sides)
         short = ShortWindows(x, sides, window, rounds_up=rounding != "floor")
         lacking = short.padding(b)
         sides, padded = short.kernel(node, lacking), x
