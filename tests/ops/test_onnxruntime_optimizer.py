@@ -72,6 +72,17 @@ CASES = [
         {"s": F32(0.0317), "z": np.uint8(128), "each": F32([0.03, 0.02]), "zs": np.uint8([99, 128])}
         | {"k": (floats(2, 2, 1, 1) * 30).astype(np.int8)},
     ),
+    *(
+        (
+            "int8-overhang",
+            "c = QuantizeLinear(x, s, z) q = DequantizeLinear(c, s, z) a = AveragePool"
+            f"<{window}, strides=[2,2], ceil_mode=1, count_include_pad=1>(q) "
+            "d = QuantizeLinear(a, t, z) y = DequantizeLinear(d, t, z)",
+            {"x": floats(1, 2, size, size)},
+            {"s": F32(0.0317), "t": F32(0.0231), "z": np.uint8(128)},
+        )
+        for size, window in ((5, "kernel_shape=[2,2]"), (6, "kernel_shape=[3,3], pads=[1,1,1,1]"))
+    ),
     (
         "norm-of-sum",
         "a = Add(x, z) y = LayerNormalization<axis=1>(a, w, w)",

@@ -56,6 +56,10 @@ CONSTANTS = {
     "sixth": F32(0.1666),
     "rows": ints(-1, 4, 4),
     "one": ints(1),
+    "tall": ints(-1, 1),
+    "single": F32([[-1.9]]),
+    "groups": ints(1, 2, 2, 4, 4),
+    "image": ints(1, 4, 4, 4),
     "halves": ints(2, 2),
     "low": F32(-0.55),
     "high": F32(0.55),
@@ -93,6 +97,29 @@ CASES = [
         e = DequantizeLinear(d, step, zero) m = MatMul(e, q) r = Transpose<perm=[0,2,1]>(m)
         y = Add(p, r)""",
     ),
+    *(
+        ("levels-as-values", IMAGE, f"{LEVELS} {passed} y = Clip(p, low, high)")
+        for passed in (
+            "p = Neg(q)",
+            "p = Add(q, rough)",
+            "r = Reshape(q, tall) p = MatMul(r, single)",
+            "r = Reshape(q, groups) t = Transpose<perm=[0,2,1,3,4]>(r) p = Reshape(t, image)",
+        )
+    ),
+    *(
+        ("levels-as-values", IMAGE, f"{LEVELS} s = Add(q, rough) {reader}")
+        for reader in (
+            "y = AveragePool<kernel_shape=[3,3], pads=[1,1,1,1], count_include_pad=1>(s)",
+            "w = DequantizeLinear<axis=0>(codes, scales) y = Conv<pads=[1,1,1,1]>(s, w)",
+        )
+    ),
+    ("levels-as-values", IMAGE, f"{LEVELS} y = HardSigmoid<alpha=0.3, beta=0.0>(q)"),
+    (
+        "levels-as-values",
+        IMAGE,
+        f"{LEVELS} a = AveragePool<kernel_shape=[2,2]>(q) y = Add(a, rough)",
+    ),
+    ("int8-vector-product", "4", f"{LEVELS} {DENSE} s = Mul(q, rough) y = MatMul(s, w)"),
     ("levels-as-values", "n,4,1", f"{LEVELS} y = Pad(q, margin)"),
     (
         "levels-as-values",

@@ -22,6 +22,9 @@ OPS = {
     "normalization": """
         BatchNorm GroupNorm InstanceNorm LRN LayerNorm MVN Sqrt
     """,
+    "pooling": """
+        AveragePool
+    """,
     "products": """
         Divide MatMul Multiply
     """,

@@ -119,7 +119,7 @@ def int8_product_of_nothing(
     result = b.root.output
     if b.model.format == FORMAT or not x.shape or not y.shape or result.shape is None:
         return None
-    if not all(map(_has_levels, (x, y))):
+    if not all(map(has_levels, (x, y))):
         return None
     x_size = x.dims[max(x.rank - 1 - getattr(op, "transpose_a", False), 0)]
     y_size = y.dims[max(y.rank - 2 + getattr(op, "transpose_b", False), 0)]
@@ -128,7 +128,7 @@ def int8_product_of_nothing(
     return None
 
 
-def _has_levels(x: Tensor) -> bool:
+def has_levels(x: Tensor) -> bool:
     return any(is_a(source.op, "Dequantize") for source in upstream(x, _inherits_levels))
 
 
