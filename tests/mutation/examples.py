@@ -18,6 +18,7 @@ from graphwright.ops.softmax import Softmax
 from graphwright.ops.support.windows import Window
 from tests.ops import test_lists as lists
 from tests.passes import test_activation_fusions as activations
+from tests.passes import test_attention_spellings as spellings
 from tests.passes import test_branches as branches
 from tests.passes import test_cell_loops as cells
 from tests.passes import test_fuse_quantized as quantized
@@ -115,6 +116,8 @@ def _built():
         yield kinds, build, shape
     for options in ({}, {"fill": -inf, "guard": True}, {"fill": -1e4, "additive": True}):
         yield "attention", partial(layers.attention, **options), *[layers.HEADS] * 3
+    for build in ("with_sinks", "merged", "filled_after_a_bias", "scaled_after_a_mask"):
+        yield "attention", getattr(spellings, build), *spellings.INPUTS
     for between in _cases(layout.test_only_the_transposes_at_the_ends_remain):
         yield "layout", partial(_between_convolutions, between), layout.IMAGE
     yield "nan-guard", _guarded_softmax, MATRIX

@@ -24,6 +24,8 @@ class ScaledDotProductAttention(Composite):
     A boolean mask adds -inf where it is false. With `is_causal`, query i attends to keys 0 to i,
     and the mask is ignored. `scale` is a scalar, by default 1 / √(q's last dim). A query whose
     scores are all -inf yields NaN, or zeros with `zero_masked_rows`.
+
+    `sinks` broadcast to one more column of scores, which has no values and so only takes weight.
     """
 
     is_causal: bool = False
@@ -37,6 +39,7 @@ class ScaledDotProductAttention(Composite):
         v: Fact,
         mask: Fact | None = None,
         scale: Fact | None = None,
+        sinks: Fact | None = None,
     ) -> Fact:
         if min(q.rank, k.rank, v.rank) < 2:
             raise InvalidModel(f"attention needs matrices, but has {q}, {k} and {v}")
@@ -53,11 +56,12 @@ class ScaledDotProductAttention(Composite):
         v: Tensor,
         mask: Tensor | None = None,
         scale: Tensor | None = None,
+        sinks: Tensor | None = None,
     ) -> Tensor:
         if self.is_causal:
             mask = b(LessEqual(), positions(b, k), b.unsqueeze(positions(b, q), 1))
         scores = masked(b, scaled_scores(b, q, k, scale), mask)
-        result = b.matmul(b(Softmax(-1), scores), v)
+        result = b.matmul(_weights(b, scores, sinks), v)
         return without_nan(b, result) if self.zero_masked_rows else result
 
 
@@ -106,6 +110,14 @@ def masked(b: Builder, scores: Tensor, mask: Tensor | None) -> Tensor:
     if mask is None:
         return scores
     return b.select(mask, scores, -inf) if mask.dtype is DType.boolean else b.add(scores, mask)
+
+
+def _weights(b: Builder, scores: Tensor, sinks: Tensor | None) -> Tensor:
+    if sinks is None:
+        return b(Softmax(-1), scores)
+    last = scores.rank - 1
+    column = b.expand(sinks, [b.sizes(scores, 0, last), 1])
+    return b.slice(b(Softmax(-1), b.concat([scores, column], last)), last, 0, -1)
 
 
 def without_nan(b: Builder, x: Tensor) -> Tensor:

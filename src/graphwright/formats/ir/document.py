@@ -48,7 +48,7 @@ class Document:
         self.recompressed: Container[Tensor] = ()
         self.aliases: Mapping[str, str] = {}
         self.lines: list[str] = []
-        self.used: set[object] = set()  # the opsets and element types written so far
+        self.used: set[object] = set()  # the opsets, layers and element types written so far
         self._layer_names = Names()
 
     @property
@@ -179,7 +179,7 @@ class _Layers:
         """Start a layer, with its ports and the edges that lead to it. Returns its id."""
         add, indent, layer = self._add, self._indent + "\t\t", self._count
         self._count += 1
-        self._document.used.add(version)
+        self._document.used.update([version, (kind, len(inputs))])
         identity = f'name="{self._document.layer_name(name)}" type="{_escaped(kind)}"'
         add(f'{indent[1:]}<layer id="{layer}" {identity} version="{_escaped(version)}">')
         if data:

@@ -19,6 +19,7 @@ PRECISIONS = {
 
 NEWEST_OPSET = 17
 FIRST_RELEASE = "2022.1"  # the first with IR version 11; it has opsets 1 to 8
+SINKS = "ScaledDotProductAttention", 6  # a layer, and its number of inputs
 RELEASES: dict[object, str] = {
     "opset9": "2022.2",
     "opset10": "2022.3",
@@ -29,6 +30,7 @@ RELEASES: dict[object, str] = {
     "opset15": "2024.5",
     "opset16": "2026.0",
     "opset17": "2026.5",
+    SINKS: "2026.0",
     DType.nf4: "2023.2",
     DType.string: "2024.0",
     DType.f8e4m3: "2024.0",

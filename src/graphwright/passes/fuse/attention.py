@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import reduce
 from math import inf
 
 from graphwright.graph import DType, Op, Tensor
@@ -13,7 +12,9 @@ from graphwright.ops.softmax import Softmax
 from graphwright.passes.fuse.constants import scaling
 from graphwright.passes.fuse.guards import is_rounded_nearby
 from graphwright.passes.fuse.magnitudes import are_finite, may_make_nan, without_nan_guard
+from graphwright.passes.fuse.merged_heads import unmerge_heads
 from graphwright.passes.fuse.polynomial import is_moderate
+from graphwright.passes.fuse.sinks import softmax_with_sinks
 from graphwright.passes.matching import either_order, same_shape, scalar_of
 from graphwright.record import Record
 from graphwright.rewrite import Replacement, Rewriter, rule
@@ -28,11 +29,14 @@ class _Masking(Record):
     mask: Tensor
     fill: float | None = None
     keeps_where_true: bool = True
+    factor: float = 1.0  # scales an additive mask, as later steps scale the sum
 
-    def additive(self, b: Rewriter, dtype: DType) -> Tensor:
+    def after(self, b: Rewriter, earlier: Tensor | None, dtype: DType) -> Tensor:
+        """One additive mask that does what the additive mask `earlier` and then this step do."""
         if self.fill is None:
-            return self.mask
-        keep, drop = b.constant(0, dtype), b.constant(self.fill, dtype)
+            bias = self.mask if self.factor == 1 else b.mul(self.mask, self.factor)
+            return b.add(earlier, bias) if earlier else bias
+        keep, drop = earlier or b.constant(0, dtype), b.constant(self.fill, dtype)
         return b.select(self.mask, *((keep, drop) if self.keeps_where_true else (drop, keep)))
 
 
@@ -42,12 +46,13 @@ def fuse_attention(b: Rewriter, op: MatMul, weights: Tensor, v: Tensor) -> Repla
         return None
     guarded = without_nan_guard(weights)
     softmax = guarded or weights
-    if not isinstance(softmax.op, Softmax) or softmax.shape is None or v.shape is None:
+    if softmax.shape is None or v.shape is None or len(softmax.consumers) > 1 + bool(guarded):
         return None
-    if softmax.op.axis not in (-1, softmax.rank - 1) or len(softmax.consumers) > 1 + bool(guarded):
+    logits, sinks = softmax_with_sinks(softmax) or (_logits(softmax), None)
+    if logits is None:
         return None
-    scores, maskings = _unmasked(softmax.operands[0])
-    scores, scale = _unscaled(scores)
+    logits, floor = _unclamped(logits)
+    scores, maskings, scale = _unmasked(logits)
     if not isinstance(scores.op, MatMul) or scores.op.transpose_a or not scores.has_one_consumer:
         return None
     (q, q_scale), (k, k_scale) = map(_unscaled, scores.operands)
@@ -55,20 +60,46 @@ def fuse_attention(b: Rewriter, op: MatMul, weights: Tensor, v: Tensor) -> Repla
         return None
     if not is_moderate(scale := scale * q_scale * k_scale) or _may_cancel(maskings):
         return None
-    if _is_stretched(scores, softmax):
+    if _is_stretched(scores, softmax) or (floor and not maskings):
         return None
     # The fused op adds its mask and guards its output. A fill then no longer hides a NaN among the
     # scores, and the guard hides one among the values.
-    has_fill = any(step.fill is not None for step in maskings)
+    has_fill = floor or any(step.fill is not None for step in maskings)
     if (has_fill and may_make_nan(b, scores)) or (guarded and may_make_nan(b, v)):
         return None
     if is_rounded_nearby(b.root.output):
         return None
     if not scores.op.transpose_b:
         k = b.move_axis(k, -1, -2)
-    mask = reduce(b.add, (step.additive(b, q.dtype) for step in maskings)) if maskings else None
+    mask = None
+    for step in maskings:
+        mask = step.after(b, mask, q.dtype)
+    if mask and floor:
+        mask = b.maximum(mask, floor)
+    if sinks and sinks.rank == 3:
+        sinks = b.unsqueeze(sinks, 0)
     attention = ScaledDotProductAttention(zero_masked_rows=guarded is not None)
-    return b(attention, q, k, v, mask, b.constant(scale, q.dtype))
+    return b(attention, q, k, v, mask, b.constant(scale, q.dtype), sinks)
+
+
+def _logits(weights: Tensor) -> Tensor | None:
+    match weights:
+        case Tensor(Softmax(axis), [logits]) if axis in (-1, weights.rank - 1):
+            return logits
+    return None
+
+
+def _unclamped(logits: Tensor) -> tuple[Tensor, float | None]:
+    """The logits before a lower limit, if that is so low that only a mask can reach it."""
+    if isinstance(logits.op, ops.Maximum) and logits.has_one_consumer:
+        for inner, limit in either_order(*logits.operands):
+            if _is_vast(floor := scalar_of(limit), logits.dtype) and same_shape(inner, logits):
+                return inner, floor
+    return logits, None
+
+
+def _is_vast(fill: float | None, dtype: DType) -> bool:
+    return fill is not None and fill <= _MASK_FILL_LIMIT and dtype is DType.f32
 
 
 def _is_stretched(scores: Tensor, logits: Tensor) -> bool:
@@ -96,15 +127,17 @@ def _unscaled(x: Tensor) -> tuple[Tensor, float]:
     return x, scale
 
 
-def _unmasked(scores: Tensor) -> tuple[Tensor, list[_Masking]]:
-    """The scores before any mask, and the masks in the order in which they are applied."""
+def _unmasked(scores: Tensor) -> tuple[Tensor, list[_Masking], float]:
+    """The scores before any mask or scale, the masks in the order of their use, and the scale."""
     steps: list[_Masking] = []
+    scores, scale = _unscaled(scores)
     while scores.has_one_consumer and (found := _last_masking(scores)):
-        scores = found[0]
-        steps.insert(0, found[1])
-        if found[1].fill is not None:  # a fill overrides earlier masks; a sum of masks would not
-            break
-    return scores, steps
+        if not (scale == 1 or (0 < scale < 1 and found[1].fill is None)):
+            break  # the scaled mask could overflow, or a scaled fill no longer hide the scores
+        steps.insert(0, found[1].replace(factor=scale))
+        scores, inner = _unscaled(found[0])
+        scale *= inner
+    return scores, steps, scale
 
 
 def _last_masking(scores: Tensor) -> tuple[Tensor, _Masking] | None:
@@ -116,8 +149,7 @@ def _last_masking(scores: Tensor) -> tuple[Tensor, _Masking] | None:
         case Tensor(ops.Select(), [condition, then, otherwise]):
             for inner, other in either_order(then, otherwise):
                 fill = scalar_of(other)
-                vast = fill is not None and fill <= _MASK_FILL_LIMIT and inner.dtype is DType.f32
-                if (vast or fill == -inf) and _comes_from_product(inner):
+                if (_is_vast(fill, inner.dtype) or fill == -inf) and _comes_from_product(inner):
                     return inner, _Masking(condition, fill, inner is then)
     return None
 
@@ -138,4 +170,4 @@ def drop_nan_guard(b: Rewriter, op: Op, *inputs: Tensor) -> Replacement:
     return p if are_finite(b, p.operands[0]) else None
 
 
-RULES = [drop_nan_guard, fuse_attention]
+RULES = [drop_nan_guard, unmerge_heads, fuse_attention]

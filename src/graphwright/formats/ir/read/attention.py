@@ -17,8 +17,9 @@ def attention(
     v: Tensor,
     mask: Tensor | None = None,
     scale: Tensor | None = None,
+    sinks: Tensor | None = None,
 ) -> Tensor:
     is_causal = layer.flag("causal")
     if is_causal or (mask and mask.shape == () and mask.dtype.is_float and mask.fact.scalar == 0):
         mask = None  # the mask is only a placeholder, so that a scale can follow
-    return b(ScaledDotProductAttention(is_causal), q, k, v, mask, scale and b.scalar(scale))
+    return b(ScaledDotProductAttention(is_causal), q, k, v, mask, scale and b.scalar(scale), sinks)
