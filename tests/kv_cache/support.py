@@ -173,9 +173,17 @@ def kernels(path):
 
 def paged_windows(path):
     """The window of each layer after OpenVINO's rewrite for paged attention: 0 for none."""
+    return [int(x) for x in _paged_inputs(path, 10)]
+
+
+def paged_slopes(path):
+    return _paged_inputs(path, 11)
+
+
+def _paged_inputs(path, index):
     model = openvino_core().read_model(path)
     paged_attention_transformation(model)
     model.validate_nodes_and_infer_types()
     layers = [n for n in model.get_ordered_ops() if "PagedAttention" in n.get_type_name()]
-    windows = ov.Model([layer.input_value(10) for layer in layers], [])
-    return [int(x) for x in openvino_core().compile_model(windows, "CPU")([]).to_tuple()]
+    inputs = ov.Model([layer.input_value(index) for layer in layers], [])
+    return openvino_core().compile_model(inputs, "CPU")([]).to_tuple()

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import numpy as np
 import pytest
 
 import graphwright
@@ -12,12 +13,16 @@ from tests.kv_cache.support import (
     decoder,
     kernels,
     next_logits,
+    paged_slopes,
     paged_windows,
 )
 from tests.support.models import floats, ints, onnx_model
 from tests.support.runtimes import assert_same, openvino_runner, run_onnxruntime
 
 GENAI_INPUTS = ["input_ids", "attention_mask", "position_ids", "beam_idx"]
+
+CLIPPED = "gap = Min(distance, window)  far = Cast<to=1>(gap)"
+NEAR = "near = Less(distance, window)  seen = And(causal, near)  far ="
 
 
 def convert(model, folder, **options):
@@ -60,7 +65,12 @@ def test_both_back_ends_get_their_form(tmp_path, form):
 @pytest.mark.parametrize(
     ("form", "reason"),
     [
-        ({"mask": "alibi"}, "a bias"),
+        ({"mask": "alibi", "window": 900, "far = Cast<to=1>(distance)": CLIPPED}, "a bias"),
+        (
+            {"mask": "alibi", "Where(causal, penalty": "Where(seen, penalty", "far =": NEAR},
+            "a bias",
+        ),
+        ({"MatMul(safe0, v70)": "MatMul(safe0, k70)"}, "both keys and values"),
         ({"mask": "chunks"}, "not causal"),
         ({"mask": "chunks", "window": 8192}, "not causal"),
         ({"positions": "mask"}, "outside attention"),
@@ -89,8 +99,9 @@ def test_a_stateful_decoder_converts_again_without_growing(tmp_path, mask):
     if mask == "window":
         assert paged_windows(second.files[0]) == [4, 4]
     else:
-        with pytest.raises(RuntimeError, match="undeclared parameters"):
-            paged_windows(second.files[0])
+        np.testing.assert_array_equal(
+            paged_slopes(second.files[0]), [[1 / 2, 1 / 4, 1 / 8, 1 / 16]] * 2
+        )
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,10 @@
 """From a checkpoint to text, in OpenVINO GenAI."""
 
+import pytest
 import transformers as hf
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 
+import graphwright
 from tests.support.checkpoints import expected_tokens, write_checkpoint
 from tests.support.genai import BACK_ENDS, generated, python_with_genai
 
@@ -37,3 +39,18 @@ def test_the_written_folder_runs_as_it_is(tmp_path):
     assert [beams[name][:1] for name in BACK_ENDS] == [
         expected_tokens(source, prompts[:1], 8, 3)
     ] * 2
+
+
+@pytest.mark.parametrize(
+    ("kind", "changes"),
+    [
+        ("gpt_oss", {"num_local_experts": 4, "head_dim": 16, "sliding_window": 8}),  # it has sinks
+        ("bloom", {"tie_word_embeddings": False}),  # ALiBi, with the batch and the heads merged
+    ],
+)
+def test_rarer_attention_is_paged(kind, changes, tmp_path):
+    source = write_checkpoint(tmp_path / kind, kind, num_hidden_layers=2, **changes)
+    graphwright.convert(source, (out := tmp_path / "out") / "openvino_model.xml")
+    prompts = [list(range(5, 45)), [8, 21, 4]]
+    expected = expected_tokens(source, prompts, 8)
+    assert generated(out, prompts, 8) == dict.fromkeys(BACK_ENDS, expected)

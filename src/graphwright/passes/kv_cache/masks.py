@@ -13,6 +13,7 @@ from graphwright.ops.attention import ScaledDotProductAttention
 from graphwright.ops.elementwise import Convert, Multiply
 from graphwright.ops.reductions import ReduceMax
 from graphwright.ops.shape import ShapeOf
+from graphwright.passes.kv_cache.alibi import without_alibi
 from graphwright.passes.kv_cache.decoder import Decoder
 from graphwright.passes.kv_cache.probing import SHORT_STEPS, Step, probe
 from graphwright.passes.matching import either_order, same_shape
@@ -23,18 +24,21 @@ _LENGTHS = {_LONGEST >> halvings for halvings in range(17)}
 _FEW_NUMBERS = 8
 
 
-def causal_window(graph: Graph, decoder: Decoder, mask: Tensor) -> float | None:
+def causal_window(
+    graph: Graph, decoder: Decoder, mask: Tensor, slopes: Array | None = None
+) -> float | None:
     """How many keys each token sees, itself included: infinity for all that are before it.
 
     None if the mask does anything but hide padding, later keys and those outside one window, or
-    if it may do so only at a length that is too large to evaluate.
+    if it may do so only at a length that is too large to evaluate. With `slopes`, it must
+    also add that ALiBi.
     """
 
     def visible(step: Step) -> Array | None:
-        return _visible(probe(graph, decoder, mask, step), step)
+        return _visible(probe(graph, decoder, mask, step), step, slopes)
 
     short = [step.fitted(decoder) for step in SHORT_STEPS]
-    if any(visible(step) is None for step in short):
+    if any((keys := visible(step)) is None or not keys.any() for step in short):
         return None
     limit = int(min(dims.highest(decoder.mask.dims[1]) if decoder.mask else inf, _LONGEST))
     ends, numbers = _stored_lengths(mask)
@@ -60,7 +64,7 @@ def reach(graph: Graph, decoder: Decoder, mask: Tensor) -> int | None:
     def sees_all(length: int) -> bool | None:
         step = Step(length - 1, 1).fitted(decoder)
         visible = _visible(probe(graph, decoder, mask, step), step)
-        return None if visible is None else bool(visible[0, :, 0].all())
+        return None if visible is None or not visible.any() else bool(visible[0, :, 0].all())
 
     lengths = sorted(n + more for n in _stored_lengths(mask)[1] for more in (0, 1))
     return next((n for n in lengths if n and sees_all(n) and sees_all(n + 1) is False), None)
@@ -110,20 +114,24 @@ def _is_row_factor(x: Tensor) -> bool:
     return False
 
 
-def _visible(mask: Array | None, step: Step) -> Array | None:
-    """The mask as booleans of [batch, heads, tokens, total]. None if it is more than a mask."""
+def _visible(mask: Array | None, step: Step, slopes: Array | None = None) -> Array | None:
+    """The mask as booleans of [batch, heads, tokens, total]. None if it has another shape.
+
+    If it is more than a mask, no key is visible.
+    """
     shape = len(step.padding), 1, step.tokens, step.total
     if mask is None or mask.ndim > len(shape):
         return None
     sizes = zip(mask.shape[::-1], shape[::-1], (False, False, True, False), strict=False)
     if not all(size in (1, wanted) or is_heads for size, wanted, is_heads in sizes):
         return None
-    if mask.dtype != bool:
-        bias = mask.astype(np.float32)
-        if not ((bias == 0) | (bias <= _HIDING_BIAS) | ~step.is_token).all():
-            return None
-        mask = bias == 0
-    return np.broadcast_to(mask, np.broadcast_shapes(mask.shape, shape))
+    mask = np.broadcast_to(mask, np.broadcast_shapes(mask.shape, shape))
+    if mask.dtype == bool:
+        return mask
+    bias = mask.astype(np.float32) if slopes is None else without_alibi(mask, slopes, step)
+    is_mask = ((bias == 0) | (bias <= _HIDING_BIAS) | ~step.is_token).all()
+    visible: Array = (bias == 0) & is_mask
+    return visible
 
 
 def _is_causal(visible: Array | None, step: Step, window: float) -> bool:

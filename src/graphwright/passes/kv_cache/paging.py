@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Container, Mapping
 from functools import cache, partial
+from math import inf
 
 from graphwright import dims
 from graphwright.dims import Dim, Symbol
 from graphwright.errors import Unsupported
-from graphwright.graph import Graph, Node, Parameter, Tensor
+from graphwright.graph import Array, Graph, Node, Parameter, Tensor
 from graphwright.graph.search import downstream, reachable, upstream
 from graphwright.ops.attention import ScaledDotProductAttention
 from graphwright.ops.elementwise import Add, Convert
@@ -17,17 +18,26 @@ from graphwright.ops.shape import Reshaping, ShapeOf
 from graphwright.ops.slicing import Concat, Gather
 from graphwright.ops.state import ReadValue
 from graphwright.ops.support.grouped_heads import ungrouped
+from graphwright.passes.kv_cache.alibi import alibi_slopes
 from graphwright.passes.kv_cache.decoder import Decoder, computed_from, input_name
 from graphwright.passes.kv_cache.masks import causal_window
 from graphwright.passes.kv_cache.probing import Step, sizes_at
 from graphwright.passes.matching import either_order
+from graphwright.record import Record
 
 # Shapes are compared at these sizes: a model that was read as stateful does not tie its dims.
 _SOME_STEP = Step(12, 7, (0,) * 11)
 
 
-def attention_windows(graph: Graph, decoder: Decoder) -> dict[Node, float]:
-    """The window of each attention node. Raises Unsupported if paging would be wrong."""
+class PagedMask(Record):
+    """What paged attention can add to its causal mask: a window, or ALiBi's slopes."""
+
+    window: float = inf
+    slopes: Array | None = None  # [heads, 1, 1]
+
+
+def paged_masks(graph: Graph, decoder: Decoder) -> dict[Node, PagedMask]:
+    """The mask of each attention node. Raises Unsupported if paging would be wrong."""
     if any(isinstance(dim, int) for dim in decoder.tokens.dims[:2]):
         raise Unsupported("its batch or its number of tokens is fixed")
     nodes = [node for node in graph.nodes if isinstance(node.op, ScaledDotProductAttention)]
@@ -44,16 +54,31 @@ def attention_windows(graph: Graph, decoder: Decoder) -> dict[Node, float]:
         raise Unsupported("it uses the position of one token for another")
     if any(_looks_like_positions(x, decoder) for x in paged):
         raise Unsupported("it has an embedding that GenAI would take for one of positions")
-    window_of, windows = cache(partial(causal_window, graph, decoder)), {}
+    described, masks = cache(partial(_paged_mask, graph, decoder)), {}
     for node in nodes:
         match node.op, node.arguments:
             case ScaledDotProductAttention(is_causal=False), [_, _, _, Tensor() as mask, *_] if (
-                window := window_of(mask)
-            ):
-                windows[node] = window
+                found := described(mask)
+            ) and _takes_slopes(node, found.slopes):
+                masks[node] = found
             case _:
                 raise Unsupported("its attention has a bias, or a mask that is not causal")
-    return windows
+    return masks
+
+
+def _paged_mask(graph: Graph, decoder: Decoder, mask: Tensor) -> PagedMask | None:
+    if window := causal_window(graph, decoder, mask):
+        return PagedMask(window)
+    slopes = alibi_slopes(graph, decoder, mask)
+    if slopes is not None and causal_window(graph, decoder, mask, slopes) == inf:
+        return PagedMask(slopes=slopes)
+    return None
+
+
+def _takes_slopes(attention: Node, slopes: Array | None) -> bool:
+    """There must be one for each head, and no sinks, which a row's offset would shift against."""
+    q, _, _, _, *rest = attention.arguments
+    return slopes is None or (q is not None and q.dims[1] == len(slopes) and not any(rest[1:]))
 
 
 def _mixes_positions(graph: Graph, decoder: Decoder, paged: Container[Tensor]) -> bool:
@@ -97,6 +122,8 @@ def _paged_operands(sizes: Mapping[Symbol, Dim], x: Tensor) -> list[Tensor]:
     if not isinstance(x.op, ScaledDotProductAttention):
         return x.operands
     q, k, v, *rest = x.operands
+    if ungrouped(k, sizes) is ungrouped(v, sizes):
+        raise Unsupported("it uses one cache as both keys and values")
     return [q, _newest(k, sizes), _newest(v, sizes), *rest[1:]]
 
 

@@ -10,9 +10,9 @@ from math import inf
 
 from graphwright.errors import Unsupported
 from graphwright.formats.exporting.workarounds import Patcher, workaround
-from graphwright.graph import DType, Op, Result, Tensor
-from graphwright.ops.elementwise import Add, Greater, Select
-from graphwright.ops.shape import Expand
+from graphwright.graph import Array, DType, Op, Result, Tensor
+from graphwright.ops.elementwise import Add, Greater, Multiply, Select
+from graphwright.ops.shape import Expand, Reshape
 from graphwright.ops.slicing import END, Slice
 from graphwright.rewrite import Replacement
 
@@ -20,10 +20,11 @@ from graphwright.rewrite import Replacement
 @workaround(
     Result,
     fault="GenAI's paged attention takes any decoder's mask for a causal one, and sees a sliding "
-    "window in one spelling only",
-    remedy="The window in that spelling. Where that is not enough, a note, and a use of `beam_idx` "
-    "that makes GenAI fall back on its other back end",
-    when="A decoder with `beam_idx` has a window or a bias, or uses its past outside attention",
+    "window or ALiBi in one spelling only. It drops sinks unless it infers the number of heads",
+    remedy="That spelling, and a Reshape that states the heads. Where that is not enough, a note, "
+    "and a use of `beam_idx` that makes GenAI fall back on its other back end",
+    when="A decoder with `beam_idx` has a window, a bias or sinks, or uses its past outside "
+    "attention",
 )
 def paged_attention(b: Patcher, op: Result, logits: Tensor) -> Replacement:
     """Its root comes last, so that no other workaround changes a mask afterwards."""
@@ -31,25 +32,31 @@ def paged_attention(b: Patcher, op: Result, logits: Tensor) -> Replacement:
     if b.root is not graph.results[0] or all(p.name != "beam_idx" for p in graph.parameters):
         return None
     from graphwright.passes.kv_cache.finding import stateful_decoder
-    from graphwright.passes.kv_cache.paging import attention_windows
+    from graphwright.passes.kv_cache.paging import paged_masks
 
     decoder = stateful_decoder(graph)
     if decoder is None or any(b.is_own(y) for node in graph.nodes for y in node.outputs):
         return None
     try:
-        windows = attention_windows(graph, decoder)
+        masks = paged_masks(graph, decoder)
     except Unsupported as error:
         b.warn(f"OpenVINO GenAI runs it without paged attention, since {error.cause}")
         assert decoder.beams
         _tie_to_beams(b, decoder.tokens, decoder.beams)
         return b.root.outputs
     spelled: dict[Tensor, Tensor] = {}
-    for node, window in windows.items():
-        q, k, v, mask, *scale = node.inputs
-        if window < inf:
-            spelled[mask] = spelled.get(mask) or _with_window(b, mask, int(window))
-            node.rewire([q, k, v, spelled[mask], *scale])
-    return b.root.outputs if spelled else None
+    has_sinks = [node for node in masks if any(node.arguments[5:])]
+    for node, found in masks.items():
+        q, k, v, mask, *rest = node.inputs
+        if mask not in spelled and found.window < inf:
+            spelled[mask] = _with_window(b, mask, int(found.window))
+        elif mask not in spelled and found.slopes is not None:
+            spelled[mask] = _with_slopes(b, mask, found.slopes)
+        if node in has_sinks:
+            q = b.sealed(Reshape(special_zero=True), q, b.vector([0, b.size(rest[1], 1), 0, 0]))
+        if mask in spelled or node in has_sinks:
+            node.rewire([q, k, v, spelled.get(mask, mask), *rest])
+    return b.root.outputs if spelled or has_sinks else None
 
 
 def _tie_to_beams(b: Patcher, tokens: Tensor, beams: Tensor) -> None:
@@ -58,6 +65,15 @@ def _tie_to_beams(b: Patcher, tokens: Tensor, beams: Tensor) -> None:
     copy = b.sealed(Expand(), tokens, b.vector([b.shape_of(beams), *[1] * (tokens.rank - 1)]))
     for node in consumers:
         node.rewire([copy if x is tokens else x for x in node.inputs])
+
+
+def _with_slopes(b: Patcher, mask: Tensor, slopes: Array) -> Tensor:
+    """The same mask, beside a product. The rewrite takes either factor for the slopes."""
+    factor = b.constant(slopes)
+    unused = b.sealed(Multiply(), factor, factor)
+    for sizes in ([slopes.size], slopes.shape):
+        unused = b.sealed(Reshape(), unused, b.vector(sizes))
+    return b.sealed(Select(), b.constant(True, DType.boolean), mask, unused)
 
 
 def _with_window(b: Patcher, mask: Tensor, window: int) -> Tensor:
