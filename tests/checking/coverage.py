@@ -6,6 +6,7 @@ from graphwright.formats.ir.writer import IrTarget
 from graphwright.formats.onnx.writer import OnnxTarget
 from graphwright.passes import fuse, simplify
 from graphwright.passes.layout import bodies
+from graphwright.passes.tied_weights import SHARE_TIED_WEIGHTS
 from graphwright.pipeline.stages import LAYOUT, SHARE_SIZES
 from tests.checking.checker import FIRED
 
@@ -18,7 +19,7 @@ def optimisations():
         *IrTarget().rules(),
         *OnnxTarget().rules(),
     ]
-    return {LAYOUT, SHARE_SIZES, *(rule.name for rule in rules)}
+    return {LAYOUT, SHARE_SIZES, SHARE_TIED_WEIGHTS, *(rule.name for rule in rules)}
 
 
 def workarounds():

@@ -98,6 +98,12 @@ def _dense(b, x):
     return b.add(b.matmul(x, layers.weights(b, 4, 3)), layers.weights(b, 3))
 
 
+def _tied_head(b, x):
+    table = floats(80, 64)
+    rows = b.gather(b.constant(table), b.range(0, b.size(x, 0)))
+    return b.matmul(b.add(rows, x), b.constant(table.T.copy()))
+
+
 def _between_convolutions(between, b, x):
     return layout.conv(b, between(b, layout.conv(b, x)))
 
@@ -136,6 +142,8 @@ def _built():
     yield "scaled-size", _scaled_size, MATRIX
     yield "halved-area", _halved_area, ["n", "m"]
     yield "dense", _dense, MATRIX
+    yield "scaled-features", lambda b, x: _dense(b, b.mul(x, layers.weights(b, 4))), MATRIX
+    yield "tied-head", _tied_head, ["n", 64]
     yield "scaled-dense", lambda b, x: b.div(b.matmul(x, layers.weights(b, 4, 2)), 3), MATRIX
     yield "shifted-conv", lambda b, x: layers.conv(b, b.sub(x, 0.5)), layers.IMAGE
     yield "conv-and-shift", lambda b, x: b.add(layers.conv(b, x), 0.5), layers.IMAGE

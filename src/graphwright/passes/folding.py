@@ -14,13 +14,14 @@ from graphwright.graph.execution import apply
 from graphwright.graph.recipes import Computed, Mapped, Transposed
 from graphwright.graph.weights import ArrayWeight
 from graphwright.ops.elementwise import Elementwise
-from graphwright.ops.shape import Reshaping, Transpose
+from graphwright.ops.shape import Reshaping, ShapeOf, Transpose
 from graphwright.passes.fold_budget import current_budget, work_of
 from graphwright.rewrite import Replacement, Rewriter, rule
 
 GROWTH_LIMIT = 4 << 20  # bytes; a fold may produce this much, or the size of its inputs
 WHOLE_LIMIT = 512 << 20  # for a result that cannot be computed block by block
 _EAGER_LIMIT = 64 << 10
+_COPY_LIMIT = 16 << 10  # a copy this small is better than the node that would make it
 RECIPE_COST_LIMIT = 24
 
 
@@ -56,6 +57,8 @@ def _folded(node: Node) -> list[Weight] | None:
     shapes = [shape for fact in facts if (shape := fact.static_shape) is not None]
     if len(shapes) < len(facts):
         return _folded_with_unknown_sizes(node, inputs)
+    if _stores_twice(node):
+        return None
     if isinstance(op, Reshaping):
         return [recipe_of(op, sources, facts[0], 0)]
     sizes = [prod(s) * fact.dtype.bits // 8 for s, fact in zip(shapes, facts, strict=True)]
@@ -79,6 +82,42 @@ def _folded_with_unknown_sizes(node: Node, inputs: Sequence[Weight | None]) -> l
         return None
     weights = _evaluated(node.op, inputs) if _afford(node, 0, work_of(node)) else None
     return weights if weights and _afford(node, sum(w.nbytes for w in weights), 0) else None
+
+
+def is_worth_sharing(weight: Weight) -> bool:
+    """Quantised weights are not, as runtimes match them only next to their dequantisation."""
+    return weight.dtype.is_float and weight.dtype.bits > 8 and weight.nbytes > _COPY_LIMIT
+
+
+def _stores_twice(node: Node) -> bool:
+    """Would the result hold much of a weight that must be stored for other nodes too?
+
+    The node then stays, and the runtime folds it. It does not do so for what a body captures.
+    """
+    shared = (x for x in node.inputs if x.weight and not x.has_one_consumer)
+    if not any(_outgrows(x, node) for x in shared):
+        return False
+    return not any(user.op.bodies for y in node.outputs for user in y.consumers)
+
+
+def _outgrows(x: Tensor, node: Node) -> bool:
+    """Do the node and the other readers of a constant need more, together, than its bytes?"""
+    weight = x.weight
+    if not weight or not is_worth_sharing(weight) or _bytes_needed(weight, node) <= _COPY_LIMIT:
+        return False
+    distinct = {(user.op, *user.inputs): user for user in x.consumers}.values()
+    return sum(_bytes_needed(weight, user) for user in distinct) > weight.nbytes + _COPY_LIMIT
+
+
+def _bytes_needed(weight: Weight, user: Node) -> int:
+    """How much of a weight is stored for one reader: all, unless it folds to something smaller."""
+    if isinstance(user.op, ShapeOf):
+        return 0
+    is_known = all(not x or x.weight or x.fact.is_concrete for x in user.arguments)
+    shapes = [y.fact.static_shape for y in user.outputs]
+    if not is_known or not shapes or None in shapes or user.op.effect is not Effect.PURE:
+        return weight.nbytes
+    return min(sum(prod(shape or ()) for shape in shapes), weight.size) * weight.dtype.bits // 8
 
 
 def _size_limit(node: Node) -> int:

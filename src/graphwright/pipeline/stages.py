@@ -29,6 +29,7 @@ from graphwright.passes.shared_dims import (
     separate_shared_dims,
 )
 from graphwright.passes.sizes import share_sizes
+from graphwright.passes.tied_weights import SHARE_TIED_WEIGHTS, share_tied_weights
 from graphwright.pipeline.optional import add_preprocessing, add_state, keep_cache, set_batch
 from graphwright.pipeline.options import DEFAULT_GROUP_SIZE, LoadOptions, Read
 from graphwright.rewrite import Rule, Trace, rewrite
@@ -118,6 +119,8 @@ def _rewrite(model: Model, target: Target | None, skip: Collection[str]) -> Trac
     with _keeping_workarounds(model, target):
         trace[SHARE_SIZES] += SHARE_SIZES not in skip and share_sizes(graph)
         trace += rewrite(graph, rules.simplify)
+        if SHARE_TIED_WEIGHTS not in skip:
+            trace += share_tied_weights(graph)
         if LAYOUT not in skip:
             trace += flip_layouts(graph, rules.simplify, skip=skip)
         forget(graph)
@@ -161,7 +164,7 @@ def _check_names(skip: Collection[str], target: Target | None) -> None:
     rules = [*(target.extensions if target else REGISTERED).rules, *simplify.RULES, *fuse.RULES]
     if target:
         rules += [*target.rules(), *(found.rule for found in target.workarounds.complete())]
-    known = [SHARE_SIZES, LAYOUT, *LAYOUT_RULES]
+    known = [SHARE_SIZES, SHARE_TIED_WEIGHTS, LAYOUT, *LAYOUT_RULES]
     known += [name for rule in rules for name in (rule.name, rule.group)]
     for name in skip:
         if name == DECOMPOSE:

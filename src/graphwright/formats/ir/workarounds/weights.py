@@ -211,7 +211,7 @@ def _way_of_reading(node: Node, weights: Tensor) -> Hashable:
         return MatMul(transpose_b=node.op.transpose_b)
     if is_a(node.op, "Convolution") and node.inputs[1] is weights:
         return node.op.kind
-    return node.op if is_a(node.op, "Einsum") else None
+    return node.op if is_a(node.op, "Einsum", "Transpose") else None
 
 
 def _may_dequantize(node: Node) -> bool:
