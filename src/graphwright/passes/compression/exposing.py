@@ -11,8 +11,8 @@ from graphwright.ops.elementwise import Convert
 from graphwright.ops.matmul import Gemm
 from graphwright.ops.shape import Reshaping, Transpose
 from graphwright.ops.support.products import contracted
-from graphwright.passes.compression.derived import derived_weights
 from graphwright.passes.compression.matrices import is_large_float, picks_matrices
+from graphwright.passes.derived import derived_weights
 from graphwright.passes.folding import fold_constants
 from graphwright.rewrite import Replacement, Rewriter, rewrite, rule
 

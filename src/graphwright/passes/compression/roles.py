@@ -8,6 +8,7 @@ from itertools import islice
 from graphwright.graph import DType, Graph, Node, Parameter, Tensor
 from graphwright.graph.search import downstream, reachable
 from graphwright.passes.compression.matrices import Matrix, is_lookup, picks_matrices, products_of
+from graphwright.passes.derived import known_weight
 from graphwright.passes.precision.demands import is_a
 from graphwright.passes.precision.sensitivity import flows_across, is_sensitive
 
@@ -48,7 +49,7 @@ def needs_precision(node: Node) -> bool:
 
 
 def _passes_rows_on(node: Node) -> bool:
-    is_scaling = is_a(node.op, "Multiply") and any(x.weight for x in node.inputs)
+    is_scaling = is_a(node.op, "Multiply") and any(map(known_weight, node.inputs))
     return is_scaling or is_a(node.op, "Rearrangement", "Convert")
 
 
@@ -67,7 +68,7 @@ def _in_same_units(x: Tensor) -> list[Tensor]:
         return [source for source, y in flows_across(node.graph.owner) if y is x]
     if is_a(node.op, "Convert"):
         return [source for source in node.inputs if source.dtype is not DType.boolean]
-    is_scaling = is_a(node.op, "Multiply", "Divide") and any(y.weight for y in node.inputs)
+    is_scaling = is_a(node.op, "Multiply", "Divide") and any(map(known_weight, node.inputs))
     if is_scaling or is_a(node.op, *_KEEP_UNITS):
-        return [source for source in node.inputs if source.dtype is x.dtype and not source.weight]
+        return [y for y in node.inputs if y.dtype is x.dtype and not known_weight(y)]
     return []

@@ -14,6 +14,7 @@ from typing import TypeAlias
 import numpy as np
 
 from graphwright.graph import Array, Node, Op, Tensor, Weight
+from graphwright.passes.derived import known_weight
 
 
 class Need(IntEnum):
@@ -145,7 +146,7 @@ def _pole_at_one(node: Node) -> Demands:
 @_demands("Divide")
 def _divisor(node: Node) -> Demands:
     x, divisor = node.inputs
-    if not divisor.weight:
+    if not known_weight(divisor):
         yield divisor, Need.GUARDED
     elif peak := _peak(divisor):
         yield from _amplified(x, 1 / peak)
@@ -177,7 +178,8 @@ def _offset(node: Node) -> Demands:
     An input may be in any unit, so any offset may be large beside its spread.
     """
     for x, offset in (node.inputs, node.inputs[::-1]):
-        if offset.weight and x.dtype.is_float and (_is_raw(x) or _is_large_offset(offset.weight)):
+        weight = known_weight(offset)
+        if weight and x.dtype.is_float and (_is_raw(x) or _is_large_offset(weight)):
             yield from _each(node.inputs, Need.AMPLIFIED)
     if is_a(node.op, "Subtract") and all(map(_is_raw, node.inputs)):
         yield from _each(node.inputs, Need.AMPLIFIED)
@@ -190,7 +192,7 @@ def _centred_input(node: Node) -> Demands:
 
 @_demands("Convolution Gemm")
 def _large_bias(node: Node) -> Demands:
-    biases = [x.weight for x in node.inputs[2:] if x.weight and x.dtype.is_float]
+    biases = [weight for x in node.inputs[2:] if x.dtype.is_float and (weight := known_weight(x))]
     if any(map(_is_large_offset, biases)) and not is_learned_layer(node):
         yield from _each(node.inputs, Need.AMPLIFIED)
 
@@ -198,11 +200,12 @@ def _large_bias(node: Node) -> Demands:
 @_demands("BatchNorm")
 def _batch_norm(node: Node) -> Demands:
     x, _, _, mean, variance = node.inputs
-    if not (mean.weight and variance.weight):
+    means, variances = known_weight(mean), known_weight(variance)
+    if not (means and variances):
         yield variance, Need.GUARDED
         return
-    spread = _sample(variance.weight, variance.weight.size) + getattr(node.op, "epsilon", 0)
-    if (_sample(mean.weight, mean.weight.size) ** 2 > _LARGE_OFFSET**2 * spread).any():
+    spread = _sample(variances, variances.size) + getattr(node.op, "epsilon", 0)
+    if (_sample(means, means.size) ** 2 > _LARGE_OFFSET**2 * spread).any():
         yield from _each([x, mean], Need.AMPLIFIED)
 
 
@@ -214,14 +217,16 @@ def _is_cast_integer(x: Tensor) -> bool:
 
 def _peak(factor: Tensor) -> float:
     """The largest magnitude in a small float constant, and 0 for any other tensor."""
-    if not factor.weight or not factor.dtype.is_float or factor.weight.size > _SAMPLE:
+    weight = known_weight(factor)
+    if not weight or not factor.dtype.is_float or weight.size > _SAMPLE:
         return 0
-    return float(np.abs(_sample(factor.weight)).max(initial=0))
+    return float(np.abs(_sample(weight)).max(initial=0))
 
 
 def _amplified(x: Tensor, gain: float) -> Demands:
     """A gain hints at the size of what it scales: far from 1, or what is left after cancelling."""
-    if gain > _LARGE_OFFSET and is_a(x.op, "Add", "Subtract") and any(t.weight for t in x.operands):
+    is_shifted = is_a(x.op, "Add", "Subtract") and any(map(known_weight, x.operands))
+    if gain > _LARGE_OFFSET and is_shifted:
         yield x, Need.AMPLIFIED
     elif not 1 / _LARGE_GAIN <= gain <= _LARGE_GAIN:
         yield x, Need.GUARDED
@@ -230,7 +235,7 @@ def _amplified(x: Tensor, gain: float) -> Demands:
 def _is_raw(x: Tensor) -> bool:
     """Is it a model's input, at most rearranged, cast, scaled or averaged?"""
     for _ in range(_REACH):
-        sources = [t for t in x.operands if t.dtype.is_float and not t.weight]
+        sources = [t for t in x.operands if t.dtype.is_float and not known_weight(t)]
         if len(sources) != 1 or not is_a(x.op, *_KEEP_UNITS):
             break
         x = sources[0]

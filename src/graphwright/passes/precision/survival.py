@@ -14,6 +14,7 @@ import numpy as np
 
 from graphwright.graph import Array, DType, Graph, Node, Tensor, Weight
 from graphwright.graph.recipes import Mapped
+from graphwright.passes.derived import known_weight
 from graphwright.passes.precision.channels import Grid, channel_peaks
 from graphwright.passes.precision.demands import is_a, is_learned_layer
 
@@ -161,6 +162,6 @@ class _Context:
 def _keeps_sizes(node: Node) -> bool:
     """Are its results about as large as its inputs, channel by channel?"""
     if is_a(node.op, "Multiply", "MatMul"):
-        weights = [x.weight for x in node.inputs if x.weight and x.dtype.is_real]
+        weights = [weight for x in node.inputs if x.dtype.is_real and (weight := known_weight(x))]
         return all(w.size <= 1 << 16 and np.abs(w.array()).max(initial=0) <= 16 for w in weights)
     return is_a(node.op, *_SIZE_KEEPING)

@@ -12,6 +12,7 @@ from graphwright.formats.ir.workarounds.folding import is_stored
 from graphwright.graph import Array, Node, Op, Tensor
 from graphwright.graph.search import downstream, upstream
 from graphwright.ops import elementwise as ops
+from graphwright.passes.derived import known_weight
 from graphwright.passes.fuse.guards import is_rounded_nearby, needs_exact_zeros
 from graphwright.passes.matching import is_power_of_two
 from graphwright.passes.precision.demands import is_a
@@ -118,9 +119,10 @@ def _bias_of(x: Tensor) -> _Affine | None:
     if not is_a(x.op, "Conv", "ConvTranspose") or x.shape is None:
         return None
     _, _, bias, *_ = *x.producer.arguments, None
-    if not bias or not bias.weight:
+    weight = bias and known_weight(bias)
+    if not weight:
         return None
-    offset = bias.weight.array().astype(np.float64).reshape(-1, *[1] * (x.rank - 2))
+    offset = weight.array().astype(np.float64).reshape(-1, *[1] * (x.rank - 2))
     return _Affine(x, np.ones(()), offset)
 
 
@@ -147,8 +149,9 @@ def _variable_of(x: Tensor) -> Tensor | None:
         case Tensor(ops.Negative(), [variable]) if x.dtype.is_float:
             return variable
         case Tensor(ops.Add() | ops.Subtract() | ops.Multiply() | ops.Divide(), [left, right]):
-            is_swapped = left.weight and not isinstance(x.op, ops.Divide)
-            variable, weight = (right, left.weight) if is_swapped else (left, right.weight)
+            is_swapped = known_weight(left) and not isinstance(x.op, ops.Divide)
+            variable, constant = (right, left) if is_swapped else (left, right)
+            weight = None if known_weight(variable) else known_weight(constant)
             if x.dtype.is_float and weight and 0 < weight.size <= _SIZE_LIMIT:
                 return variable
     return None
@@ -157,7 +160,7 @@ def _variable_of(x: Tensor) -> Tensor | None:
 def _step(x: Tensor) -> _Affine:
     source, one, zero = _variable_of(x), np.ones(()), np.zeros(())
     assert source
-    values = (t.weight.array() for t in x.operands if t.weight and t is not source)
+    values = (weight.array() for t in x.operands if t is not source and (weight := known_weight(t)))
     constant = next(values, zero).astype(np.float64)
     match x.op:
         case ops.Add():

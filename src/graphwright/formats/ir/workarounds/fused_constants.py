@@ -10,6 +10,7 @@ from graphwright.formats.ir.workarounds.declared import declared_shape
 from graphwright.formats.ir.workarounds.folding import is_stored
 from graphwright.graph import Node, Op, Tensor
 from graphwright.graph.search import downstream, upstream
+from graphwright.passes.derived import known_weight
 from graphwright.passes.precision.demands import is_a
 from graphwright.rewrite import Replacement
 
@@ -124,7 +125,7 @@ def _is_folded(node: Node) -> bool:
 def _flips_channels(node: Node) -> bool:
     if is_a(node.op, "Add", "Subtract"):
         return False
-    scale = next(filter(is_stored, node.inputs)).weight
+    scale = known_weight(next(filter(is_stored, node.inputs)))
     return scale is not None and scale.size > 1 and bool((scale.array() < 0).any())
 
 

@@ -12,6 +12,7 @@ from graphwright.ops.reductions import ReduceProd
 from graphwright.ops.shape import Tile
 from graphwright.ops.slicing import Gather, Slice
 from graphwright.ops.support.axes import resolve_axis
+from graphwright.passes.derived import known_weight
 from graphwright.rewrite import Replacement
 
 
@@ -88,7 +89,7 @@ def gather_from_new_axis(b: Patcher, op: Gather, x: Tensor, indices: Tensor) -> 
     when="A matrix of indices that may be negative picks rows from a slice of a constant table",
 )
 def negative_positions(b: Patcher, op: Gather, x: Tensor, indices: Tensor) -> Replacement:
-    is_table = isinstance(x.op, Slice) and x.operands[0].weight and x.dtype.is_float
+    is_table = isinstance(x.op, Slice) and known_weight(x.operands[0]) and x.dtype.is_float
     if not is_table or len(indices.shape or ()) != 2 or resolve_axis(op.axis, x.rank):
         return None
     positions = from_front(b, indices, b.size(x, 0))

@@ -10,6 +10,7 @@ from graphwright.graph import Node, Op, Tensor
 from graphwright.graph.search import downstream, upstream
 from graphwright.ops.elementwise import Elementwise, Multiply
 from graphwright.ops.reductions import Reduction
+from graphwright.passes.derived import known_weight
 from graphwright.passes.matching import either_order, is_close, scalar_of
 from graphwright.passes.precision.demands import is_a
 from graphwright.rewrite import Replacement
@@ -91,7 +92,7 @@ def rough_gelu(b: Patcher, op: Op, x: Tensor) -> Replacement:
 )
 def slopes_on_last_axis(b: Patcher, op: Multiply, *factors: Tensor) -> Replacement:
     for x, slopes in either_order(*factors):
-        is_vector = slopes.weight and slopes.rank == 1 and slopes.dims[0] != 1
+        is_vector = known_weight(slopes) and slopes.rank == 1 and slopes.dims[0] != 1
         if is_vector and len(x.shape or ()) > 2 and is_rectified(x):
             return b(op, x, b.unsqueeze(slopes, *range(x.rank - 1)))
     return None

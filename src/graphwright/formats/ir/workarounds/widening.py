@@ -9,6 +9,7 @@ from graphwright.graph import Op, Tensor
 from graphwright.graph.search import downstream
 from graphwright.ops import elementwise as ew
 from graphwright.ops.shape import Expand, Unsqueeze
+from graphwright.passes.derived import known_weight
 from graphwright.passes.matching import either_order
 from graphwright.passes.precision.demands import is_a
 from graphwright.rewrite import Replacement
@@ -24,7 +25,8 @@ _SEARCH_LIMIT = 8  # tensors
 )
 def constant_with_more_axes(b: Patcher, op: Op, *operands: Tensor) -> Replacement:
     for x, constant in either_order(*operands):
-        if constant.weight and x.dtype.is_float and x.shape is not None and constant.rank > x.rank:
+        is_data = x.dtype.is_float and x.shape is not None and not known_weight(x)
+        if is_data and known_weight(constant) and constant.rank > x.rank:
             lifted = b.sealed(Unsqueeze(tuple(range(constant.rank - x.rank))), x)
             return b(op, *(lifted if operand is x else operand for operand in operands))
     return None
@@ -39,7 +41,7 @@ def constant_with_more_axes(b: Patcher, op: Op, *operands: Tensor) -> Replacemen
 )
 def widening_scale(b: Patcher, op: Op, *operands: Tensor) -> Replacement:
     for x, scale in either_order(*operands):
-        is_widening = scale.weight and x.dtype.is_float and _may_stretch(scale, x)
+        is_widening = known_weight(scale) and x.dtype.is_float and _may_stretch(scale, x)
         if is_widening and (is_rectified(x) or _is_convolved(b.root.output)):
             return barrier(b, b(op, *operands))
     return None
@@ -59,7 +61,7 @@ def scale_across_pixels(b: Patcher, op: Op, *operands: Tensor) -> Replacement:
     varying = {
         axis
         for scale in operands
-        if scale.weight
+        if known_weight(scale)
         for axis, size in enumerate(scale.dims, y.rank - scale.rank)
         if size != 1
     }
