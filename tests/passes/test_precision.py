@@ -183,6 +183,28 @@ def test_fp16_keeps_the_range_of_bf16_weights(tmp_path, nodes, gain):
     assert_same(run_onnxruntime(path, feeds), run_onnxruntime(source, feeds))
 
 
+@pytest.mark.parametrize("fill", [-65504.0, -1e4])
+@pytest.mark.parametrize(
+    "mask",
+    [
+        "m = Identity(table)",
+        "m = Cast<to=1>(half)",
+        "n = IsNaN(x) m = Where(n, zero, fill)",
+        "n = IsNaN(x) f = Cast<to=1>(n) g = Sub(f, one) m = Mul(g, size)",
+        "s = Shape(x) m = ConstantOfShape<value = float[1] {-10000}>(s)",
+    ],
+)
+def test_fp16_keeps_the_scores_of_a_fully_masked_row(tmp_path, mask, fill):
+    table = np.triu(np.full((16, 16), fill, np.float32))
+    constants = {"table": table, "half": np.float16(table), "fill": fill, "size": -fill}
+    nodes = f"{mask} a = Tanh(x) b = Add(a, m) y = Softmax(b)"
+    source = model_of(nodes, "float[n,16]", zero=0.0, one=1.0, **constants)
+    path, feeds = tmp_path / "m.onnx", {"x": floats(16, 16)}
+    graphwright.convert(source, path, fp16=True)
+    got = graphwright.evaluate(graphwright.load(path), feeds)  # onnxruntime would add in f32
+    assert_same(got, run_onnxruntime(source, feeds), 0.01)
+
+
 def test_dead_channels_and_a_final_argmax_leave_hidden_layers_in_f16(out):
     alive = f32(1e-12, *[1] * 63)
     source = model_of(

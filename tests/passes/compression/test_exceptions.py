@@ -42,6 +42,7 @@ def read_by(op, weights):
 
 ANGLES = np.outer(np.arange(64), np.linspace(0, 1, 64))
 WINDOW = np.hamming(64)
+BANDS = np.maximum(0, 1 - abs(np.arange(64)[:, None] - np.geomspace(2, 60, 48)) / 2.5)
 CASES = {
     "NaN": (dense(changed((3, 5), np.nan)), "NaN"),
     "infinity": (dense(changed((3, 5), -np.inf)), "infinite"),
@@ -58,6 +59,7 @@ CASES = {
     "scaled basis": (dense(np.float32(np.cos(ANGLES) / 8)), "fixed table"),
     "windowed basis": (dense(np.float32(np.cos(ANGLES) * WINDOW[:, None])), "fixed table"),
     "inverse basis": (dense(np.float32(np.cos(ANGLES) * WINDOW)), "fixed table"),
+    "a filter bank": (dense(np.float32(BANDS)), "fixed table"),
     "ids": (lookup("y = Add(x, rows)", np.arange(4096).reshape(64, 64)), "fixed table"),
     "rotations": (lookup("y = Mul(x, rows)", 1.2 * np.cos(ANGLES)), "sensitive"),
     "angles": (lookup("y = Sin(rows)", learned(64, 64)), "sensitive"),
@@ -118,6 +120,11 @@ def test_what_f16_cannot_hold_is_not_dequantised_in_f16(tmp_path):
     source, path = onnx_model(text, 13, w=learned(2, 64, 48) * 1e7), tmp_path / "m.onnx"
     graphwright.convert(source, path, weights="int8", fp16=True)
     assert error_of(path, source, {"x": floats(2, 3, 64)}) < 0.01
+
+
+def test_pruned_weights_are_not_taken_for_filters():
+    weights = learned(64, 48) * (floats(64, 48, seed=1) > 1)
+    assert survey(Matrix(ArrayWeight(weights), by_rows=False)).is_learned
 
 
 @pytest.mark.parametrize("shape", [(64, 16), (16, 64), (64, 64), (2, 96, 17), (700, 401)])

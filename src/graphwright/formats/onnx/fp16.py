@@ -36,6 +36,7 @@ _FP16_OPS = (_LINEAR_LAYERS | _BOUNDING) - {"Cos", "Sin"} | _ops(
     ReduceMean ReduceMin Relu Reshape Resize RotaryEmbedding ScatterElements ScatterND Selu Slice
     Softplus SpaceToDepth Split Squeeze Sub Sum Swish Tile TopK Transpose Trilu Unsqueeze Where"""
 )
+_LEAST_FILL = 1000  # f16 rounds a sum of this size to halves
 
 
 class _Scale(IntEnum):
@@ -43,7 +44,7 @@ class _Scale(IntEnum):
 
     ORDINARY = auto()
     INDEX = auto()  # computed only from sizes and indices, which fp16 would round
-    EXTREME = auto()  # too large or too small for f16
+    EXTREME = auto()  # too large or too small for f16, or so large that it drowns a term
 
 
 def compute_in_fp16(graph: Graph, opset: int, pins: Pins) -> None:
@@ -169,13 +170,16 @@ class _Fp16Converter:
 def _own_scale(node: Node) -> _Scale | None:
     """The range of an op's results, where it does not depend on its inputs' ranges."""
     op = node.op
+    if any(map(_is_mask, node.outputs)):
+        return _Scale.EXTREME
     if op.kind in _BOUNDING or not node.inputs or not node.outputs:
         return _Scale.ORDINARY
     if op.kind == "Range" or (op.kind == "Cast" and _is_wide_integer(node.inputs[0].dtype)):
         return _Scale.INDEX
     if op.kind == "ConstantOfShape" and isinstance(op, OnnxOp):
         value = op.attributes.get("value")
-        return _Scale.ORDINARY if value is None or survives(value) else _Scale.EXTREME
+        fits = value is None or (survives(value) and not _holds_fills(value))
+        return _Scale.ORDINARY if fits else _Scale.EXTREME
     is_square = op.kind == "Mul" and len(set(node.inputs)) == 1
     return _Scale.EXTREME if op.kind in _GROWING or is_square else None
 
@@ -189,13 +193,37 @@ def _is_wide_integer(dtype: DType) -> bool:
     return dtype.is_integer and dtype.bits > 8
 
 
+def _stored(x: Tensor) -> Weight | None:
+    return (x.operands[0] if x.op.kind == "Cast" else x).weight
+
+
+def _is_mask(x: Tensor) -> bool:
+    """In a row that is masked throughout, the scores still count, and must survive the fill."""
+    weight = _stored(x) if x.dtype is DType.f32 else None
+    if not weight or not weight.dtype.is_float:
+        return False
+    readers = {user.op.kind for user in x.consumers}
+    return bool(readers - _LINEAR_LAYERS - {"DequantizeLinear"}) and _holds_fills(weight)
+
+
+def _holds_fills(weight: Weight) -> bool:
+    """Is each element 0 or large? An infinity is no fill: it drowns a term in f32 too."""
+    found = False
+    for chunk in weight.chunks():
+        sizes = np.abs(chunk.astype(np.float32))
+        if ((sizes > 0) & (sizes < _LEAST_FILL)).any():
+            return False
+        found |= bool(sizes[np.isfinite(sizes)].any())
+    return found
+
+
 def _is_matrix(x: Tensor) -> bool:
-    weight = (x.operands[0] if x.op.kind == "Cast" else x).weight
+    weight = _stored(x)
     return weight is not None and sum(size > 1 for size in weight.shape) > 1
 
 
 def _is_small_constant(x: Tensor) -> bool:
-    return x.weight is not None and not _is_matrix(x)
+    return _stored(x) is not None and not _is_matrix(x)
 
 
 def _as_fp16(weight: Weight) -> Weight:

@@ -22,7 +22,7 @@ class Survey(NamedTuple):
     faintest: float  # the least peak of a channel
     excess: float  # the largest peak of a position in the channels, over the median one
     deficit: float  # that median, over the least
-    is_learned: bool  # and not a mask, a table of ids, or one of sines
+    is_learned: bool  # and not a mask, a filter bank, a table of ids, or one of sines
 
 
 def survey(matrix: Matrix) -> Survey:
@@ -57,8 +57,13 @@ def survey(matrix: Matrix) -> Survey:
         faintest=float(channels[channels > 0].min()),
         excess=peak / median,
         deficit=median / float(positions.min()),
-        is_learned=is_varied and not are_sines,
+        is_learned=is_varied and not are_sines and not _are_filters(values),
     )
+
+
+def _are_filters(values: Array) -> bool:
+    """Mel filters and the like weigh a few inputs each. A pruned matrix has both signs."""
+    return bool(values.min() >= 0 and np.count_nonzero(values) < values.size / 2)
 
 
 def _are_sines(values: Array, amplitude: Array | float) -> bool:
