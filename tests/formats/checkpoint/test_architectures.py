@@ -40,6 +40,11 @@ ARCHITECTURES = {
     "gemma2": WINDOW | {"attn_logit_softcapping": 2.0, "dtype": torch.float16},
     "smollm3": {"num_hidden_layers": 5},  # one block in four has no rotary embedding
     "phi3": {"rope_parameters": LONG_ROPE, "original_max_position_embeddings": 12},
+    "phimoe": {  # it chooses a scale by the length, in Python
+        "rope_parameters": LONG_ROPE | {"short_mscale": 1.1, "long_mscale": 1.4},
+        "num_hidden_layers": 1,
+        **EXPERTS,
+    },
     "llama": {
         "rope_parameters": {"rope_type": "dynamic", "rope_theta": 1e4, "factor": 2.0},
         "max_position_embeddings": 12,
@@ -88,6 +93,29 @@ def test_the_decoder_of_a_multimodal_checkpoint(tmp_path):
         text_config=SMALL | WINDOW, vision_config=vision, mm_tokens_per_image=4
     )
     assert_converts(write_checkpoint(tmp_path / "both", config=config), tmp_path)
+
+
+def test_a_decoder_whose_configuration_has_no_class_of_its_own(tmp_path):
+    config = hf.Emu3Config(text_config=SMALL | {"num_hidden_layers": 1})
+    torch.manual_seed(0)
+    hf.Emu3ForCausalLM(config.text_config).save_pretrained(folder := tmp_path / "both")
+    config.save_pretrained(folder)
+    assert_converts(folder, tmp_path)
+
+
+def test_a_router_loss_that_training_left_on(tmp_path):
+    folder = write_checkpoint(tmp_path / "tuned", "mixtral", num_hidden_layers=1, **EXPERTS)
+    expected = list(expected_logits(folder, CALLS))
+    configure(folder, output_router_logits=True)
+    graphwright.convert(folder, path := tmp_path / "out/openvino_model.xml")
+    assert_same_logits(stateful_logits(path, CALLS), expected, CALLS)
+
+
+def test_own_code_that_transformers_has_under_another_name(tmp_path):
+    folder = write_checkpoint(tmp_path / "exaone", "exaone", num_hidden_layers=1)
+    configure(folder, auto_map={"AutoModelForCausalLM": "own.ExaoneForCausalLM"})
+    notes = assert_converts(folder, tmp_path).notes
+    assert any("not the checkpoint's ExaoneForCausalLM" in note for note in notes)
 
 
 @pytest.mark.parametrize(("kind", "products"), [("mixtral", 3), ("gpt_oss", 2)])

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 
@@ -11,6 +12,7 @@ from safetensors.torch import load_file, save_file
 
 import graphwright
 from graphwright.errors import GraphwrightError, InvalidModel, Unsupported, UsageError
+from graphwright.formats.io.weight_paths import FETCH
 from tests.formats.samples import onnx as onnx_sample
 from tests.support.checkpoints import configure, write_checkpoint
 
@@ -104,6 +106,21 @@ def test_the_weights_that_the_configuration_names(folder):
     configure(folder, transformers_weights="ema.safetensors")
     name = "model.layers.1.mlp.up_proj.weight"
     stored = graphwright.load(folder).tensor(name).weight.array().astype(np.float32)
+    np.testing.assert_array_equal(stored, 2 * tensors[name].float())
+
+
+def test_a_single_file_on_the_hub_goes_before_older_shards(folder, tmp_path):
+    tensors = {n: x for path in folder.glob("*.safetensors") for n, x in load_file(path).items()}
+    save_file({name: 2 * x for name, x in tensors.items()}, remote := tmp_path / "remote")
+    token = FETCH.set(
+        lambda name: name == "model.safetensors" and shutil.copy(remote, folder / name)
+    )
+    try:
+        model = graphwright.load(folder)
+    finally:
+        FETCH.reset(token)
+    name = "model.layers.1.mlp.up_proj.weight"
+    stored = model.tensor(name).weight.array().astype(np.float32)
     np.testing.assert_array_equal(stored, 2 * tensors[name].float())
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 import transformers as hf
-from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
+from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, trainers
 
 import graphwright
 from tests.support.checkpoints import expected_tokens, write_checkpoint
@@ -22,6 +22,20 @@ def write_tokenizer(folder):
     )
     fast.save_pretrained(folder)
     return fast
+
+
+def test_a_tokenizer_that_differs_only_beside_an_added_token_gets_a_note(tmp_path):
+    pieces = ["<unk>", *(f"<0x{byte:02X}>" for byte in range(256)), *"▁aehist", "he"]
+    vocabulary = {piece: index for index, piece in enumerate(pieces)}
+    tokenizer = Tokenizer(models.BPE(vocabulary, [("h", "e")], byte_fallback=True))
+    marks = [normalizers.Prepend("▁"), normalizers.Replace(" ", "▁")]
+    tokenizer.normalizer, tokenizer.decoder = normalizers.Sequence(marks), decoders.Fuse()
+    tokenizer.add_tokens(["<think>"])
+    hf.PreTrainedTokenizerFast(tokenizer_object=tokenizer).save_pretrained(tmp_path)
+    program = """import sys; sys.modules["torch"] = None
+from graphwright.formats.checkpoint.tokenizer import converted_tokenizer
+print(converted_tokenizer(sys.argv[1])[1])"""
+    assert "splits '<think>the" in python_with_genai("-c", program, tmp_path)
 
 
 def test_the_written_folder_runs_as_it_is(tmp_path):

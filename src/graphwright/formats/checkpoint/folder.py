@@ -9,9 +9,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from graphwright.errors import GraphwrightError, InvalidModel, Unsupported
+from graphwright.errors import InvalidModel, Unsupported
 from graphwright.formats.io.model_file import ModelFile
-from graphwright.formats.io.weight_paths import resolve_weight_path
+from graphwright.formats.io.weight_paths import NotInRepository, resolve_weight_path
 from graphwright.formats.unsupported_files import refusal_of
 from graphwright.graph import DType
 from graphwright.graph.source_files import WeightFile
@@ -70,9 +70,16 @@ class Folder:
             if not (path := self._file(named)).exists():
                 raise InvalidModel(f"{named!r} is missing, which {self._config.name} names")
             return self._sharded(named) if path.suffix == ".json" else self._tensors_in(path)
-        if (self.path / _WHOLE).exists() or not (self.path / _INDEX).exists():
-            return self._tensors_in(self._whole())
-        return self._sharded(_INDEX)
+        cause = f"it has no {_WHOLE} and no {_INDEX}"
+        try:  # this asks the hub too: a repository may still hold the shards of an earlier save
+            if resolve_weight_path(self._config, _WHOLE).exists():
+                return self._tensors_in(self._file(_WHOLE))
+        except NotInRepository as error:
+            cause = error.cause
+        if (self.path / _INDEX).exists():
+            return self._sharded(_INDEX)
+        is_adapter = (self.path / _ADAPTER).exists()
+        raise Unsupported(cause, f"It is an adapter. {_MERGE}" if is_adapter else _NO_PICKLES)
 
     def content(self, name: str) -> bytes | None:
         """A small file, if the checkpoint has it."""
@@ -88,19 +95,6 @@ class Folder:
         held = {name: self._tensors_in(path) for name, path in shards.items()}
         found = {name: x for tensors in held.values() for name, x in tensors.items()}
         return found | {name: held[at][name] for name, at in index.items() if name in held[at]}
-
-    def _whole(self) -> Path:
-        is_adapter = (self.path / _ADAPTER).exists()
-        hint = f"It is an adapter. {_MERGE}" if is_adapter else _NO_PICKLES
-        try:
-            path = self._file(_WHOLE)
-        except InvalidModel:
-            raise
-        except GraphwrightError as error:  # the hub does not have it
-            raise GraphwrightError(error.cause, hint) from error
-        if not path.exists():
-            raise Unsupported(f"it has no {_WHOLE} and no {_INDEX}", hint)
-        return path
 
     def _file(self, name: str) -> Path:
         self._files.add(path := resolve_weight_path(self._config, *name.split("/")))

@@ -41,13 +41,13 @@ class Transformers(Native):
         from safetensors import safe_open
 
         from graphwright.formats.checkpoint.tracing import quietly
-        from graphwright.formats.checkpoint.tracing.loading import decoder_config
+        from graphwright.formats.checkpoint.tracing.loading import decoder_of
 
         places = {name: x.file.path for name, x in Folder(ModelFile(path)).tensors().items()}
         files: dict[Path, Any] = {place: safe_open(place, "pt") for place in {*places.values()}}
         with quietly():
-            config, _ = decoder_config(self._folder)
-            return self._hf.MODEL_FOR_CAUSAL_LM_MAPPING[type(config)].from_pretrained(
+            architecture, config, _ = decoder_of(self._folder)
+            return architecture.from_pretrained(
                 None,
                 config=config,
                 state_dict={name: files[place].get_tensor(name) for name, place in places.items()},

@@ -12,7 +12,11 @@ from graphwright.extras import import_openvino
 from graphwright.formats.checkpoint.companions import TOKENIZERS
 from graphwright.formats.checkpoint.failures import refusing
 
-_SAMPLES = "Hello, world! It's 1234.5 km to Zürich.", "def f(x):\n    return x  # 你好"
+_SAMPLES = (
+    "Hello, world! It's 1234.5 km to Zürich.",
+    "def f(x):\n    return x  # 你好",
+    " a  b\n\n\tc \r\ne\u0301 😀 ",
+)
 
 
 def converted_tokenizer(folder: Path) -> tuple[dict[str, bytes], list[str]]:
@@ -23,7 +27,7 @@ def converted_tokenizer(folder: Path) -> tuple[dict[str, bytes], list[str]]:
         tokenizer = transformers.AutoTokenizer.from_pretrained(
             folder, trust_remote_code=False, padding_side="left", truncation_side="left"
         )
-        wanted = [tokenizer.encode(text) for text in _SAMPLES]
+        wanted = {text: tokenizer.encode(text) for text in _samples(tokenizer)}
     with refusing("openvino-tokenizers cannot convert it"), TemporaryDirectory() as scratch:
         from openvino_tokenizers import convert_tokenizer
 
@@ -34,9 +38,17 @@ def converted_tokenizer(folder: Path) -> tuple[dict[str, bytes], list[str]]:
         return files, _differences(ov.Core().compile_model(models[0], "CPU"), wanted)
 
 
-def _differences(compiled: Any, wanted: list[list[int]]) -> list[str]:
-    return [
-        f"the converted tokenizer splits {text!r} otherwise than transformers does"
-        for text, ids in zip(_SAMPLES, wanted, strict=True)
-        if compiled([text])["input_ids"][0].tolist() != ids
-    ]
+def _samples(tokenizer: Any) -> list[str]:
+    """Plain texts, and one for each kind of added token: chat templates put those among words."""
+    kinds = {
+        (token.special, token.normalized, token.lstrip, token.rstrip): token.content
+        for token in tokenizer.added_tokens_decoder.values()
+    }
+    return [*_SAMPLES, *(f"{token}the{token}\nis {token} a" for token in kinds.values())]
+
+
+def _differences(compiled: Any, wanted: dict[str, list[int]]) -> list[str]:
+    for text, ids in wanted.items():
+        if compiled([text])["input_ids"][0].tolist() != ids:
+            return [f"the converted tokenizer splits {text!r} otherwise than transformers does"]
+    return []

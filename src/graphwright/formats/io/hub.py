@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 from graphwright.errors import GraphwrightError, UsageError
 from graphwright.extras import import_extra
-from graphwright.formats.io.weight_paths import FETCH
+from graphwright.formats.io.weight_paths import FETCH, NotInRepository
 
 _CHECKPOINT = "config.json"  # the file that an address without one names
 _SMALL_FILES = "*.json", "*.jinja", "*.model", "*.txt"  # a checkpoint's index and its tokenizer
@@ -55,8 +55,11 @@ def fetched(address: Sequence[str]) -> Iterator[Path]:
 
 @contextmanager
 def _fetching(file: str) -> Iterator[None]:
+    from huggingface_hub.errors import EntryNotFoundError
+
     try:
         yield
     except Exception as error:  # the hub's and its HTTP library's errors have no common base
         reason = " ".join(str(error).split()) or type(error).__name__
-        raise GraphwrightError(f"cannot fetch {file!r}: {reason}") from error
+        kind = NotInRepository if isinstance(error, EntryNotFoundError) else GraphwrightError
+        raise kind(f"cannot fetch {file!r}: {reason}") from error

@@ -7,10 +7,14 @@ from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from pathlib import Path
 
-from graphwright.errors import InvalidModel
+from graphwright.errors import GraphwrightError, InvalidModel
 
 FETCH: ContextVar[Callable[[str], object] | None] = ContextVar("fetch", default=None)
 """Set while a remote model is read: downloads a weight file next to the model's local copy."""
+
+
+class NotInRepository(GraphwrightError):
+    """Raised by `FETCH` for a file that does not exist, as opposed to a download that fails."""
 
 
 def resolve_weight_path(model: Path, *parts: str) -> Path:

@@ -15,7 +15,7 @@ from graphwright.formats.checkpoint.step import TracedStep
 from graphwright.formats.checkpoint.tracing.decoder import Decoder
 from graphwright.formats.checkpoint.tracing.experts import spell_out_experts
 from graphwright.formats.checkpoint.tracing.exporting import exported
-from graphwright.formats.checkpoint.tracing.loading import Shapes, decoder_config, loaded
+from graphwright.formats.checkpoint.tracing.loading import Shapes, decoder_of, loaded
 from graphwright.formats.checkpoint.tracing.masks import broadcast_masks, unmasked_windows
 from graphwright.formats.checkpoint.tracing.placeholders import take_layouts
 from graphwright.formats.checkpoint.tracing.rotary import compute_frequencies
@@ -24,13 +24,13 @@ from graphwright.formats.checkpoint.tracing.rotary import compute_frequencies
 def check(folder: Path) -> None:
     """Raise unless the configuration is that of a decoder that transformers has."""
     with quietly():
-        decoder_config(folder)
+        decoder_of(folder)
 
 
 def trace(folder: Path, shapes: Shapes) -> TracedStep:
     with quietly(), torch.no_grad():
-        config, notes = decoder_config(folder)
-        model, remarks = loaded(config, shapes)
+        architecture, config, notes = decoder_of(folder)
+        model, remarks = loaded(architecture, config, shapes)
         with refusing(f"torch cannot trace {type(model).__name__}"), broadcast_masks() as windows:
             notes += remarks + spell_out_experts(model) + compute_frequencies(model)
             layouts = take_layouts(model)

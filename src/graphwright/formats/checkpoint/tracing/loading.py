@@ -24,8 +24,8 @@ Shapes: TypeAlias = Mapping[str, tuple[tuple[int, ...], bool]]  # and whether ea
 _EXPORT = "Export it with torch.export or to ONNX. If the folder holds such a file, name that."
 
 
-def decoder_config(folder: Path) -> tuple[Any, list[str]]:
-    """The configuration of the checkpoint's causal language model, and notes for the user."""
+def decoder_of(folder: Path) -> tuple[Any, Any, list[str]]:
+    """The class and configuration of the checkpoint's causal language model, and notes."""
     settings = json.loads((folder / CONFIG).read_bytes())
     kind, own_code = settings["model_type"], settings.get("auto_map")
     if kind not in hf.CONFIG_MAPPING:
@@ -50,10 +50,18 @@ def decoder_config(folder: Path) -> tuple[Any, list[str]]:
             config = config.get_text_config()
         check_cache(architecture, config)
         own_class = (own_code or {}).get("AutoModelForCausalLM", "").rpartition(".")[2]
-    if own_class not in ("", architecture.__name__):
+    # transformers may have adopted the code under another name. Any other class is a variant.
+    if _plain(own_class) not in ("", _plain(architecture.__name__), _plain(f"{kind}ForCausalLM")):
         raise _needs_own_code()
-    note = f"transformers' own {own_class} is traced, and not the checkpoint's code of that name"
-    return config, [note] if own_class else []
+    for part in config, config.get_text_config():
+        if getattr(part, "output_router_logits", False):  # left on by training, for a loss
+            part.output_router_logits = False
+    note = f"transformers' {architecture.__name__} is traced, and not the checkpoint's {own_class}"
+    return architecture, config, [note] if own_class else []
+
+
+def _plain(name: str) -> str:
+    return "".join(filter(str.isalnum, name)).lower()
 
 
 def _needs_own_code() -> Unsupported:
@@ -63,13 +71,12 @@ def _needs_own_code() -> Unsupported:
     )
 
 
-def loaded(config: Any, shapes: Shapes) -> tuple[Any, list[str]]:
+def loaded(architecture: Any, config: Any, shapes: Shapes) -> tuple[Any, list[str]]:
     """transformers renames, stacks and ties the placeholders as it would the real weights."""
     state = {
         name: Placeholder(Stored(name), shape, torch.float32 if is_float else torch.int64)
         for name, (shape, is_float) in shapes.items()
     }
-    architecture = hf.MODEL_FOR_CAUSAL_LM_MAPPING[type(config)]
     with (
         refusing(f"transformers cannot load it as {architecture.__name__}"),
         register_module_parameter_registration_hook(_without_values),

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 import torch
+from torch.overrides import TorchFunctionMode
 from transformers.modeling_rope_utils import ROPE_INIT_FUNCTIONS
 
 _BY_LENGTH = "dynamic", "longrope"
@@ -23,6 +24,8 @@ def compute_frequencies(model: Any) -> list[str]:
             if kind in _BY_LENGTH and hasattr(module, buffer):
                 short = getattr(module, buffer).clone()  # an architecture may compute its own
                 limit, frequencies = _frequencies(module.config, kind, layer_type, short)
+                if kind == "longrope" and "long_mscale" in module.config.rope_parameters:
+                    module.forward = partial(_both_ways, module.forward, limit)
                 module.forward = partial(_forward, module, module.forward, buffer, frequencies)
                 module.rope_type = (
                     module.rope_type | {layer_type: "default"} if layer_type else "default"
@@ -67,3 +70,28 @@ def _forward(
         return forward(x, position_ids, *args, **kwargs)
     finally:
         del vars(module)[buffer]
+
+
+def _both_ways(
+    forward: Callable[..., Any], limit: int, x: Any, position_ids: Any
+) -> tuple[Any, ...]:
+    """Trace both sides of a `forward` that itself branches on whether the length passes `limit`."""
+    with _Highest(position_ids, limit - 1):
+        short = forward(x, position_ids)
+    with _Highest(position_ids, limit):
+        long = forward(x, position_ids)
+    is_long = position_ids.max() >= limit
+    return tuple(torch.where(is_long, *pair) for pair in zip(long, short, strict=True))
+
+
+class _Highest(TorchFunctionMode):  # type: ignore[misc]
+    """Makes `torch.max(positions)` a plain number."""
+
+    def __init__(self, positions: Any, highest: int) -> None:
+        super().__init__()
+        self._positions, self._highest = positions, highest
+
+    def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if function is torch.max and len(args) == 1 and args[0] is self._positions:
+            return self._highest
+        return function(*args, **(kwargs or {}))
