@@ -41,6 +41,12 @@ def chain(nodes, x, **weights):
     return case("merged-constants", f"(float[n] x) => (y) {{ {nodes} }}", {"x": x}, **weights)
 
 
+def choice(nodes):
+    text = f"(float[n] x, int64[n] ids) => (y) {{ {nodes} }}"
+    feeds = {"x": f32(-1, 1, -1), "ids": i64(2**24 + 1, 2**30 + 3, 2**31 - 5)}
+    return case("wide-integer-choice", text, feeds, zero=0.0, one=np.int64(1), two=np.int64(2))
+
+
 def resize(mode, sizes, *scales):
     text = f"""(float[1,1,{sizes}] x) => (y) {{
         y = Resize<mode="{mode}", coordinate_transformation_mode="asymmetric">(x, , s) }}"""
@@ -242,6 +248,9 @@ CASES = [
         a=np.int64(0),
         s=np.int64(2**32 + 1),
     ),
+    choice("c = Less(x, zero) y = Where(c, ids, one)"),
+    choice("p = Less(one, ids) q = IsNaN(x) c = Xor(p, q) y = Where(c, ids, one)"),
+    choice("c = Less(x, zero) least = Where(c, one, two) y = Max(least, ids)"),
     reduction("ReduceSum", "n,m,3", [1, 2], LARGE),
     reduction("ReduceMean<keepdims=0>", "n,4,3", [1], LARGE.astype(np.int64)),
     reduction("ReduceMax<keepdims=0>", "2,4,3", [-1], LARGE),

@@ -10,6 +10,8 @@ from graphwright.ops import elementwise as ops
 from graphwright.ops.math import IsInf
 from graphwright.rewrite import Replacement
 
+_JOIN_A_SELECT = ops.Maximum, ops.Minimum, ops.Abs, ops.Select  # in one kernel
+
 
 @workaround(
     ops.Greater,
@@ -74,3 +76,31 @@ def condition_as_choice(
     if condition is then:
         return b(ops.Or(), condition, otherwise)
     return b(ops.And(), condition, then) if condition is otherwise else None
+
+
+@workaround(
+    ops.Select,
+    fault="Selects integers in f32, if it fuses a dynamic Select to the layer of its condition",
+    remedy="The condition as an integer, compared with 0",
+    when="The condition is logic or a test of floats, and the integers may be beyond 2²⁴",
+)
+def wide_integer_choice(
+    b: Patcher, op: Op, condition: Tensor, then: Tensor, otherwise: Tensor
+) -> Replacement:
+    y = b.root.output
+    if not y.dtype.is_integer or y.fact.static_shape is not None or not _is_fused(condition):
+        return None
+    from graphwright.formats.ir.workarounds.exact_sums import may_be_rounded
+
+    while y.has_one_consumer and isinstance(next(iter(y.consumers)).op, _JOIN_A_SELECT):
+        y = next(iter(y.consumers)).output
+    if not may_be_rounded(y):
+        return None
+    return b(op, b.sealed(ops.Less(), *b.alike(0, b.cast(condition, DType.i32))), then, otherwise)
+
+
+def _is_fused(condition: Tensor) -> bool:
+    """The plugin fuses neither a cast nor a comparison of integers to the layer after it."""
+    if isinstance(condition.op, ops.Predicate):
+        return not condition.operands[0].dtype.is_integer
+    return isinstance(condition.op, ops.And | ops.Or | ops.Xor | ops.Not)

@@ -140,6 +140,11 @@ def meets_large_number(y: Tensor) -> bool:
     return any(_peak(x) > _LARGE_OPERAND if x.weight else _peak(x) == inf for x in others)
 
 
+def may_be_rounded(x: Tensor) -> bool:
+    """May the tensor hold integers that f32 does not?"""
+    return x.dtype.is_integer and _peak(x) > _EXACT
+
+
 def _peak(x: Tensor, depth: int = _DEPTH) -> float:
     """A bound on the magnitudes of integers. Sizes and positions are assumed to fit in f32."""
     if x.dtype is DType.boolean:
