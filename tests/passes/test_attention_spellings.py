@@ -10,6 +10,7 @@ import graphwright
 from graphwright.formats.ir.writer import IrTarget
 from graphwright.graph import DType
 from graphwright.ops.activations import Tanh
+from graphwright.ops.attention import without_nan
 from graphwright.ops.reductions import ReduceMax
 from graphwright.ops.softmax import Softmax
 from graphwright.passes.legalise import legalise
@@ -92,6 +93,26 @@ def test_what_becomes_attention_at_rank_4(build):
 )
 def test_near_misses(rule, build):
     assert_spared(rule, build, *INPUTS)
+
+
+def test_sinks_with_queries_that_the_batch_shares():
+    def build(b, q, k, v):
+        column = b.expand(weights(b, 1, 2, 1, 1), [b.sizes(k, 0, 2), b.size(q, 2), 1])
+        logits = b.concat([b.matmul(q, k, transpose_b=True), column], 3)
+        return b.matmul(b.slice(b(Softmax(3), logits), 3, 0, -1), v)
+
+    assert_spared("fuse-attention", build, (1, 2, "k", 4), HEADS, HEADS)
+
+
+def test_masks_overflow_before_they_are_scaled():
+    """A row that both masks hide is infinite, and so the guard makes it zeros."""
+
+    def build(b, q, k, v):
+        hidden = b.select(b.less(b.gather(q, [0], 3), 0), LOWEST, b.constant(0, DType.f32))
+        scores = b.add(b.add(b.matmul(q, k, transpose_b=True), hidden), hidden)
+        return b.matmul(without_nan(b, b(Softmax(3), b.mul(scores, 0.25))), v)
+
+    assert "fuse-attention" in optimised(build, *INPUTS)[1]
 
 
 def test_sinks_are_read_back_and_need_a_newer_release(tmp_path):

@@ -29,15 +29,16 @@ class _Masking(Record):
     mask: Tensor
     fill: float | None = None
     keeps_where_true: bool = True
-    factor: float = 1.0  # scales an additive mask, as later steps scale the sum
+    factor: float = 1.0  # scales the masked scores, before the next step
 
     def after(self, b: Rewriter, earlier: Tensor | None, dtype: DType) -> Tensor:
         """One additive mask that does what the additive mask `earlier` and then this step do."""
         if self.fill is None:
-            bias = self.mask if self.factor == 1 else b.mul(self.mask, self.factor)
-            return b.add(earlier, bias) if earlier else bias
-        keep, drop = earlier or b.constant(0, dtype), b.constant(self.fill, dtype)
-        return b.select(self.mask, *((keep, drop) if self.keeps_where_true else (drop, keep)))
+            mask = b.add(earlier, self.mask) if earlier else self.mask
+        else:
+            keep, drop = earlier or b.constant(0, dtype), b.constant(self.fill, dtype)
+            mask = b.select(self.mask, *((keep, drop) if self.keeps_where_true else (drop, keep)))
+        return mask if self.factor == 1 else b.mul(mask, self.factor)
 
 
 @rule(MatMul, makes=ScaledDotProductAttention)
@@ -62,6 +63,8 @@ def fuse_attention(b: Rewriter, op: MatMul, weights: Tensor, v: Tensor) -> Repla
         return None
     if _is_stretched(scores, softmax) or (floor and not maskings):
         return None
+    if sinks and q.dims[:3] != logits.dims[:3]:
+        return None  # OpenVINO broadcasts the sinks to the queries, and not to the scores
     # The fused op adds its mask and guards its output. A fill then no longer hides a NaN among the
     # scores, and the guard hides one among the values.
     has_fill = floor or any(step.fill is not None for step in maskings)
@@ -130,13 +133,14 @@ def _unscaled(x: Tensor) -> tuple[Tensor, float]:
 def _unmasked(scores: Tensor) -> tuple[Tensor, list[_Masking], float]:
     """The scores before any mask or scale, the masks in the order of their use, and the scale."""
     steps: list[_Masking] = []
-    scores, scale = _unscaled(scores)
+    scores, factor = _unscaled(scores)
+    scale = factor
     while scores.has_one_consumer and (found := _last_masking(scores)):
         if not (scale == 1 or (0 < scale < 1 and found[1].fill is None)):
             break  # the scaled mask could overflow, or a scaled fill no longer hide the scores
-        steps.insert(0, found[1].replace(factor=scale))
-        scores, inner = _unscaled(found[0])
-        scale *= inner
+        steps.insert(0, found[1].replace(factor=factor))
+        scores, factor = _unscaled(found[0])
+        scale *= factor
     return scores, steps, scale
 
 
