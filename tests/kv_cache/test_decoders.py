@@ -24,6 +24,17 @@ GENAI_INPUTS = ["input_ids", "attention_mask", "position_ids", "beam_idx"]
 CLIPPED = "gap = Min(distance, window)  far = Cast<to=1>(gap)"
 NEAR = "near = Less(distance, window)  seen = And(causal, near)  far ="
 
+# The first layer attends to its cache once more, before the second layer has its own.
+TWICE = """again = MatMul(y40, k80)  biased = Add(again, bias)  chances = Softmax(biased)
+    second = MatMul(chances, v70)  y30 = Transpose<perm=[0,2,1,3]>(second)"""
+SHARED_EARLY = {"Mul(k80, half)": "Identity(k80)", "y30 = Transpose<perm=[0,2,1,3]>(y40)": TWICE}
+UNEVEN_HEADS = {
+    "2, past, 16] past_v0": "4, past, 16] past_v0",
+    "2, total, 16] next_v0": "4, total, 16] next_v0",
+    "Reshape(v60, grouped)": "Identity(next_v0)",
+    "constants": {"wv0": floats(64, 64) / 6},
+}
+
 
 def convert(model, folder, **options):
     return graphwright.convert(model, folder / "model.xml", kv_cache=True, **options)
@@ -71,11 +82,14 @@ def test_both_back_ends_get_their_form(tmp_path, form):
             "a bias",
         ),
         ({"MatMul(safe0, v70)": "MatMul(safe0, k70)"}, "both keys and values"),
+        ({"Unsqueeze(next_v1": "Unsqueeze(next_v0"}, "share"),
+        (SHARED_EARLY, "share"),
+        (UNEVEN_HEADS, "reads more than a cache"),
         ({"mask": "chunks"}, "not causal"),
         ({"mask": "chunks", "window": 8192}, "not causal"),
         ({"positions": "mask"}, "outside attention"),
     ],
-    ids=str,
+    ids=lambda value: str(value)[:60],
 )
 def test_paged_attention_fails_where_it_would_be_wrong(tmp_path, form, reason):
     model = decoder(**form)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterable, Mapping
 from functools import cache, partial
 from math import inf
 
@@ -40,7 +40,7 @@ def paged_masks(graph: Graph, decoder: Decoder) -> dict[Node, PagedMask]:
     """The mask of each attention node. Raises Unsupported if paging would be wrong."""
     if any(isinstance(dim, int) for dim in decoder.tokens.dims[:2]):
         raise Unsupported("its batch or its number of tokens is fixed")
-    nodes = [node for node in graph.nodes if isinstance(node.op, ScaledDotProductAttention)]
+    nodes = [node for node in graph.ordered() if isinstance(node.op, ScaledDotProductAttention)]
     if not nodes:
         raise Unsupported("its attention is more than a softmax of masked products")
     sizes = sizes_at(graph, decoder, _SOME_STEP)
@@ -50,6 +50,8 @@ def paged_masks(graph: Graph, decoder: Decoder) -> dict[Node, PagedMask]:
             raise Unsupported("it uses its state outside attention")
         if isinstance(x.op, Parameter) and x not in (decoder.tokens, decoder.positions):
             raise Unsupported(f"it uses {input_name(x)!r} outside attention")
+    if not _owners_come_first(nodes, sizes):
+        raise Unsupported("its layers share caches in a way that paging cannot follow")
     if _mixes_positions(graph, decoder, paged):
         raise Unsupported("it uses the position of one token for another")
     if any(_looks_like_positions(x, decoder) for x in paged):
@@ -79,6 +81,14 @@ def _takes_slopes(attention: Node, slopes: Array | None) -> bool:
     """There must be one for each head, and no sinks, which a row's offset would shift against."""
     q, _, _, _, *rest = attention.arguments
     return slopes is None or (q is not None and q.dims[1] == len(slopes) and not any(rest[1:]))
+
+
+def _owners_come_first(attentions: Iterable[Node], sizes: Mapping[Symbol, Dim]) -> bool:
+    """The rewrite numbers each pair of caches by its first layer, and GenAI allows for no gap."""
+    pairs = [tuple(ungrouped(x, sizes) for x in node.inputs[1:3]) for node in attentions]
+    distinct = list(dict.fromkeys(pairs))
+    caches = {x for pair in distinct for x in pair}
+    return pairs[: len(distinct)] == distinct and len(caches) == 2 * len(distinct)
 
 
 def _mixes_positions(graph: Graph, decoder: Decoder, paged: Container[Tensor]) -> bool:
