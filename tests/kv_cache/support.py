@@ -106,6 +106,15 @@ def decoder(
     return onnx_model(text, 23, **{name: x for name, x in weights.items() if name in text})
 
 
+def with_sinks():
+    """The keywords that give the attention of a spelled-out decoder sinks."""
+    text = """rows{n} = Shape<end=3>(q4{n})  size{n} = Concat<axis=0>(rows{n}, axis1)
+        column{n} = Expand(sinks, size{n})  joined{n} = Concat<axis=3>(masked{n}, column{n})
+        all{n} = Softmax(joined{n})  p{n} = Slice(all{n}, axis0, back, back)"""
+    names = {f"p{n} = Softmax(masked{n})": text.format(n=n) for n in range(2)}
+    return names | {"constants": {"sinks": floats(1, HEADS, 1, 1), "back": ints(-1)}}
+
+
 def _constants(groups, window):
     angles = np.arange(LONGEST, dtype="f")[:, None] / 3 ** np.arange(WIDTH // 2, dtype="f")
     numbers = {"none": 0, "half": 0.5, "lowest": np.finfo("f").min, "minus_infinity": -np.inf}

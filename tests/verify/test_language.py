@@ -153,6 +153,57 @@ def test_a_long_window_is_passed_or_named(verify, monkeypatch, attention):
     assert any("sliding window of 2000" in note for note in report["notes"])
 
 
+def in_each_layer(old, new):
+    return {old.format(n=n): new.format(n=n) for n in range(2)}
+
+
+FILLED = in_each_layer("Add(scores{n}, bias)", "Where(hidden, lowest, scores{n})") | {
+    "bias = Where(seen, none, lowest)": "far = GreaterOrEqual(distance, window)"
+    "  later = Not(causal)  hidden = Or(later, far)"
+}
+BIASED = {
+    "bias = Where(seen, none": "far = Cast<to=1>(distance)  tilt = Mul(far, slopes)"
+    "  bias = Where(seen, tilt",
+    "constants": {"slopes": np.float32(-0.01)},
+}
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        support.with_sinks(),
+        in_each_layer(
+            "p{n} = Softmax(masked{n})", "m{n} = Max(masked{n}, lowest)  p{n} = Softmax(m{n})"
+        ),
+        in_each_layer("MatMul(safe{n}, v7{n})", "Attention(q4{n}, k7{n}, v7{n}, bias)"),
+        FILLED,
+        BIASED,
+    ],
+    ids=["sinks", "floor", "op", "fill", "bias"],
+)
+def test_a_lost_window_is_found_however_it_is_applied(verify, monkeypatch, form):
+    monkeypatch.setattr(support, "LONGEST", 400)
+    source, wrong = (decoder(mask="window", window=n, **form) for n in (128, 1 << 21))
+    report = verify(source, wrong, kv_cache=True)
+    assert "a long sequence" in report["generation"]["first_wrong_call"]
+
+
+def test_a_gained_window_is_found_behind_the_same_ports(verify, monkeypatch):
+    monkeypatch.setattr(support, "LONGEST", 400)
+    report = verify(decoder(), decoder(mask="window", window=300), out="out.onnx")
+    assert "a long sequence" in report["generation"]["first_wrong_call"]
+
+
+def test_a_lost_mask_is_named(verify):
+    names = {
+        "int64[batch, total] attention_mask, ": "",
+        "is_token = Cast<to=9>(attention_mask)  is_key = Unsqueeze(is_token, axes12)": "",
+        "And(is_past, is_key)": "Identity(is_past)",
+    }
+    report = verify(decoder(), decoder(**names), kv_cache=True)
+    assert any("padding was not checked" in note for note in report["notes"])
+
+
 def test_stateless_decoders_are_also_compared_as_ordinary_models(verify):
     report = verify(decoder(), out="out.onnx")
     assert [output["status"] for output in report["outputs"]] == ["match"] * 5

@@ -81,7 +81,7 @@ def _decoders(source: Model, converted: Model) -> tuple[Ports, Ports] | None:
     try:
         ports = ports_of(source)
         # A faulty or lowered cache may not be recognised, so equal names go first.
-        others = ports if ours == theirs else ports_of(converted)
+        others = _with_windows(ports, converted) if ours == theirs else ports_of(converted)
     except GraphwrightError as error:
         if (BEAMS in ours) == (BEAMS in theirs):
             return None
@@ -89,6 +89,14 @@ def _decoders(source: Model, converted: Model) -> tuple[Ports, Ports] | None:
     if others.beams and others.positions and not ports.positions:
         ports = ports.replace(takes_left_padding=False)  # it may count padding among its positions
     return ports, others
+
+
+def _with_windows(ports: Ports, model: Model) -> Ports:
+    """The source's ports for a model with the same names, which may have other windows."""
+    try:
+        return ports.replace(windows=ports_of(model).windows)
+    except GraphwrightError:
+        return ports
 
 
 def _gives_every_input(options: VerifyOptions, source: Model) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from math import inf
 
 import numpy as np
@@ -22,6 +23,7 @@ _HIDING_BIAS = -1e4  # a key with this bias has no weight; old exports use no lo
 _LONGEST = 1 << 20
 _LENGTHS = {_LONGEST >> halvings for halvings in range(17)}
 _FEW_NUMBERS = 8
+_LEAST_EDGE = 1e3  # no bias of positions changes so much from one key to the next
 
 
 def causal_window(
@@ -40,7 +42,7 @@ def causal_window(
     short = [step.fitted(decoder) for step in SHORT_STEPS]
     if any((keys := visible(step)) is None or not keys.any() for step in short):
         return None
-    limit = int(min(dims.highest(decoder.mask.dims[1]) if decoder.mask else inf, _LONGEST))
+    limit = _longest(decoder)
     ends, numbers = _stored_lengths(mask)
     lengths = sorted({limit, *_LENGTHS, *ends, *(n + 3 for n in numbers)}, reverse=True)
     long = (Step(n - 2, 2).fitted(decoder) for n in lengths if 2 < n <= limit)
@@ -59,15 +61,30 @@ def causal_window(
 
 
 def reach(graph: Graph, decoder: Decoder, mask: Tensor) -> int | None:
-    """The length after which the first key is hidden, as by a window or by chunks."""
+    """The length after which a key is hidden, as by a window or by chunks.
 
-    def sees_all(length: int) -> bool | None:
+    The mask may hold a bias too, and either boolean may be the one that hides.
+    """
+
+    def hides(length: int) -> bool:
         step = Step(length - 1, 1).fitted(decoder)
-        visible = _visible(probe(graph, decoder, mask, step), step)
-        return None if visible is None or not visible.any() else bool(visible[0, :, 0].all())
+        values = probe(graph, decoder, mask, step)
+        if values is None or values.shape[-1:] != (step.total,):
+            return False
+        keys = np.atleast_2d(values)[..., 0, :length]
+        with np.errstate(all="ignore"):
+            edges = np.diff(keys) if keys.dtype == bool else abs(np.diff(keys)) > _LEAST_EDGE
+        return bool(edges.any())
 
-    lengths = sorted(n + more for n in _stored_lengths(mask)[1] for more in (0, 1))
-    return next((n for n in lengths if n and sees_all(n) and sees_all(n + 1) is False), None)
+    ends, numbers = _stored_lengths(mask)
+    limit = _longest(decoder)
+    lengths = sorted({limit, *_LENGTHS, *ends, *(n + 2 for n in numbers)})
+    beyond = next((n for n in lengths if 1 < n <= limit and hides(n)), None)
+    return beyond and bisect_left(range(1, beyond), True, key=hides)
+
+
+def _longest(decoder: Decoder) -> int:
+    return int(min(dims.highest(decoder.mask.dims[1]) if decoder.mask else inf, _LONGEST))
 
 
 def _stored_lengths(mask: Tensor) -> tuple[set[int], set[int]]:

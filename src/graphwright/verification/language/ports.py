@@ -9,19 +9,22 @@ from graphwright import dims
 from graphwright.dims import Expr
 from graphwright.errors import UsageError
 from graphwright.evaluation.inputgen.kinds import indexed_lengths
-from graphwright.graph import Graph, Model, Shape, Tensor
+from graphwright.graph import Graph, Model, Node, Shape, Tensor
 from graphwright.graph.search import upstream
 from graphwright.ops.attention import ScaledDotProductAttention
-from graphwright.ops.elementwise import Add, Convert, Select
+from graphwright.ops.elementwise import Elementwise
+from graphwright.ops.shape import Rearrangement
 from graphwright.ops.softmax import Softmax
 from graphwright.passes.kv_cache import exposed_decoder
 from graphwright.passes.kv_cache.decoder import Cache, Decoder, computed_from, input_name
 from graphwright.passes.kv_cache.finding import is_group_query, stateful_decoder
 from graphwright.passes.kv_cache.masks import causal_window, reach
+from graphwright.passes.legalise import legalise
+from graphwright.passes.precision.demands import is_a
 from graphwright.record import Record
 
 _SMALL_VOCABULARY = 32  # assumed if the graph does not show its own
-_MASK_SEARCH = 16  # tensors
+_MASK_SEARCH = 32  # tensors
 
 
 class Ports(Record):
@@ -107,7 +110,13 @@ def _shape(cache: Cache) -> Shape:
 
 
 def _windows(graph: Graph, decoder: Decoder) -> Iterator[float | None]:
+    legalise(graph, lambda node: not is_a(node.op, "Attention", "MultiHeadAttention"), ())
     data = computed_from(decoder.tokens)
+
+    def passes_scores(node: Node) -> bool:
+        is_step = isinstance(node.op, Elementwise | Rearrangement)
+        return is_step and not data.isdisjoint(node.outputs)
+
     masks: set[Tensor] = set()
     for node in graph.nodes:
         if is_group_query(node):
@@ -115,11 +124,7 @@ def _windows(graph: Graph, decoder: Decoder) -> Iterator[float | None]:
         elif isinstance(node.op, ScaledDotProductAttention):
             masks.update(filter(None, node.arguments[3:4]))
         elif isinstance(node.op, Softmax):
-            terms = upstream(
-                node.inputs[0],
-                lambda step: isinstance(step.op, Add | Convert | Select) and step.output in data,
-                _MASK_SEARCH,
-            )
-            masks.update(x for x in terms if x.weight is None)
+            masks.update(upstream(node.inputs[0], passes_scores, _MASK_SEARCH))
     for mask in masks - data:
-        yield causal_window(graph, decoder, mask) or reach(graph, decoder, mask)
+        if mask.shape and isinstance(mask.dims[-1], Expr):  # it has an element for each key
+            yield causal_window(graph, decoder, mask) or reach(graph, decoder, mask)

@@ -72,6 +72,8 @@ class Reference:
         may_run_alone = converted.beams and limits.rows[0] == limits.tokens[0] == 1
         if converted.takes_left_padding and (source.takes_left_padding or may_run_alone):
             yield partial(self._batch, scripts.padded_batch), _ROW_LENGTH
+        elif source.mask and not converted.mask:
+            self._notes.append("padding was not checked, as the converted model has no mask")
 
     def _excerpt(self, start: int, length: int) -> Array:
         return self._tokens.take(np.arange(start, start + length), mode="wrap")
