@@ -15,7 +15,8 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 def test_the_page_on_optimisations_lists_exactly_the_rules():
     rows = re.findall(r"^\| (`.*?) \|", (ROOT / "docs/optimizations.md").read_text(), re.MULTILINE)
     rules = [*simplify.RULES, *fuse.RULES, *OnnxTarget(opset=21).rules()]
-    names = {stages.SHARE_SIZES, stages.LAYOUT, *(n for r in rules for n in (r.name, r.group))}
+    passes = stages.SHARE_SIZES, stages.SHARE_TIED_WEIGHTS, stages.LAYOUT
+    names = {*passes, *(n for r in rules for n in (r.name, r.group))}
     assert set(re.findall("`(.*?)`", " ".join(rows))) == names
 
 

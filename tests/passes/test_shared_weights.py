@@ -56,6 +56,14 @@ def test_a_transposed_copy_in_the_source_is_dropped(tmp_path):
     assert copies(onnx_model(text, w=TABLE, u=head, gains=floats(64)), TOKENS, tmp_path) == {2}
 
 
+def test_a_weight_is_folded_where_its_readers_meet_again(tmp_path):
+    text = """(float[n, t, 256] x) => (float[n, t, 64] y) {
+        squares = Mul(w, w) total = ReduceSum(squares, axis) norm = Sqrt(total)
+        unit = Div(w, norm) y = MatMul(x, unit) }"""
+    model = onnx_model(text, w=TABLE, axis=ints(0))
+    assert onnx_counts(written_onnx(model, tmp_path / "m.onnx")) == {"MatMul": 1}
+
+
 def test_readers_that_need_no_more_than_the_weight_are_folded(tmp_path):
     text = """(float[n, t, 64] x) => (float[n, t, 128] y, int64[2] size) {
         top = Slice(w, start, middle) rest = Slice(w, middle, end) size = Shape(w)

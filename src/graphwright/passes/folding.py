@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from math import prod
 
 import numpy as np
@@ -12,6 +12,7 @@ from graphwright.errors import Unsupported
 from graphwright.graph import Array, Constant, Effect, Fact, Node, Op, Tensor, Weight
 from graphwright.graph.execution import apply
 from graphwright.graph.recipes import Computed, Mapped, Transposed
+from graphwright.graph.search import downstream, reachable
 from graphwright.graph.weights import ArrayWeight
 from graphwright.ops.elementwise import Elementwise
 from graphwright.ops.shape import Reshaping, ShapeOf, Transpose
@@ -22,6 +23,7 @@ GROWTH_LIMIT = 4 << 20  # bytes; a fold may produce this much, or the size of it
 WHOLE_LIMIT = 512 << 20  # for a result that cannot be computed block by block
 _EAGER_LIMIT = 64 << 10
 _COPY_LIMIT = 16 << 10  # a copy this small is better than the node that would make it
+_REACH = 64  # how many nodes a search follows
 RECIPE_COST_LIMIT = 24
 
 
@@ -94,30 +96,46 @@ def _stores_twice(node: Node) -> bool:
 
     The node then stays, and the runtime folds it. It does not do so for what a body captures.
     """
-    shared = (x for x in node.inputs if x.weight and not x.has_one_consumer)
-    if not any(_outgrows(x, node) for x in shared):
+    for x in node.inputs:
+        if (weight := x.weight) and is_worth_sharing(weight) and 1 < len(x.consumers) <= _REACH:
+            own = _bytes_of(weight, _stored_forms(node.outputs))
+            total = _bytes_of(weight, _stored_forms([x]))
+            if own > _COPY_LIMIT and total > weight.nbytes + _COPY_LIMIT:
+                return not any(user.op.bodies for y in node.outputs for user in y.consumers)
+    return False
+
+
+def _stored_forms(tensors: Sequence[Tensor]) -> set[Tensor]:
+    """What would be written for these tensors, once all that follows from constants is folded."""
+    return {
+        y
+        for x in tensors
+        for y in downstream(x, _will_fold, _REACH)
+        if not all(isinstance(user.op, ShapeOf) or _will_fold(user) for user in y.consumers)
+    }
+
+
+def _will_fold(node: Node) -> bool:
+    def unfolded_sources(user: Node) -> Iterator[Node]:
+        return (x.producer for x in user.arguments if x and not (x.weight or x.fact.is_concrete))
+
+    for count, step in enumerate(reachable([node], unfolded_sources)):
+        if count > _REACH or not _is_foldable(step):
+            return False
+    return True
+
+
+def _is_foldable(node: Node) -> bool:
+    op = node.op
+    if not node.inputs or not node.outputs or op.bodies or op.effect is not Effect.PURE:
         return False
-    return not any(user.op.bodies for y in node.outputs for user in y.consumers)
+    return not op.decompresses(*(tensor and tensor.fact for tensor in node.arguments))
 
 
-def _outgrows(x: Tensor, node: Node) -> bool:
-    """Do the node and the other readers of a constant need more, together, than its bytes?"""
-    weight = x.weight
-    if not weight or not is_worth_sharing(weight) or _bytes_needed(weight, node) <= _COPY_LIMIT:
-        return False
-    distinct = {(user.op, *user.inputs): user for user in x.consumers}.values()
-    return sum(_bytes_needed(weight, user) for user in distinct) > weight.nbytes + _COPY_LIMIT
-
-
-def _bytes_needed(weight: Weight, user: Node) -> int:
-    """How much of a weight is stored for one reader: all, unless it folds to something smaller."""
-    if isinstance(user.op, ShapeOf):
-        return 0
-    is_known = all(not x or x.weight or x.fact.is_concrete for x in user.arguments)
-    shapes = [y.fact.static_shape for y in user.outputs]
-    if not is_known or not shapes or None in shapes or user.op.effect is not Effect.PURE:
-        return weight.nbytes
-    return min(sum(prod(shape or ()) for shape in shapes), weight.size) * weight.dtype.bits // 8
+def _bytes_of(weight: Weight, forms: Iterable[Tensor]) -> int:
+    """A form that is larger than the weight owes that to other inputs."""
+    sizes = (min(highest(x.fact.size), weight.size) if x.shape else 1 for x in forms)
+    return int(sum(sizes)) * weight.dtype.bits // 8
 
 
 def _size_limit(node: Node) -> int:
