@@ -24,6 +24,7 @@ from tests.passes import test_cell_loops as cells
 from tests.passes import test_fuse_quantized as quantized
 from tests.passes import test_layer_fusions as layers
 from tests.passes import test_layout as layout
+from tests.passes import test_rotary as rotary
 from tests.passes import test_simplify as simplify
 from tests.support.loops import loop, model_of
 from tests.support.models import floats, onnx_model
@@ -68,6 +69,12 @@ def _unsigned_conv(b, x):
     levels = b.constant(0.03, DType.f32), b.constant(128, DType.u8)
     weights = b(Dequantize(DType.f32), b.constant(codes(np.uint8, 2, 4, 1)), *levels)
     return b(Conv(Window.of(1)), x, weights)
+
+
+def _cast_weights(b, x):
+    scales = b.constant([0.02, 0.3, 0.001], DType.f32)
+    weights = b.mul(b.cast(b.constant(codes(np.int8, 4, 3)), DType.f32), scales)
+    return b.matmul(_quantized_pair(b, x), weights)
 
 
 def _row_of_pixels(b, x):
@@ -138,6 +145,9 @@ def _built():
     yield "quantized-twice", _quantized_twice, MATRIX
     yield "reordered-conv", _reordered_conv, ["n", 4, 3]
     yield "unsigned-conv", _unsigned_conv, ["n", 4, 3]
+    yield "cast-weights", _cast_weights, MATRIX
+    for spelling in ("halves", "by_members", "unbound_pairs", "partial"):
+        yield "rotation", getattr(rotary, spelling), *rotary.INPUTS
     yield "row-of-pixels", _row_of_pixels, ["n", 5, 4]
     yield "scaled-size", _scaled_size, MATRIX
     yield "halved-area", _halved_area, ["n", "m"]

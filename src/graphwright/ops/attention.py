@@ -5,6 +5,7 @@ from __future__ import annotations
 from math import inf
 from typing import TYPE_CHECKING
 
+from graphwright import dims
 from graphwright.errors import InvalidModel
 from graphwright.graph import DType, Fact, Inference, Tensor
 from graphwright.ops.composite import Composite
@@ -68,30 +69,49 @@ class ScaledDotProductAttention(Composite):
 class RotaryEmbedding(Composite):
     """RoPE: rotates pairs among the first elements of each head of a rank-4 tensor.
 
-    `cos` and `sin` are [batch, sequence, pairs]. A pair is two adjacent elements if `interleaved`,
-    and otherwise one element from each half of the rotated part.
+    A pair is two adjacent elements if `interleaved`, and otherwise one element from each half of
+    the rotated part. `cos` and `sin` have rank 4, and their first three axes broadcast to x's. On
+    the last, they have a value for each pair, or with `per_element` for each rotated element.
     """
 
-    heads_axis: int  # 1 or 2; the other of the two is the sequence axis
     interleaved: bool = False
+    per_element: bool = False
+
+    def infer(self, ctx: Inference, x: Fact, cos: Fact, sin: Fact) -> Fact:
+        shapes = [ctx.ranked(fact, 4, "each input of a rotation") for fact in (x, cos, sin)]
+        ctx.broadcast(*(shape[:3] for shape in shapes))
+        if dims.less(shapes[0][3], shapes[1][3] * (1 if self.per_element else 2)):
+            raise InvalidModel(f"{cos} has more angles than {x} has pairs")
+        return x.without_values()
 
     def decompose(self, b: Builder, x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
-        cos, sin = b.unsqueeze(cos, self.heads_axis), b.unsqueeze(sin, self.heads_axis)
-        pairs = b.size(cos, 3)
+        pairs = b.div(b.size(cos, 3), 2) if self.per_element else b.size(cos, 3)
         end = b.mul(pairs, 2)
-        if self.interleaved:
-            real, imaginary = b.slice(x, 3, 0, end, 2), b.slice(x, 3, 1, end, 2)
-        else:
-            real, imaginary = b.slice(x, 3, 0, pairs), b.slice(x, 3, pairs, end)
+
+        def members(y: Tensor) -> tuple[Tensor, Tensor]:
+            if self.interleaved:
+                return b.slice(y, 3, 0, end, 2), b.slice(y, 3, 1, end, 2)
+            return b.slice(y, 3, 0, pairs), b.slice(y, 3, pairs, end)
+
+        real, imaginary = members(x)
+        cosines, sines = (members(t) if self.per_element else (t, t) for t in (cos, sin))
         rotated = [
-            b.sub(b.mul(real, cos), b.mul(imaginary, sin)),
-            b.add(b.mul(real, sin), b.mul(imaginary, cos)),
+            b.sub(b.mul(real, cosines[0]), b.mul(imaginary, sines[0])),
+            b.add(b.mul(real, sines[1]), b.mul(imaginary, cosines[1])),
         ]
         if self.interleaved:
             rotated = [b.reshape(b.stack(rotated, 4), [0, 0, 0, end], special_zero=True)]
         if end.fact.entries != x.fact.dims[3:]:
             rotated.append(b.slice(x, 3, end, None))
         return b.reshape(b.concat(rotated, 3), b.shape_of(x))
+
+
+def rotate_heads(
+    b: Builder, x: Tensor, cos: Tensor, sin: Tensor, interleaved: int, heads_axis: int = 1
+) -> Tensor:
+    """Rotates all heads alike. `cos` and `sin` are [batch, sequence, pairs]."""
+    tables = (b.unsqueeze(table, heads_axis) for table in (cos, sin))
+    return b(RotaryEmbedding(bool(interleaved)), x, *tables)
 
 
 def scaled_scores(b: Builder, q: Tensor, k: Tensor, scale: Tensor | None) -> Tensor:

@@ -9,7 +9,7 @@ import numpy as np
 
 from graphwright import dims
 from graphwright.errors import InvalidModel
-from graphwright.graph import DType, Fact, Inference, Tensor
+from graphwright.graph import Array, DType, Fact, Inference, Tensor
 from graphwright.ops.activations import Clamp
 from graphwright.ops.casts import LARGEST, saturating_cast
 from graphwright.ops.composite import Composite
@@ -174,24 +174,33 @@ class FakeQuantize(Composite):
     def _as_qdq_pair(self, b: Builder, x: Tensor, *ends: Tensor) -> Tensor | None:
         """A u8 Quantize-Dequantize pair, which runtimes execute in integers, or None.
 
-        The input and output ranges must be equal, and the zero point must be an integer.
+        Each of the two ranges must have 0 among its levels.
         """
         arrays = [end.weight.array() for end in ends if end.weight]
         if self.levels != 256 or x.dtype is not DType.f32 or x.shape is None or len(arrays) < 4:
             return None
-        low, high, *out = np.broadcast_arrays(*(array.astype(np.float64) for array in arrays))
-        axes = [axis - low.ndim for axis, size in enumerate(low.shape) if size != 1]
-        if low.ndim > x.rank or len(axes) > 1 or any(x.shape[a] != low.size for a in axes):
+        spread = np.broadcast_arrays(*(array.astype(np.float64) for array in arrays))
+        shape, size = spread[0].shape, spread[0].size
+        axes = [axis - len(shape) for axis, length in enumerate(shape) if length != 1]
+        if len(shape) > x.rank or len(axes) > 1 or any(x.shape[axis] != size for axis in axes):
             return None
-        if not np.array_equal(out, [low, high]) or not np.all((low <= 0) & (high > 0)):
+        low, high, out_low, out_high = (end.reshape([-1] * len(axes)) for end in spread)
+        forth, back = _u8_grid(b, low, high), _u8_grid(b, out_low, out_high)
+        if not forth or not back:
             return None
-        scale = ((high - low) / 255).reshape([-1] * len(axes))
-        zero = -low.reshape(scale.shape) / scale
-        if not np.allclose(zero, np.rint(zero), rtol=0, atol=1e-4):
-            return None
-        grid = b.constant(scale, DType.f32), b.constant(np.rint(zero), DType.u8)
         axis = axes[0] + x.rank if axes else 1
-        return b(Dequantize(DType.f32, axis), b(Quantize(DType.u8, axis), x, *grid), *grid)
+        return b(Dequantize(DType.f32, axis), b(Quantize(DType.u8, axis), x, *forth), *back)
+
+
+def _u8_grid(b: Builder, low: Array, high: Array) -> tuple[Tensor, Tensor] | None:
+    """The scale and zero point of 256 levels from `low` to `high`, if one of them is 0."""
+    if not np.all((low <= 0) & (high >= 0) & (low < high)):
+        return None
+    scale = (high - low) / 255
+    zero = -low / scale
+    if not np.allclose(zero, np.rint(zero), rtol=0, atol=1e-4):
+        return None
+    return b.constant(scale, DType.f32), b.constant(np.rint(zero), DType.u8)
 
 
 class FakeConvert(Composite):

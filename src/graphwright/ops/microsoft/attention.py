@@ -197,11 +197,10 @@ class GroupQueryAttention(MicrosoftOp):
                 positions = b.select(is_prompt, b.add(first, steps), positions)
             positions = positions or b.add(start, steps)
             cos, sin = b.gather(cos, positions), b.gather(sin, positions)
-            rotary = parts.RotaryEmbedding(1, bool(self.rotary_interleaved))
-            q = b(rotary, q, cos, sin)
+            q = parts.rotate_heads(b, q, cos, sin, self.rotary_interleaved)
             if k.dims[2] != q.dims[2]:
                 cos, sin = (b.slice(table, 1, 0, b.size(k, 2)) for table in (cos, sin))
-            k = b(rotary, k, cos, sin)
+            k = parts.rotate_heads(b, k, cos, sin, self.rotary_interleaved)
         # With no new keys, the cache already holds those of the queries.
         kept = (
             start if k.dims[2] == q.dims[2] else b.select(b.equal(b.size(k, 2), 0), lengths, start)
@@ -262,11 +261,11 @@ class RotaryEmbedding(MicrosoftOp):
         if self.rotary_embedding_dim:
             cos, sin = (b.slice(t, 2, 0, self.rotary_embedding_dim // 2) for t in (cos, sin))
         if x.rank == 4:
-            return b(parts.RotaryEmbedding(1, bool(self.interleaved)), x, cos, sin)
+            return parts.rotate_heads(b, x, cos, sin, self.interleaved)
         hidden = b.size(x, 2)
         width = b.div(hidden, self.num_heads) if self.num_heads else b.mul(b.size(cos, 2), 2)
         heads = b.reshape(x, [0, 0, b.div(hidden, width), width], special_zero=True)
-        turned = b(parts.RotaryEmbedding(2, bool(self.interleaved)), heads, cos, sin)
+        turned = parts.rotate_heads(b, heads, cos, sin, self.interleaved, heads_axis=2)
         return b.reshape(turned, b.shape_of(x))
 
 

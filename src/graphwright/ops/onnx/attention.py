@@ -120,9 +120,9 @@ class RotaryEmbedding(OnnxDialectOp):
         if positions:
             cos, sin = b.gather(cos, positions), b.gather(sin, positions)
         if x.rank == 4:
-            return b(parts.RotaryEmbedding(1, bool(self.interleaved)), x, cos, sin)
+            return parts.rotate_heads(b, x, cos, sin, self.interleaved)
         heads = parts.unpack_heads(b, x, self.num_heads)
-        turned = b(parts.RotaryEmbedding(2, bool(self.interleaved)), heads, cos, sin)
+        turned = parts.rotate_heads(b, heads, cos, sin, self.interleaved, heads_axis=2)
         return parts.pack_heads(b, turned)
 
 

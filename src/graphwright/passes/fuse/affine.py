@@ -19,7 +19,7 @@ from graphwright.passes.fuse.constants import (
     shifting,
 )
 from graphwright.passes.matching import owned_constant, same_shape
-from graphwright.passes.precision.demands import is_learned_layer
+from graphwright.passes.precision.demands import is_a, is_learned_layer
 from graphwright.passes.precision.sensitivity import is_rounded, is_sensitive
 from graphwright.rewrite import Replacement, Rewriter, rule
 
@@ -168,7 +168,8 @@ def _may_join_bias(y: Tensor, layer: Node, bias: Tensor | None, offsets: Array) 
     """May a layer add `offsets` within its own sum, and not after it, to give `y`?"""
     is_learned = is_learned_layer(layer)
     if not bias or not bias.weight:
-        return is_learned or not is_sensitive(y)
+        is_quantized = all(is_a(x.op, "Dequantize", "FakeQuantize") for x in layer.inputs[:2])
+        return is_learned or is_quantized or not is_sensitive(y)  # int8 kernels need the bias
     if not y.dtype.is_native or not _may_round_differently(y, layer):
         return False
     with np.errstate(all="ignore"):

@@ -11,7 +11,7 @@ import numpy as np
 
 from graphwright.errors import Unsupported
 from graphwright.graph import DType, Graph, Node, Tensor
-from graphwright.ops.attention import RotaryEmbedding, merge_heads
+from graphwright.ops.attention import merge_heads, rotate_heads
 from graphwright.ops.builder import Builder
 from graphwright.ops.elementwise import And
 from graphwright.ops.microsoft.attention import GroupQueryAttention
@@ -66,8 +66,8 @@ def _appending(b: Builder, decoder: Decoder, node: Node) -> list[Tensor]:
         raise Unsupported("it is not causal attention to a cache, with no bias").within(node)
     q, k, v = op.heads(b, query, key, value)
     if op.do_rotary and cos and sin and (places := positions or decoder.positions):
-        tables = b.gather(cos, places), b.gather(sin, places)
-        q, k = (b(RotaryEmbedding(1, bool(op.rotary_interleaved)), x, *tables) for x in (q, k))
+        cos, sin = b.gather(cos, places), b.gather(sin, places)
+        q, k = (rotate_heads(b, x, cos, sin, op.rotary_interleaved) for x in (q, k))
     k, v = b.concat([past_k, k], 2), b.concat([past_v, v], 2)
     causal = visible_keys(b, q, k, b.size(past_k, 2), left=max(op.local_window_size - 1, -1))
     is_token = b.unsqueeze(b.cast(decoder.mask, DType.boolean), 1, 2)

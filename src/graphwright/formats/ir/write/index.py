@@ -106,6 +106,9 @@ OPS = {
     "roi": """
         PSRoiPool RoiAlign RoiPool
     """,
+    "rotary": """
+        RotaryEmbedding
+    """,
     "sampling": """
         DeformConv GridSample
     """,

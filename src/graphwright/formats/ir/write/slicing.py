@@ -5,27 +5,13 @@ from __future__ import annotations
 from graphwright.formats.ir.layers import LayerBuilder, writes
 from graphwright.graph import Tensor
 from graphwright.ops import slicing as ops
-from graphwright.ops.elementwise import Add
 from graphwright.ops.support.known import is_never_negative
 from graphwright.rewrite import Replacement
 
 
 @writes(ops.Concat)
 def concat(b: LayerBuilder, op: ops.Concat, *parts: Tensor) -> Replacement:
-    # The plugin takes a rotary embedding into one kernel only if the axis is spelled as -1.
-    is_rotation = op.axis == 3 and _are_rotated_halves(b.root.output)
-    return b.layer("Concat", 1, *parts, axis=-1 if is_rotation else op.axis)
-
-
-def _are_rotated_halves(x: Tensor) -> bool:
-    """Is it in `x * sin + y * cos`, with the shapes that the kernel handles?"""
-    products = [y for user in x.consumers for y in user.outputs]
-    sums = [user for y in products for user in y.consumers if isinstance(user.op, Add)]
-    if len(x.shape or ()) != 4 or len(sums) != 1 or len({y.shape for y in x.operands}) != 1:
-        return False
-    batch, _, tokens, width = x.dims
-    shapes = x.shape, (batch, 1, tokens, width), (1, 1, tokens, width)
-    return all(factor.shape in shapes for term in sums[0].inputs for factor in term.operands)
+    return b.layer("Concat", 1, *parts, axis=op.axis)
 
 
 @writes(ops.Split)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from graphwright.formats.exporting.workarounds import Patcher, workaround
 from graphwright.formats.onnx.emit import FORMAT
 from graphwright.formats.onnx.workarounds.barrier import barrier, may_follow_transpose
-from graphwright.graph import DType, Op, Parameter, Tensor
+from graphwright.graph import DType, Node, Op, Parameter, Tensor
 from graphwright.graph.search import upstream
 from graphwright.ops.elementwise import Divide, Multiply
 from graphwright.ops.matmul import MatMul
@@ -95,8 +95,11 @@ def quantized_activations(b: Patcher, op: MatMul, x: Tensor, y: Tensor) -> Repla
     levels = y.operands[0]
     if not may_be_stored_levels(levels.operands[0] if levels.op.kind == "Transpose" else levels):
         return None
-    if is_a(x.op, "Dequantize"):
-        if x.operands[0].dtype.bits <= 8:
+    source = x
+    while inherits_levels(source.producer):
+        source = source.operands[0]
+    if is_a(source.op, "Dequantize"):
+        if source.operands[0].dtype.bits <= 8:
             return None
         if b.model.format != FORMAT:
             return b.become(op, x, barrier(b, y))
@@ -105,6 +108,11 @@ def quantized_activations(b: Patcher, op: MatMul, x: Tensor, y: Tensor) -> Repla
         "set session.qdq_matmulnbits_accuracy_level to 1 to prevent that"
     )
     return None
+
+
+def inherits_levels(node: Node) -> bool:
+    """Does the optimiser quantise its result as its input is?"""
+    return is_a(node.op, "Reshaping", "Transpose", "Slice", "MaxPool")
 
 
 def may_be_stored_levels(x: Tensor) -> bool:

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from math import prod
+from math import inf, prod
+
+import numpy as np
 
 from graphwright import dims
 from graphwright.formats.exporting.workarounds import Patcher, workaround
 from graphwright.formats.onnx.emit import FORMAT, OnnxBuilder
 from graphwright.formats.onnx.schema import OLDEST_OPSET
 from graphwright.formats.onnx.workarounds.barrier import barrier
-from graphwright.formats.onnx.workarounds.products import may_be_stored_levels
+from graphwright.formats.onnx.workarounds.products import inherits_levels, may_be_stored_levels
 from graphwright.graph import DType, Node, Op, Tensor
 from graphwright.graph.search import downstream, upstream
 from graphwright.ops.convolution import Conv
@@ -21,6 +23,7 @@ from graphwright.passes.precision.demands import is_a
 from graphwright.rewrite import Replacement
 
 _LAYERS = "Conv", "MatMul", "Gemm"
+_SEARCH_LIMIT = 16  # tensors
 
 
 @workaround(
@@ -58,6 +61,19 @@ def scales_of_other_axis(b: Patcher, op: Op, x: Tensor, y: Tensor, *bias: Tensor
 
 
 @workaround(
+    *_LAYERS,
+    fault="Fuses an int8 layer whose input has a scale for each channel, and then cannot run it",
+    remedy="Two negations of the weights, so that the layer runs in floats",
+    when="The weights are quantised too",
+)
+def input_scaled_by_channel(b: Patcher, op: Op, x: Tensor, y: Tensor, *bias: Tensor) -> Replacement:
+    is_int8 = is_a(x.op, "Dequantize") and is_a(y.op, "Dequantize")
+    return (
+        b.become(op, x, barrier(b, y), *bias) if is_int8 and x.operands[1].fact.size != 1 else None
+    )
+
+
+@workaround(
     Quantize,
     fault="Fuses an int8 layer whose result has a scale for each channel, and then cannot run it",
     remedy="Two negations of the result, so that the layer runs in floats",
@@ -88,12 +104,13 @@ def clamped_int8_layer(b: Patcher, op: Quantize, x: Tensor, *levels: Tensor) -> 
 
 @workaround(
     *_LAYERS,
-    fault="Quantises a float bias to 32 bits, which the bias of a 16-bit layer may exceed",
+    fault="Quantises a float bias to 32 bits, which it may exceed",
     remedy="Two negations between the layer and its bias",
-    when="The layer reads 16-bit activations",
+    when="The layer reads 16-bit activations, or a bias is vast beside the scales",
 )
 def wide_bias(b: Patcher, op: Op, x: Tensor, y: Tensor, bias: Tensor | None = None) -> Replacement:
-    if not is_a(x.op, "Dequantize") or x.operands[0].dtype.bits != 16:
+    is_wide = is_a(x.op, "Dequantize") and x.operands[0].dtype.bits == 16
+    if not is_wide and not _exceeds_32_bits(b.root):
         return None
     if is_a(op, "MatMul"):  # the runtime makes a Gemm of it and its Add
         is_biased = any(is_a(user.op, "Add") for user in b.root.output.consumers)
@@ -104,6 +121,48 @@ def wide_bias(b: Patcher, op: Op, x: Tensor, y: Tensor, bias: Tensor | None = No
         return None
     product = barrier(b, b(op, x, y))
     return op.add_bias(b, product, bias) if isinstance(op, Conv) else b.add(product, bias)
+
+
+def _exceeds_32_bits(layer: Node) -> bool:
+    """Does a bias, counted in the steps of the layer's product? A pruned channel has tiny ones."""
+    x, w, *biases = layer.inputs
+    if not is_a(w.op, "Dequantize") or not (scales := w.operands[1].weight):
+        return False
+    sources = (y.producer for y in upstream(x, inherits_levels) if is_a(y.op, "Dequantize"))
+    steps = min(_scales(sources), default=inf) * np.abs(scales.array()).ravel().astype(np.float64)
+    if is_a(layer.op, "MatMul"):
+        biases = [y for n in layer.output.consumers if is_a(n.op, "Add") for y in n.inputs]
+    sizes = (np.abs(y.weight.array()).ravel() for y in biases if y.weight)
+    return any(
+        np.any(size >= 2**31 * (steps if size.size == steps.size else steps.min(initial=inf)))
+        for size in sizes
+    )
+
+
+@workaround(
+    "Convolution",
+    "MatMul",
+    "Gemm",
+    fault="Quantises the float weights of a layer between quantised tensors, with one scale",
+    remedy="Two negations of the result, so that the layer runs in floats",
+    when="The weights are not those of a DequantizeLinear, and the source is not ONNX",
+)
+def float_weights(b: Patcher, op: Op, x: Tensor, w: Tensor, *rest: Tensor | None) -> Replacement:
+    if b.model.format == FORMAT or not has_levels(x) or has_levels(w) or not _is_constant(w):
+        return None
+    results = downstream(b.root.output, _may_precede_quantize, _SEARCH_LIMIT)
+    is_quantized = any(is_a(user.op, "Quantize") for y in results for user in y.consumers)
+    return barrier(b, b(op, x, w, *rest)) if is_quantized else None
+
+
+def _is_constant(x: Tensor) -> bool:
+    return not any(is_a(y.op, "Parameter") for y in upstream(x, lambda _: True, _SEARCH_LIMIT))
+
+
+def _may_precede_quantize(node: Node) -> bool:
+    """Does the optimiser join it to the layer before it, or move a QuantizeLinear across it?"""
+    is_bias = is_a(node.op, "Add") and any(x.weight for x in node.inputs)
+    return is_bias or is_a(node.op, "Relu", "Clamp") or inherits_levels(node)
 
 
 @workaround(
@@ -129,7 +188,7 @@ def int8_product_of_nothing(
 
 
 def has_levels(x: Tensor) -> bool:
-    return any(is_a(source.op, "Dequantize") for source in upstream(x, _inherits_levels))
+    return any(is_a(source.op, "Dequantize") for source in upstream(x, inherits_levels))
 
 
 @workaround(
@@ -139,8 +198,8 @@ def has_levels(x: Tensor) -> bool:
     when="One step of the input may move the mean by 256 steps, as where the input is centred",
 )
 def finely_quantized_mean(b: Patcher, op: ReduceMean, x: Tensor) -> Replacement:
-    sources = (y.producer for y in upstream(x, _inherits_levels) if is_a(y.op, "Dequantize"))
-    users = (n for y in downstream(b.root.output, _inherits_levels) for n in y.consumers)
+    sources = (y.producer for y in upstream(x, inherits_levels) if is_a(y.op, "Dequantize"))
+    users = (n for y in downstream(b.root.output, inherits_levels) for n in y.consumers)
     before, after = _scales(sources), _scales(n for n in users if is_a(n.op, "Quantize"))
     if not before or not after or x.shape is None:
         return None
@@ -159,7 +218,7 @@ def _scales(nodes: Iterable[Node]) -> list[float]:
     when="Its result is reshaped, transposed or sliced, and then read by a loop or a branch",
 )
 def captured_levels(b: Patcher, op: Dequantize, q: Tensor, *levels: Tensor) -> Replacement:
-    _, *moved = downstream(b.root.output, _inherits_levels)
+    _, *moved = downstream(b.root.output, inherits_levels)
     if levels[0].fact.size != 1 or not any(user.op.bodies for y in moved for user in y.consumers):
         return None
     return barrier(b, b(op, q, *levels))
@@ -176,7 +235,7 @@ def signed_activations(b: Patcher, op: Dequantize, q: Tensor, *levels: Tensor) -
     if q.dtype is not DType.i8 or b.model.format == FORMAT or not _is_per_tensor(levels):
         return None
     users = b.root.output.consumers
-    is_moved = any(map(_inherits_levels, users))
+    is_moved = any(map(inherits_levels, users))
     if q.weight and (is_moved or all(is_a(n.op, "Add", "Multiply", "Concat") for n in users)):
         stored = b.constant(q.weight.array().view(DType.u8.numpy) ^ 0x80)
         return b.sealed(op, stored, *_unsigned(b, *levels))
@@ -234,11 +293,6 @@ def weights_outside_body(b: Patcher, op: Op, q: Tensor, *levels: Tensor | None) 
 
 def _is_per_tensor(levels: Sequence[Tensor]) -> bool:
     return len(levels) == 2 and all(x.shape == () and x.weight for x in levels)
-
-
-def _inherits_levels(node: Node) -> bool:
-    """Does the optimiser quantise its result as its input is?"""
-    return is_a(node.op, "Reshaping", "Transpose", "Slice", "MaxPool")
 
 
 def _is_transpose(node: Node) -> bool:

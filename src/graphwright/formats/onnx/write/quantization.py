@@ -66,7 +66,8 @@ def _fits(b: OnnxBuilder, op: Scaled, x: Tensor, scale: Tensor) -> bool:
             b.needs(_FIRST_OPSETS.get(dtype, 0), f"the type {dtype}")
     known = all(dtype in _FIRST_OPSETS and _FIRST_OPSETS[dtype] <= b.opset for dtype in types)
     needed = 21 if op.block_size else 10 if scale.shape in ((), (1,)) else 13
-    return known and b.opset >= needed
+    has_valid_rank = bool(op.block_size) or len(scale.shape or ()) <= 1
+    return known and has_valid_rank and b.opset >= needed
 
 
 def _granularity(b: OnnxBuilder, op: Scaled) -> dict[str, int | None]:
