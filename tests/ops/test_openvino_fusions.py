@@ -384,13 +384,15 @@ def test_a_pattern_of_booleans_keeps_its_meaning(name):
     check_workaround(name, Model(b.graph), {"x": floats(1, 1, 4, 4) > 0})
 
 
-def test_a_rotation_that_broadcasts_its_input():
-    text = """(float[1,3,5,4] x, float[2,1,5,2] c, float[2,1,5,2] s) => (y) {
+@pytest.mark.parametrize(("rows", "angles"), [(1, 2), ("n", "m")])
+def test_a_rotation_that_broadcasts_its_input(rows, angles):
+    inputs = f"float[{rows},3,5,4] x, float[{angles},1,5,2] c, float[{angles},1,5,2] s"
+    text = f"""({inputs}) => (y) {{
         a, b = Split<axis=-1>(x, halves)
         ac = Mul(a, c) bs = Mul(b, s) first = Sub(ac, bs)
         bc = Mul(b, c) as = Mul(a, s) second = Add(bc, as)
         y = Concat<axis=-1>(first, second)
-    }"""
+    }}"""
     feeds = {"x": floats(1, 3, 5, 4), "c": floats(2, 1, 5, 2), "s": floats(2, 1, 5, 2, seed=1)}
     check_workaround("broadcast-rotation", onnx_model(text, halves=ints(2, 2)), feeds)
 

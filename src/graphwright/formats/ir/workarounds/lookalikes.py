@@ -111,13 +111,16 @@ def is_rectified(x: Tensor) -> bool:
 )
 def broadcast_rotation(b: Patcher, op: Multiply, *factors: Tensor) -> Replacement:
     y = b.root.output
-    is_summed = any(is_a(user.op, "Add", "Subtract") for user in y.consumers)
-    if len(y.shape or ()) < 3 or not y.dtype.is_float or not is_summed:
+    sums = [user.output for user in y.consumers if is_a(user.op, "Add", "Subtract")]
+    if len(y.shape or ()) < 3 or not y.dtype.is_float or not sums:
         return None
+    # The plugin matches joined sums in any spelling, so there a dim that may be 1 counts too.
+    is_joined = any(is_a(user.op, "Concat") for total in sums for user in total.consumers)
     for x in factors:
         if is_a(x.op, "Split", "Slice", "Concat") and x.shape and x.shape[-1] == y.dims[-1] != 1:
             pairs = zip(x.dims[::-1], y.dims[::-1], strict=False)
-            is_broadcast = x.rank < y.rank or any(old == 1 != new for old, new in pairs)
+            grown = [old for old, new in pairs if old != new]
+            is_broadcast = x.rank < y.rank or 1 in grown or (is_joined and grown)
             if is_broadcast and not _is_angle(x):
                 return barrier(b, b(op, *factors))
     return None

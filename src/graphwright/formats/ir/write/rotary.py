@@ -28,9 +28,8 @@ def rotary_embedding(
     head, *rest = b.split(x, 3, [width, size - width]) if width < size else [x]
     turned = (_turned_neighbours if op.interleaved else _turned_halves)(b, head, width // 2)
     y = b.add(b.mul(head, cos), b.mul(turned, sin))
-    if rest and not op.interleaved:  # the kernel for halves passes the rest on by itself
-        return _joined(b, [y, *rest], x.fact)
-    return b.concat([y, *rest], 3)
+    # Only the kernel for halves is known to pass the rest on, which an axis of -1 asks of it.
+    return _joined(b, [y, *rest], x.fact, 3 if op.interleaved else -1) if rest else y
 
 
 def _for_each_element(b: LayerBuilder, op: RotaryEmbedding, table: Tensor, width: int) -> Tensor:
@@ -52,5 +51,5 @@ def _turned_neighbours(b: LayerBuilder, x: Tensor, pairs: int) -> Tensor:
     return b.reshape(turned, [0, 0, 0, 2 * pairs], special_zero=True)
 
 
-def _joined(b: LayerBuilder, parts: list[Tensor], like: Fact) -> Tensor:
-    return b.emit("Concat", 1, parts, [like.without_values()], axis=-1)[0]
+def _joined(b: LayerBuilder, parts: list[Tensor], like: Fact, axis: int = -1) -> Tensor:
+    return b.emit("Concat", 1, parts, [like.without_values()], axis=axis)[0]
