@@ -8,8 +8,10 @@ import pytest
 
 import graphwright
 from graphwright.graph import DType
+from graphwright.graph.recipes import Computed
 from graphwright.graph.weights import ArrayWeight, pack, unpack
 from graphwright.passes.compression import blocks, plan
+from graphwright.passes.compression.blocks import read_rows
 from graphwright.passes.compression.matrices import Matrix
 from graphwright.passes.compression.quantization import Grids, Quantization
 from graphwright.passes.compression.survey import survey
@@ -133,3 +135,19 @@ def test_a_wide_matrix_is_read_by_columns(tmp_path):
     matrix = learned(16, 20000)
     got = rounded(matrix, tmp_path / "m.xml", weights="int8")
     assert abs(got - matrix).max() < 0.01
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+def test_a_computed_stack_is_not_computed_again_for_each_matrix(transposed):
+    values, calls = learned(5, 6, 4), []
+
+    def compute():
+        calls.append(1)
+        return values
+
+    stack = Computed(DType.f32, values.shape, compute, "stack")
+    wanted = (values.swapaxes(1, 2) if transposed else values).reshape(-1, 6 if transposed else 4)
+    blocks = dict(read_rows(stack, range(3, 19), transposed=transposed, size=12))
+    assert len(calls) == 1
+    assert sum(map(len, blocks.values())) == 16
+    assert all((block == wanted[at : at + len(block)]).all() for at, block in blocks.items())

@@ -6,12 +6,14 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from math import prod
 from typing import TypeVar
 
 import numpy as np
 
 from graphwright.graph import Array, Weight
 from graphwright.graph.recipes import Transposed
+from graphwright.graph.weights import ArrayWeight
 
 T = TypeVar("T")
 
@@ -60,15 +62,30 @@ def read_rows(
     """These rows in blocks of about `size` elements of the weight's type, each with its first."""
     height, width = weight.shape[:-3:-1] if transposed else weight.shape[-2:]
     step = multiple * max(1, size // (multiple * width))
-    first = rows.start
-    while first < rows.stop:
-        index, top = divmod(first, height)
-        matrix = Transposed(_Layer(weight, index), (1, 0)) if transposed else _Layer(weight, index)
+    indices = range(rows.start // height, -(-rows.stop // height))
+    for index, layer in zip(indices, _layers(weight, indices), strict=True):
+        matrix, offset = Transposed(layer, (1, 0)) if transposed else layer, index * height
         band = step * max(1, matrix.band_bytes * height // matrix.nbytes // step)
-        count = min(band, height - top, rows.stop - first)
-        values = matrix.elements(top * width, (top + count) * width).reshape(count, width)
-        yield from ((first + row, values[row : row + step]) for row in range(0, count, step))
-        first += count
+        bottom = min(height, rows.stop - offset)
+        for top in range(max(0, rows.start - offset), bottom, band):
+            values = matrix.elements(top * width, min(top + band, bottom) * width).reshape(
+                -1, width
+            )
+            for row in range(0, len(values), step):
+                yield offset + top + row, values[row : row + step]
+
+
+def _layers(stack: Weight, indices: range) -> Iterator[Weight]:
+    """Those in one band are read together, since a stack may be computed whole for each read."""
+    shape = stack.shape[-2:]
+    size = prod(shape)
+    count = min(len(indices), stack.band_bytes * stack.size // stack.nbytes // size)
+    if count < 2:
+        yield from (_Layer(stack, index) for index in indices)
+        return
+    for first in indices[::count]:
+        band = stack.elements(first * size, min(first + count, indices.stop) * size)
+        yield from map(ArrayWeight, band.reshape(-1, *shape))
 
 
 def _core_count() -> int:

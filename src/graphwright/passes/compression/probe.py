@@ -18,6 +18,7 @@ from graphwright.evaluation.inputgen.values import sample_inputs
 from graphwright.graph import Array, DType, Graph, Model, Node, Op
 from graphwright.graph.execution import Program
 from graphwright.graph.search import twins
+from graphwright.graph.weights import ArrayWeight
 from graphwright.ops.matmul import MatMul
 from graphwright.passes.compression.blocks import read_rows
 from graphwright.passes.compression.matrices import Matrix, picks_matrices, prune_all
@@ -89,6 +90,8 @@ class _Lookup(Op):
     def evaluate(self, indices: Array) -> Array:
         weight, width = self.table.weight, self.table.depth
         wanted, places = np.unique(indices % self.table.channels, return_inverse=True)
+        if weight.band_bytes >= weight.nbytes:  # each read may compute all of it
+            weight = ArrayWeight(weight.array())
         rows = [weight.elements(row * width, (row + 1) * width) for row in wanted.tolist()]
         return np.array(rows, self.dtype.numpy).reshape(-1, width)[places.reshape(indices.shape)]
 
