@@ -36,6 +36,37 @@ MISREAD = {
         floats(1, N, N),
         {"a": floats(N)},
     ),
+    "slopes that are divided by their peak": (
+        f"""{RECTIFIED} peak = ReduceMax<keepdims=0>(a) d = Div(a, peak)
+        k = Neg(m) s = Mul(k, d) y = Add(r, s)""",
+        floats(1, N, N),
+        {"a": floats(N)},
+    ),
+    "a scale from a variance": (
+        """e = Add(v, one) d = Sqrt(e) i = Reciprocal(d) s = Mul(g, i)
+        p = Mul(x, s) y = Conv<pads=[1,1,1,1]>(p, w)""",
+        floats(1, 16, 3, 3),
+        {
+            "g": floats(16, 3, 3),
+            "v": abs(floats(16, 3, 3, seed=1)),
+            "w": floats(8, 16, 3, 3),
+            "one": np.float32(1),
+        },
+    ),
+    "a term for each channel after a product": (
+        "a = Abs(c) m = ReduceMax(a) r = Sqrt(m) k = Div(c, r) p = MatMul(x, w) y = Add(p, k)",
+        floats(1, N, 2, N),
+        {"c": floats(1, N, 1, 1), "w": floats(N, N)},
+    ),
+    "a term that a loop captures": (
+        f"""y = Loop(trips, , x) <
+            body = step (int64 i, bool go, float[1,{N},2,{N}] h) => (bool on, float[] next) {{
+                on = Identity(go) p = MatMul(h, w) next = Add(p, c)
+            }}
+        >""",
+        floats(1, N, 2, N),
+        {"c": floats(1, N, 1, 1), "w": floats(N, N) / 12, "trips": np.int64(2)},
+    ),
     "a scale across pixels": (
         "p = Mul(x, s) y = Conv<pads=[1,1,1,1]>(p, w)",
         floats(1, 16, 3, 3),

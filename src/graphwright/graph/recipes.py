@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from math import ceil
+from math import ceil, prod
 
 import numpy as np
 
@@ -23,7 +23,7 @@ class Recipe(Weight):
     ) -> None:
         super().__init__(dtype, shape)
         self._key, self._sources = key, tuple(sources)
-        self._row = self.size // shape[0]
+        self._row = self.size // prod(shape[:1])
         self.cost = 1 + sum(source.cost for source in sources)
         self.work += sum(source.work for source in sources)
 
@@ -58,9 +58,10 @@ class Mapped(Recipe):
     ) -> None:
         shape = np.broadcast_shapes(*(source.shape for source in sources))
         ones = next((axis for axis, size in enumerate(shape) if size > 1), 0)
-        rank = len(shape) - ones  # skip leading axes of size 1, whose one row is the whole weight
+        rows = shape[ones:] or (1,)  # without leading axes of size 1, whose row is the whole weight
+        rank = len(rows)
         aligned = [s.reshaped(((1,) * rank + s.shape)[-rank:]) for s in sources]
-        super().__init__(dtype, shape[ones:], key, aligned)
+        super().__init__(dtype, rows, key, aligned)
         self.shape, self._function = shape, function
         # A smaller band would compute a source's band again for each block.
         for source in sources:
@@ -121,7 +122,8 @@ class Computed(Recipe):
         self.band_bytes = self.size * dtype.numpy.itemsize + BLOCK_BYTES
 
     def _rows(self, start: int, stop: int) -> Array:
-        return self._function(*(source.array() for source in self._sources))[start:stop]
+        whole = self._function(*(source.array() for source in self._sources))
+        return np.atleast_1d(whole)[start:stop]
 
 
 def _rows_of(weight: Weight, start: int, stop: int) -> Array:

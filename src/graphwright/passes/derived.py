@@ -10,22 +10,25 @@ from graphwright.graph import DType, Effect, Graph, Node, Tensor, Weight
 from graphwright.ops.elementwise import Convert, Elementwise
 from graphwright.ops.reductions import Reduction
 from graphwright.ops.shape import Rearrangement
+from graphwright.passes.captures import captured
 from graphwright.passes.fold_budget import FoldBudget
 from graphwright.passes.folding import RECIPE_COST_LIMIT, recipe_of
 
 FLOATS = DType.f32, DType.f16, DType.bf16
 
 _Derivable = Elementwise | Rearrangement | Reduction
-_REACH = 4  # ops
+_REACH = 16  # ops
 _WORK_LIMIT = 1 << 24  # element operations
 
 
 def known_weight(x: Tensor, reach: int = _REACH) -> Weight | None:
-    """The value of a constant, or of a tensor that a few cheap ops derive from stored ones.
+    """The value of a constant, or of a tensor that cheap ops derive from stored ones.
 
     Nothing is derived from a lazy weight, since one such as a matrix's scales is slow to read.
     """
     node = x.producer
+    if outer := captured(x):
+        return known_weight(outer, reach)
     if x.weight or not reach or x.dtype not in FLOATS or not isinstance(node.op, _Derivable):
         return x.weight
     sources = []
@@ -62,6 +65,6 @@ def _is_derivable(node: Node, sources: list[Weight]) -> bool:
         return False
     total = sum(weight.size for weight in sources)
     return sum(weight.cost for weight in sources) < RECIPE_COST_LIMIT and all(
-        y.dtype in FLOATS and y.fact.static_shape and y.fact.size in range(1, total + 1)
+        y.dtype in FLOATS and y.fact.static_shape is not None and y.fact.size in range(1, total + 1)
         for y in node.outputs
     )

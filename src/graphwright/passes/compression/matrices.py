@@ -13,8 +13,9 @@ from graphwright.ops.elementwise import Convert
 from graphwright.ops.matmul import MatMul
 from graphwright.ops.shape import Reshaping, ShapeOf, Transpose
 from graphwright.ops.slicing import Gather
-from graphwright.passes.compression.derived import FLOATS, derived_weights
-from graphwright.passes.precision.demands import is_a
+from graphwright.passes.captures import captures
+from graphwright.passes.derived import FLOATS, derived_weights
+from graphwright.passes.tied_weights import is_transposed
 
 _LEAST_SIZE, _LEAST_DEPTH = 1024, 16  # below these, the scales take much of what is saved
 
@@ -133,37 +134,16 @@ def _readers(
                 yield user, Matrix(weight, True)
             case Gather(0, 0) if x.rank > 2 and (products := products_of(user)):
                 yield user, Matrix(weight, getattr(products[0].op, "transpose_b", False))
-            case _ if count == 1 and (captures := _captures(user, x)):
-                for inner in captures:
+            case _ if count == 1 and (inside := captures(user, x)):
+                for inner in inside:
                     yield from _readers(inner, weight, derived)
             case _:
                 yield user, None
-
-
-def _captures(node: Node, x: Tensor) -> list[Tensor]:
-    """The inputs of the node's bodies that always hold `x`."""
-    port = node.inputs.index(x)
-    first = 2 + getattr(node.op, "carried", 0) if is_a(node.op, "Loop") else 1
-    if not is_a(node.op, "If", "Loop") or port < first:
-        return []
-    return [body.inputs[port - 1] for body in node.op.bodies]
 
 
 def _join_tied(uses: Uses) -> None:
     """Exporters store a tied output head as a transposed copy of the table."""
     for table in [matrix for matrix, nodes in uses.nodes.items() if any(map(is_lookup, nodes))]:
         for head in [matrix for matrix in uses.nodes if not matrix.by_rows]:
-            if head not in uses.shared and _is_transposed(head.weight, table.weight):
+            if head not in uses.shared and is_transposed(head.weight, table.weight):
                 uses.nodes[table] += uses.nodes.pop(head)
-
-
-def _is_transposed(weight: Weight, other: Weight) -> bool:
-    if len(other.shape) > 2 or (weight.dtype, weight.shape[::-1]) != (other.dtype, other.shape):
-        return False
-    rows, width = other.shape
-    row = rows // 2  # one row first, since the whole takes many passes over the file
-    column = (weight.elements(at, at + 1)[0] for at in range(row, 8 * rows, rows))
-    if [*column] != [*other.elements(row * width, row * width + 8)]:
-        return False
-    pairs = zip(Transposed(weight, (1, 0)).chunks(), other.chunks(), strict=True)
-    return all(a.tobytes() == b.tobytes() for a, b in pairs)

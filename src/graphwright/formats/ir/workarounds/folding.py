@@ -2,31 +2,45 @@
 
 from __future__ import annotations
 
+from functools import cache
+
 from graphwright.formats.exporting.workarounds import Patcher, workaround
 from graphwright.formats.ir.workarounds.barrier import dependent_copy, some_input
-from graphwright.graph import Op, Parameter, Tensor
+from graphwright.graph import Effect, Op, Parameter, Tensor
 from graphwright.graph.search import reachable
 from graphwright.ops.composite import Composite
 from graphwright.ops.elementwise import Select
 from graphwright.ops.shape import ShapeOf
+from graphwright.passes.captures import captured
 from graphwright.passes.matching import uniform
 from graphwright.rewrite import Replacement
+
+_REACH = 16  # ops
 
 
 def is_fed(x: Tensor) -> bool:
     """Do the values of an input reach it? A variable is no input."""
-    return any(isinstance(source.op, Parameter) for source in reachable([x], _sources))
+    return any(isinstance(y.op, Parameter) and not captured(y) for y in reachable([x], _sources))
 
 
-def is_stored(x: Tensor, depth: int = 4) -> bool:
-    """Is it a weight, or one that is being decompressed?"""
-    if x.weight or not depth or not x.operands:
-        return x.weight is not None
-    return all(is_stored(operand, depth - 1) for operand in x.operands)
+def is_stored(x: Tensor) -> bool:
+    """Is it a weight, or computed from weights alone? The plugin folds it, or decompresses it."""
+
+    @cache
+    def follows(y: Tensor, reach: int) -> bool:
+        if outer := captured(y):
+            return follows(outer, reach)
+        if y.weight or not reach or not y.operands or y.op.effect is not Effect.PURE:
+            return y.weight is not None
+        return all(follows(operand, reach - 1) for operand in y.operands)
+
+    return follows(x, _REACH)
 
 
 def _sources(x: Tensor) -> list[Tensor]:
     match x:
+        case Tensor(Parameter()) if outer := captured(x):
+            return [outer]
         case Tensor(ShapeOf()):  # it is folded once the shape is static
             return []
         case Tensor(Select(), [condition, then, otherwise]) if uniform(condition) is not None:
