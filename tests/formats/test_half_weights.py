@@ -37,3 +37,23 @@ def test_half_weights_are_stored_once_and_never_widened(tmp_path, dtype, name):
     written = onnx.load(tmp_path / "model.onnx")
     assert size <= sum(len(w.raw_data) for w in written.graph.initializer) < size + 100
     assert_same(run_onnxruntime(written, feeds, optimising=True), wanted)
+
+
+def test_a_model_that_computes_in_bf16_runs_in_onnxruntime(tmp_path):
+    text = """(float[n, 64] x) => (float[n, 48] y) {
+        half = Cast <to = 16> (x)
+        product = MatMul(half, w)
+        biased = Add(product, bias)
+        active = Relu(biased)
+        shares = Softmax(active)
+        y = Cast <to = 1> (shares)
+    }"""
+    w, bias = (floats(*shape).astype(ml_dtypes.bfloat16) for shape in ((64, 48), (48,)))
+    source, feeds = onnx_model(text, w=w, bias=bias), {"x": floats(3, 64) / 8}
+    graphwright.convert(source, tmp_path / "source.xml")
+    conversion = graphwright.convert(tmp_path / "source.xml", tmp_path / "model.onnx")
+    written = onnx.load(tmp_path / "model.onnx")
+    assert "missing-bf16-kernel" in conversion.rules_fired
+    assert sum(len(x.raw_data) for x in written.graph.initializer) < 1.1 * w.nbytes
+    wanted = graphwright.evaluate(graphwright.load(source), feeds)
+    assert_same(run_onnxruntime(written, feeds, optimising=True), wanted, 1e-2)

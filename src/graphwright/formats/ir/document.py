@@ -13,7 +13,7 @@ from graphwright.dims import Dim, Expr
 from graphwright.errors import Unsupported
 from graphwright.formats.exporting.marks import marks_of
 from graphwright.formats.ir.binary import WeightStore
-from graphwright.formats.ir.fp16 import Fp16Constant
+from graphwright.formats.ir.fp16 import Fp16Constant, is_small_in_workaround
 from graphwright.formats.ir.layers import FORMAT, BodyLinks, Layer
 from graphwright.formats.ir.rt_info import (
     DECOMPRESSION,
@@ -250,6 +250,7 @@ def _exact_in_fp16(graph: Graph) -> set[Tensor]:
             for tensor in constants
             if tensor.dtype is DType.f32
             and tensor.weight
+            and not is_small_in_workaround(tensor)
             and all((part.astype(np.float16) == part).all() for part in tensor.weight.chunks())
         }
 

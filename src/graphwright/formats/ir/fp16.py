@@ -22,5 +22,9 @@ def store_as_fp16(graph: Graph, pins: Pins) -> None:
 
 def _is_coefficient(x: Tensor) -> bool:
     """Is it a scalar, or a small constant in a workaround? Rounding those saves nothing."""
-    size = x.weight.size if x.weight else 0
-    return size == 1 or (size <= 16 and any(marks_of(user.origin) for user in x.consumers))
+    return (x.weight is not None and x.weight.size == 1) or is_small_in_workaround(x)
+
+
+def is_small_in_workaround(x: Tensor) -> bool:
+    is_small = x.weight is not None and x.weight.size <= 16
+    return is_small and any(marks_of(user.origin) for user in x.consumers)

@@ -129,6 +129,9 @@ OPS = {
     "resize": """
         Resize
     """,
+    "rotary": """
+        RotaryEmbedding
+    """,
     "rounding": """
         RoundAway
     """,
@@ -159,11 +162,14 @@ OPS = {
     "state_products": """
         ReadValue
     """,
+    "tied": """
+        Convolution Einsum Gemm MatMul
+    """,
     "tiling": """
         Tile
     """,
     "weights": """
-        Constant Conv Gather MatMul
+        Conv Gather MatMul
     """,
     "widening": """
         Add Divide Maximum Minimum Multiply Power Subtract

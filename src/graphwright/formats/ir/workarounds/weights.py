@@ -5,8 +5,6 @@ The usual remedy is a barrier, which the plugin folds into a plain constant when
 
 from __future__ import annotations
 
-from collections.abc import Hashable
-from functools import reduce
 from typing import TYPE_CHECKING, NamedTuple
 
 from graphwright.formats.exporting.workarounds import Patcher, workaround
@@ -15,7 +13,7 @@ from graphwright.formats.ir.workarounds.folding import is_fed, is_stored
 from graphwright.graph import Constant, Node, Tensor
 from graphwright.graph.search import downstream, upstream
 from graphwright.ops.elementwise import Convert, Elementwise, Multiply, Subtract
-from graphwright.ops.matmul import Gemm, MatMul
+from graphwright.ops.matmul import MatMul
 from graphwright.ops.shape import Reshaping, Squeeze, Transpose
 from graphwright.ops.slicing import Gather
 from graphwright.passes.precision.demands import is_a
@@ -25,7 +23,6 @@ if TYPE_CHECKING:
     from graphwright.ops.convolution import Conv
 
 _Sizes = tuple[int, ...]
-_SEARCH_LIMIT = 16  # tensors
 _REACH = 6  # tensors between a convolution and a Transpose
 
 
@@ -180,46 +177,3 @@ def _compressed(x: Tensor) -> _Compressed | None:
             varying = [sizes for sizes in padded if max(sizes) > 1]
             return _Compressed(stored, varying, weight.dtype.bits)
     return None
-
-
-@workaround(
-    Constant,
-    fault="Packs a weight once for all layers, even if only one of them transposes it",
-    remedy="PReLUs of slope 1, so that each layer has a copy of its own",
-    when="Products or convolutions read a square or grouped weight in different ways",
-)
-def tied_weight(b: Patcher, op: Constant) -> Replacement:
-    if len(op.weight.shape) < 2:
-        return None
-    readers: dict[Hashable, list[tuple[Node, Tensor]]] = {}
-    for x in filter(_may_be_confused, downstream(b.root.output, _may_dequantize, _SEARCH_LIMIT)):
-        for user in x.consumers:
-            if way := _way_of_reading(user, x):
-                readers.setdefault(way, []).append((user, x))
-    if len(readers) < 2:
-        return None
-    # Equal barriers would be merged, so each way of reading gets one more than the last.
-    for count, uses in enumerate(readers.values(), 1):
-        for user, x in uses:
-            copy = reduce(lambda y, _: barrier(b, y), range(count), x)
-            user.rewire([copy if operand is x else operand for operand in user.inputs])
-    return b.root.outputs
-
-
-def _way_of_reading(node: Node, weights: Tensor) -> Hashable:
-    if isinstance(node.op, MatMul | Gemm) and node.inputs[1] is weights:
-        return MatMul(transpose_b=node.op.transpose_b)
-    if is_a(node.op, "Convolution") and node.inputs[1] is weights:
-        return node.op.kind
-    return node.op if is_a(node.op, "Einsum", "Transpose") else None
-
-
-def _may_dequantize(node: Node) -> bool:
-    is_step = isinstance(node.op, Convert | Multiply | Subtract | Reshaping)
-    return is_step and any(x.weight or isinstance(x.op, Convert) for x in node.inputs)
-
-
-def _may_be_confused(x: Tensor) -> bool:
-    if x.shape is None or x.rank < 2 or not x.dtype.is_float:
-        return False
-    return len(set(x.shape)) < x.rank or isinstance(x.op, Reshaping)

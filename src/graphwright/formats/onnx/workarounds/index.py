@@ -7,6 +7,12 @@ OPS = {
     "arithmetic": """
         Add Divide Multiply Subtract
     """,
+    "bfloat": """
+        AlongAxis ArgExtreme Clip Convolution Cumulative DepthToSpace Einsum Elementwise Expand
+        Gated Gemm GridSample MatMul NonZero Normalization Pad Pool Recurrent Reduction Resize
+        RotaryEmbedding ScaledDotProductAttention ScatterElements ScatterND SpaceToDepth Tile TopK
+        Trilu
+    """,
     "draws": """
         Random
     """,
@@ -29,7 +35,7 @@ OPS = {
         Divide MatMul Multiply
     """,
     "quantization": """
-        Conv Dequantize DequantizeLinear Gemm MatMul Quantize ReduceMean
+        Conv Convolution Dequantize DequantizeLinear Gemm MatMul Quantize ReduceMean
     """,
     "ranks": """
         Parameter Result
