@@ -24,7 +24,11 @@ def read_model(source: Path | bytes, request: Request) -> Model:
         with fetched(source.parts[1:]) as path:
             return read_model(path, request)
     try:
-        return _read(ModelFile(source if isinstance(source, bytes) else _located(source)), request)
+        located = source if isinstance(source, bytes) else _located(source)
+        model = _read(ModelFile(located), request)
+        if isinstance(source, Path) and isinstance(located, Path):
+            model.notes += passed_over(source, located)
+        return model
     except OSError as error:
         raise GraphwrightError(f"cannot read it: {error.strerror or error}") from error
     except RecursionError:
@@ -96,7 +100,7 @@ def _only_model(folder: Path) -> Path:
     if len(models) == 1:
         return _folder_file(models[0]) or models[0]
     marker = next(filter(_is_last_resort, entries), None)
-    if marker and (not models or any(".safetensors" in path.suffixes for path in entries)):
+    if marker and (not models or _has_safetensors(entries)):
         return marker
     if models:
         names = [repr(str(path.relative_to(folder))) for path in models]
@@ -107,6 +111,21 @@ def _only_model(folder: Path) -> Path:
     if largest and (refusal := _refusal(ModelFile(largest))):
         error.hint = str(refusal.within(largest.name))
     raise error
+
+
+def passed_over(source: Path, chosen: Path) -> list[str]:
+    """A checkpoint gives way to an export in its folder, though that may be of older weights."""
+    entries = _visible(source.iterdir()) if source.is_dir() else []
+    markers = filter(_is_last_resort, entries if _has_safetensors(entries) else ())
+    return [
+        f"{str(chosen)!r} is read. For the checkpoint in that folder, name {str(marker)!r}"
+        for marker in markers
+        if marker != chosen
+    ]
+
+
+def _has_safetensors(entries: Iterable[Path]) -> bool:
+    return any(".safetensors" in path.suffixes for path in entries)
 
 
 def _visible(paths: Iterable[Path]) -> list[Path]:

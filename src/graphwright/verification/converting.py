@@ -9,7 +9,7 @@ from math import inf
 from pathlib import Path
 
 from graphwright.errors import UsageError
-from graphwright.formats.detection import graph_file
+from graphwright.formats.detection import graph_file, passed_over
 from graphwright.formats.importing.request import Request
 from graphwright.formats.io.atomic_write import Progress
 from graphwright.formats.runtime import Runtime
@@ -39,11 +39,12 @@ class CheckedConversion:
         samples: Sequence[Path] = (),
         max_error: float | None = None,
     ) -> None:
-        if Path(source).is_dir():  # the output may be written into it
-            source = str(graph_file(Path(source)))
+        self._notes: list[str] = []
+        if (folder := Path(source)).is_dir():  # the output may be written into it
+            source = str(graph_file(folder))
+            self._notes += passed_over(folder, Path(source))
         self._source, self._path, self._max_error, self._options = source, path, max_error, options
         self._checks = VerifyOptions(inputs=samples, tolerance=max_error, weights=options.weights)
-        self._notes: list[str] = []
         self._trials: Check | None = None
 
     def convert(self, progress: Progress | None = None) -> api.Conversion:

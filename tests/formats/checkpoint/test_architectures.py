@@ -216,3 +216,10 @@ def test_a_branch_in_a_later_block_bounds_the_length_too(llama, monkeypatch):
     monkeypatch.setattr(LlamaMLP, "__init__", limited)
     monkeypatch.setattr(LlamaMLP, "forward", forward)
     assert "it is right for up to 40 tokens, the past included" in graphwright.load(llama).notes
+
+
+def test_the_callers_torch_modes_do_not_reach_the_trace(tmp_path):
+    folder = write_checkpoint(tmp_path / "checkpoint", num_hidden_layers=1)
+    with torch.inference_mode(), torch.autocast("cpu", torch.bfloat16):
+        graphwright.convert(folder, path := tmp_path / "out/openvino_model.xml")
+    assert_same_logits(stateful_logits(path, CALLS), expected_logits(folder, CALLS), CALLS)

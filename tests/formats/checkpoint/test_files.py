@@ -8,13 +8,14 @@ import sys
 
 import numpy as np
 import pytest
+import torch
 from safetensors.torch import load_file, save_file
 
 import graphwright
 from graphwright.errors import GraphwrightError, InvalidModel, Unsupported, UsageError
 from graphwright.formats.io.weight_paths import FETCH
 from tests.formats.samples import onnx as onnx_sample
-from tests.support.checkpoints import configure, write_checkpoint
+from tests.support.checkpoints import configure, reference, write_checkpoint
 
 INDEX, XML = "model.safetensors.index.json", "openvino_model.xml"
 OWN_CODE = {"auto_map": {"AutoConfig": "own.Config", "AutoModelForCausalLM": "own.Model"}}
@@ -94,10 +95,32 @@ def test_one_file_with_the_names_of_the_base_model(folder):
         path.unlink()
     (folder / INDEX).unlink()
     save_file(tensors | {"score.weight": tensors["norm.weight"] * 2}, folder / "model.safetensors")
+    configure(folder, architectures=["LlamaModel"])
     model = graphwright.load(folder)
     stored = model.tensor("model.layers.1.mlp.up_proj.weight").weight.array().astype(np.float32)
     np.testing.assert_array_equal(stored, tensors["layers.1.mlp.up_proj.weight"].float())
     assert "LlamaForCausalLM has no use for 'score.weight'" in model.notes
+    assert any("and not the checkpoint's LlamaModel" in note for note in model.notes)
+
+
+def test_a_tensor_in_two_shards_is_the_one_that_transformers_takes(folder):
+    name, index = "model.layers.1.mlp.up_proj.weight", json.loads((folder / INDEX).read_text())
+    save_file({name: torch.ones(96, 64)}, folder / "added.safetensors")
+    index["weight_map"][name] = "added.safetensors"
+    (folder / INDEX).write_text(json.dumps(index))
+    model = graphwright.load(folder)
+    stored = model.tensor(name).weight.array().astype(np.float32)
+    np.testing.assert_array_equal(stored, reference(folder).state_dict()[name])
+    assert any(f"{name!r} is in 'added.safetensors'" in note for note in model.notes)
+
+
+def test_scaled_8_bit_floats_are_refused_though_the_configuration_is_silent(folder):
+    tensors = {n: x for path in folder.glob("*.safetensors") for n, x in load_file(path).items()}
+    name = "model.layers.1.mlp.up_proj.weight"
+    tensors[name] = (tensors[name] * 64).to(torch.float8_e4m3fn)
+    save_file(tensors | {f"{name}_scale": torch.tensor(1 / 64)}, folder / "model.safetensors")
+    with pytest.raises(Unsupported, match=f"quantised: '{name}_scale'"):
+        graphwright.load(folder)
 
 
 def test_the_weights_that_the_configuration_names(folder):
@@ -135,7 +158,10 @@ def test_an_adapter_gets_a_note_and_is_refused_on_its_own(folder):
 
 def test_a_folder_that_holds_one_other_model_is_that_model(folder):
     path = onnx_sample.write(folder, np.ones((4, 3), np.float32))
-    assert graphwright.load(folder).format == "ONNX"
+    model = graphwright.load(folder)
+    assert model.format == "ONNX"
+    assert any(str(path) in note and "config.json" in note for note in model.notes)
+    assert not graphwright.load(path).notes
     path.with_stem("twin").write_bytes(path.read_bytes())
     configure(folder, model_type="novel")
     with pytest.raises(Unsupported, match="has no architecture"):

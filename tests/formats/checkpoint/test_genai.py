@@ -1,5 +1,7 @@
 """From a checkpoint to text, in OpenVINO GenAI."""
 
+import json
+
 import pytest
 import transformers as hf
 from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, trainers
@@ -32,10 +34,39 @@ def test_a_tokenizer_that_differs_only_beside_an_added_token_gets_a_note(tmp_pat
     tokenizer.normalizer, tokenizer.decoder = normalizers.Sequence(marks), decoders.Fuse()
     tokenizer.add_tokens(["<think>"])
     hf.PreTrainedTokenizerFast(tokenizer_object=tokenizer).save_pretrained(tmp_path)
-    program = """import sys; sys.modules["torch"] = None
+    program = """import sys, pathlib; sys.modules["torch"] = None
 from graphwright.formats.checkpoint.tokenizer import converted_tokenizer
-print(converted_tokenizer(sys.argv[1])[1])"""
+print(converted_tokenizer(pathlib.Path(sys.argv[1]))[1])"""
     assert "splits '<think>the" in python_with_genai("-c", program, tmp_path)
+
+
+def test_the_chat_template_gets_the_special_tokens_that_transformers_gives_it(tmp_path):
+    """config.json has a first token that the tokenizer lacks, and the map an earlier last one."""
+    write_tokenizer(tmp_path)
+    settings = json.loads((tmp_path / "tokenizer_config.json").read_text()) | {
+        "added_tokens_decoder": {"2": {"content": "</s>", "special": True}},
+        "chat_template": "{{ bos_token }}{{ messages[0].content }}{{ eos_token }}",
+        "auto_map": {"AutoTokenizer": [None, "own.Tokenizer"]},
+    }
+    for name, content in {
+        "tokenizer_config.json": settings,
+        "special_tokens_map.json": {"eos_token": {"content": "<pad>"}},
+        "config.json": {"model_type": "llama", "bos_token_id": 1},
+    }.items():
+        (tmp_path / name).write_text(json.dumps(content))
+    chat = [{"role": "user", "content": "a fox"}]
+    tokenizer = hf.AutoTokenizer.from_pretrained(tmp_path, trust_remote_code=False)
+    assert tokenizer.apply_chat_template(chat, tokenize=False) == "a fox</s>"
+    program = f"""import sys, pathlib; sys.modules["torch"] = None
+from graphwright.formats.checkpoint.tokenizer import converted_tokenizer
+files, notes = converted_tokenizer(folder := pathlib.Path(sys.argv[1]))
+for name, content in files.items():
+    (folder / name).write_bytes(content)
+import openvino_genai
+print(notes, openvino_genai.Tokenizer(folder).apply_chat_template({chat}, False))"""
+    said = python_with_genai("-c", program, tmp_path)
+    assert said.endswith("] a fox</s>\n")
+    assert "and not the checkpoint's own" in said
 
 
 def test_the_written_folder_runs_as_it_is(tmp_path):

@@ -31,6 +31,7 @@ _NO_PICKLES = (
     "If you trust them, load the model in transformers and call save_pretrained."
 )
 _MERGE = "Merge it with peft's merge_and_unload, and call save_pretrained on the result."
+_ORIGINAL = "Convert the checkpoint that it was made from, with --weights int4 or int8."
 
 
 class Folder:
@@ -39,6 +40,8 @@ class Folder:
         self.path, self._config, self._files = file.path.parent, file.path, file.files
         for entry in filter(Path.is_file, self.path.glob("*.safetensors*")):
             self._files.add(entry)
+        has_adapter = (self.path / _ADAPTER).exists()
+        self.notes = [f"the adapter of its {_ADAPTER} is left out. {_MERGE}"] if has_adapter else []
 
     @cached_property
     def _settings(self) -> dict[str, Any]:
@@ -55,16 +58,14 @@ class Folder:
             if key.endswith(("n_layer", "_layers")) and type(count) is int and count > _MOST_LAYERS:
                 raise Unsupported(f"its {key!r} is {count}, and the limit is {_MOST_LAYERS}")
         if any(part.get("quantization_config") for part in parts):
-            raise Unsupported(
-                "its weights are quantised: its configuration has a 'quantization_config'",
-                "Convert the checkpoint that it was made from, with --weights int4 or int8.",
-            )
-
-    def notes(self) -> list[str]:
-        has_adapter = (self.path / _ADAPTER).exists()
-        return [f"the adapter of its {_ADAPTER} is left out. {_MERGE}"] if has_adapter else []
+            cause = "its weights are quantised: its configuration has a 'quantization_config'"
+            raise Unsupported(cause, _ORIGINAL)
 
     def tensors(self) -> dict[str, FileWeight]:
+        _check_unscaled(tensors := self._stored())
+        return tensors
+
+    def _stored(self) -> dict[str, FileWeight]:
         """As in transformers: from the file that is named, else a single file, else an index."""
         if named := str(self._settings.get("transformers_weights") or ""):
             if not (path := self._file(named)).exists():
@@ -93,8 +94,14 @@ class Folder:
             if not path.exists():
                 raise InvalidModel(f"{name!r} is missing, which {listing} lists")
         held = {name: self._tensors_in(path) for name, path in shards.items()}
-        found = {name: x for tensors in held.values() for name, x in tensors.items()}
-        return found | {name: held[at][name] for name, at in index.items() if name in held[at]}
+        last = {name: shard for shard, tensors in held.items() for name in tensors}
+        overruled = (name for name, at in index.items() if name in held[at] and last[name] != at)
+        if first := next(overruled, None):
+            self.notes.append(
+                f"{first!r} is in {index[first]!r}, as {listing} says, and again in "
+                f"{last[first]!r}. As in transformers, a later shard's tensors are taken"
+            )
+        return {name: held[shard][name] for name, shard in last.items()}
 
     def _file(self, name: str) -> Path:
         self._files.add(path := resolve_weight_path(self._config, *name.split("/")))
@@ -112,6 +119,17 @@ class Folder:
             header = json.loads(file.read(8, length).tobytes())
             entries = ((name, entry) for name, entry in header.items() if name != "__metadata__")
             return {name: _weight(name, entry, file, 8 + length) for name, entry in entries}
+
+
+def _check_unscaled(tensors: dict[str, FileWeight]) -> None:
+    """Some tools declare their 8-bit floats in a file that transformers does not read."""
+    narrow = (name for name, x in tensors.items() if x.dtype.is_float and x.dtype.bits == 8)
+    modules = {name.rpartition(".")[0] for name in narrow}
+    for name in tensors:
+        module, _, own_name = name.rpartition(".")
+        if module in modules and "scale" in own_name:
+            cause = f"its weights are quantised: {name!r} is a scale of 8-bit floats"
+            raise Unsupported(cause, _ORIGINAL)
 
 
 def _weight(name: str, entry: Any, file: WeightFile, origin: int) -> FileWeight:

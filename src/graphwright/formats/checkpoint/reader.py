@@ -50,7 +50,7 @@ def read_checkpoint(file: ModelFile, request: Request) -> Model:
         program = _with_named_dims(program.replace(body=unrolled(program.body)), step.longest)
         model = import_program(program, archive, request)
     read_stacks_in_place(model.graph)
-    model.notes += [*folder.notes(), *step.notes]
+    model.notes += [*folder.notes, *step.notes]
     model.wants_kv_cache = wants_kv_cache
     if companions:
         model.companions, notes = companions.result()

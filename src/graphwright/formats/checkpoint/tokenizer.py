@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -12,6 +13,7 @@ from graphwright.extras import import_openvino
 from graphwright.formats.checkpoint.companions import TOKENIZERS
 from graphwright.formats.checkpoint.failures import refusing
 
+_SETTINGS, _SPECIAL = "tokenizer_config.json", "special_tokens_map.json"
 _SAMPLES = (
     "Hello, world! It's 1234.5 km to Zürich.",
     "def f(x):\n    return x  # 你好",
@@ -28,14 +30,44 @@ def converted_tokenizer(folder: Path) -> tuple[dict[str, bytes], list[str]]:
             folder, trust_remote_code=False, padding_side="left", truncation_side="left"
         )
         wanted = {text: tokenizer.encode(text) for text in _samples(tokenizer)}
+        files, notes = _special_tokens(folder, tokenizer), _own_code(folder, tokenizer)
     with refusing("openvino-tokenizers cannot convert it"), TemporaryDirectory() as scratch:
         from openvino_tokenizers import convert_tokenizer
 
         models = convert_tokenizer(tokenizer, with_detokenizer=True)
+        if tokenizer.bos_token is None and "bos_token" in str(tokenizer.chat_template):
+            models[0].set_rt_info(-1, "bos_token_id")  # or GenAI puts in that of config.json
         for name, model in zip(TOKENIZERS, models, strict=True):
             ov.save_model(model, Path(scratch, f"{name}.xml"), compress_to_fp16=False)
-        files = {path.name: path.read_bytes() for path in Path(scratch).iterdir()}
-        return files, _differences(ov.Core().compile_model(models[0], "CPU"), wanted)
+        files |= {path.name: path.read_bytes() for path in Path(scratch).iterdir()}
+        return files, notes + _differences(ov.Core().compile_model(models[0], "CPU"), wanted)
+
+
+def _special_tokens(folder: Path, tokenizer: Any) -> dict[str, bytes]:
+    """A new map of them, if GenAI would put others into the chat template than transformers does.
+
+    Each prefers another file. GenAI takes a token from the map, but only if it is an object there.
+    """
+    special, settings = _json(folder / _SPECIAL), _json(folder / _SETTINGS)
+    wanted = {name: getattr(tokenizer, name) for name in ("bos_token", "eos_token", "pad_token")}
+
+    def in_genai(name: str) -> object:
+        entry = special[name] if isinstance(special.get(name), dict) else settings.get(name)
+        return entry.get("content") if isinstance(entry, dict) else entry
+
+    wrong = {name: token for name, token in wanted.items() if in_genai(name) not in (None, token)}
+    mended = {name: entry for name, entry in special.items() if name not in wrong}
+    mended |= {name: {"content": token} for name, token in wrong.items() if token}
+    return {_SPECIAL: json.dumps(mended, indent=2).encode()} if wrong else {}
+
+
+def _own_code(folder: Path, tokenizer: Any) -> list[str]:
+    note = f"transformers' {type(tokenizer).__name__} is converted, and not the checkpoint's own"
+    return [note] if "AutoTokenizer" in (_json(folder / _SETTINGS).get("auto_map") or ()) else []
+
+
+def _json(path: Path) -> dict[str, Any]:
+    return dict(json.loads(path.read_bytes())) if path.is_file() else {}
 
 
 def _samples(tokenizer: Any) -> list[str]:

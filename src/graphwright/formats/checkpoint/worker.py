@@ -11,6 +11,7 @@ import pickle
 import subprocess
 import sys
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from threading import Lock
 from typing import TypeVar
 
@@ -28,11 +29,12 @@ def call(function: Lazy[Callable[..., T]], *args: object, needs_torch: bool = Tr
     """Only the two ends of this call pickle and unpickle. No file's content is unpickled.
 
     A caller that has imported transformers may have registered architectures, and gains nothing
-    from a second process. The function then runs in this one.
+    from a second process. The function then runs in this one, but in a thread of its own, where the
+    caller's `torch.autocast`, `torch.inference_mode` and default device do not hold.
     """
     if sys.modules.get("transformers"):
-        with _ONE_AT_A_TIME:
-            return _loaded(function, needs_torch)(*args)
+        with _ONE_AT_A_TIME, ThreadPoolExecutor(1) as thread:
+            return thread.submit(_loaded(function, needs_torch), *args).result()
     # With -P, no module is imported from the current folder, which may be the checkpoint's.
     line, message = [sys.executable, "-P", "-m", __name__], (function, args, needs_torch)
     env = os.environ | _OFFLINE

@@ -50,14 +50,17 @@ def decoder_of(folder: Path) -> tuple[Any, Any, list[str]]:
             config = config.get_text_config()
         check_cache(architecture, config)
         own_class = (own_code or {}).get("AutoModelForCausalLM", "").rpartition(".")[2]
+        traced, saved_as = architecture.__name__, [*map(str, settings.get("architectures") or ())]
     # transformers may have adopted the code under another name. Any other class is a variant.
-    if _plain(own_class) not in ("", _plain(architecture.__name__), _plain(f"{kind}ForCausalLM")):
+    if _plain(own_class) not in ("", _plain(traced), _plain(f"{kind}ForCausalLM")):
         raise _needs_own_code()
     for part in config, config.get_text_config():
         if getattr(part, "output_router_logits", False):  # left on by training, for a loss
             part.output_router_logits = False
-    note = f"transformers' {architecture.__name__} is traced, and not the checkpoint's {own_class}"
-    return architecture, config, [note] if own_class else []
+    # An embedding model or a classifier may have all the weights of a language model, if tied.
+    other = own_class or next((x for x in saved_as if _plain(x) != _plain(traced)), "")
+    note = f"transformers' {traced} is traced, and not the checkpoint's {other}"
+    return architecture, config, [note] if other else []
 
 
 def _plain(name: str) -> str:
