@@ -136,14 +136,19 @@ TABLE = "Gather(w, x)", (32, 64)
 
 
 @pytest.mark.parametrize("dtype", [np.int8, ml_dtypes.int4])
-@pytest.mark.parametrize(
-    "layout", [(*PLAIN, 0, 0), (*PLAIN, 1, 16), (*TRANSPOSED, 1, 0), (*TRANSPOSED, 0, 16)]
-)
+@pytest.mark.parametrize("layout", [(*PLAIN, 0, 0), (*TRANSPOSED, 1, 0)])
 def test_weights_with_a_scale_for_each_input_channel(layout, dtype):
     check_workaround("scale-along-summed-axis", dequantizing(*layout, dtype), ROWS)
 
 
-@pytest.mark.parametrize("layout", [(*TABLE, 1, 0), (*TABLE, 0, 16), (TABLE[0], (8, 2, 4), 1, 0)])
+@pytest.mark.parametrize("dtype", [np.int8, ml_dtypes.int4])
+@pytest.mark.parametrize("layout", [(*PLAIN, 1, 16), (*TRANSPOSED, 0, 16), (*TABLE, 0, 16)])
+def test_weights_in_blocks_of_outputs(layout, dtype):
+    feeds = {"x": ints(0, 5, -1)} if layout[0] == TABLE[0] else ROWS
+    check_workaround("groups-of-rows", dequantizing(*layout, dtype), feeds)
+
+
+@pytest.mark.parametrize("layout", [(*TABLE, 1, 0), (TABLE[0], (8, 2, 4), 1, 0)])
 def test_a_table_with_a_scale_for_each_column(layout):
     check_workaround("scale-across-rows", dequantizing(*layout), {"x": ints(0, 5, -1)})
 

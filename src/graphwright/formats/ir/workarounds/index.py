@@ -40,6 +40,9 @@ OPS = {
     "ctc": """
         CTCLoss
     """,
+    "decompression": """
+        Gather MatMul Multiply
+    """,
     "division": """
         Divide FloorDivide FloorMod Mod
     """,
