@@ -149,6 +149,7 @@ CASES = {
         x.argsort(1), x.sort(descending=True), x.kthvalue(2, 1), P.unique(i, True, True, True)
         P.searchsorted(x.sort(), -x), P.bucketize(x, x[0, 0].sort(), right=True), P.bincount(i[0, 0]), P.bincount(i[0, 0], x[0, 0], 6)
         P.searchsorted(x.sort(), F.relu(x).log()), P.bincount(i[0, 0], i[0, 1]), (x > 1).sum(1, "bool")
+        3: P.unique_consecutive(i // 2, True, True), P.unique_consecutive((x[:, :, :1] > 0).astype("int32"), True, True, 1, "int32")
         2: op("top_k", X=x, k=2, to="Out Indices"), op("lookup_table", W=w(4, 3), Ids=i[0, :, :1])
         2: op("norm", X=x, axis=1, to="Out Norm")[0], op("clip_by_norm", X=x, max_norm=1.0), op("mean", X=x)
         """,
@@ -216,6 +217,8 @@ CASES = {
         [F.interpolate(x[:1, :1].tile([5, 10]), scale_factor=[2.1, 2.3], mode=mode) for mode in ("nearest", "bilinear")]
         F.interpolate(s[:1, :1].tile([25, 5]), scale_factor=[1.15, 0.1], mode="bilinear", align_corners=True)
         2: [op(f"{mode}_interp_v2", X=x, OutSize=i, scale=[2.0, 2.0], align_corners=False, interp_method=mode) for mode in ("nearest", "bilinear")]
+        3: [F.interpolate(x, [4, n], mode=mode, antialias=True, align_corners=n != 3) for n in (1, 3, 11) for mode in ("bilinear", "bicubic")]
+        3: [F.interpolate(x, scale_factor=[1.05, 0.45], mode=mode, antialias=True) for mode in ("bilinear", "bicubic")]
         2: op("nearest_interp", X=x, out_h=7, out_w=4, interp_method="nearest")
         2: op("bilinear_interp", X=x, scale=1.7, align_corners=False, align_mode=0)
         [F.grid_sample(s, w(2, 3, 5, 2), "bilinear", outside, False) for outside in ("zeros", "border", "reflection")]

@@ -7,7 +7,9 @@ import numpy as np
 from graphwright.graph import DType, Tensor
 from graphwright.ops.builder import Builder, Size
 from graphwright.ops.cumulative import CumSum
-from graphwright.ops.indexing import Combine, ScatterElements
+from graphwright.ops.elementwise import NotEqual, Or
+from graphwright.ops.indexing import Combine, NonZero, ScatterElements
+from graphwright.ops.reductions import ReduceMax
 from graphwright.ops.support.known import is_never_negative
 
 
@@ -15,6 +17,20 @@ def segment_ids(b: Builder, ends: Tensor, count: Size) -> Tensor:
     """The segment of each of `count` rows, given the row at which each segment ends."""
     zeros, ones = b.full([b.add(count, 1)], 0, DType.i64), b.full(b.shape_of(ends), 1, DType.i64)
     return b.slice(b(CumSum(0), b(ScatterElements(0, "add"), zeros, ends, ones)), 0, 0, count)
+
+
+def equal_runs(b: Builder, x: Tensor, axis: int) -> tuple[Tensor, Tensor, Tensor]:
+    """The runs of equal slices along an axis: their values, each slice's run, and their lengths."""
+    length = b.size(x, axis)
+    places = b.range(0, length)
+    differs = b(NotEqual(), x, b.gather(x, b.maximum(b.sub(places, 1), 0), axis))
+    if others := [other for other in range(x.rank) if other != axis]:
+        differs = b.reduce(ReduceMax, differs, others)
+    is_first = b(Or(), differs, b.equal(places, 0))
+    starts = b.squeeze(b(NonZero(), is_first), 0)
+    runs = b.sub(b(CumSum(0), b.cast(is_first, DType.i64)), 1)
+    lengths = b.sub(b.slice(b.vector([starts, length]), 0, 1, None), starts)
+    return b.gather(x, starts, axis), runs, lengths
 
 
 def reduced_by_segment(

@@ -81,10 +81,10 @@ OPS = {
         legacy_generate_proposals psroi_pool roi_align roi_pool
     """,
     "resize": """
-        bicubic_interp bicubic_interp_v2 bilinear_interp bilinear_interp_v2 legacy_bicubic_interp
-        legacy_bilinear_interp legacy_linear_interp legacy_nearest_interp legacy_trilinear_interp
-        linear_interp linear_interp_v2 nearest_interp nearest_interp_v2 trilinear_interp
-        trilinear_interp_v2
+        bicubic_interp bicubic_interp_v2 bilinear_interp bilinear_interp_v2 interp_antialias
+        legacy_bicubic_interp legacy_bilinear_interp legacy_linear_interp legacy_nearest_interp
+        legacy_trilinear_interp linear_interp linear_interp_v2 nearest_interp nearest_interp_v2
+        trilinear_interp trilinear_interp_v2
     """,
     "shape": """
         assign broadcast_tensors concat depend expand expand_as expand_as_v2 expand_v2 flatten
@@ -102,7 +102,7 @@ OPS = {
     """,
     "sorting": """
         arg_max arg_min argmax argmin argsort bincount cummax cummin kthvalue max_with_index median
-        min_with_index mode searchsorted top_k top_k_v2 topk unique
+        min_with_index mode searchsorted top_k top_k_v2 topk unique unique_consecutive
     """,
     "tagging": """
         viterbi_decode

@@ -15,7 +15,7 @@ from graphwright.ops.builder import Builder
 from graphwright.ops.reductions import ReduceMax, ReduceMin
 from graphwright.ops.resize import Coordinates, Nearest, Resize
 from graphwright.ops.support.image_resize import rounding_agrees
-from graphwright.ops.support.interpolation import Mode
+from graphwright.ops.support.interpolation import PILLOW_CUBIC_A, Mode
 from graphwright.ops.support.precision import working_type
 from graphwright.ops.support.vectors import flat
 from graphwright.record import Record
@@ -29,6 +29,7 @@ _MODES: dict[str, Mode] = {
 }
 _NAMES = (f"{m}_interp {m}_interp_v2 legacy_{m}_interp" for m in _MODES)
 _CHECKED_SIZES = np.arange(1 << 13)  # these stand for a dynamic size
+_FIRST_PIXEL = 1e30  # a scale so large that it samples half a pixel before the first
 
 
 class _Scales(Record):
@@ -37,7 +38,7 @@ class _Scales(Record):
     give_sizes: bool  # a product in f32 finds the new sizes, as it does in Resize
 
 
-@reads(" ".join(_NAMES), "X #OutSize #SizeTensor Scale")
+@reads(" ".join([*_NAMES, "interp_antialias"]), "X #OutSize #SizeTensor Scale")
 def interpolate(
     b: Builder,
     node: PaddleNode,
@@ -62,6 +63,8 @@ def interpolate(
     op = Resize(axes, "scales" if scales else "sizes", mode, coordinates)
     if sizes.fact.entries == x.dims[2:]:
         y = x
+    elif node.op_type == "interp_antialias":
+        y = _antialiased(b, op, x, sizes, factors)
     elif mode == "nearest":
         y = _nearest(b, x, sizes, scales, coordinates)
     elif scales and not scales.give_sizes:
@@ -75,6 +78,17 @@ def interpolate(
     else:
         y = b(op, x, factors or sizes)
     return layout.leave(b, y)
+
+
+def _antialiased(b: Builder, op: Resize, x: Tensor, sizes: Tensor, scales: Tensor | None) -> Tensor:
+    """Pillow's filters. `align_corners` changes the distance between samples, and nothing else."""
+    if op.coordinates == "align_corners":
+        old, new = (b.cast(b.sub(n, 1), DType.f32) for n in (b.sizes(x, 2), sizes))
+        scales = b.select(b.equal(b.mul(old, new), 0), _FIRST_PIXEL, b.div(new, b.maximum(old, 1)))
+    op = op.replace(
+        coordinates="half_pixel", antialias=True, exclude_outside=True, cubic_a=PILLOW_CUBIC_A
+    )
+    return _by_gathers(b, op, x, sizes, scales) if scales else b(op, x, sizes)
 
 
 def _may_keep_sizes(x: Tensor, sizes: Tensor, scales: _Scales) -> bool:
@@ -96,7 +110,8 @@ def _by_gathers(b: Builder, op: Resize, x: Tensor, sizes: Tensor, scales: Tensor
     """For a new size of 1, Paddle may sample half a pixel before the first, like a huge scale."""
     scales = scales or b.div(b.cast(sizes, DType.f32), b.cast(b.sizes(x, 2), DType.f32))
     if op.coordinates == "pytorch_half_pixel":
-        op, scales = op.replace(coordinates="half_pixel"), b.select(b.equal(sizes, 1), 1e30, scales)
+        op = op.replace(coordinates="half_pixel")
+        scales = b.select(b.equal(sizes, 1), _FIRST_PIXEL, scales)
     y = b.cast(x, working_type(x.dtype))
     for place, axis in enumerate(op.axes):
         y = op.along(b, y, axis, b.gather(sizes, place), b.gather(scales, place))

@@ -15,6 +15,7 @@ from graphwright.ops.math import IsFinite, IsNaN
 from graphwright.ops.reductions import ReduceMax
 from graphwright.ops.sorting import ArgMax, ArgMin, SearchSorted, TopK, Unique
 from graphwright.ops.support.known import known_int, known_ints
+from graphwright.ops.support.segments import equal_runs
 from graphwright.ops.support.vectors import flat, largest
 
 
@@ -127,6 +128,14 @@ def unique(b: Builder, node: PaddleNode, x: Tensor) -> Sequence[Tensor]:
     node.ignore("return_index", "return_inverse", "return_counts")
     axis = next((axis_in(x, axis) for axis in node.ints("axis", ())), None)
     values, *rest = b.node(Unique(axis, node.flag("is_sorted", node.release >= (3, 0))), x).outputs
+    return [values, *(b.cast(y, node.element_type("dtype", DType.i64)) for y in rest)]
+
+
+@reads("unique_consecutive", "X -> Out Index Counts")
+def unique_consecutive(b: Builder, node: PaddleNode, x: Tensor) -> Sequence[Tensor]:
+    node.ignore("return_inverse", "return_counts")
+    axes = node.ints("axis", ())
+    values, *rest = equal_runs(b, x, axis_in(x, axes[0])) if axes else equal_runs(b, flat(b, x), 0)
     return [values, *(b.cast(y, node.element_type("dtype", DType.i64)) for y in rest)]
 
 

@@ -6,13 +6,11 @@ from collections.abc import Sequence
 
 from graphwright.formats.pytorch.node import TorchNode, reads
 from graphwright.formats.pytorch.operands import axis_for
-from graphwright.formats.pytorch.read.gathers import true_positions, with_axis
+from graphwright.formats.pytorch.read.gathers import with_axis
 from graphwright.graph import DType, Tensor
 from graphwright.ops.builder import Builder, Size
-from graphwright.ops.cumulative import CumSum
-from graphwright.ops.elementwise import NotEqual, Or
-from graphwright.ops.reductions import ReduceMax
 from graphwright.ops.sorting import TopK, Unique
+from graphwright.ops.support.segments import equal_runs
 from graphwright.ops.support.vectors import flat
 
 
@@ -104,16 +102,7 @@ def unique_consecutive(
     dim: int | None = None,
 ) -> list[Tensor | None]:
     source, axis = (flat(b, x), 0) if dim is None else (with_axis(b, x), axis_for(x, dim))
-    length = b.size(source, axis)
-    places = b.range(0, length)
-    differs = b(NotEqual(), source, b.gather(source, b.maximum(b.sub(places, 1), 0), axis))
-    if others := [other for other in range(source.rank) if other != axis]:
-        differs = b.reduce(ReduceMax, differs, others)
-    is_first = b(Or(), differs, b.equal(places, 0))
-    starts = true_positions(b, is_first)
-    inverse = b.sub(b(CumSum(0), b.cast(is_first, DType.i64)), 1)
-    counts = b.sub(b.slice(b.vector([starts, length]), 0, 1, None), starts)
-    values = b.gather(source, starts, axis)
+    values, inverse, counts = equal_runs(b, source, axis)
     if dim is not None:
         return [values, inverse, counts]
     inverse = b.reshape(inverse, b.shape_of(x))
