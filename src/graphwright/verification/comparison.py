@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from graphwright.errors import UsageError
 from graphwright.formats.runtime import DEFAULT_SETTINGS, Refusal, Runtime, Settings
 from graphwright.graph import Model
 from graphwright.record import Record
@@ -14,7 +13,17 @@ from graphwright.verification.diagnosis import Diagnosis
 from graphwright.verification.measure import TOLERANCES, Gap, coarsest_precision, gap_at
 from graphwright.verification.pairing import Pairing, Renamed
 from graphwright.verification.reference import Sample
-from graphwright.verification.report import MISSING, NO_NUMBERS, NOT_RUN, RANDOM, Outcome, Report
+from graphwright.verification.report import (
+    MISSING,
+    NOT_RUN,
+    RANDOM,
+    Outcome,
+    Report,
+    checked_gaps,
+    largest_gap,
+    outcome_of,
+    worst_outcome,
+)
 from graphwright.verification.runtimes.fallback import Unloaded
 from graphwright.verification.runtimes.select import (
     Choice,
@@ -88,11 +97,8 @@ class Comparison:
         """
         runtime = self._open(other)
         outcomes = [o for result in self._results(runtime) for o in result.values()]
-        gaps = [outcome.gap for outcome in outcomes if outcome.status != "unchecked"]
-        if not gaps:
-            hint = "Give an .npz file of inputs that produce finite, repeatable outputs."
-            raise UsageError(f"no error can be measured: the outputs are {outcomes[0].gap}", hint)
-        return max(gaps, key=lambda gap: gap.severity)
+        hint = "Give an .npz file of inputs that produce finite, repeatable outputs."
+        return largest_gap(outcomes, hint)
 
     def _results(self, converted: Runtime) -> list[dict[str, Outcome]]:
         runs = zip(self._samples, self._random, strict=True)
@@ -106,7 +112,7 @@ class Comparison:
             tolerance=self._tolerance,
             runs=tuple(sample.shapes for sample in self._samples),
             outputs=outputs,
-            tensors={name: o.gap for name, o in outputs.items() if o.status != "unchecked"},
+            tensors=checked_gaps(outputs),
         )
         if options.all_tensors or not report.match:
             runs = zip(self._samples, results, strict=True)
@@ -133,17 +139,14 @@ class Comparison:
                 outcomes[name] = MISSING
             elif name in random:
                 outcomes[name] = RANDOM
-            elif (gap := gap_at(self._outputs[name], got[name], wanted)).exceeds(self._tolerance):
-                outcomes[name] = Outcome("differs", gap)
-            elif getattr(wanted, "size", 0) and not reference.is_comparable(wanted):
-                outcomes[name] = NO_NUMBERS
             else:
-                outcomes[name] = Outcome("match", gap)
+                gap = gap_at(self._outputs[name], got[name], wanted)
+                has_numbers = not getattr(wanted, "size", 0) or reference.is_comparable(wanted)
+                outcomes[name] = outcome_of(gap, self._tolerance, has_numbers=has_numbers)
         return outcomes
 
     def _overall(self, name: str, results: Sequence[Mapping[str, Outcome]]) -> Outcome:
-        own = [result[name] for result in results]
-        worst = max([o for o in own if o is not NO_NUMBERS] or own, key=lambda o: o.severity)
+        worst = worst_outcome([result[name] for result in results])
         values = (sample.outputs[name] for sample in self._samples)
         if worst.status == "match" and not any(map(reference.is_comparable, values)):
             self._notes.append(f"{name!r} was empty in every run, so only its shape was compared")

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from math import inf, isfinite
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
+from graphwright.errors import UsageError
 from graphwright.graph import Origin
 from graphwright.record import Record
 from graphwright.verification.measure import Gap
@@ -56,6 +57,29 @@ RANDOM = Outcome("unchecked", Gap(inf, "random by design"))
 NO_NUMBERS = Outcome("unchecked", Gap(inf, "all NaN or infinite in both models"))
 NOT_RUN = Outcome("differs", Gap(inf, "it does not run"))
 MISSING = Outcome("differs", Gap(inf, "the converted model lacks it"))
+
+
+def outcome_of(gap: Gap, tolerance: float, *, has_numbers: bool) -> Outcome:
+    if gap.exceeds(tolerance):
+        return Outcome("differs", gap)
+    return Outcome("match", gap) if has_numbers else NO_NUMBERS
+
+
+def worst_outcome(outcomes: Sequence[Outcome]) -> Outcome:
+    """A run without numbers counts only if no other has any."""
+    return max([o for o in outcomes if o is not NO_NUMBERS] or outcomes, key=lambda o: o.severity)
+
+
+def largest_gap(outcomes: Sequence[Outcome], hint: str = "") -> Gap:
+    """The largest error that was measured. If there is none, it raises with the `hint`."""
+    gaps = [outcome.gap for outcome in outcomes if outcome.status != "unchecked"]
+    if not gaps:
+        raise UsageError(f"no error can be measured: the outputs are {outcomes[0].gap}", hint)
+    return max(gaps, key=lambda gap: gap.severity)
+
+
+def checked_gaps(outputs: Mapping[str, Outcome]) -> dict[str, Gap]:
+    return {name: o.gap for name, o in outputs.items() if o.status != "unchecked"}
 
 
 class Generation(Record):
