@@ -19,7 +19,6 @@ from graphwright.formats.importing.request import Request
 from graphwright.formats.io.atomic_write import Progress
 from graphwright.graph import DType, Fact, Model
 from graphwright.graph.checks import check_names, check_wiring
-from graphwright.ops.state import ReadValue
 from graphwright.passes.fold_budget import one_fold_budget
 from graphwright.passes.static_dims import may_fold_static_dims
 from graphwright.pipeline import stages
@@ -98,7 +97,7 @@ def optimize(model: Model, target: str | None = None, *, skip: Sequence[str] = (
         check_wiring(model.graph)
         optimised = model.copy()
         chosen = None if target is None else ConvertOptions().target(format_named(target))
-        chosen = chosen and chosen.for_model(model).replace(weights="int8")  # `save` may ask for it
+        chosen = chosen and chosen.for_model(model).replace(may_get_weights=True)
         stages.optimise(optimised, chosen, as_tuple(skip))
     return optimised
 
@@ -128,8 +127,7 @@ def save(
         check_names(model.graph)
         legal = model.copy()
         stages.compress(legal, target)
-        stages.make_legal(legal, target)
-        stages.write(legal, target, Path(path), workarounds=stages.work_around(legal, target))
+        stages.finish(legal, target, Path(path))
     for note in legal.notes:
         warnings.warn(note, stacklevel=2)
 
@@ -190,10 +188,7 @@ def convert_with(
         fired = stages.optimise(model, target, skip) if options.optimize else Counter()
         ops_optimized = model.op_counts()
         weights = stages.compress(model, target)
-        fired += stages.make_legal(model, target, skip if options.optimize else None)
-        workarounds = stages.work_around(model, target, skip)
-        variables = _variables(model)
-        written = stages.write(model, target, path, progress, workarounds)
+        finished = stages.finish(model, target, path, skip, progress, optimises=options.optimize)
     graph = model.graph  # optimising may have replaced it
     outputs = zip(graph.output_names, graph.outputs, strict=True)
     return Conversion(
@@ -202,18 +197,13 @@ def convert_with(
         ops_before=ops_before,
         ops_optimized=ops_optimized,
         ops_after=model.op_counts(),
-        rules_fired=fired + workarounds.trace,
-        files=written.files,
-        needs=written.needs,
+        rules_fired=fired + finished.fired,
+        files=finished.written.files,
+        needs=finished.written.needs,
         notes=tuple(model.notes),
-        variables=variables,
+        variables=finished.variables,
         weights=weights,
     )
-
-
-def _variables(model: Model) -> dict[str, Fact]:
-    reads = ((node.op, node.outputs) for node in model.graph.walk())
-    return {op.variable: outputs[0].fact for op, outputs in reads if isinstance(op, ReadValue)}
 
 
 def load_with(source: Source, options: LoadOptions) -> Model:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
+from typing import NamedTuple
 
 from graphwright.errors import UsageError, unknown_name
 from graphwright.formats.exporting.marks import sealing
@@ -14,8 +15,9 @@ from graphwright.formats.exporting.workarounds import Workarounds
 from graphwright.formats.extensions import REGISTERED, Extensions
 from graphwright.formats.importing.request import Request
 from graphwright.formats.io.atomic_write import Progress
-from graphwright.graph import Model, Op
+from graphwright.graph import Fact, Model, Op
 from graphwright.ops.composite import Composite
+from graphwright.ops.state import ReadValue
 from graphwright.passes import fuse, simplify
 from graphwright.passes.folding import fold_constants
 from graphwright.passes.layout import RULE_NAMES as LAYOUT_RULES
@@ -114,6 +116,30 @@ def write(
     return target.write(model, path, progress)
 
 
+class Finished(NamedTuple):
+    written: Written
+    fired: Trace
+    variables: dict[str, Fact]
+
+
+def finish(
+    model: Model,
+    target: Target,
+    path: Path,
+    skip: Collection[str] = (),
+    progress: Progress | None = None,
+    *,
+    optimises: bool = True,
+) -> Finished:
+    """The last three stages: make legal, work around, and write."""
+    fired = make_legal(model, target, skip if optimises else None)
+    workarounds = work_around(model, target, skip)
+    reads = ((node.op, node.outputs) for node in model.graph.walk())  # lowering replaces them
+    variables = {op.variable: ys[0].fact for op, ys in reads if isinstance(op, ReadValue)}
+    written = write(model, target, path, progress, workarounds)
+    return Finished(written, fired + workarounds.trace, variables)
+
+
 def _rewrite(model: Model, target: Target | None, skip: Collection[str]) -> Trace:
     graph, rules, trace = model.graph, _Rules(target, skip), Trace()
     with _keeping_workarounds(model, target):
@@ -149,7 +175,8 @@ class _Rules:
 
         self.simplify = kept([*extensions.rules, *simplify.RULES])
         supports = target.supports if target else _suits_every_target
-        self.fuse = kept(fuse.rules_for(supports, may_quantize=not target or bool(target.weights)))
+        may_quantize = not target or bool(target.weights) or target.may_get_weights
+        self.fuse = kept(fuse.rules_for(supports, may_quantize=may_quantize))
         self.cleanup = [rule for rule in (*kept(simplify.RULES), *self.fuse) if not rule.makes]
         self.peepholes = kept(peepholes)
 

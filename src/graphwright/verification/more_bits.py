@@ -78,6 +78,4 @@ class MoreBits(Record):
         moved = {stored: [twin_of[node] for node in nodes] for stored, nodes in plan.items()}
         with one_fold_budget(trial.graph):
             apply_plan(trial.graph, moved, target.quantized_reader())
-            stages.make_legal(trial, target, skip if self.options.optimize else None)
-            workarounds = stages.work_around(trial, target, skip)
-            stages.write(trial, target, path, workarounds=workarounds)
+            stages.finish(trial, target, path, skip, optimises=self.options.optimize)

@@ -34,6 +34,7 @@ class Target(Record):
     tune_weights: Callable[[Model, Target, Plan], Plan] | None = None  # adds bits, likewise
     extensions: Extensions = REGISTERED
     release: str | None = None  # of the runtime that must run the model; None is the newest
+    may_get_weights: bool = False  # a later `save` may ask for `weights`
 
     format: ClassVar[str]
     writers: ClassVar[Lowerers]
