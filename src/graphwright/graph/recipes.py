@@ -126,6 +126,21 @@ class Computed(Recipe):
         return np.atleast_1d(whole)[start:stop]
 
 
+class _Layer(Recipe):
+    def __init__(self, stack: Weight, index: int) -> None:
+        super().__init__(stack.dtype, (prod(stack.shape[-2:]),), ("layer", index), [stack])
+        self.shape, self._start = stack.shape[-2:], index * self.size
+        self.cost, self.band_bytes = stack.cost, stack.band_bytes  # it computes nothing itself
+
+    def _rows(self, start: int, stop: int) -> Array:
+        return self._sources[0].elements(self._start + start, self._start + stop)
+
+
+def layer_of(stack: Weight, index: int) -> Weight:
+    """One matrix of a stack, counted through all the leading axes."""
+    return _Layer(stack, index) if prod(stack.shape[:-2]) > 1 else stack.reshaped(stack.shape[-2:])
+
+
 def _rows_of(weight: Weight, start: int, stop: int) -> Array:
     row = weight.size // weight.shape[0]
     return weight.elements(start * row, stop * row).reshape(stop - start, *weight.shape[1:])

@@ -41,6 +41,11 @@ def downstream(
     return islice(reachable([x], onward), limit)
 
 
+def with_bodies(graph: Graph) -> list[Graph]:
+    """The graph, and then all its nested bodies."""
+    return [graph, *(body for node in graph.walk() for body in node.op.bodies)]
+
+
 def twins(graph: Graph, copy: Graph) -> Iterator[tuple[Node, Node]]:
     """Each node, also of a body, with its counterpart in a fresh copy of the graph."""
     for node, twin in zip(graph.ordered(), copy.nodes, strict=True):

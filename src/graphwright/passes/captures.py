@@ -5,6 +5,12 @@ from __future__ import annotations
 from graphwright.graph import Node, Parameter, Tensor
 
 
+def is_model_input(x: Tensor) -> bool:
+    """Is it an input of the main graph, and not of a body?"""
+    graph = x.producer.graph
+    return isinstance(x.op, Parameter) and graph is not None and graph.owner is None
+
+
 def captured(x: Tensor) -> Tensor | None:
     """The outer tensor that an input of a body always holds."""
     graph = x.producer.graph

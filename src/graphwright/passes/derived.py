@@ -7,6 +7,7 @@ scale, split or join them in the graph. To a runtime, their results are still co
 from __future__ import annotations
 
 from graphwright.graph import DType, Effect, Graph, Node, Tensor, Weight
+from graphwright.graph.search import with_bodies
 from graphwright.ops.elementwise import Convert, Elementwise
 from graphwright.ops.reductions import Reduction
 from graphwright.ops.shape import Rearrangement
@@ -46,7 +47,7 @@ def known_weight(x: Tensor, reach: int = _REACH) -> Weight | None:
 def derived_weights(graph: Graph) -> dict[Tensor, Weight]:
     """A lazy weight for each such tensor, in bodies too. The graph is not changed."""
     values, budget = dict[Tensor, Weight](), FoldBudget(graph)
-    for inner in (graph, *(body for node in graph.walk() for body in node.op.bodies)):
+    for inner in with_bodies(graph):
         for node in inner.ordered():
             sources = [weight for x in node.arguments if x and (weight := values.get(x, x.weight))]
             if len(sources) == len(node.arguments) and _is_derivable(node, sources):

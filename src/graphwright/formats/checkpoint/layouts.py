@@ -12,7 +12,7 @@ import numpy as np
 
 from graphwright.errors import Unsupported
 from graphwright.graph import Array, DType, Weight
-from graphwright.graph.recipes import Mapped, Recipe, Transposed
+from graphwright.graph.recipes import Mapped, Recipe, Transposed, layer_of
 from graphwright.ops.support.axes import with_dim
 from graphwright.record import Record
 
@@ -64,7 +64,7 @@ def weight_of(layout: Layout, tensors: Mapping[str, Weight]) -> Weight:
         case Permuted(source, perm):
             return _permuted(weight_of(source, tensors), perm)
         case Narrowed(source, axis, start, stop):
-            return narrowed(weight_of(source, tensors), axis, start, stop)
+            return _narrowed(weight_of(source, tensors), axis, start, stop)
         case Joined(sources, axis):
             return _joined([weight_of(source, tensors) for source in sources], axis)
     raise Unsupported(f"transformers computes it from the checkpoint with {layout.op}")
@@ -88,11 +88,11 @@ def _permuted(weight: Weight, perm: tuple[int, ...]) -> Weight:
     if perm != (0, 2, 1) or count > _MOST_EXPERTS:
         return Transposed(weight, perm)
     # A recipe computes whole rows, and here each would be an expert's whole matrix.
-    rows = (narrowed(weight, 0, row, row + 1).reshaped(tuple(rest)) for row in range(count))
+    rows = (layer_of(weight, row) for row in range(count))
     return _joined([Transposed(row, (1, 0)).reshaped((1, *rest[::-1])) for row in rows], 0)
 
 
-def narrowed(weight: Weight, axis: int, start: int, stop: int) -> Weight:
+def _narrowed(weight: Weight, axis: int, start: int, stop: int) -> Weight:
     if stop - start == weight.shape[axis]:
         return weight
     step = prod(weight.shape[axis + 1 :])

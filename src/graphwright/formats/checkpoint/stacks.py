@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from graphwright.formats.checkpoint.layouts import narrowed
 from graphwright.graph import Graph, Node, Tensor, Weight
+from graphwright.graph.recipes import layer_of
 from graphwright.ops.builder import Builder
 from graphwright.ops.elementwise import Convert
 from graphwright.ops.matmul import MatMul
@@ -26,8 +26,7 @@ def _in_place(b: Builder, node: Node) -> Tensor | None:
             return b.matmul(x, stack, transpose_b=True)
         case Gather(0, 0), [stack, index] if (weight := _stored(stack)) and index.shape == ():
             for row in index.fact.ints or ():
-                row %= weight.shape[0]
-                matrix = narrowed(weight, 0, row, row + 1).reshaped(weight.shape[1:])
+                matrix = layer_of(weight, row % weight.shape[0])
                 return b.cast(b.constant(matrix), stack.dtype)
     return None
 

@@ -12,24 +12,12 @@ from typing import TypeVar
 import numpy as np
 
 from graphwright.graph import Array, Weight
-from graphwright.graph.recipes import Transposed
+from graphwright.graph.recipes import Transposed, layer_of
 from graphwright.graph.weights import ArrayWeight
 
 T = TypeVar("T")
 
 _BLOCK = 1 << 18  # elements
-
-
-class _Layer(Weight):
-    """One matrix of a stack."""
-
-    def __init__(self, stack: Weight, index: int) -> None:
-        super().__init__(stack.dtype, stack.shape[-2:])
-        self._stack, self._start = stack, index * self.size
-        self.cost, self.band_bytes = stack.cost, stack.band_bytes
-
-    def elements(self, start: int, stop: int) -> Array:
-        return self._stack.elements(self._start + start, self._start + stop)
 
 
 def map_blocks(
@@ -81,7 +69,7 @@ def _layers(stack: Weight, indices: range) -> Iterator[Weight]:
     size = prod(shape)
     count = min(len(indices), stack.band_bytes * stack.size // stack.nbytes // size)
     if count < 2:
-        yield from (_Layer(stack, index) for index in indices)
+        yield from (layer_of(stack, index) for index in indices)
         return
     for first in indices[::count]:
         band = stack.elements(first * size, min(first + count, indices.stop) * size)

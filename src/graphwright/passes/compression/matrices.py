@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from graphwright.graph import Graph, Node, Tensor, Weight
 from graphwright.graph.recipes import Transposed
-from graphwright.graph.search import downstream
+from graphwright.graph.search import downstream, with_bodies
 from graphwright.ops.elementwise import Convert
 from graphwright.ops.matmul import MatMul
 from graphwright.ops.shape import Reshaping, ShapeOf, Transpose
@@ -83,7 +83,7 @@ def _is_float_cast(node: Node) -> bool:
 
 def prune_all(graph: Graph) -> None:
     """Remove the floats that nothing reads any more, in bodies too."""
-    for inner in (graph, *(body for node in graph.walk() for body in node.op.bodies)):
+    for inner in with_bodies(graph):
         inner.prune()
 
 

@@ -61,7 +61,7 @@ def choose(model: Model, group: int | None, *, in_f16: bool = False) -> Plan:
     last = last_products(graph, uses.nodes)
     heads = {matrix for matrix, nodes in uses.nodes.items() if not last.isdisjoint(nodes)}
     kept_wide = tables | heads if len(heads) < len(uses.nodes) else tables
-    importance = probe_importance(model, uses.nodes) if tables and surveys else {}
+    importance = probe_importance(model, uses.nodes, last) if tables and surveys else {}
     plan, grids = {}, Grids(tables)
     for matrix, found in surveys.items():
         size = _group_for(matrix.depth, group) if group and matrix not in kept_wide else None

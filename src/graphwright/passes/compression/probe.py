@@ -6,7 +6,7 @@ An error in a weight that multiplies one of them costs that much more, so the se
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from math import prod
 
 import numpy as np
@@ -22,7 +22,7 @@ from graphwright.graph.weights import ArrayWeight
 from graphwright.ops.matmul import MatMul
 from graphwright.passes.compression.blocks import read_rows
 from graphwright.passes.compression.matrices import Matrix, picks_matrices, prune_all
-from graphwright.passes.compression.roles import last_products
+from graphwright.passes.kv_cache.decoder import MASK, POSITIONS
 from graphwright.passes.precision.demands import is_a
 
 TOKENS = 32
@@ -32,13 +32,18 @@ _BLOCK = 1 << 21  # elements
 _FLOOR = 0.5  # of the median importance, since real text has large features that these miss
 
 
-def probe_importance(model: Model, uses: Mapping[Matrix, Sequence[Node]]) -> dict[Matrix, Array]:
-    """For each matrix, an array [layers, depth]. It is empty for a model that reads no tokens."""
+def probe_importance(
+    model: Model, uses: Mapping[Matrix, Sequence[Node]], last: Container[Node]
+) -> dict[Matrix, Array]:
+    """For each matrix, an array [layers, depth]. It is empty for a model that reads no tokens.
+
+    The results of the products in `last` are not computed.
+    """
     sizes = _input_sizes(model.graph)
     if sizes is None:
         return {}
     graph, energies = model.graph.copy(), dict[Matrix, Array]()
-    twin_of, last = dict(twins(model.graph, graph)), last_products(model.graph, uses)
+    twin_of = dict(twins(model.graph, graph))
     for matrix, nodes in uses.items():
         for node in nodes:
             if not picks_matrices(node):
@@ -48,11 +53,20 @@ def probe_importance(model: Model, uses: Mapping[Matrix, Sequence[Node]]) -> dic
     if any(weight.nbytes > _LARGEST_CONSTANT for weight in weights):
         return {}
     try:
-        inputs = sample_inputs(model, np.random.default_rng(0), sizes, fraction=1)
-        Program(graph).run(list(inputs.values()))
+        Program(graph).run(_prompt(model, sizes))
     except GraphwrightError:  # it rejects such inputs, or has an op that we cannot evaluate
         return {}
     return {matrix: _importance(energy) for matrix, energy in energies.items()}
+
+
+def _prompt(model: Model, sizes: Mapping[str, int]) -> list[Array]:
+    """A value for each input: random tokens, at positions from 0 and with no padding."""
+    inputs = sample_inputs(model, np.random.default_rng(0), sizes, fraction=1)
+    if MASK in inputs:
+        inputs[MASK][...] = 1
+    if POSITIONS in inputs and inputs[POSITIONS].ndim:
+        inputs[POSITIONS][...] = np.arange(inputs[POSITIONS].shape[-1])
+    return list(inputs.values())
 
 
 def _input_sizes(graph: Graph) -> dict[str, int] | None:

@@ -7,6 +7,7 @@ from itertools import islice
 
 from graphwright.graph import DType, Graph, Node, Parameter, Tensor
 from graphwright.graph.search import downstream, reachable
+from graphwright.passes.captures import is_model_input
 from graphwright.passes.compression.matrices import Matrix, is_lookup, picks_matrices, products_of
 from graphwright.passes.derived import known_weight
 from graphwright.passes.precision.demands import is_a
@@ -57,8 +58,7 @@ def reads_raw_input(node: Node) -> bool:
     """Is it a product with an input of the model, whose features may each have their own unit?"""
     products = products_of(node) if picks_matrices(node) else [] if is_lookup(node) else [node]
     sources = reachable((product.inputs[0] for product in products), _in_same_units)
-    graphs = (x.producer.graph for x in islice(sources, _SEARCH_LIMIT) if is_a(x.op, "Parameter"))
-    return any(graph and not graph.owner for graph in graphs)
+    return any(map(is_model_input, islice(sources, _SEARCH_LIMIT)))
 
 
 def _in_same_units(x: Tensor) -> list[Tensor]:

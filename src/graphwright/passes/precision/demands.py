@@ -14,6 +14,7 @@ from typing import TypeAlias
 import numpy as np
 
 from graphwright.graph import Array, Node, Op, Tensor, Weight
+from graphwright.passes.captures import is_model_input
 from graphwright.passes.derived import known_weight
 
 
@@ -239,8 +240,7 @@ def _is_raw(x: Tensor) -> bool:
         if len(sources) != 1 or not is_a(x.op, *_KEEP_UNITS):
             break
         x = sources[0]
-    graph = x.producer.graph
-    return is_a(x.op, "Parameter") and graph is not None and graph.owner is None
+    return is_model_input(x)
 
 
 def _is_large_offset(weight: Weight) -> bool:
