@@ -29,7 +29,7 @@ RECIPE_COST_LIMIT = 24
 
 @rule(Op)
 def fold_constants(b: Rewriter, op: Op, *inputs: Tensor | None) -> Replacement:
-    if not inputs or not b.root.outputs or op.bodies or op.effect is not Effect.PURE:
+    if not _is_function(b.root):
         return None
     facts = [tensor.fact for tensor in b.root.outputs]
     if all(fact.is_concrete for fact in facts):
@@ -39,9 +39,7 @@ def fold_constants(b: Rewriter, op: Op, *inputs: Tensor | None) -> Replacement:
     for tensor in inputs:
         if tensor is not None and not isinstance(tensor.op, Constant):
             return None
-    if op.decompresses(*(tensor and tensor.fact for tensor in inputs)):
-        return None
-    weights = _folded(b.root)
+    weights = None if _decompresses(b.root) else _folded(b.root)
     return None if weights is None else [b.constant(weight) for weight in weights]
 
 
@@ -120,16 +118,19 @@ def _will_fold(node: Node) -> bool:
         return (x.producer for x in user.arguments if x and not (x.weight or x.fact.is_concrete))
 
     for count, step in enumerate(reachable([node], unfolded_sources)):
-        if count > _REACH or not _is_foldable(step):
+        if count > _REACH or not _is_function(step) or _decompresses(step):
             return False
     return True
 
 
-def _is_foldable(node: Node) -> bool:
+def _is_function(node: Node) -> bool:
+    """Does it compute results from its inputs alone, with no body and no effect?"""
     op = node.op
-    if not node.inputs or not node.outputs or op.bodies or op.effect is not Effect.PURE:
-        return False
-    return not op.decompresses(*(tensor and tensor.fact for tensor in node.arguments))
+    return bool(node.inputs and node.outputs) and not op.bodies and op.effect is Effect.PURE
+
+
+def _decompresses(node: Node) -> bool:
+    return node.op.decompresses(*(tensor and tensor.fact for tensor in node.arguments))
 
 
 def _bytes_of(weight: Weight, forms: Iterable[Tensor]) -> int:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphwright.graph import Array, DType, Op, Tensor
+from graphwright.graph import Array, DType, Node, Op, Tensor
 from graphwright.ops.elementwise import Convert, Multiply, Subtract
 from graphwright.ops.quantization import Dequantize, FakeQuantize
 from graphwright.ops.shape import Reshaping
@@ -51,9 +51,14 @@ def fuse_dequantize(b: Rewriter, op: Op, x: Tensor, w: Tensor, *rest: Tensor | N
     return b(op, x, b(Dequantize(DType.f32, axis), levels, *parameters), *rest)
 
 
+def inherits_levels(node: Node) -> bool:
+    """Does onnxruntime's optimiser quantise its result as its input is?"""
+    return is_a(node.op, "Reshaping", "Transpose", "Slice", "MaxPool")
+
+
 def _is_quantized(b: Rewriter, x: Tensor) -> bool:
     """Will it be a Dequantize of 8 bits, or the result of moving one?"""
-    while is_a(x.op, "Reshaping", "Transpose", "Slice", "MaxPool"):
+    while inherits_levels(x.producer):
         x = x.operands[0]
     if isinstance(x.op, FakeQuantize):
         x = x.op.decompose(b, *x.operands)

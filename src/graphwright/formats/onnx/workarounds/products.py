@@ -5,11 +5,12 @@ from __future__ import annotations
 from graphwright.formats.exporting.workarounds import Patcher, workaround
 from graphwright.formats.onnx.emit import FORMAT
 from graphwright.formats.onnx.workarounds.barrier import barrier, may_follow_transpose
-from graphwright.graph import DType, Node, Op, Parameter, Tensor
+from graphwright.graph import DType, Op, Parameter, Tensor
 from graphwright.graph.search import upstream
 from graphwright.ops.elementwise import Divide, Multiply
 from graphwright.ops.matmul import MatMul
 from graphwright.ops.shape import Rearrangement, Transpose
+from graphwright.passes.fuse.dequantize import inherits_levels
 from graphwright.passes.precision.demands import is_a
 from graphwright.rewrite import Replacement
 
@@ -108,11 +109,6 @@ def quantized_activations(b: Patcher, op: MatMul, x: Tensor, y: Tensor) -> Repla
         "set session.qdq_matmulnbits_accuracy_level to 1 to prevent that"
     )
     return None
-
-
-def inherits_levels(node: Node) -> bool:
-    """Does the optimiser quantise its result as its input is?"""
-    return is_a(node.op, "Reshaping", "Transpose", "Slice", "MaxPool")
 
 
 def may_be_stored_levels(x: Tensor) -> bool:

@@ -12,13 +12,14 @@ from graphwright.formats.exporting.workarounds import Patcher, workaround
 from graphwright.formats.onnx.emit import FORMAT, OnnxBuilder
 from graphwright.formats.onnx.schema import OLDEST_OPSET
 from graphwright.formats.onnx.workarounds.barrier import barrier
-from graphwright.formats.onnx.workarounds.products import inherits_levels, may_be_stored_levels
+from graphwright.formats.onnx.workarounds.products import may_be_stored_levels
 from graphwright.graph import DType, Node, Op, Tensor
 from graphwright.graph.search import downstream, upstream
 from graphwright.ops.convolution import Conv
 from graphwright.ops.quantization import Dequantize, Quantize
 from graphwright.ops.reductions import ReduceMean
 from graphwright.ops.support.known import may_be_empty_alone
+from graphwright.passes.fuse.dequantize import inherits_levels
 from graphwright.passes.precision.demands import is_a
 from graphwright.rewrite import Replacement
 
