@@ -190,10 +190,10 @@ def _evaluated(op: Op, inputs: Sequence[Fact | None], facts: Sequence[Fact]) -> 
     try:
         if all(fact.size == 0 for fact in facts):  # its other dims, and so its steps, may be huge
             return [Fact.of(np.empty(fact.static_shape or 0, fact.dtype.numpy)) for fact in facts]
-        if op.is_costly_for(*inputs):
-            return facts
         with np.errstate(all="ignore"):
-            result = op.evaluate(*[None if fact is None else fact.array for fact in inputs])
+            result = op.evaluate_if_cheap(*inputs)
+        if result is None:
+            return facts
     except Unsupported:
         return facts
     except (IndexError, ValueError) as error:

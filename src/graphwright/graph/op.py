@@ -149,6 +149,12 @@ class Op(Record, metaclass=_OpClass):
         """Whether evaluating the op may be slow, though these inputs and its outputs are small."""
         return self.costly
 
+    def evaluate_if_cheap(self, *inputs: Fact | None) -> Any:
+        """What `evaluate` gives for these concrete facts, or None if it is costly for them."""
+        if self.is_costly_for(*inputs):
+            return None
+        return self.evaluate(*[None if fact is None else fact.array for fact in inputs])
+
 
 Op.counts_as = frozenset({Op})
 

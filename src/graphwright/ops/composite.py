@@ -46,6 +46,14 @@ class Composite(Op, generic=True):
             return self.costly
         return any(map(_is_costly_step, self.expansion(SymbolTable(), inputs).walk()))
 
+    def evaluate_if_cheap(self, *inputs: Fact | None) -> Any:
+        if self.costly or not self.runs_expansion:
+            return super().evaluate_if_cheap(*inputs)
+        graph = self.expansion(SymbolTable(), inputs)
+        if any(map(_is_costly_step, graph.walk())):
+            return None
+        return tuple(Program(graph).run([x.array for x in inputs if x is not None]))
+
     def expansion(self, symbols: SymbolTable, facts: Sequence[Fact | None]) -> Graph:
         """The decomposition as a standalone graph, with an input for each fact."""
         from graphwright.ops.builder import Builder

@@ -9,7 +9,7 @@ from importlib import import_module
 
 from graphwright.errors import GraphwrightError
 from graphwright.formats.exporting.marks import is_sealed, marked, marks_of
-from graphwright.graph import ABSENT, Graph, Model, Node, Op, Origin, Tensor
+from graphwright.graph import ABSENT, Graph, Model, Node, Op, Origin, Tensor, Weight
 from graphwright.ops.composite import as_tensors
 from graphwright.passes.folding import fold_constants
 from graphwright.record import Record
@@ -25,6 +25,7 @@ class Patcher(Rewriter):
         self.model = model
         self.name = ""  # of the workaround that is being tried
         self.warnings: list[str] = []
+        self._constants: dict[tuple[int, ...], list[Tensor]] = {}  # by shape
 
     def warn(self, text: str) -> None:
         """Add a note to the summary. It is prefixed with the node, and given once per model."""
@@ -41,6 +42,17 @@ class Patcher(Rewriter):
     def is_own(self, tensor: Tensor) -> bool:
         """Did this workaround build the tensor, now or in an earlier conversion?"""
         return self.name in marks_of(tensor.producer.origin)
+
+    def constants_of(self, weight: Weight) -> list[Tensor]:
+        """The constants with this value, in all of the model's graphs."""
+        if not self._constants:
+            for x in (x for node in self.model.graph.walk() for x in node.outputs):
+                if x.weight:
+                    self._constants.setdefault(x.weight.shape, []).append(x)
+        return [x for x in self._constants.get(weight.shape, ()) if x.weight == weight]
+
+    def forget_constants(self) -> None:
+        self._constants.clear()
 
     def reroute(self, old: Tensor, build: Callable[[Tensor], Tensor]) -> None:
         """Give the consumers and names of `old` to `build(old)`, which has the same values."""
@@ -188,6 +200,8 @@ class Workarounds:
                 raise error.within(node) from error.__cause__
             if outputs:
                 _replace(graph, node, outputs)
+            if outputs or b.created or node.op.bodies:
+                b.forget_constants()
             if outputs or b.created or b.released:
                 graph.prune([node, *b.created, *(tensor.producer for tensor in b.released)])
                 stack += reversed(b.created)

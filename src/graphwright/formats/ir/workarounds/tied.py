@@ -59,7 +59,7 @@ def _with_twins(b: Patcher, source: Tensor) -> list[Tensor]:
     """A body may have a constant of its own whose bytes the file holds once for several graphs."""
     if not source.weight or not b.graph.owner:
         return [source]
-    return [x for node in b.model.graph.walk() for x in node.outputs if x.weight == source.weight]
+    return b.constants_of(source.weight)
 
 
 def _source_of(x: Tensor) -> Tensor:
