@@ -3,6 +3,7 @@
 import pytest
 
 import graphwright
+from graphwright.cli.convert import summary
 from graphwright.errors import UsageError
 from graphwright.pipeline.port_options import state_pairs
 from tests.support.invoking import invoke, saved
@@ -27,6 +28,7 @@ def pairs(inputs, outputs, state):
         ("past.0.k past.10.v", "present.0.k present.10.v", "past.*->present.*"),
         ("past.0.k past.10.v", "present.0.k present.10.v", {"past.*": "present.*"}),
         ("in_0_k in_1_v h", "0/k/out 1/v/out next", "in_*_*->*/*/out,h->next"),
+        ("past.0 past.1", "new.0 new.1", "past.*->new.*,past.0->new.0,past.0->new.0"),
         ("a.old:0 b.old:0", "a.new b.new", "*.old->*.new"),
     ],
 )
@@ -67,3 +69,10 @@ def test_the_summary_lists_the_variables(tmp_path, count, lines):
     assert [line[8:] for line in text.splitlines() if line.startswith("state")] == lines
     variables = graphwright.convert(out, tmp_path / "again.xml").variables
     assert {name: fact.dims[1] for name, fact in variables.items()} == dict.fromkeys(inputs, 3)
+
+
+def test_the_summary_counts_the_files_beside_the_graph_and_its_weights(tmp_path):
+    conversion = graphwright.convert(sums(["a"], ["b"]), tmp_path / "m.xml")
+    graph, weights = conversion.files
+    lines = summary(conversion.replace(files=(graph, weights, *[graph] * 11)))
+    assert f"wrote   {graph}, {weights} and 11 more files (" in "\n".join(lines)

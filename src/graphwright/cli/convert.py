@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from graphwright.pipeline.api import Conversion, convert_with
 from graphwright.pipeline.options import DEFAULT_GROUP_SIZE, WEIGHT_TYPES, ConvertOptions
 
 _LISTED_VARIABLES = 4
+_LISTED_FILES = 3
 _EXAMPLES = """\b
 Examples:
   graphwright convert model.onnx -o model.xml --input 'ids[batch,1..512]'
@@ -144,10 +145,17 @@ def summary(conversion: Conversion) -> Iterator[str]:
     yield f"ops     {conversion.ops_before.total()} -> {conversion.ops_optimized.total()}"
     yield from (f"weights {n:,} in {form}" for form, n in conversion.weights.most_common())
     size = byte_count(sum(file.stat().st_size for file in conversion.files))
-    files = ", ".join(map(str, conversion.files))
-    yield f"wrote   {files} ({size}, {conversion.ops_after.total()} nodes)"
+    yield f"wrote   {_file_list(conversion.files)} ({size}, {conversion.ops_after.total()} nodes)"
     yield f"needs   {conversion.needs} or newer"
     yield from (f"note    {note}" for note in conversion.notes)
+
+
+def _file_list(files: Sequence[Path]) -> str:
+    """Of many files, such as a checkpoint's, only the graph and the weights are named."""
+    if len(files) <= _LISTED_FILES:
+        return ", ".join(map(str, files))
+    graph, weights, *others = files
+    return f"{graph}, {weights} and {len(others)} more files"
 
 
 def _variable_lines(variables: Mapping[str, Fact]) -> Iterator[str]:

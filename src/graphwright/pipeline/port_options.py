@@ -34,7 +34,7 @@ def state_pairs(graph: Graph, state: Lists | Mapping[str, str]) -> dict[str, str
         ]
     pairs = [pair for x, y in pairs for pair in _expanded(x, y, inputs, outputs)]
     found = dict(pairs)
-    if len(found) < len(pairs):
+    if len(found) < len(set(pairs)):
         raise UsageError("one input is paired with two outputs")
     return found
 
