@@ -10,7 +10,7 @@ import graphwright
 from graphwright.graph import DType
 from graphwright.graph.recipes import Computed
 from graphwright.graph.weights import ArrayWeight, pack, unpack
-from graphwright.passes.compression import blocks, plan, probe
+from graphwright.passes.compression import blocks, plan
 from graphwright.passes.compression.blocks import read_rows
 from graphwright.passes.compression.matrices import Matrix
 from graphwright.passes.compression.quantization import Grids, Quantization
@@ -25,7 +25,6 @@ from tests.support.compressed import (
     learned,
     rounded,
 )
-from tests.support.models import onnx_model
 
 
 def test_the_search_beats_plain_rounding(tmp_path):
@@ -51,14 +50,6 @@ def test_weights_that_meet_large_features_are_rounded_best(tmp_path, monkeypatch
     probed = error()
     monkeypatch.setattr(plan, "probe_importance", lambda *_: {})
     assert probed < 0.9 * error()
-
-
-def test_the_probe_counts_positions_and_has_no_padding():
-    ports = "int64[1, n] attention_mask, int64[1, n] position_ids"
-    source = onnx_model(f"({ports}) => (y) {{ y = Mul(attention_mask, position_ids) }}")
-    mask, positions = probe._prompt(graphwright.load(source), {"n": 32})
-    assert mask.tolist() == [[1] * 32]
-    assert positions.tolist() == [list(range(32))]
 
 
 def quantized(array, by_rows, group):

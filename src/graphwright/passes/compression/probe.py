@@ -22,7 +22,6 @@ from graphwright.graph.weights import ArrayWeight
 from graphwright.ops.matmul import MatMul
 from graphwright.passes.compression.blocks import read_rows
 from graphwright.passes.compression.matrices import Matrix, picks_matrices, prune_all
-from graphwright.passes.kv_cache.decoder import MASK, POSITIONS
 from graphwright.passes.precision.demands import is_a
 
 TOKENS = 32
@@ -53,20 +52,11 @@ def probe_importance(
     if any(weight.nbytes > _LARGEST_CONSTANT for weight in weights):
         return {}
     try:
-        Program(graph).run(_prompt(model, sizes))
+        inputs = sample_inputs(model, np.random.default_rng(0), sizes, fraction=1)
+        Program(graph).run(list(inputs.values()))
     except GraphwrightError:  # it rejects such inputs, or has an op that we cannot evaluate
         return {}
     return {matrix: _importance(energy) for matrix, energy in energies.items()}
-
-
-def _prompt(model: Model, sizes: Mapping[str, int]) -> list[Array]:
-    """A value for each input: random tokens, at positions from 0 and with no padding."""
-    inputs = sample_inputs(model, np.random.default_rng(0), sizes, fraction=1)
-    if MASK in inputs:
-        inputs[MASK][...] = 1
-    if POSITIONS in inputs and inputs[POSITIONS].ndim:
-        inputs[POSITIONS][...] = np.arange(inputs[POSITIONS].shape[-1])
-    return list(inputs.values())
 
 
 def _input_sizes(graph: Graph) -> dict[str, int] | None:
