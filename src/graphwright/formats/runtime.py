@@ -63,9 +63,12 @@ class Native(Runtime):
 
     package: ClassVar[str]
     needs_every_input: ClassVar[bool] = True  # even those that the chosen outputs do not depend on
+    takes_settings: ClassVar[bool] = False
 
     def __init__(self, model: Model, path: Path, settings: Settings) -> None:
         super().__init__(model)
+        if settings != DEFAULT_SETTINGS and not self.takes_settings:
+            raise UsageError("--device and --precision are for IR and ONNX models")
 
     @classmethod
     def source_of(cls, model: Model) -> Any:

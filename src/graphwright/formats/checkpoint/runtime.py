@@ -6,12 +6,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from graphwright.errors import GraphwrightError, UsageError
+from graphwright.errors import GraphwrightError
 from graphwright.extras import install_hint
 from graphwright.formats.checkpoint.failures import refusing
 from graphwright.formats.checkpoint.folder import Folder
 from graphwright.formats.io.model_file import ModelFile
-from graphwright.formats.runtime import DEFAULT_SETTINGS, Native, Settings
+from graphwright.formats.runtime import Native, Settings
 from graphwright.graph import Model
 
 _PAST = "past_key_values"
@@ -25,8 +25,6 @@ class Transformers(Native):
 
     def __init__(self, model: Model, path: Path, settings: Settings) -> None:
         super().__init__(model, path, settings)
-        if settings != DEFAULT_SETTINGS:
-            raise UsageError("--device and --precision are for IR and ONNX models")
         self._hf, self._folder = self.imported(), path.parent
         self.label = f"transformers {self._hf.__version__}"
         with self.refusing():

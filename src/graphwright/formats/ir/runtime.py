@@ -17,6 +17,7 @@ _UNQUANTISED = {"DYNAMIC_QUANTIZATION_GROUP_SIZE": 0, "KV_CACHE_PRECISION": "f32
 
 class OpenVino(Native):
     package = "openvino"
+    takes_settings = True
 
     @classmethod
     def imported(cls) -> Any:

@@ -17,6 +17,7 @@ class OnnxRuntime(Native):
     """An onnxruntime session with graph optimisation off, so that the file runs as written."""
 
     package = "onnxruntime"
+    takes_settings = True
 
     def __init__(self, model: Model, path: Path, settings: Settings) -> None:
         super().__init__(model, path, settings)

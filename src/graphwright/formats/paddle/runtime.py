@@ -10,9 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from graphwright.errors import UsageError
 from graphwright.formats.paddle.params import combined_file
-from graphwright.formats.runtime import DEFAULT_SETTINGS, Native, Refusal, Settings
+from graphwright.formats.runtime import Native, Refusal, Settings
 from graphwright.graph import Model
 
 
@@ -21,8 +20,6 @@ class Paddle(Native):
 
     def __init__(self, model: Model, path: Path, settings: Settings) -> None:
         super().__init__(model, path, settings)
-        if settings != DEFAULT_SETTINGS:
-            raise UsageError("--device and --precision are for IR and ONNX models")
         with warnings.catch_warnings(action="ignore"):  # it asks for a compiler cache
             self.label = f"Paddle {self.imported().__version__}"
         inference = import_module("paddle.inference")

@@ -11,7 +11,7 @@ from graphwright.formats.io.model_file import ModelFile
 from graphwright.formats.pytorch.archive import Archive
 from graphwright.formats.pytorch.parse import parse_program
 from graphwright.formats.pytorch.program import Ref
-from graphwright.formats.runtime import DEFAULT_SETTINGS, Native, Settings
+from graphwright.formats.runtime import Native, Settings
 from graphwright.graph import Model
 
 
@@ -20,8 +20,6 @@ class Torch(Native):
 
     def __init__(self, model: Model, source: Any, settings: Settings) -> None:
         super().__init__(model, source, settings)
-        if settings != DEFAULT_SETTINGS:
-            raise UsageError("--device and --precision are for IR and ONNX models")
         self._torch, self._exported = self.imported(), source.program
         self.label = f"torch {self._torch.__version__}"
         self._program = parse_program(Archive(ModelFile(source.SerializeToString())).program())

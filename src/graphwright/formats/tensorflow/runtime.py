@@ -8,9 +8,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from graphwright.errors import UsageError
 from graphwright.formats.io.model_file import ModelFile
-from graphwright.formats.runtime import DEFAULT_SETTINGS, Native, Refusal, Settings
+from graphwright.formats.runtime import Native, Refusal, Settings
 from graphwright.formats.tensorflow.files import open_source
 from graphwright.formats.tensorflow.interface import Signature
 from graphwright.formats.tensorflow.recognition import kind_of
@@ -23,8 +22,6 @@ class TensorFlow(Native):
 
     def __init__(self, model: Model, path: Path, settings: Settings) -> None:
         super().__init__(model, path, settings)
-        if settings != DEFAULT_SETTINGS:
-            raise UsageError("--device and --precision are for IR and ONNX models")
         os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
         tensorflow = self.imported()

@@ -10,9 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from graphwright.errors import UsageError
 from graphwright.formats.io.model_file import ModelFile
-from graphwright.formats.runtime import DEFAULT_SETTINGS, Native, Refusal, Settings
+from graphwright.formats.runtime import Native, Refusal, Settings
 from graphwright.formats.tflite.network import Network, Operator
 from graphwright.formats.tflite.reader import Entry
 from graphwright.graph import Model
@@ -23,8 +22,6 @@ class LiteRT(Native):
 
     def __init__(self, model: Model, path: Path, settings: Settings) -> None:
         super().__init__(model, path, settings)
-        if settings != DEFAULT_SETTINGS:
-            raise UsageError("--device and --precision are for IR and ONNX models")
         self.label = f"{self.package} {self.imported().__version__}"
         self._library, self._path = import_module(f"{self.package}.interpreter"), str(path)
         network = Network(ModelFile(path))
