@@ -25,6 +25,7 @@ from tests.support.compressed import (
     learned,
     rounded,
 )
+from tests.support.models import onnx_model
 
 
 def test_the_search_beats_plain_rounding(tmp_path):
@@ -151,3 +152,16 @@ def test_a_computed_stack_is_not_computed_again_for_each_matrix(transposed):
     assert len(calls) == 1
     assert sum(map(len, blocks.values())) == 16
     assert all((block == wanted[at : at + len(block)]).all() for at, block in blocks.items())
+
+
+def test_activations_whose_squares_vanish_do_not_spoil_the_probe(tmp_path):
+    text = """(int64[b, n] ids) => (float[b, n, 64] y) {
+        rows = Gather(table, ids)
+        faint = Mul(rows, gains)
+        active = Relu(faint)
+        y = MatMul(active, w)
+    }"""
+    gains = np.linspace(1e-22, 2e-22, 64, dtype=np.float32)
+    source = onnx_model(text, table=learned(320, 64), gains=gains, w=learned(64, 64))
+    assert graphwright.convert(source, tmp_path / "m.xml", weights="int8").weights
+    assert error_of(tmp_path / "m.xml", source, IDS) < 0.015

@@ -118,7 +118,7 @@ class _Product(Op):
         rows = rows.reshape(matrix.layers, -1, matrix.depth)
 
         # Every token counts alike: a model makes the first one huge, as a sink for attention.
-        squares = np.square(rows)
+        squares = np.square(rows / np.abs(rows).max(2, keepdims=True))  # none overflows or vanishes
         shares = np.nan_to_num(squares / squares.mean(2, keepdims=True)).sum(1)
         self.energies[matrix] = self.energies.get(matrix, 0) + shares
 
