@@ -79,3 +79,22 @@ def test_16_bit_weights_that_change_after_their_cast(tmp_path, suffix, case, dty
     text = f"(float[n, 64] x) => (float[] y) {{ w = Cast <to = 1> (half)\n{HALVES[case]} }}"
     source = onnx_model(text, 13, half=learned(64, 64).astype(dtype), k=np.float32(0.3))
     assert_compressed(source, tmp_path / f"m.{suffix}", 4096, {"x": floats(3, 64)})
+
+
+@pytest.mark.parametrize(
+    ("equation", "x", "picks"),
+    [
+        ("ti,taoi->tao", (5, 64), (5, 2)),
+        ("tai,taio->ota", (5, 2, 64), (5, 2)),
+        ("ib,eoi->ebo", (64, 3), (2,)),
+        ("bi,io->bo", (3, 64), ()),
+    ],
+)
+def test_an_einsum_with_picked_matrices(tmp_path, suffix, equation, x, picks):
+    text = f"""(float{list(x)} x, int64{list(picks) or ""} i) => (float[] y) {{
+        experts = Gather(w, i)
+        y = Einsum <equation = "{equation}"> (x, experts)
+    }}"""
+    feeds = {"x": floats(*x), "i": np.resize(ints(2, 0, -2), picks)}
+    source = onnx_model(text, w=learned(3, 64, 64))
+    assert_compressed(source, tmp_path / f"m.{suffix}", 3 * 4096, feeds)

@@ -35,10 +35,10 @@ def expose_products(graph: Graph, is_legal: Callable[[Node], bool]) -> None:
         if spelled is None:
             return None
         (first, second), (terms, output) = inputs, spelled.terms()
-        if _is_stored_matrix(second, derived):
-            return _product(b, first, second, terms[0], terms[1], output)
-        if _is_stored_matrix(first, derived):
-            return _product(b, second, first, terms[1], terms[0], output)
+        for x, weights, labels in (first, second, terms), (second, first, terms[::-1]):
+            if _is_stored_matrix(stored := _or_its_stack(weights), derived):
+                product = _product if stored is weights else _picked_product
+                return product(b, x, weights, labels[0], labels[1], output)
         return None
 
     rewrite(graph, [fold_constants, decompose, einsum_as_product])
@@ -62,6 +62,29 @@ def _product(
     x_axes, axes = ([term.index(label) for label in summed] for term in (left, right))
     shared = [(left.index(label), right.index(label)) for label in batch]
     return b.transpose(contracted(b, x, weights, x_axes, axes, shared), map(kept.index, output))
+
+
+def _picked_product(
+    b: Rewriter, x: Tensor, picked: Tensor, left: str, right: str, output: str
+) -> Tensor | None:
+    """The matrices from a stack reach the MatMul as they are. It sums one of their two axes."""
+    summed = [label for label in left if label not in output]
+    if len(summed) != 1 or summed[0] not in right[-2:]:
+        return None
+    (depth,), column = summed, right[-2:].replace(summed[0], "")
+    batch = [*(label for label in left if label not in right), *right[:-2]]
+    if (
+        column in left
+        or sorted([*batch, column]) != sorted(output)
+        or any(len(set(term)) < len(term) for term in (left, right))
+        or x.dims[left.index(depth)] != picked.dims[right.index(depth)]
+    ):
+        return None
+    labels = [*batch, column, depth]  # x lacks the column, so each of its matrices has one row
+    x = b.transpose(x, (left.index(label) for label in labels if label in left))
+    x = b.unsqueeze(x, *(axis for axis, label in enumerate(labels) if label not in left))
+    product = b.squeeze(b.matmul(x, picked, transpose_b=right[-1] == depth), -2)
+    return b.transpose(product, map(labels.index, output))
 
 
 def _is_stored_matrix(x: Tensor, derived: Container[Tensor]) -> bool:
