@@ -57,3 +57,39 @@ def test_a_model_that_computes_in_bf16_runs_in_onnxruntime(tmp_path):
     assert sum(len(x.raw_data) for x in written.graph.initializer) < 1.1 * w.nbytes
     wanted = graphwright.evaluate(graphwright.load(source), feeds)
     assert_same(run_onnxruntime(written, feeds, optimising=True), wanted, 1e-2)
+
+
+@pytest.mark.parametrize(
+    ("nodes", "weights"),
+    [
+        ("product = MatMul(half, w)\nresult = Relu(product)", "int8"),
+        ("result = PRelu(half, w)", None),
+        ("result = ReverseSequence(half, lengths)", None),
+        ("signal = Unsqueeze(half, last)\nresult = DFT(signal)", None),
+    ],
+)
+def test_more_bf16_ops_run_in_onnxruntime(tmp_path, nodes, weights):
+    text = f"""(float[32, 32] x) => (float[] y) {{
+        half = Cast <to = 16> (x)
+        {nodes}
+        y = Cast <to = 1> (result)
+    }}"""
+    w, feeds = floats(32, 32).astype(ml_dtypes.bfloat16), {"x": floats(32, 32, seed=1)}
+    source = onnx_model(text, 22, w=w, lengths=np.arange(1, 33), last=np.array([2]))
+    graphwright.convert(source, tmp_path / "source.xml")
+    graphwright.convert(tmp_path / "source.xml", tmp_path / "model.onnx", weights=weights)
+    wanted = graphwright.evaluate(graphwright.load(source), feeds)
+    assert_same(run_onnxruntime(tmp_path / "model.onnx", feeds), wanted, 2e-2)
+
+
+@pytest.mark.parametrize("kind", ["ScatterElements", "ScatterND"])
+@pytest.mark.parametrize(("reduction", "wanted"), [("add", [1, 10, 4]), ("mul", [1, 30, 4])])
+def test_an_f16_scatter_that_reduces_runs_in_onnxruntime(tmp_path, kind, reduction, wanted):
+    text = f"""(float16[3] x) => (float16[3] y) {{
+        y = {kind} <reduction = "{reduction}"> (x, places, updates)
+    }}"""
+    places = np.array([[1], [1]] if kind == "ScatterND" else [1, 1])
+    source = onnx_model(text, 18, places=places, updates=np.float16([3, 5]))
+    graphwright.convert(source, tmp_path / "model.onnx")
+    got = run_onnxruntime(tmp_path / "model.onnx", {"x": np.float16([1, 2, 4])})
+    assert got["y"].tolist() == wanted

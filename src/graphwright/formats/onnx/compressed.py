@@ -55,7 +55,7 @@ def read_quantized(
     scales, zeros = grid
     matrix = b.cast(b(op, levels, b.cast(scales, exact), zeros), dtype)
     product = b(node.op.replace(transpose_b=False), node.inputs[0], matrix)
-    if _is_activated(node.output):
+    if dtype is not DType.bf16 and _is_activated(node.output):  # no kernel groups or sums bf16
         return lowered.emit("Sum", [product], [product.fact])[0]
     return product
 

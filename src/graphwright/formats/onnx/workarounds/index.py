@@ -7,20 +7,21 @@ OPS = {
     "arithmetic": """
         Add Divide Multiply Subtract
     """,
-    "bfloat": """
-        AlongAxis ArgExtreme Clip Convolution Cumulative DepthToSpace Einsum Elementwise Expand
-        Gated Gemm GridSample MatMul NonZero Normalization Pad Pool Recurrent Reduction Resize
-        RotaryEmbedding ScaledDotProductAttention ScatterElements ScatterND SpaceToDepth Tile TopK
-        Trilu
-    """,
     "draws": """
         Random
     """,
     "einsum": """
         Einsum
     """,
+    "halves": """
+        AffineGrid AlongAxis ArgExtreme Clip Col2Im Convolution Cumulative CumulativeDynamic DFT
+        DeformConv DepthToSpace Det Einsum Elementwise Expand Gated Gemm GridSample MatMul MaxUnpool
+        NonMaxSuppression NonZero Normalization OneHot PRelu Pad PadDynamic Pool Recurrent
+        ReduceOver Reduction Resize ReverseSequence RoiAlign RoiPool RotaryEmbedding STFT
+        ScaledDotProductAttention ScatterElements ScatterND SpaceToDepth Tile TopK Trilu Unique
+    """,
     "indexing": """
-        Gather
+        Gather ScatterND
     """,
     "integers": """
         ArgMax ArgMin Clamp Clip Convert Einsum Maximum Minimum NonZero Pad Resize Select Trilu
