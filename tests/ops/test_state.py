@@ -44,5 +44,5 @@ def test_a_variable_keeps_its_value_between_calls(build, tmp_path):
 
 def test_onnx_has_no_variables(tmp_path):
     source = save_ir(tmp_path / "source.xml", running_sum, floats(2, 3))
-    with pytest.raises(Unsupported, match="ReadValue"):
+    with pytest.raises(Unsupported, match=r"no state, and the model keeps 'sum'\nWrite it as"):
         graphwright.convert(source, tmp_path / "model.onnx")

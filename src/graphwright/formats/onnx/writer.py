@@ -22,6 +22,7 @@ from graphwright.formats.onnx.traversal import nested_nodes
 from graphwright.formats.onnx.values import describe
 from graphwright.graph import Model, Op, Weight
 from graphwright.ops.composite import Composite
+from graphwright.ops.state import Assign, ReadValue
 from graphwright.passes.precision.pins import Pins
 from graphwright.rewrite import Rule
 
@@ -37,6 +38,11 @@ _GRAPH, _INITIALIZER, _RAW_DATA = 7, 5, 9  # field numbers
 _STANDARD = {"", "ai.onnx"}
 _EXTERNAL = 1
 _PAGE = 4096  # runtimes can mmap a page-aligned weight
+_PORTS = (
+    "Write it as IR, or have the state as inputs and outputs: leave out --state and --kv-cache, "
+    "load a checkpoint, TFLite or Kaldi model with explicit_state=True, "
+    "or convert one of those or a PyTorch model straight to ONNX."
+)
 
 _Piece = bytes | Weight
 
@@ -82,6 +88,7 @@ class OnnxTarget(Target):
         return partial(read_quantized, opset=self.opset or DEFAULT_OPSET)
 
     def lower(self, model: Model, patch: Patch | None = None) -> None:
+        self._check_stateless(model)
         builder = partial(OnnxBuilder, opset=self.opset or DEFAULT_OPSET, domains=self.domains)
         lower(model.graph, FORMAT, self._writer, builder, patch)
 
@@ -106,6 +113,13 @@ class OnnxTarget(Target):
         with replacing_model(model, *files) as opened:
             _stream(zip(opened, contents, strict=True), sum(map(_size, contents)), progress)
         return Written(files, f"a runtime for ONNX opset {opset}")
+
+    def _check_stateless(self, model: Model) -> None:
+        """Lowering would blame the source's ops that the variables were made from."""
+        uses = (node.op for node in model.graph.walk() if isinstance(node.op, ReadValue | Assign))
+        if names := sorted({op.variable for op in uses if not self.writer_of(type(op))}):
+            more = f" and {len(names) - 1} more" if names[1:] else ""
+            raise Unsupported(f"ONNX has no state, and the model keeps {names[0]!r}{more}", _PORTS)
 
     def _writer(self, kind: type[Op]) -> Lowerer | None:
         """The op's writer, or None to decompose a composite that the opset lacks.
