@@ -1,8 +1,10 @@
-"""Importing optional dependencies."""
+"""Importing optional dependencies, and reporting what they raise."""
 
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
@@ -38,3 +40,14 @@ def import_openvino(purpose: str) -> Any:
         return import_extra("openvino", purpose)
     finally:
         del sys.modules[converter]
+
+
+@contextmanager
+def reported_as(report: Callable[[Exception], GraphwrightError]) -> Iterator[None]:
+    """Turn what a library raises into an error of ours. Lack of memory is not the model's fault."""
+    try:
+        yield
+    except (GraphwrightError, MemoryError):
+        raise
+    except Exception as error:  # their exceptions have no common base class
+        raise report(error) from error

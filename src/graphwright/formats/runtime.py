@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -11,8 +11,8 @@ from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
-from graphwright.errors import GraphwrightError, UsageError
-from graphwright.extras import import_extra, install_hint
+from graphwright.errors import UsageError
+from graphwright.extras import import_extra, install_hint, reported_as
 from graphwright.graph import Model
 from graphwright.record import Record
 
@@ -98,15 +98,12 @@ class Native(Runtime):
     def _run(self, inputs: Mapping[str, Any], names: tuple[str, ...]) -> Sequence[Any]:
         raise NotImplementedError
 
-    @contextmanager
-    def refusing(self) -> Iterator[None]:
-        try:
-            yield
-        except (GraphwrightError, MemoryError):
-            raise
-        except Exception as error:  # the runtimes' exceptions have no common base class
+    def refusing(self) -> AbstractContextManager[None]:
+        def refusal(error: Exception) -> Refusal:
             text = " ".join(str(getattr(error, "message", error)).split())
-            raise Refusal(f"{self.label} says: {text[:500]}") from error
+            return Refusal(f"{self.label} says: {text[:500]}")
+
+        return reported_as(refusal)
 
 
 def _plain(value: Any) -> Any:

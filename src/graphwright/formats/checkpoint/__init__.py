@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from graphwright.formats.format import EXPLICIT_STATE, Format, Lazy, Match
-from graphwright.formats.io.model_file import ModelFile
+from graphwright.formats.io.model_file import CHECKPOINT_CONFIG, ModelFile
 
-CONFIG = "config.json"
+CONFIG = CHECKPOINT_CONFIG
 
 
 def _sniff(file: ModelFile) -> Match:

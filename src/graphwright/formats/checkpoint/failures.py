@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 
-from graphwright.errors import GraphwrightError, Unsupported
+from graphwright.errors import Unsupported
+from graphwright.extras import reported_as
 
 
-@contextmanager
-def refusing(what: str) -> Iterator[None]:
-    try:
-        yield
-    except GraphwrightError:
-        raise
-    except Exception as error:  # an architecture's code may raise anything
+def refusing(what: str) -> AbstractContextManager[None]:
+    def refusal(error: Exception) -> Unsupported:
         reason = " ".join(str(error).strip().partition("\n\n")[0].split())[:400]
-        raise Unsupported(f"{what}: {type(error).__name__}: {reason}") from error
+        return Unsupported(f"{what}: {type(error).__name__}: {reason}")
+
+    return reported_as(refusal)

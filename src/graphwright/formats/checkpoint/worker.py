@@ -44,8 +44,8 @@ def call(function: Lazy[Callable[..., T]], *args: object, needs_torch: bool = Tr
         error = RuntimeError(f"status {done.returncode}: " + log.rpartition("\n")[2])
         error.add_note(log)
         raise InternalError(error) from error
-    result: T | GraphwrightError = pickle.loads(done.stdout)
-    if isinstance(result, GraphwrightError):
+    result: T | GraphwrightError | MemoryError = pickle.loads(done.stdout)
+    if isinstance(result, GraphwrightError | MemoryError):
         raise result
     return result
 
@@ -65,7 +65,7 @@ def _serve() -> None:
             sys.modules["torch"] = None  # type: ignore[assignment]
         try:
             result = _loaded(function, needs_torch)(*args)
-        except GraphwrightError as error:
+        except (GraphwrightError, MemoryError) as error:
             result = error
         pickle.dump(result, answers)
     os._exit(0)  # freeing torch's objects takes most of a second

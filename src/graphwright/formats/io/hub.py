@@ -10,9 +10,9 @@ from urllib.parse import unquote
 
 from graphwright.errors import GraphwrightError, UsageError
 from graphwright.extras import import_extra
+from graphwright.formats.io.model_file import CHECKPOINT_CONFIG
 from graphwright.formats.io.weight_paths import FETCH, NotInRepository
 
-_CHECKPOINT = "config.json"  # the file that an address without one names
 _SMALL_FILES = "*.json", "*.jinja", "*.model", "*.txt"  # a checkpoint's index and its tokenizer
 
 
@@ -22,7 +22,7 @@ def fetched(address: Sequence[str]) -> Iterator[Path]:
     if len(address) < 2 or ".." in address:
         raise UsageError("it names no model", "Write hf://OWNER/REPO[@REVISION][/FILE].")
     hub = import_extra("huggingface_hub", "reading from hf://")
-    owner, repository, *folder, name = address if address[2:] else (*address, _CHECKPOINT)
+    owner, repository, *folder, name = address if address[2:] else (*address, CHECKPOINT_CONFIG)
     repository, _, revision = repository.partition("@")
     repository, revision = f"{owner}/{repository}", unquote(revision) or "main"
 
@@ -44,7 +44,7 @@ def fetched(address: Sequence[str]) -> Iterator[Path]:
 
     if path.stem == "saved_model" and path.suffix in (".pb", ".pbtxt"):
         fetch_all("variables/*")
-    elif name == _CHECKPOINT:
+    elif name == CHECKPOINT_CONFIG:
         fetch_all(*_SMALL_FILES, but="*/*")
     token = FETCH.set(fetch)
     try:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from graphwright.graph.source_files import SourceFiles, WeightFile
 
+CHECKPOINT_CONFIG = "config.json"  # stands for a checkpoint, in a folder or on the hub
 _HEAD_BYTES = 1 << 16
 
 

@@ -6,7 +6,7 @@ import math
 import operator
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from copy import copy
 from importlib import import_module
 from io import BytesIO
@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from graphwright.errors import Unsupported, UsageError
+from graphwright.extras import reported_as
 
 EVERY_DIM = object()  # as `dynamic_shapes`: each dim that the module allows is dynamic
 
@@ -140,9 +141,7 @@ def _saving_return_types() -> Iterator[None]:
         forms.update(before)
 
 
-@contextmanager
-def _refusing(function: str) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:  # tracing runs the user's code, which may raise anything
-        raise Unsupported(f"{function} failed with {type(error).__name__}", str(error)) from error
+def _refusing(function: str) -> AbstractContextManager[None]:
+    return reported_as(
+        lambda error: Unsupported(f"{function} failed with {type(error).__name__}", str(error))
+    )

@@ -1,4 +1,4 @@
-"""Tracing one step of a checkpoint's decoder. Only this package imports torch, in the worker."""
+"""Tracing one step of a checkpoint's decoder. This imports torch, so readers use the worker."""
 
 from __future__ import annotations
 
