@@ -13,6 +13,11 @@ from safetensors.torch import load_file, save_file
 
 import graphwright
 from graphwright.errors import GraphwrightError, InvalidModel, Unsupported, UsageError
+from graphwright.formats.checkpoint import worker
+from graphwright.formats.checkpoint.companions import companions_of
+from graphwright.formats.checkpoint.folder import Folder
+from graphwright.formats.format import Lazy
+from graphwright.formats.io.model_file import ModelFile
 from graphwright.formats.io.weight_paths import FETCH
 from tests.formats.samples import onnx as onnx_sample
 from tests.support.checkpoints import configure, reference, write_checkpoint
@@ -278,3 +283,34 @@ def test_the_output_may_lie_in_the_checkpoint(folder):
     before = contents(folder)
     graphwright.convert(folder, folder / XML)
     assert before.items() < contents(folder).items()
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ('{"suppress_tokens": [], "min_length": 0, "typical_p": 1.0, "top_k": 5}', None),
+        ('{"no_repeat_ngram_size": 2, "num_beams": 3}', None),
+        ('{"no_repeat_ngram_size": 2}', "GenAI ignores 'no_repeat_ngram_size' of"),
+        ('{"suppress_tokens": [7], "forced_eos_token_id": 0}', "_tokens', 'forced_eos_token_id'"),
+        ('{"top_k": ', "truncated or corrupt"),
+    ],
+)
+def test_a_generation_setting_that_genai_ignores_gets_a_note(folder, text, said):
+    (folder / "generation_config.json").write_text(text)
+    *notes, _no_tokenizer = companions_of(Folder(ModelFile(folder / "config.json")))[1]
+    assert [said in note for note in notes] == [True] if said else not notes
+
+
+def test_saving_its_state_as_onnx_names_the_way_out(model, tmp_path):
+    with pytest.raises(Unsupported, match=r"no state, .* and 1 more\n.*explicit_state=True"):
+        graphwright.save(model, tmp_path / "model.onnx")
+
+
+def test_lack_of_memory_is_no_refusal(llama, monkeypatch):
+    too_much = 1 << 60
+    monkeypatch.setattr("transformers.AutoConfig.from_pretrained", lambda *_, **__: bytes(too_much))
+    with pytest.raises(MemoryError):
+        graphwright.load(llama)
+    monkeypatch.delitem(sys.modules, "transformers")  # so that the call is in a child process
+    with pytest.raises(MemoryError):
+        worker.call(Lazy("builtins", "bytes"), too_much, needs_torch=False)

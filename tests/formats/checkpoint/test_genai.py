@@ -40,6 +40,35 @@ print(converted_tokenizer(pathlib.Path(sys.argv[1]))[1])"""
     assert "splits '<think>the" in python_with_genai("-c", program, tmp_path)
 
 
+def test_the_detokenizer_gives_transformers_text_or_a_note(tmp_path):
+    """openvino-tokenizers leaves out the steps of a decoder that it does not know."""
+    steps = [decoders.Metaspace(), decoders.ByteFallback(), decoders.Fuse()]
+    for name, scheme, decoder in [
+        ("alone", "never", decoders.Metaspace(prepend_scheme="never")),
+        ("among", "first", decoders.Sequence(steps)),
+        ("unknown", "never", decoders.CTC(word_delimiter_token="▁")),
+    ]:
+        pieces = ["<unk>", *(f"<0x{byte:02X}>" for byte in range(256)), *"▁afox", "▁f"]
+        vocabulary = {piece: index for index, piece in enumerate(pieces)}
+        tokenizer = Tokenizer(models.BPE(vocabulary, [("▁", "f")], byte_fallback=True))
+        tokenizer.pre_tokenizer = pre_tokenizers.Metaspace(prepend_scheme=scheme, split=False)
+        tokenizer.decoder = decoder
+        tokenizer.add_special_tokens(["<unk>"])
+        hf.PreTrainedTokenizerFast(tokenizer_object=tokenizer).save_pretrained(tmp_path / name)
+    program = """import sys, pathlib; sys.modules["torch"] = None
+from graphwright.formats.checkpoint.tokenizer import converted_tokenizer
+for folder in sorted(pathlib.Path(sys.argv[1]).iterdir()):
+    files, notes = converted_tokenizer(folder)
+    for name, content in files.items():
+        (folder / name).write_bytes(content)
+    import openvino_genai
+    tokenizer = openvino_genai.Tokenizer(folder)
+    text = tokenizer.decode(tokenizer.encode("a fox").input_ids)
+    print(text == ["a fox"], "detokenizer gives" in str(notes))"""
+    said = python_with_genai("-c", program, tmp_path)
+    assert said.splitlines() == ["True False", "True False", "False True"]
+
+
 def test_the_chat_template_gets_the_special_tokens_that_transformers_gives_it(tmp_path):
     """config.json has a first token that the tokenizer lacks, and the map an earlier last one."""
     write_tokenizer(tmp_path)
@@ -76,7 +105,7 @@ def test_the_written_folder_runs_as_it_is(tmp_path):
     said = python_with_genai(
         "-m", "graphwright", "convert", source, "-o", out / "openvino_model.xml"
     )
-    assert "openvino_detokenizer.xml" in said
+    assert "openvino_model.bin and 8 more files" in said
     prompts = [tokenizer.encode(text) for text in TEXTS]
     texts = tokenizer.batch_decode(expected_tokens(source, prompts, 8), skip_special_tokens=True)
     assert generated(out, TEXTS, 8) == dict.fromkeys(BACK_ENDS, texts)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import sys
 from collections.abc import Callable
 from importlib.util import find_spec
@@ -21,6 +22,13 @@ _COPIED = (
     *("tokenizer_config.json", "special_tokens_map.json", "processor_config.json"),
     *("preprocessor_config.json", "chat_template.jinja", "chat_template.json"),
 )
+_NOT_IN_GENAI = {  # settings that change transformers' tokens, each with the value that does not
+    **dict.fromkeys(("suppress_tokens", "begin_suppress_tokens", "bad_words_ids"), None),
+    **dict.fromkeys(("forced_bos_token_id", "forced_eos_token_id", "sequence_bias"), None),
+    **dict.fromkeys(("min_length", "no_repeat_ngram_size", "epsilon_cutoff", "eta_cutoff"), 0),
+    **dict.fromkeys(("typical_p", "guidance_scale", "encoder_repetition_penalty"), 1),
+    "exponential_decay_length_penalty": None,
+}
 _CONVERT: Lazy[Callable[..., tuple[dict[str, bytes], list[str]]]]
 _CONVERT = Lazy(f"{__package__}.tokenizer", "converted_tokenizer")
 
@@ -29,7 +37,7 @@ def companions_of(folder: Folder) -> tuple[dict[str, bytes | None], list[str]]:
     """Each file's content, or None if this model has no such file. And notes for the user."""
     files: dict[str, bytes | None] = {name: folder.content(name) for name in _COPIED}
     files |= {f"{stem}{suffix}": None for stem in TOKENIZERS for suffix in (".xml", ".bin")}
-    notes = [] if files[_GENERATION] else [f"it has no {_GENERATION}, so GenAI uses its defaults"]
+    notes = _generation_notes(files[_GENERATION])
     try:
         if not any(files[name] for name in _VOCABULARIES):
             raise GraphwrightError("the checkpoint has none")
@@ -40,3 +48,16 @@ def companions_of(folder: Folder) -> tuple[dict[str, bytes | None], list[str]]:
         cause = f"no tokenizer is written, so GenAI takes token ids only: {error.one_line}"
         return files, [*notes, cause]
     return files | converted, notes + remarks
+
+
+def _generation_notes(content: bytes | None) -> list[str]:
+    if not content:
+        return [f"it has no {_GENERATION}, so GenAI uses its defaults"]
+    try:
+        settings = dict(json.loads(content))
+    except (TypeError, ValueError):
+        return [f"its {_GENERATION} is truncated or corrupt, and is copied as it is"]
+    if settings.get("num_beams") not in (None, 1):  # GenAI's beam search has this one
+        settings.pop("no_repeat_ngram_size", None)
+    lost = [key for key, off in _NOT_IN_GENAI.items() if settings.get(key) not in (None, [], off)]
+    return [f"GenAI ignores {', '.join(map(repr, lost))} of its {_GENERATION}"] if lost else []

@@ -7,6 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
 import transformers
 
 from graphwright.extras import import_openvino
@@ -29,18 +30,42 @@ def converted_tokenizer(folder: Path) -> tuple[dict[str, bytes], list[str]]:
         tokenizer = transformers.AutoTokenizer.from_pretrained(
             folder, trust_remote_code=False, padding_side="left", truncation_side="left"
         )
-        wanted = {text: tokenizer.encode(text) for text in _samples(tokenizer)}
+        splits = {text: tokenizer.encode(text) for text in _samples(tokenizer)}
+        texts = {tokenizer.decode(ids, skip_special_tokens=True): ids for ids in splits.values()}
         files, notes = _special_tokens(folder, tokenizer), _own_code(folder, tokenizer)
     with refusing("openvino-tokenizers cannot convert it"), TemporaryDirectory() as scratch:
         from openvino_tokenizers import convert_tokenizer
 
+        _spell_out_metaspace(tokenizer)
         models = convert_tokenizer(tokenizer, with_detokenizer=True)
         if tokenizer.bos_token is None and "bos_token" in str(tokenizer.chat_template):
             models[0].set_rt_info(-1, "bos_token_id")  # or GenAI puts in that of config.json
         for name, model in zip(TOKENIZERS, models, strict=True):
             ov.save_model(model, Path(scratch, f"{name}.xml"), compress_to_fp16=False)
         files |= {path.name: path.read_bytes() for path in Path(scratch).iterdir()}
-        return files, notes + _differences(ov.Core().compile_model(models[0], "CPU"), wanted)
+        encode, decode = (ov.Core().compile_model(model, "CPU") for model in models)
+        return files, notes + _other_splits(encode, splits) + _other_texts(decode, texts)
+
+
+def _spell_out_metaspace(tokenizer: Any) -> None:
+    """openvino-tokenizers drops this step of a BPE decoder, which turns "▁" back into a space."""
+    backend = getattr(tokenizer, "backend_tokenizer", None)
+    if backend is None or type(backend.model).__name__ != "BPE":
+        return
+    if "Metaspace" not in str(backend.decoder):
+        return
+    described = json.loads(backend.to_str())
+    steps, strips = [], []
+    for step in described["decoder"].get("decoders", [described["decoder"]]):
+        if step["type"] == "Metaspace":
+            if step["prepend_scheme"] != "never":
+                strips.append({"type": "Strip", "content": " ", "start": 1, "stop": 0})
+            step = {"type": "Replace", "pattern": {"String": step["replacement"]}, "content": " "}
+        steps.append(step)
+    if {"type": "Fuse"} not in steps:
+        steps.append({"type": "Fuse"})
+    described["decoder"] = {"type": "Sequence", "decoders": steps + strips}
+    backend.decoder = backend.from_str(json.dumps(described)).decoder
 
 
 def _special_tokens(folder: Path, tokenizer: Any) -> dict[str, bytes]:
@@ -79,8 +104,15 @@ def _samples(tokenizer: Any) -> list[str]:
     return [*_SAMPLES, *(f"{token}the{token}\nis {token} a" for token in kinds.values())]
 
 
-def _differences(compiled: Any, wanted: dict[str, list[int]]) -> list[str]:
+def _other_splits(compiled: Any, wanted: dict[str, list[int]]) -> list[str]:
     for text, ids in wanted.items():
         if compiled([text])["input_ids"][0].tolist() != ids:
             return [f"the converted tokenizer splits {text!r} otherwise than transformers does"]
+    return []
+
+
+def _other_texts(compiled: Any, wanted: dict[str, list[int]]) -> list[str]:
+    for text, ids in wanted.items():
+        if ids and (got := str(compiled(np.array([ids]))[0][0])) != text:
+            return [f"the converted detokenizer gives {got!r} where transformers gives {text!r}"]
     return []
