@@ -115,6 +115,19 @@ def with_sinks():
     return names | {"constants": {"sinks": floats(1, HEADS, 1, 1), "back": ints(-1)}}
 
 
+def with_window_in_each_call(window):
+    """The keywords for a window that is counted from the first token of each call."""
+    text = """ordered = GreaterOrEqual(distance, zero)  extent = Shape(distance)
+        filled = Expand(half, extent)  distant = Trilu<upper=0>(filled, diagonal)
+        close = Equal(distant, none)  is_past = And(ordered, close)"""
+    names = {"is_past = GreaterOrEqual(distance, zero)": text}
+    return names | {"constants": {"diagonal": np.int64(-window)}}
+
+
+def in_each_layer(old, new):
+    return {old.format(n=n): new.format(n=n) for n in range(2)}
+
+
 def _constants(groups, window):
     angles = np.arange(LONGEST, dtype="f")[:, None] / 3 ** np.arange(WIDTH // 2, dtype="f")
     numbers = {"none": 0, "half": 0.5, "lowest": np.finfo("f").min, "minus_infinity": -np.inf}

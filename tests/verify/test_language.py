@@ -16,7 +16,8 @@ from graphwright.errors import UsageError
 from graphwright.verification.language.divergence import divergences
 from tests.checking import unchecked
 from tests.kv_cache import support
-from tests.kv_cache.support import decoder
+from tests.kv_cache.support import decoder, in_each_layer
+from tests.support.models import floats
 from tests.support.runtimes import openvino_core
 
 ALL_RUNS = ["one sequence", "reordered beams", "a left-padded batch"]
@@ -153,10 +154,6 @@ def test_a_long_window_is_passed_or_named(verify, monkeypatch, attention):
     assert any("sliding window of 2000" in note for note in report["notes"])
 
 
-def in_each_layer(old, new):
-    return {old.format(n=n): new.format(n=n) for n in range(2)}
-
-
 FILLED = in_each_layer("Add(scores{n}, bias)", "Where(hidden, lowest, scores{n})") | {
     "bias = Where(seen, none, lowest)": "far = GreaterOrEqual(distance, window)"
     "  later = Not(causal)  hidden = Or(later, far)"
@@ -186,6 +183,26 @@ def test_a_lost_window_is_found_however_it_is_applied(verify, monkeypatch, form)
     source, wrong = (decoder(mask="window", window=n, **form) for n in (128, 1 << 21))
     report = verify(source, wrong, kv_cache=True)
     assert "a long sequence" in report["generation"]["first_wrong_call"]
+
+
+def test_a_lost_window_is_found_if_only_a_prompt_has_it(verify, monkeypatch):
+    monkeypatch.setattr(support, "LONGEST", 400)
+    report = verify(decoder(**support.with_window_in_each_call(128)), decoder(), kv_cache=True)
+    assert "a long sequence" in report["generation"]["first_wrong_call"]
+
+
+def banning(**form):
+    """A decoder with one logit so low that any error of the others is small beside it."""
+    constants = {"head": floats(64, 50) / 8, "ban": np.float32([-5000] + [0] * 49)}
+    names = {"logits = MatMul(x2, head)": "free = MatMul(x2, head)  logits = Add(free, ban)"}
+    return decoder(constants=constants, **form, **names)
+
+
+def test_a_banned_token_hides_no_fault(verify):
+    assert verify(banning(), kv_cache=True)["match"]
+    report = verify(banning(mask="window", window=12), banning(), kv_cache=True)
+    assert report["match"] is False
+    assert "diverges by" in report["outputs"][0]["problem"]
 
 
 def test_a_gained_window_is_found_behind_the_same_ports(verify, monkeypatch):

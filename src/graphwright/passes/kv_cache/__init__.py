@@ -29,6 +29,7 @@ from graphwright.passes.kv_cache.decoder import (
 from graphwright.passes.kv_cache.finding import find_decoder, is_group_query
 from graphwright.passes.kv_cache.masks import drop_padding_guards
 from graphwright.passes.kv_cache.positions import feed_positions
+from graphwright.passes.kv_cache.variables import reorder_variables
 from graphwright.passes.legalise import legalise
 from graphwright.passes.shared_dims import separate_shared_dims
 from graphwright.passes.sizes import share_sizes
@@ -39,15 +40,19 @@ def keep_cache(model: Model) -> None:
     decoder = exposed_decoder(model)
     model.notes += _role_notes(decoder)
     _bind_sizes(model, decoder)
-    if any(is_group_query(cache.present.producer) for cache in decoder.caches):
-        from graphwright.passes.kv_cache.group_query import append_to_caches
+    if any(map(is_group_query, model.graph.nodes)):
+        from graphwright.passes.kv_cache.group_query import append_to_caches, padding_notes
 
+        model.notes += padding_notes(decoder)
         decoder = append_to_caches(model.graph, decoder)
     decoder = feed_positions(model.graph, decoder)
     drop_padding_guards(model.graph, decoder)
     model.notes += _interface_notes(model, decoder)
-    _make_state(Builder(model.graph), decoder)
-    _take_genai_ports(Builder(model.graph), decoder)
+    b = Builder(model.graph)
+    beams = b.input(BEAMS, Fact(DType.i32, [decoder.tokens.dims[0]]))
+    model.notes += reorder_variables(b, beams)
+    _make_state(b, decoder, beams)
+    _take_genai_ports(b, decoder)
     model.graph.prune()
 
 
@@ -104,9 +109,8 @@ def _length(cache: Cache) -> Dim:
     return _declared(cache.past)[cache.axis]
 
 
-def _make_state(b: Builder, decoder: Decoder) -> None:
-    graph, batch = b.graph, decoder.tokens.dims[0]
-    beams = b.input(BEAMS, Fact(DType.i32, [batch]))
+def _make_state(b: Builder, decoder: Decoder, beams: Tensor) -> None:
+    graph = b.graph
     for cache in decoder.caches:
         old, present, dtype = cache.past, cache.present, cache.present.dtype
         b.origin = present.producer.origin
@@ -187,4 +191,19 @@ def _interface_notes(model: Model, decoder: Decoder) -> list[str]:
         notes.append(f"OpenVINO GenAI does not feed {', '.join(map(repr, others))}")
     if decoder.mask is None:
         notes.append(f"OpenVINO GenAI needs the input {MASK!r}, and the model has no mask")
+    if not _has_rows_of_logits(decoder):
+        logits = decoder.logits.inputs[0].fact
+        notes.append(f"OpenVINO GenAI reads logits as [batch, tokens, vocabulary], not {logits}")
     return notes
+
+
+def _has_rows_of_logits(decoder: Decoder) -> bool:
+    """False if they are known to have another layout. Those of the last token may lack its axis."""
+    batch, tokens = decoder.tokens.dims[:2]
+    match decoder.logits.inputs[0].shape:
+        case [rows, _]:
+            return rows == batch
+        case [rows, _, width]:
+            return not isinstance(tokens, Expr) or tokens not in (rows, width)
+        case shape:
+            return shape is None

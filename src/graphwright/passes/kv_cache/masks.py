@@ -56,22 +56,29 @@ def causal_window(
     count = int(seen[0, 0, -1].sum())
     window = inf if count == longest.total else count
     edge = Step(max(count - 3, 0), 5, (0, 1)).fitted(decoder)
-    steps = [*short, longest, *[edge] * (edge.total < longest.total)]
+    # Some masks count their window from the first token of the call, so only a prompt shows it.
+    widest = max((n for n in numbers - ends if n + 3 <= min(window, longest.total)), default=0)
+    prompt = Step(0, widest + 3).fitted(decoder)
+    steps = [*short, longest, prompt, *[edge] * (edge.total < longest.total)]
     return window if all(_is_causal(visible(step), step, window) for step in steps) else None
 
 
-def reach(graph: Graph, decoder: Decoder, mask: Tensor) -> int | None:
-    """The length after which a key is hidden, as by a window or by chunks.
+def reach(graph: Graph, decoder: Decoder, mask: Tensor, longest_call: int) -> int | None:
+    """The length after which a key is hidden, as by a window or by chunks, in a step or a prompt.
 
     The mask may hold a bias too, and either boolean may be the one that hides.
     """
 
     def hides(length: int) -> bool:
-        step = Step(length - 1, 1).fitted(decoder)
+        steps = Step(length - 1, 1), *[Step(0, length)] * (length <= longest_call)
+        return any(hides_in(step.fitted(decoder), length) for step in steps)
+
+    def hides_in(step: Step, length: int) -> bool:
         values = probe(graph, decoder, mask, step)
         if values is None or values.shape[-1:] != (step.total,):
             return False
-        keys = np.atleast_2d(values)[..., 0, :length]
+        rows = np.atleast_2d(values)[..., : length - step.past, :length]
+        keys = rows[..., -1, :]
         with np.errstate(all="ignore"):
             edges = np.diff(keys) if keys.dtype == bool else abs(np.diff(keys)) > _LEAST_EDGE
         return bool(edges.any())
@@ -95,8 +102,8 @@ def _stored_lengths(mask: Tensor) -> tuple[set[int], set[int]]:
         if x.weight and x.weight.size > _FEW_NUMBERS:
             ends.update(n for n in x.weight.shape if n > _FEW_NUMBERS)
         elif x.weight:
-            values = (n for n in x.weight.array().ravel().tolist() if abs(n) < _LONGEST)
-            numbers.update(int(abs(n)) for n in values if x.dtype.is_integer or n > _HIDING_BIAS)
+            bound = _LONGEST if x.dtype.is_integer else -_HIDING_BIAS
+            numbers.update(int(abs(n)) for n in x.weight.array().ravel().tolist() if abs(n) < bound)
     return ends, numbers
 
 

@@ -16,7 +16,7 @@ from graphwright.ops.elementwise import Add, Convert
 from graphwright.ops.reductions import ReduceMax
 from graphwright.ops.shape import Reshaping, ShapeOf
 from graphwright.ops.slicing import Concat, Gather
-from graphwright.ops.state import ReadValue
+from graphwright.ops.state import Assign, ReadValue
 from graphwright.ops.support.grouped_heads import ungrouped
 from graphwright.passes.kv_cache.alibi import alibi_slopes
 from graphwright.passes.kv_cache.decoder import Decoder, computed_from, input_name
@@ -100,14 +100,19 @@ def _mixes_positions(graph: Graph, decoder: Decoder, paged: Container[Tensor]) -
     count = len(_SOME_STEP.padding) * _SOME_STEP.tokens
 
     def passes_positions(node: Node) -> bool:
-        is_highest = isinstance(node.op, ReduceMax) and node.output.fact.size == 1
-        return not (is_highest or isinstance(node.op, ShapeOf)) and data.isdisjoint(node.outputs)
+        return not isinstance(node.op, ShapeOf) and data.isdisjoint(node.outputs)
 
-    return any(
-        dims.substitute(x.fact.size, many) != dims.substitute(x.fact.size, one) * count
-        for x in downstream(decoder.positions, passes_positions)
-        if x in paged and x.shape is not None
-    )
+    def keeps_each(node: Node) -> bool:
+        is_highest = isinstance(node.op, ReduceMax) and node.output.fact.size == 1
+        return passes_positions(node) and not is_highest
+
+    def is_mixed(x: Tensor) -> bool:
+        least, size = (dims.substitute(x.fact.size, sizes) for sizes in (one, many))
+        return size != least * count and (x in of_each or size != least)
+
+    of_each = set(downstream(decoder.positions, keeps_each))
+    reached = downstream(decoder.positions, passes_positions)
+    return any(is_mixed(x) for x in reached if x in paged and x.shape is not None)
 
 
 def _looks_like_positions(x: Tensor, decoder: Decoder) -> bool:
@@ -140,6 +145,10 @@ def _paged_operands(sizes: Mapping[Symbol, Dim], x: Tensor) -> list[Tensor]:
 def _newest(entries: Tensor, sizes: Mapping[Symbol, Dim]) -> Tensor:
     """The keys or values of this call's tokens, among all that attention reads."""
     match ungrouped(entries, sizes):
-        case Tensor(Concat(2), [Tensor(Gather(0), [Tensor(ReadValue()), _]), new]) if new.rank == 4:
+        case Tensor(
+            Concat(2), [Tensor(Gather(0), [Tensor(ReadValue(variable)), _]), new]
+        ) as whole if new.rank == 4:
+            if all(user.op != Assign(variable) for user in whole.consumers):
+                raise Unsupported("its cache keeps other entries than attention reads")
             return new
     raise Unsupported("its attention reads more than a cache of [batch, heads, length, width]")

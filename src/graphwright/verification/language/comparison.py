@@ -125,6 +125,13 @@ class DecoderComparison:
             return _Step(run, number, outcomes)
         divergences = divergence.divergences(wanted.logits, got.logits)
         agreements = got.logits.argmax(1) == wanted.logits.argmax(1)
+        # The error is relative to the largest logit, so an offset or a banned token may hide it.
+        is_exact = self._options.tolerance is None and not self._weights
+        status, gap = outcomes[self._logits].status, outcomes[self._logits].gap
+        mean = divergence.mean_of_finite(divergences)
+        if is_exact and status == "match" and mean > self._tolerance:
+            problem = f"the next token's distribution diverges by {mean:.3g}"
+            outcomes[self._logits] = Outcome("differs", Gap(gap.error, problem))
         return _Step(run, number, outcomes, divergences, agreements)
 
     def _outcome(self, got: Array, wanted: Array) -> Outcome:
@@ -172,7 +179,10 @@ class DecoderComparison:
         except Refusal as refusal:
             return Gap(inf, str(refusal))
         stepped = last.reshape(rows, -1, last.shape[1])[:, -1]
-        return gap_between(stepped, np.stack([whole[-1] for whole in wholes]))
+        wanted = np.stack([whole[-1] for whole in wholes])
+        gap = gap_between(stepped, wanted)
+        mean = divergence.mean_of_finite(divergence.divergences(wanted, stepped))
+        return gap.replace(error=max(gap.error, mean))
 
     def _figures(self, steps: Sequence[_Step], wrong: _Step | None) -> Generation:
         runs = self._reference.runs

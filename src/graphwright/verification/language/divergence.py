@@ -28,6 +28,12 @@ def divergences(wanted: Array, got: Array) -> Array:
     return np.nan_to_num(np.maximum(values, 0), nan=np.inf, posinf=np.inf)
 
 
+def mean_of_finite(values: Array) -> float:
+    """The logits' own comparison judges those that are not numbers."""
+    finite = values[np.isfinite(values)]
+    return float(finite.mean()) if finite.size else 0.0
+
+
 def _log_softmax(logits: Array) -> Array:
     shifted = logits.astype(np.float64) - logits.max()
     result: Array = shifted - np.log(np.exp(shifted).sum())

@@ -23,6 +23,7 @@ from graphwright.passes.legalise import legalise
 from graphwright.passes.precision.demands import is_a
 from graphwright.record import Record
 
+LONGEST_CALL = 256  # tokens; the logits of a longer one take too much memory
 _SMALL_VOCABULARY = 32  # assumed if the graph does not show its own
 _MASK_SEARCH = 32  # tensors
 
@@ -127,4 +128,4 @@ def _windows(graph: Graph, decoder: Decoder) -> Iterator[float | None]:
             masks.update(upstream(node.inputs[0], passes_scores, _MASK_SEARCH))
     for mask in masks - data:
         if mask.shape and isinstance(mask.dims[-1], Expr):  # it has an element for each key
-            yield causal_window(graph, decoder, mask) or reach(graph, decoder, mask)
+            yield causal_window(graph, decoder, mask) or reach(graph, decoder, mask, LONGEST_CALL)

@@ -9,9 +9,8 @@ import numpy as np
 
 from graphwright.graph import Array
 from graphwright.record import Record
-from graphwright.verification.language.ports import Limits
+from graphwright.verification.language.ports import LONGEST_CALL, Limits
 
-_LONGEST_CALL = 256  # tokens; the logits of a longer one take too much memory
 _SCORED = 512  # the most positions of a sequence whose logits are kept
 _STEPS = (1,) * 6
 
@@ -82,7 +81,7 @@ def _sizes(length: int, steps: Sequence[int], limits: Limits) -> list[int]:
     least, length = limits.tokens[0], int(min(length, limits.length))
     wanted = [_clipped(step, limits.tokens) for step in steps]
     tail = [n for n, total in zip(wanted, accumulate(wanted), strict=True) if total * 2 <= length]
-    longest = _clipped(_LONGEST_CALL, limits.tokens)
+    longest = _clipped(LONGEST_CALL, limits.tokens)
     whole, rest = divmod(length - sum(tail), longest)
     return [*[longest] * whole, *[rest] * (rest >= least), *tail] or [length]
 

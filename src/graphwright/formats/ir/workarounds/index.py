@@ -108,6 +108,9 @@ OPS = {
     "normalization": """
         BatchNorm GroupNorm LRN RMSNorm
     """,
+    "output_head": """
+        Result
+    """,
     "padding": """
         AveragePool Conv ConvTranspose
     """,
