@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphwright.errors import GraphwrightError, UsageError
+from graphwright.errors import GraphwrightError
 from graphwright.formats.runtime import Refusal
 from graphwright.graph import Array, Model
 from graphwright.verification.comparison import VerifyOptions, open_converted
@@ -22,12 +22,15 @@ from graphwright.verification.measure import TOLERANCES, Gap, describe, gap_betw
 from graphwright.verification.reference import is_comparable
 from graphwright.verification.report import (
     MISSING,
-    NO_NUMBERS,
     NOT_RUN,
     Cause,
     Generation,
     Outcome,
     Report,
+    checked_gaps,
+    largest_gap,
+    outcome_of,
+    worst_outcome,
 )
 from graphwright.verification.runtimes.fallback import Evaluator
 
@@ -40,6 +43,7 @@ class _Step(NamedTuple):
     outcomes: Mapping[str, Outcome]
     divergences: Array = np.empty(0)
     agreements: Array = np.empty(0)
+    logits: Array = np.empty(0)  # kept for the last call of a run only
 
     @property
     def differs(self) -> bool:
@@ -77,22 +81,22 @@ class DecoderComparison:
         """Return the largest error of `other`, another conversion with the same ports."""
         player = Player(open_converted(other, self._options, self._notes), self._converted.ports)
         steps = (step for run in self._reference.runs for step in self._steps(player, run))
-        gaps = [o.gap for step in steps for o in step.outcomes.values() if o is not NO_NUMBERS]
-        if not gaps:
-            raise UsageError(f"no error can be measured: the outputs are {NO_NUMBERS.gap}")
-        return max(gaps, key=lambda gap: gap.severity)
+        return largest_gap([outcome for step in steps for outcome in step.outcomes.values()])
 
     def report(self, *, locates: bool = True) -> Report:
         runs = self._reference.runs
         steps = [step for run in runs for step in self._judged(self._converted, run)]
-        outputs = {name: _overall(name, steps) for name in steps[0].outcomes}
+        outputs = {
+            name: worst_outcome([step.outcomes[name] for step in steps if name in step.outcomes])
+            for name in steps[0].outcomes
+        }
         wrong = next((step for step in steps if step.differs), None)
         report = Report(
             runtimes=(self._source.runtime.label, self._converted.runtime.label),
             tolerance=self._tolerance,
             runs=tuple({self._source.ports.tokens: _prompt_of(run.script)} for run in runs),
             outputs=outputs,
-            tensors={name: o.gap for name, o in outputs.items() if o.status != "unchecked"},
+            tensors=checked_gaps(outputs),
             generation=self._figures(steps, wrong),
         )
         if locates and (wrong or self._options.all_tensors):
@@ -121,8 +125,9 @@ class DecoderComparison:
         for name, value in wanted.others.items():
             is_given = name in got.others
             outcomes[name] = self._outcome(got.others[name], value) if is_given else MISSING
+        last = got.logits if number == len(run.expected) - 1 else np.empty(0)
         if got.logits.shape != wanted.logits.shape or not is_comparable(wanted.logits):
-            return _Step(run, number, outcomes)
+            return _Step(run, number, outcomes, logits=last)
         divergences = divergence.divergences(wanted.logits, got.logits)
         agreements = got.logits.argmax(1) == wanted.logits.argmax(1)
         # The error is relative to the largest logit, so an offset or a banned token may hide it.
@@ -132,12 +137,11 @@ class DecoderComparison:
         if is_exact and status == "match" and mean > self._tolerance:
             problem = f"the next token's distribution diverges by {mean:.3g}"
             outcomes[self._logits] = Outcome("differs", Gap(gap.error, problem))
-        return _Step(run, number, outcomes, divergences, agreements)
+        return _Step(run, number, outcomes, divergences, agreements, last)
 
     def _outcome(self, got: Array, wanted: Array) -> Outcome:
-        if (gap := gap_between(got, wanted)).exceeds(self._tolerance):
-            return Outcome("differs", gap)
-        return Outcome("match", gap) if is_comparable(wanted) else NO_NUMBERS
+        gap = gap_between(got, wanted)
+        return outcome_of(gap, self._tolerance, has_numbers=is_comparable(wanted))
 
     def _judged(self, player: Player, run: Run) -> list[_Step]:
         """The steps. Logits from compressed weights are judged over the whole run."""
@@ -147,10 +151,10 @@ class DecoderComparison:
             is_close = bool(measured.mean() <= self._limit)
             steps = [self._by_divergence(step, self._limit, is_close=is_close) for step in steps]
         if self._weights and not any(step.differs for step in steps):
-            gap = self._inconsistency(player, run.script)
+            gap = self._inconsistency(player, run.script, steps[-1].logits)
             # Some models compute their positions from the length, and so differ by design.
             if gap.exceeds(self._rounding) and gap.exceeds(
-                self._inconsistency(self._source, run.script).severity * 10
+                self._inconsistency(self._source, run.script, run.expected[-1].logits).severity * 10
             ):
                 problem = f"through its cache, it differs from its own run of the whole text: {gap}"
                 wrong = Outcome("differs", Gap(gap.error, problem))
@@ -165,8 +169,8 @@ class DecoderComparison:
         outcome = Outcome("match" if is_right else "differs", gap)
         return step._replace(outcomes={**step.outcomes, self._logits: outcome})
 
-    def _inconsistency(self, player: Player, script: Script) -> Gap:
-        """How a model's last logits differ from those that it gives for each sequence at once.
+    def _inconsistency(self, player: Player, script: Script, last: Array) -> Gap:
+        """How a model's `last` logits differ from those that it gives for each sequence at once.
 
         Compression changes both alike, so this holds the cache to the tolerance of exact weights.
         """
@@ -174,7 +178,6 @@ class DecoderComparison:
         if limits.tokens[0] > 1:
             return Gap()
         try:
-            last = _last_logits(player, script)
             wholes = [_last_logits(player, scripts.at_once(x, limits)) for x in script.sequences]
         except Refusal as refusal:
             return Gap(inf, str(refusal))
@@ -226,11 +229,6 @@ class DecoderComparison:
             return "graph" if any(s.differs for s in self._judged(evaluator, run)) else "runtime"
         except GraphwrightError:
             return "unknown"
-
-
-def _overall(name: str, steps: Sequence[_Step]) -> Outcome:
-    own = [step.outcomes[name] for step in steps if name in step.outcomes]
-    return max([o for o in own if o is not NO_NUMBERS] or own, key=lambda o: o.severity)
 
 
 def _last_logits(player: Player, script: Script) -> Array:

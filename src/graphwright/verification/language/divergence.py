@@ -11,6 +11,7 @@ from graphwright.graph import Array, DType, Model, Node, Tensor, Weight
 from graphwright.graph.search import downstream
 from graphwright.ops.elementwise import Convert
 from graphwright.ops.shape import Rearrangement
+from graphwright.ops.softmax import LogSoftmax
 from graphwright.verification.measure import TOLERANCES, quantises_activations
 
 # By the weights' type: the mean divergence allowed, as a share of that between unrelated positions.
@@ -35,9 +36,7 @@ def mean_of_finite(values: Array) -> float:
 
 
 def _log_softmax(logits: Array) -> Array:
-    shifted = logits.astype(np.float64) - logits.max()
-    result: Array = shifted - np.log(np.exp(shifted).sum())
-    return result
+    return LogSoftmax(0).evaluate(logits.astype(np.float64))
 
 
 def _divergence(wanted: Array, got: Array) -> float:
