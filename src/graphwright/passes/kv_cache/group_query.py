@@ -18,13 +18,13 @@ from graphwright.ops.elementwise import And
 from graphwright.ops.microsoft.attention import GroupQueryAttention
 from graphwright.ops.onnx.attention import visible_keys
 from graphwright.ops.shape import ShapeOf
+from graphwright.ops.support.precision import largest
 from graphwright.passes.kv_cache.decoder import Decoder, computed_from
 from graphwright.passes.kv_cache.finding import is_group_query
 from graphwright.passes.kv_cache.positions import with_positions
 from graphwright.passes.kv_cache.probing import SHORT_STEPS, probe
 
 _INPUTS, _BIAS = 12, 10
-_LOWEST_F16 = -65504.0
 
 
 def append_to_caches(graph: Graph, decoder: Decoder) -> Decoder:
@@ -95,7 +95,6 @@ def _appending(b: Builder, decoder: Decoder, node: Node) -> list[Tensor]:
     causal = visible_keys(b, q, k, start, left=max(op.local_window_size - 1, -1))
     is_token = b.unsqueeze(b.cast(decoder.mask, DType.boolean), 1, 2)
     # An infinite bias would leave NaN at a padding position, and so in the cache.
-    lowest = _LOWEST_F16 if q.dtype is DType.f16 else float(np.finfo(np.float32).min)
-    bias = b.select(b(And(), causal, is_token), bias or b.constant(0, q.dtype), lowest)
+    bias = b.select(b(And(), causal, is_token), bias or b.constant(0, q.dtype), -largest(q.dtype))
     y = op.replace(local_window_size=-1).attend(b, q, k, v, bias, sink)
     return [merge_heads(b, y), k, v]

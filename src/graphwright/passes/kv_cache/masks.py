@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left
+from functools import cache
 from math import inf
 
 import numpy as np
@@ -36,6 +37,7 @@ def causal_window(
     also add that ALiBi.
     """
 
+    @cache
     def visible(step: Step) -> Array | None:
         return _visible(probe(graph, decoder, mask, step), step, slopes)
 
