@@ -15,6 +15,7 @@ from tests.support.compressed import (
     error_of,
     language_model,
     learned,
+    run,
     weight_bytes,
 )
 from tests.support.models import floats, ints, onnx_model
@@ -57,6 +58,21 @@ def test_openvino_computes_from_the_levels(tmp_path, weights, levels, fp16):
     ]
     products = [("FullyConnected", name) for name in (levels, levels, "u8")]
     assert kernels == [("Gather", "u8"), *products]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+def test_an_index_outside_a_table_of_ir_still_gives_zeros(tmp_path, dtype):
+    source, path = tmp_path / "source.xml", tmp_path / "m.xml"
+    text = "(int64[n] ids) => (float[n, 128] y) { rows = Gather(table, ids) y = Cast<to=1>(rows) }"
+    graphwright.convert(onnx_model(text, table=learned(16, 128).astype(dtype)), source)
+    conversion = graphwright.convert(source, path, weights="int8")
+    assert conversion.weights == {"int8": 16 * 128}
+    compiled = openvino_core().compile_model(path, "CPU")
+    compiled({"ids": ints(1, 2, 3, 4, 5)})  # this leaves rows in the output's memory
+    feeds = {"ids": ints(15, 16, -16, -17, 1000)}
+    got = compiled(feeds)["y"]
+    assert not got[[1, 3, 4]].any()
+    np.testing.assert_allclose(got, run(source, feeds)["y"], atol=0.01)
 
 
 def optimised_by_onnxruntime(path):

@@ -1,11 +1,12 @@
-"""Products that the plugin takes for the dequantisation of a weight, without a look at shapes.
+"""Products that the plugin takes for the dequantisation of a weight, and then misreads.
 
-It folds a barrier on a constant when it loads the model, so the remedies cost no time in a run.
+It folds a barrier on a constant when it loads the model, so that remedy costs no time in a run.
 """
 
 from __future__ import annotations
 
 from graphwright.formats.exporting.workarounds import Patcher, workaround
+from graphwright.formats.ir.layers import FORMAT
 from graphwright.formats.ir.workarounds.barrier import barrier
 from graphwright.formats.ir.workarounds.folding import is_stored
 from graphwright.graph import DType, Tensor
@@ -60,6 +61,24 @@ def groups_of_rows(b: Patcher, op: Gather | MatMul, x: Tensor, y: Tensor) -> Rep
     if groups.dims[kept] == matrix.dims[kept]:
         return None
     return b.become(op, barrier(b, x), y) if matrix is x else b.become(op, x, barrier(b, y))
+
+
+@workaround(
+    Gather,
+    fault="Leaves a compressed table's row unwritten if its index is out of range, and not 0",
+    remedy="A Select of 0 for those rows",
+    when="`--weights` compresses the table, and the source is IR, which allows such an index",
+)
+def missing_rows(b: Patcher, op: Gather, table: Tensor, indices: Tensor) -> Replacement:
+    levels = _levels_behind(table.operands[0] if isinstance(table.op, Convert) else table)
+    weight = levels.weight if levels else None
+    if not weight or not weight.cost:  # the levels of a table that was compressed before are stored
+        return None
+    if b.model.format != FORMAT or op != Gather() or table.shape != weight.shape:
+        return None
+    count, places = weight.shape[0], b.unsqueeze(b.cast(indices, DType.i64), -1)
+    rows = b.select(b.less(places, count), b(op, table, indices), 0)
+    return b.select(b.less(places, -count), 0, rows)
 
 
 def _levels_behind(x: Tensor) -> Tensor | None:
