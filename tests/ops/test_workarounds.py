@@ -286,6 +286,51 @@ def test_a_mask_too_long_to_have_known_values_is_seen():
     check_workaround("infinite-extreme", model, {"x": floats(2, 200)})
 
 
+@pytest.mark.parametrize(
+    "between",
+    [
+        "LeakyRelu(g)",
+        "Pow(g, three)",
+        "ReduceSum(g, channels)",
+        "AveragePool <kernel_shape = [2, 2]> (g)",
+        "DepthToSpace <blocksize = 2> (g)",
+        'Resize <mode = "nearest"> (g, , scales)',
+    ],
+)
+def test_an_infinity_is_followed_to_its_extreme(between):
+    text = f"(float[1, 4, 2, 2] x) => (y) {{ g = Log(x) h = {between} y = ReduceMax(h) }}"
+    weights = {"three": np.float32(3), "channels": ints(1), "scales": np.float32([1, 1, 2, 2])}
+    model = onnx_model(text, **weights)
+    check_workaround("infinite-extreme", model, {"x": np.zeros((1, 4, 2, 2), np.float32)})
+
+
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        "g = Atanh(x) y = ReduceMax(g)",
+        "s = Sub(x, minus) g = Pow(s, minus) y = ReduceMin(g)",
+        "s = Sub(x, minus) g = Log(s) y = "
+        + loops.branch("go", "t = ReduceMax(g)", "e = ReduceMin(x)"),
+        "s = Sub(x, minus) g = "
+        + loops.branch("go", "t = Log(s)", "e = Neg(s)")
+        + " y = ReduceMax(g)",
+        """y, z = Loop(twice, go, x, x) <body = b (int64 i, bool c, u, v) => (bool d, p, q) {
+            d = Identity(c) m = ReduceMax(v) p = Add(u, m) s = Sub(x, minus) q = Log(s)
+        }>""",
+    ],
+)
+def test_an_infinity_is_found_at_poles_and_across_bodies(nodes):
+    text = f"(float[2, 2] x, bool go) => (y) {{ {nodes} }}"
+    model = onnx_model(text.replace("mat ", ""), minus=np.float32(-1), twice=np.int64(2))
+    feeds = {"x": np.full((2, 2), -1, np.float32), "go": np.array(True)}
+    check_workaround("infinite-extreme", model, feeds)
+
+
+def test_an_infinity_ends_at_a_bounded_function(tmp_path):
+    model = onnx_model("(float[2] x) => (y) { g = Log(x) t = Tanh(g) y = ReduceMax(t) }")
+    assert "infinite-extreme" not in converted(model, tmp_path / "m.xml")
+
+
 def test_a_quotient_that_is_rounded_only_after_an_exp_is_left_alone(tmp_path):
     model = onnx_model("(float[n] x, float[n] z) => (y) { q = Div(x, z) e = Exp(q) y = Ceil(e) }")
     assert "rounded-quotient" not in converted(model, tmp_path / "m.xml")

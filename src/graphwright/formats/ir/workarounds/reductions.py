@@ -12,7 +12,7 @@ from graphwright.formats.ir.workarounds.signs import may_be_zero
 from graphwright.graph import DType, Tensor
 from graphwright.ops import reductions as ops
 from graphwright.ops.builder import axes_of
-from graphwright.ops.elementwise import Divide, Log, NotEqual
+from graphwright.ops.elementwise import Divide, Log, NotEqual, Power
 from graphwright.ops.indexing import ScatterElements
 from graphwright.ops.support.infinities import carriers, makes_infinity
 from graphwright.rewrite import Replacement
@@ -78,4 +78,6 @@ def _may_be_infinite(x: Tensor) -> bool:
 
 
 def _may_divide_by_zero(x: Tensor) -> bool:
+    if isinstance(x.op, Power) and (x.operands[1].fact.scalar or 0) < 0:
+        return may_be_zero(x.operands[0])
     return isinstance(x.op, Divide) and x.dtype.is_float and may_be_zero(x.operands[1])
