@@ -7,17 +7,19 @@ import pytest
 from onnxruntime.transformers.float16 import convert_float_to_float16
 
 import graphwright
-from graphwright.errors import Unsupported, UsageError
+from graphwright.errors import InvalidModel, Unsupported, UsageError
 from tests.kv_cache.support import (
     WIDTH,
     assert_generates,
     compiled,
     decoder,
+    in_each_layer,
     kernels,
     next_logits,
     paged_windows,
 )
 from tests.support.models import floats, ints, onnx_model
+from tests.support.runtimes import run_onnxruntime
 
 POSITIONS, CAUSAL = "places = Identity(position_ids)", "is_past = GreaterOrEqual(distance, zero)"
 
@@ -109,6 +111,69 @@ def test_keys_that_get_their_positions_after_the_cache(path):
     model = decoder(positions="past", constants={"factors": factors}, **names)
     notes_of(model, path)
     assert_generates(path, partial(next_logits, model))
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        {
+            "places = Unsqueeze(slots, axis0)": """row = Unsqueeze(slots, axis0)
+                gaps = Sub(one, attention_mask)  padding = ReduceSum(gaps, axis1)
+                own = Sub(row, padding)  places = Max(own, zero)"""
+        },
+        {
+            "queries = Unsqueeze(slots, axis1)": """row = Unsqueeze(slots, axis0)
+                extent = Shape(input_ids)  rows = Expand(row, extent)
+                queries = Unsqueeze(rows, axes13)""",
+            "places = Unsqueeze(slots, axis0)": "",
+            "at = Gather(offsets, places)  x0 = Add(words, at)": "x0 = Identity(words)",
+        },
+    ],
+    ids=["less the padding", "in a mask"],
+)
+def test_counts_that_must_include_the_padding(path, names):
+    model = decoder(positions="past", constants={"axes13": ints(1, 3)}, **names)
+    notes_of(model, path)
+    assert_generates(path, partial(next_logits, model))
+
+
+@pytest.mark.parametrize("epsilon", [None, 0.5])
+def test_group_query_attention_with_norms(path, epsilon):
+    """onnxruntime's CPU kernel lacks the norms, so it gets them as ops of their own."""
+    gains = {"q_gain": floats(WIDTH, seed=1), "k_gain": floats(WIDTH, seed=2)}
+    model = partial(decoder, "group-query", constants=gains)
+    names = {"do_rotary=1": f"do_rotary=1, qk_norm_epsilon={epsilon}"} if epsilon else {}
+    fused, apart = model(**names, **{"cos, sin)": "cos, sin, , , , , , q_gain, k_gain)"}), {}
+    for x in "qk":
+        steps = f"""{x}a{{n}} = MatMul(x{{n}}, w{x}{{n}})  {x}b{{n}} = Reshape({x}a{{n}}, split)
+            {x}c{{n}} = RMSNormalization<epsilon={epsilon or 1e-6:f}>({x}b{{n}}, {x}_gain)
+            {x}{{n}} = Reshape({x}c{{n}}, merged)"""
+        apart |= in_each_layer(f"{x}{{n}} = MatMul(x{{n}}, w{x}{{n}})", steps)
+    assert not notes_of(fused, path)
+    assert_generates(path, partial(next_logits, model(**apart)))
+    feeds = {"input_ids": np.array([[5, 9]]), "attention_mask": np.ones((1, 5), np.int64)}
+    feeds |= {f"past_{x}{n}": floats(1, 2, 3, WIDTH) for x in "kv" for n in range(2)}
+    got = graphwright.evaluate(graphwright.load(fused), feeds)
+    for name, wanted in run_onnxruntime(model(**apart), feeds).items():
+        np.testing.assert_allclose(got[name], wanted, 0, 2e-3)
+
+
+@pytest.mark.parametrize(
+    ("inputs", "error", "message"),
+    [(", , gain", InvalidModel, "only one"), ("gain, gain", Unsupported, "quantised cache")],
+)
+def test_group_query_inputs_that_are_refused(path, inputs, error, message):
+    names = {"cos, sin)": f"cos, sin, , , , {inputs})"}
+    with pytest.raises(error, match=message):
+        notes_of(decoder("group-query", constants={"gain": floats(WIDTH)}, **names), path)
+
+
+def test_counts_beside_group_query_attention_are_named(path):
+    text = """words = Gather(table, input_ids)  old = Shape<start=2, end=3>(past_k0)
+        before = Squeeze(old)  slots = Range(before, size, one)
+        at = Gather(offsets, slots)  x0 = Add(words, at)"""
+    model = decoder("group-query", **{"x0 = Gather(table, input_ids)": text})
+    assert "padding on the left shifts" in notes_of(model, path)
 
 
 def test_a_rotary_op_gets_the_positions(path):

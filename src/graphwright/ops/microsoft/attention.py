@@ -10,6 +10,7 @@ from graphwright.graph import DType, Fact, Inference, Tensor
 from graphwright.ops import attention as parts
 from graphwright.ops.elementwise import And, Greater, GreaterEqual
 from graphwright.ops.microsoft.base import MicrosoftOp
+from graphwright.ops.normalization import RMSNorm
 from graphwright.ops.onnx.attention import restricted, soft_capped, visible_keys
 from graphwright.ops.quantization import centred
 from graphwright.ops.slicing import Gather
@@ -17,6 +18,8 @@ from graphwright.ops.softmax import Softmax
 
 if TYPE_CHECKING:
     from graphwright.ops.builder import Builder, Size
+
+_QK_NORM_EPSILON = 1e-6  # the default
 
 
 class _Masked(MicrosoftOp):
@@ -155,7 +158,7 @@ class GroupQueryAttention(MicrosoftOp):
     do_rotary: int = 0
     rotary_interleaved: int = 0
     smooth_softmax: int = 0
-    qk_norm_epsilon: float | None = None  # applies only to inputs that are not supported
+    qk_norm_epsilon: float | None = None
 
     fixed_attributes: ClassVar = {
         "qk_output": 0,
@@ -180,10 +183,17 @@ class GroupQueryAttention(MicrosoftOp):
         positions: Tensor | None = None,
         bias: Tensor | None = None,
         sink: Tensor | None = None,
+        k_scale: Tensor | None = None,
+        v_scale: Tensor | None = None,
+        q_gain: Tensor | None = None,
+        k_gain: Tensor | None = None,
     ) -> Sequence[Tensor]:
+        if k_scale or v_scale:
+            raise Unsupported("a quantised cache is not supported")
         if last is None or total is None:
             raise InvalidModel("it needs the sequence lengths")
         q, k, v = self.heads(b, q, k, v)
+        q, k = self.normalised(b, q, k, q_gain, k_gain)
         total, tokens = b.cast(b.scalar(total), DType.i64), b.size(q, 2)
         lengths = b.add(b.cast(b.reshape(last, [b.size(q, 0), 1]), DType.i64), 1)
         is_prompt = b.equal(tokens, total)
@@ -226,6 +236,17 @@ class GroupQueryAttention(MicrosoftOp):
         if k is None or v is None:
             return b.split(parts.split_heads(b, q, sum(counts)), 1, counts)
         return [parts.split_heads(b, x, n) for x, n in zip((q, k, v), counts, strict=True)]
+
+    def normalised(
+        self, b: Builder, q: Tensor, k: Tensor, q_gain: Tensor | None, k_gain: Tensor | None
+    ) -> tuple[Tensor, Tensor]:
+        """The RMS norm of each head, before its rotation. Only the GPU kernels have this step."""
+        if not (q_gain or k_gain):
+            return q, k
+        if not (q_gain and k_gain):
+            raise InvalidModel("it has the weights of a norm for only one of queries and keys")
+        epsilon = _QK_NORM_EPSILON if self.qk_norm_epsilon is None else self.qk_norm_epsilon
+        return b(RMSNorm(3, epsilon), q, q_gain), b(RMSNorm(3, epsilon), k, k_gain)
 
     def attend(
         self, b: Builder, q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None, sink: Tensor | None

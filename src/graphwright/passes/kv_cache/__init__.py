@@ -41,11 +41,13 @@ def keep_cache(model: Model) -> None:
     model.notes += _role_notes(decoder)
     _bind_sizes(model, decoder)
     if any(map(is_group_query, model.graph.nodes)):
-        from graphwright.passes.kv_cache.group_query import append_to_caches, padding_notes
+        from graphwright.passes.kv_cache import group_query
 
-        model.notes += padding_notes(decoder)
-        decoder = append_to_caches(model.graph, decoder)
-    decoder = feed_positions(model.graph, decoder)
+        model.notes += group_query.padding_notes(decoder)
+        decoder = feed_positions(model.graph, group_query.append_to_caches(model.graph, decoder))
+        model.notes += group_query.position_notes(model.graph, decoder)
+    else:
+        decoder = feed_positions(model.graph, decoder)
     drop_padding_guards(model.graph, decoder)
     model.notes += _interface_notes(model, decoder)
     b = Builder(model.graph)

@@ -21,10 +21,10 @@ from graphwright.ops.shape import ShapeOf
 from graphwright.ops.support.precision import largest
 from graphwright.passes.kv_cache.decoder import Decoder, computed_from
 from graphwright.passes.kv_cache.finding import is_group_query
-from graphwright.passes.kv_cache.positions import with_positions
+from graphwright.passes.kv_cache.positions import counts_from_length, with_positions
 from graphwright.passes.kv_cache.probing import SHORT_STEPS, probe
 
-_INPUTS, _BIAS = 12, 10
+_INPUTS, _BIAS = 16, 10
 
 
 def append_to_caches(graph: Graph, decoder: Decoder) -> Decoder:
@@ -60,6 +60,17 @@ def padding_notes(decoder: Decoder) -> list[str]:
     ]
 
 
+def position_notes(graph: Graph, decoder: Decoder) -> list[str]:
+    """Padding on the right comes after a prompt, so a count of the cache's places left it out."""
+    tokens = decoder.tokens.dims[1]
+    if not any(tokens in (x.shape or ()) for x in counts_from_length(graph, decoder)):
+        return []
+    return [
+        "it counts positions outside GroupQueryAttention, and padding on the left shifts them; "
+        "give it no padded batch"
+    ]
+
+
 def _check_lengths(graph: Graph, decoder: Decoder, node: Node) -> None:
     """The mask takes the place of the op's lengths, so they must have been counted from it."""
     for step in (step.fitted(decoder) for step in SHORT_STEPS):
@@ -76,13 +87,14 @@ def _check_lengths(graph: Graph, decoder: Decoder, node: Node) -> None:
 
 def _appending(b: Builder, decoder: Decoder, node: Node) -> list[Tensor]:
     op, given = node.op, [*node.arguments, *[None] * _INPUTS][:_INPUTS]
-    query, key, value, past_k, past_v, _, _, cos, sin, positions, bias, sink = given
+    query, key, value, past_k, past_v, _, _, cos, sin, positions, bias, sink, _, _, *gains = given
     assert isinstance(op, GroupQueryAttention)
     assert query
     assert decoder.mask
     if not (past_k and past_v and op.causal and op.local_window_size):
         raise Unsupported("it is not causal attention to a cache").within(node)
     q, k, v = op.heads(b, query, key, value)
+    q, k = op.normalised(b, q, k, *gains)
     is_shared = k.dims[2] == 0  # it reads the cache that an earlier layer has extended
     if op.do_rotary and cos and sin and (places := positions or decoder.positions):
         cos, sin = b.gather(cos, places), b.gather(sin, places)

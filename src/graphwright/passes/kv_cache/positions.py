@@ -29,7 +29,7 @@ def with_positions(b: Builder, decoder: Decoder) -> Decoder:
 
 
 def feed_positions(graph: Graph, decoder: Decoder) -> Decoder:
-    """Replace each row of positions that all sequences share, unless a mask is made from it."""
+    """Replace each row of positions that all sequences share, if it only places its tokens."""
     if decoder.positions or not decoder.mask:
         return decoder
     b, (batch, tokens), first = Builder(graph), decoder.tokens.dims[:2], decoder.caches[0]
@@ -37,10 +37,12 @@ def feed_positions(graph: Graph, decoder: Decoder) -> Decoder:
 
     def is_replaceable(x: Tensor) -> bool:
         is_row = x.shape and x.dims[0] == 1 and [d for d in x.dims if d != 1] == [tokens]
-        return bool(is_row and x.consumers) and _start(x) == past and _may_get_rows(x, batch, past)
+        if not (is_row and x.consumers and _start(x) == past):
+            return False
+        return _may_get_rows(x, batch, past) and not _must_count_padding(decoder, x)
 
     found = [x for node in graph.ordered() for x in node.outputs if is_replaceable(x)]
-    if not found or _counts_elsewhere(graph, decoder, found, past):
+    if not found or counts_from_length(graph, decoder, found):
         return decoder
     for x in found:
         if is_replaceable(x):  # it may have been computed from an earlier one
@@ -54,18 +56,38 @@ def feed_positions(graph: Graph, decoder: Decoder) -> Decoder:
     return decoder
 
 
-def _counts_elsewhere(graph: Graph, decoder: Decoder, rows: Sequence[Tensor], past: Dim) -> bool:
-    """Do other positions come from the cache's length? They would then disagree with `rows`.
+def _must_count_padding(decoder: Decoder, row: Tensor) -> bool:
+    """Is it compared with the keys' places, as in a mask, or corrected for the padding later?"""
+    assert decoder.mask
+    data, of_mask = _activations(decoder), computed_from(decoder.mask)
+    of_call = {*dims.symbols_of(*decoder.tokens.dims)}
 
-    That is so where keys get theirs after the cache. A mask or a bias needs only distances.
+    def passes_count(node: Node) -> bool:
+        return not isinstance(node.op, ShapeOf) and data.isdisjoint(node.outputs)
+
+    return any(
+        x in of_mask or x.shape is None or not of_call.issuperset(dims.symbols_of(*x.shape))
+        for x in downstream(row, passes_count)
+    )
+
+
+def _activations(decoder: Decoder) -> set[Tensor]:
+    return computed_from(decoder.tokens).union(*(computed_from(c.past) for c in decoder.caches))
+
+
+def counts_from_length(graph: Graph, decoder: Decoder, rows: Sequence[Tensor] = ()) -> list[Tensor]:
+    """What the activations get from the cache's length, but for `rows`. It counts padding too.
+
+    Keys may get their positions so, after the cache. A mask or a bias needs only distances.
     """
+    past = decoder.caches[0].past.dims[decoder.caches[0].axis]
 
     def has_past(values: Sequence[object] | None) -> bool:
         sizes = (value for value in values or () if isinstance(value, Expr))
         return not {*dims.symbols_of(past)}.isdisjoint(dims.symbols_of(*sizes))
 
     assert decoder.mask
-    data = computed_from(decoder.tokens).union(*(computed_from(c.past) for c in decoder.caches))
+    data = _activations(decoder)
     known = data | computed_from(decoder.mask) | {*rows}
 
     def onward(x: Tensor) -> list[Tensor]:
@@ -73,11 +95,12 @@ def _counts_elsewhere(graph: Graph, decoder: Decoder, rows: Sequence[Tensor], pa
         return [y for user in users for y in user.outputs if y not in known]
 
     lengths = (x for node in graph.nodes for x in node.outputs if has_past(x.fact.entries))
-    return any(
-        not (x.fact.entries or has_past((x.shape or ())[-1:]))
-        and any(y in data for user in x.consumers for y in user.outputs)
+    return [
+        x
         for x in reachable(lengths, onward)
-    )
+        if not (x.fact.entries or has_past((x.shape or ())[-1:]))
+        and any(y in data for user in x.consumers for y in user.outputs)
+    ]
 
 
 def _start(x: Tensor) -> Dim | None:
