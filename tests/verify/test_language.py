@@ -17,7 +17,7 @@ from graphwright.verification.language.divergence import divergences
 from tests.checking import unchecked
 from tests.kv_cache import support
 from tests.kv_cache.support import decoder, in_each_layer
-from tests.support.models import floats
+from tests.support.models import floats, onnx_model
 from tests.support.runtimes import openvino_core
 
 ALL_RUNS = ["one sequence", "reordered beams", "a left-padded batch"]
@@ -136,6 +136,37 @@ def test_a_wrong_cache_is_located(verify, recheck, change, call, tensors):
     assert report["generation"]["first_wrong_call"].startswith(call)
     assert report["first_wrong"]["tensor"] in tensors
     assert report["first_wrong"]["cause"] == "graph"
+
+
+@pytest.mark.parametrize(
+    ("attention", "state", "runs"),
+    [
+        ("spelled-out", "past_*->next_*", ALL_RUNS[::2]),
+        ("op", "past_k*->next_k*", ALL_RUNS[::2]),
+        ("group-query", "past_*->next_*", ALL_RUNS[:1]),
+    ],
+)
+def test_plain_state_is_stepped_without_beams(verify, attention, state, runs):
+    report = verify(decoder(attention), state=state)
+    assert (report["match"], report["generation"]["runs"]) == (True, runs)
+
+
+def test_faults_in_plain_state_are_found(verify, monkeypatch):
+    report = verify(decoder(), state="past_k*->next_v*,past_v*->next_k*")
+    assert report["generation"]["first_wrong_call"].startswith("step 1 of one sequence")
+    monkeypatch.setattr(support, "LONGEST", 400)
+    report = verify(decoder(), decoder(mask="window", window=200), state="past_*->next_*")
+    assert "a long sequence" in report["generation"]["first_wrong_call"]
+
+
+def test_state_of_other_models_is_no_mismatch(cli):
+    text = (
+        "(float[2] x, float[2] old) => (float[2] y, float[2] new) {new = Add(x, old) y = Neg(new)}"
+    )
+    onnx.save(onnx_model(text), "sum.onnx")
+    graphwright.convert("sum.onnx", "sum.xml", state="old->new")
+    with pytest.raises(UsageError, match="'old' is a variable"):
+        cli("verify", "sum.onnx", "sum.xml")
 
 
 def test_a_wrong_weight_is_located(verify):

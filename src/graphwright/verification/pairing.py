@@ -12,6 +12,7 @@ from graphwright.errors import UsageError
 from graphwright.evaluation.inputgen.shapes import Bounds
 from graphwright.formats.runtime import Runtime, Values
 from graphwright.graph import Model
+from graphwright.ops.state import ReadValue
 
 
 class Pairing:
@@ -24,6 +25,11 @@ class Pairing:
         tensors = converted.tensors()
         takes = {p.name: x.names for p, x in zip(theirs.parameters, theirs.inputs, strict=True)}
         gives = {n: y.names for n, y in zip(theirs.output_names, theirs.outputs, strict=True)}
+        if not is_cut and (kept := inputs_kept_as_state(source, converted)):
+            raise UsageError(
+                f"the source's input {min(kept)!r} is a variable in the converted model",
+                "Check it with convert --state ... --verify.",
+            )
         self.inputs = _paired([p.name for p in ours.parameters], takes, "input", notes)
         taken = gives if is_cut else source.tensors()
         self.outputs = _paired(ours.output_names, gives, "output", notes, taken)
@@ -48,6 +54,13 @@ class Pairing:
                     low, high = max(low, dims.lowest(theirs)), min(high, dims.highest(theirs))
                     found[ours.symbol.name] = low, high
         return found
+
+
+def inputs_kept_as_state(source: Model, converted: Model) -> set[str]:
+    """The inputs that `--state` has made into variables, which have their names."""
+    ours, theirs = ({p.name for p in model.graph.parameters} for model in (source, converted))
+    variables = {n.op.variable for n in converted.graph.nodes if isinstance(n.op, ReadValue)}
+    return (ours - theirs) & variables
 
 
 def _paired(

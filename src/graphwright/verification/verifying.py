@@ -17,8 +17,14 @@ from graphwright.verification.comparison import Comparison, VerifyOptions, open_
 from graphwright.verification.language.comparison import DecoderComparison
 from graphwright.verification.language.divergence import compression
 from graphwright.verification.language.playing import Player
-from graphwright.verification.language.ports import Ports, may_be_decoder, ports_of
+from graphwright.verification.language.ports import (
+    Ports,
+    may_be_decoder,
+    ports_of,
+    ports_with_state,
+)
 from graphwright.verification.measure import Gap
+from graphwright.verification.pairing import inputs_kept_as_state
 from graphwright.verification.report import Report
 from graphwright.verification.runtimes.select import native_runtime, open_reference
 
@@ -56,8 +62,8 @@ def _keeping_inputs(source: Source, converted: Model, request: Request) -> Reque
 
 def check_of(source: Runtime, converted: Model, options: VerifyOptions, notes: list[str]) -> Check:
     """Decoders are compared as they generate. Other models are compared call by call."""
-    found = _decoders(source.model, converted)
-    is_stateless = found and not any(ports.beams for ports in found)
+    found = _decoders_with_state(source.model, converted) or _decoders(source.model, converted)
+    is_stateless = found and not any(ports.has_state for ports in found)
     if not found or (is_stateless and _gives_every_input(options, source.model)):
         return Comparison(source, converted, options, notes)
     ours, theirs = Player(source, found[0]), found[1]
@@ -89,6 +95,23 @@ def _decoders(source: Model, converted: Model) -> tuple[Ports, Ports] | None:
     if others.beams and others.positions and not ports.positions:
         ports = ports.replace(takes_left_padding=False)  # it may count padding among its positions
     return ports, others
+
+
+def _decoders_with_state(source: Model, converted: Model) -> tuple[Ports, Ports] | None:
+    """A decoder, and the same one with caches that `--state` has made into variables."""
+    kept = inputs_kept_as_state(source, converted)
+    if not (kept and may_be_decoder(source.graph)):
+        return None
+    try:
+        ports = ports_of(source)
+    except GraphwrightError:
+        return None
+    fed = {*input_names(source.graph)} - kept
+    if fed != {*input_names(converted.graph)} or not kept <= ports.caches.keys():
+        return None
+    others = ports_with_state(ports, converted)
+    needed = {others.logits, *(output for output, _ in others.caches.values())}
+    return (ports, others) if needed <= {*converted.graph.output_names} else None
 
 
 def _with_windows(ports: Ports, model: Model) -> Ports:

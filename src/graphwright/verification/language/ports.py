@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from math import inf
 
 from graphwright import dims
@@ -29,7 +29,7 @@ _MASK_SEARCH = 32  # tensors
 
 
 class Ports(Record):
-    """A decoder has `caches`, or else `beams` and state."""
+    """A decoder has `caches` or state. Only `beams` can reorder the rows of its state."""
 
     tokens: str
     mask: str | None
@@ -42,6 +42,7 @@ class Ports(Record):
     last_position: float  # of a table that the positions index; OpenVINO does not check that
     takes_left_padding: bool
     windows: frozenset[int]  # of the layers with sliding or chunked attention
+    has_state: bool
 
     def other_outputs(self, model: Model) -> list[str]:
         known = {self.logits, *(output for output, _ in self.caches.values())}
@@ -101,8 +102,26 @@ def ports_of(model: Model) -> Ports:
         vocabulary=min((n for n in sizes if not isinstance(n, Expr)), default=_SMALL_VOCABULARY),
         last_position=min(map(dims.highest, tables), default=inf) - 1,
         takes_left_padding=bool(mask) and not any(map(is_group_query, graph.nodes)),
-        windows=frozenset(int(n) for n in _windows(graph, decoder) if n and 0 < n < inf),
+        windows=_finite(_windows(graph, decoder)),
+        has_state=decoder.beams is not None,
     )
+
+
+def ports_with_state(source: Ports, model: Model) -> Ports:
+    """The source's ports for a model in which some or all of its caches have become variables."""
+    graph = model.copy().graph
+    named = {input_name(x): x for x in graph.inputs}
+    mask, positions = (named[name] if name else None for name in (source.mask, source.positions))
+    decoder = Decoder(named[source.tokens], mask, positions, graph.results[0])
+    return source.replace(
+        caches={name: cache for name, cache in source.caches.items() if name in named},
+        windows=_finite(_windows(graph, decoder)),
+        has_state=True,
+    )
+
+
+def _finite(windows: Iterable[float | None]) -> frozenset[int]:
+    return frozenset(int(n) for n in windows if n and 0 < n < inf)
 
 
 def _shape(cache: Cache) -> Shape:

@@ -67,7 +67,8 @@ class Reference:
         limits, source, converted = self.limits, self._source.ports, self._converted.ports
         if limits.rows[1] < 2:
             return
-        yield partial(self._batch, scripts.beam_search), _ROW_LENGTH
+        if all(ports.beams or not ports.has_state for ports in (source, converted)):
+            yield partial(self._batch, scripts.beam_search), _ROW_LENGTH
         # State in GenAI's form must take left padding, even if the source's attention does not.
         may_run_alone = converted.beams and limits.rows[0] == limits.tokens[0] == 1
         if converted.takes_left_padding and (source.takes_left_padding or may_run_alone):
