@@ -292,6 +292,9 @@ def test_the_output_may_lie_in_the_checkpoint(folder):
         ('{"no_repeat_ngram_size": 2, "num_beams": 3}', None),
         ('{"no_repeat_ngram_size": 2}', "GenAI ignores 'no_repeat_ngram_size' of"),
         ('{"suppress_tokens": [7], "forced_eos_token_id": 0}', "_tokens', 'forced_eos_token_id'"),
+        ('{"stop_strings": "end", "top_h": 0.4}', "ignores 'top_h', 'stop_strings' of"),
+        ('{"stop_strings": ["end"], "do_sample": true, "top_k": 0}', None),
+        ('{"do_sample": true, "top_p": 0.9}', "transformers then takes 50"),
         ('{"top_k": ', "truncated or corrupt"),
     ],
 )

@@ -69,6 +69,33 @@ for folder in sorted(pathlib.Path(sys.argv[1]).iterdir()):
     assert said.splitlines() == ["True False", "True False", "False True"]
 
 
+def test_the_detokenizer_keeps_tags_and_the_space_before_a_backslash(tmp_path):
+    pieces = ["<unk>", *(f"<0x{byte:02X}>" for byte in range(256)), "▁"]
+    vocabulary = {piece: index for index, piece in enumerate(pieces)}
+    tokenizer = Tokenizer(models.BPE(vocabulary, [], byte_fallback=True))
+    tokenizer.normalizer = normalizers.Replace(" ", "▁")
+    steps = [decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse()]
+    tokenizer.decoder = decoders.Sequence(steps)
+    tokenizer.add_tokens(["<body>", "</div>", "<b>"])
+    tokenizer.add_special_tokens(["<unk>"])
+    hf.PreTrainedTokenizerFast(
+        tokenizer_object=tokenizer,
+        clean_up_tokenization_spaces=True,
+        clean_up_tokenization_spaces_for_bpe_even_though_it_will_corrupt_output=True,
+    ).save_pretrained(tmp_path)
+    loaded = hf.AutoTokenizer.from_pretrained(tmp_path)
+    ids = loaded.encode(r"<body>é<b> a \times b , it 's 'x'</div>")
+    assert loaded.decode(ids) == r"<body>é<b> a \times b, it's 'x'</div>"
+    program = f"""import sys, pathlib; sys.modules["torch"] = None
+from graphwright.formats.checkpoint.tokenizer import converted_tokenizer
+files, notes = converted_tokenizer(folder := pathlib.Path(sys.argv[1]))
+for name, content in files.items():
+    (folder / name).write_bytes(content)
+import openvino_genai
+print(notes, ascii(openvino_genai.Tokenizer(folder).decode({ids})))"""
+    assert python_with_genai("-c", program, tmp_path) == f"[] {loaded.decode(ids)!a}\n"
+
+
 def test_the_chat_template_gets_the_special_tokens_that_transformers_gives_it(tmp_path):
     """config.json has a first token that the tokenizer lacks, and the map an earlier last one."""
     write_tokenizer(tmp_path)

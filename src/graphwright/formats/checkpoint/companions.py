@@ -27,7 +27,9 @@ _NOT_IN_GENAI = {  # settings that change transformers' tokens, each with the va
     **dict.fromkeys(("forced_bos_token_id", "forced_eos_token_id", "sequence_bias"), None),
     **dict.fromkeys(("min_length", "no_repeat_ngram_size", "epsilon_cutoff", "eta_cutoff"), 0),
     **dict.fromkeys(("typical_p", "guidance_scale", "encoder_repetition_penalty"), 1),
-    "exponential_decay_length_penalty": None,
+    **dict.fromkeys(("exponential_decay_length_penalty", "watermarking_config", "top_h"), None),
+    **dict.fromkeys(("force_words_ids", "dola_layers", "max_time"), None),
+    **dict.fromkeys(("encoder_no_repeat_ngram_size", "penalty_alpha", "token_healing"), 0),
 }
 _CONVERT: Lazy[Callable[..., tuple[dict[str, bytes], list[str]]]]
 _CONVERT = Lazy(f"{__package__}.tokenizer", "converted_tokenizer")
@@ -60,4 +62,12 @@ def _generation_notes(content: bytes | None) -> list[str]:
     if settings.get("num_beams") not in (None, 1):  # GenAI's beam search has this one
         settings.pop("no_repeat_ngram_size", None)
     lost = [key for key, off in _NOT_IN_GENAI.items() if settings.get(key) not in (None, [], off)]
-    return [f"GenAI ignores {', '.join(map(repr, lost))} of its {_GENERATION}"] if lost else []
+    if isinstance(settings.get("stop_strings"), str):  # GenAI reads only a list
+        lost.append("stop_strings")
+    notes = [f"GenAI ignores {', '.join(map(repr, lost))} of its {_GENERATION}"] if lost else []
+    if settings.get("do_sample") and settings.get("top_k") is None:
+        notes.append(
+            f"its {_GENERATION} samples with no 'top_k': transformers then takes 50, "
+            "and GenAI has no limit"
+        )
+    return notes

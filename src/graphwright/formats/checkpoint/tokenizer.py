@@ -11,6 +11,7 @@ import numpy as np
 import transformers
 
 from graphwright.extras import import_openvino
+from graphwright.formats.checkpoint import detokenizer
 from graphwright.formats.checkpoint.companions import TOKENIZERS
 from graphwright.formats.checkpoint.failures import refusing
 
@@ -31,13 +32,18 @@ def converted_tokenizer(folder: Path) -> tuple[dict[str, bytes], list[str]]:
             folder, trust_remote_code=False, padding_side="left", truncation_side="left"
         )
         splits = {text: tokenizer.encode(text) for text in _samples(tokenizer)}
-        texts = {tokenizer.decode(ids, skip_special_tokens=True): ids for ids in splits.values()}
+        rows = *splits.values(), *([index] for index in tokenizer.added_tokens_decoder)
+        texts = {tokenizer.decode(ids, skip_special_tokens=True): ids for ids in rows}
         files, notes = _special_tokens(folder, tokenizer), _own_code(folder, tokenizer)
     with refusing("openvino-tokenizers cannot convert it"), TemporaryDirectory() as scratch:
         from openvino_tokenizers import convert_tokenizer
 
-        _spell_out_metaspace(tokenizer)
-        models = convert_tokenizer(tokenizer, with_detokenizer=True)
+        detokenizer.spell_out_metaspace(tokenizer)
+        models = convert_tokenizer(
+            tokenizer, with_detokenizer=True, clean_up_tokenization_spaces=False
+        )
+        detokenizer.spare_tags(models[1], tokenizer)
+        detokenizer.clean_up_spaces(models[1], tokenizer)
         if tokenizer.bos_token is None and "bos_token" in str(tokenizer.chat_template):
             models[0].set_rt_info(-1, "bos_token_id")  # or GenAI puts in that of config.json
         for name, model in zip(TOKENIZERS, models, strict=True):
@@ -45,27 +51,6 @@ def converted_tokenizer(folder: Path) -> tuple[dict[str, bytes], list[str]]:
         files |= {path.name: path.read_bytes() for path in Path(scratch).iterdir()}
         encode, decode = (ov.Core().compile_model(model, "CPU") for model in models)
         return files, notes + _other_splits(encode, splits) + _other_texts(decode, texts)
-
-
-def _spell_out_metaspace(tokenizer: Any) -> None:
-    """openvino-tokenizers drops this step of a BPE decoder, which turns "▁" back into a space."""
-    backend = getattr(tokenizer, "backend_tokenizer", None)
-    if backend is None or type(backend.model).__name__ != "BPE":
-        return
-    if "Metaspace" not in str(backend.decoder):
-        return
-    described = json.loads(backend.to_str())
-    steps, strips = [], []
-    for step in described["decoder"].get("decoders", [described["decoder"]]):
-        if step["type"] == "Metaspace":
-            if step["prepend_scheme"] != "never":
-                strips.append({"type": "Strip", "content": " ", "start": 1, "stop": 0})
-            step = {"type": "Replace", "pattern": {"String": step["replacement"]}, "content": " "}
-        steps.append(step)
-    if {"type": "Fuse"} not in steps:
-        steps.append({"type": "Fuse"})
-    described["decoder"] = {"type": "Sequence", "decoders": steps + strips}
-    backend.decoder = backend.from_str(json.dumps(described)).decoder
 
 
 def _special_tokens(folder: Path, tokenizer: Any) -> dict[str, bytes]:
