@@ -53,9 +53,7 @@ def test_a_checkpoint_matches_its_conversion_and_no_other(checkpoint, cli):
         assert line in text
 
     config = Path(shutil.copytree(checkpoint, "wider"), "config.json")
-    changes = {"sliding_window": 9, "transformers_weights": "adapter_model.bin"}
-    config.write_text(json.dumps(json.loads(config.read_text()) | changes))
-    Path("wider/adapter_model.bin").write_text("This file is never loaded.")
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"sliding_window": 9}))
     letters = Tokenizer(models.BPE(unk_token="?"))
     letters.pre_tokenizer = pre_tokenizers.Whitespace()
     letters.train_from_iterator(["the quick brown fox"], trainers.BpeTrainer(special_tokens=["?"]))

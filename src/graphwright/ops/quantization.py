@@ -200,6 +200,8 @@ def _u8_grid(b: Builder, low: Array, high: Array) -> tuple[Tensor, Tensor] | Non
     zero = -low / scale
     if not np.allclose(zero, np.rint(zero), rtol=0, atol=1e-4):
         return None
+    if np.any((np.rint(zero) == 0) & (low != 0) | (np.rint(zero) == 255) & (high != 0)):
+        return None  # an end that is nearly 0 may be a guard
     return b.constant(scale, DType.f32), b.constant(np.rint(zero), DType.u8)
 
 

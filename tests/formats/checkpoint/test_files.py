@@ -44,6 +44,7 @@ def contents(folder):
         ({"quantization_config": {"quant_method": "gptq"}}, "its weights are quantised"),
         ({"num_hidden_layers": 10**9}, "the limit is 4096"),
         ({"transformers_weights": "ema.safetensors"}, "'ema.safetensors' is missing"),
+        ({"transformers_weights": "adapter_model.bin"}, "not in safetensors"),
         ({"hidden_size": "wide"}, "cannot read its config.json"),
         ({"num_hidden_layers": 4}, r"has no weight 'model.layers.3.* and 8 more"),
         ({"tie_word_embeddings": False}, "has no weight 'lm_head.weight'"),

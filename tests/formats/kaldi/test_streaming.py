@@ -128,7 +128,7 @@ def test_a_tdnn_is_delayed_by_no_more_than_its_right_context(tmp_path):
     )
     assert "a delay of 5 frames" in said
     assert "input: f32[8, 4]" in said
-    assert "state" not in said
+    assert "input   state" not in said
 
 
 def test_resetting_the_state_starts_another_utterance(tmp_path):

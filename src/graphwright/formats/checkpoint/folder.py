@@ -68,6 +68,8 @@ class Folder:
     def _stored(self) -> dict[str, FileWeight]:
         """As in transformers: from the file that is named, else a single file, else an index."""
         if named := str(self._settings.get("transformers_weights") or ""):
+            if not named.endswith((".safetensors", ".safetensors.index.json")):
+                raise Unsupported(f"its weights are in {named!r}, not in safetensors", _NO_PICKLES)
             if not (path := self._file(named)).exists():
                 raise InvalidModel(f"{named!r} is missing, which {self._config.name} names")
             return self._sharded(named) if path.suffix == ".json" else self._tensors_in(path)

@@ -77,6 +77,6 @@ def hosts(x: Tensor) -> set[Tensor]:
             if may_overwrite(y.producer, operand, is_view=not isinstance(operand.op, Parameter))
         ]
 
-    sizes = {y: y.fact.size for y in reachable([x], sources)}
+    sizes = {y: None if y.shape is None else y.fact.size for y in reachable([x], sources)}
     own = sizes[x]
     return {y for y, n in sizes.items() if own is None or n is None or not dims.differ(n, own)}
