@@ -103,6 +103,14 @@ def test_paged_attention_fails_where_it_would_be_wrong(tmp_path, form, reason):
     assert_generates(conversion.files[0], partial(next_logits, model), prompts)
 
 
+@pytest.mark.parametrize("batch", [1, 2])
+def test_paged_attention_fails_with_a_fixed_batch(tmp_path, batch):
+    conversion = convert(decoder(mask="window"), tmp_path, batch=batch)
+    assert any("without paged attention" in note for note in conversion.notes)
+    with pytest.raises(RuntimeError, match="undeclared parameters"):
+        paged_windows(conversion.files[0])
+
+
 @pytest.mark.parametrize("mask", ["window", "alibi"])
 def test_a_stateful_decoder_converts_again_without_growing(tmp_path, mask):
     model = decoder(mask=mask)

@@ -11,7 +11,7 @@ from math import inf
 from graphwright.errors import Unsupported
 from graphwright.formats.exporting.workarounds import Patcher, workaround
 from graphwright.graph import Array, DType, Op, Result, Tensor
-from graphwright.ops.elementwise import Add, Greater, Multiply, Select
+from graphwright.ops.elementwise import Add, Greater, Minimum, Multiply, Select
 from graphwright.ops.shape import Expand, Reshape
 from graphwright.ops.slicing import END, Slice
 from graphwright.rewrite import Replacement
@@ -60,9 +60,13 @@ def paged_attention(b: Patcher, op: Result, logits: Tensor) -> Replacement:
 
 
 def _tie_to_beams(b: Patcher, tokens: Tensor, beams: Tensor) -> None:
-    """The rewrite removes `beam_idx`, so it fails if the tokens depend on it."""
+    """The rewrite removes `beam_idx`, so it fails if the tokens depend on it.
+
+    They must depend on its values: with a fixed batch, its shape is folded to a constant.
+    """
     consumers = list(tokens.consumers)
-    copy = b.sealed(Expand(), tokens, b.vector([b.shape_of(beams), *[1] * (tokens.rank - 1)]))
+    zeros = b.cast(b.sealed(Minimum(), beams, b.constant(0, beams.dtype)), tokens.dtype)
+    copy = b.sealed(Add(), tokens, b.unsqueeze(zeros, *range(1, tokens.rank)))
     for node in consumers:
         node.rewire([copy if x is tokens else x for x in node.inputs])
 
