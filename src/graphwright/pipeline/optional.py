@@ -42,6 +42,9 @@ def add_state(model: Model, options: LoadOptions) -> None:
         from graphwright.passes.state import make_stateful, part_growing_dims, quantization_notes
         from graphwright.pipeline.port_options import state_pairs
 
+        if model.wants_kv_cache:
+            hint = "Leave out --state, or pair its ports yourself with --explicit-state."
+            raise UsageError("a checkpoint's cache is state already", hint)
         pairs = state_pairs(model.graph, options.state)
         model.notes += quantization_notes(model.graph, pairs)
         part_growing_dims(model, pairs)

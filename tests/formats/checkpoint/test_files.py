@@ -296,6 +296,7 @@ def test_the_output_may_lie_in_the_checkpoint(folder):
         ('{"stop_strings": "end", "top_h": 0.4}', "ignores 'top_h', 'stop_strings' of"),
         ('{"stop_strings": ["end"], "do_sample": true, "top_k": 0}', None),
         ('{"do_sample": true, "top_p": 0.9}', "transformers then takes 50"),
+        ('{"presence_penalty": 1.5, "echo": false}', "GenAI obeys 'presence_penalty' of"),
         ('{"top_k": ', "truncated or corrupt"),
     ],
 )
@@ -303,6 +304,11 @@ def test_a_generation_setting_that_genai_ignores_gets_a_note(folder, text, said)
     (folder / "generation_config.json").write_text(text)
     *notes, _no_tokenizer = companions_of(Folder(ModelFile(folder / "config.json")))[1]
     assert [said in note for note in notes] == [True] if said else not notes
+
+
+def test_its_cache_is_not_made_state_twice(folder):
+    with pytest.raises(UsageError, match="state already"):
+        graphwright.load(folder, state="past_key_values.*->present.*")
 
 
 def test_saving_its_state_as_onnx_names_the_way_out(model, tmp_path):

@@ -31,6 +31,7 @@ _NOT_IN_GENAI = {  # settings that change transformers' tokens, each with the va
     **dict.fromkeys(("force_words_ids", "dola_layers", "max_time"), None),
     **dict.fromkeys(("encoder_no_repeat_ngram_size", "penalty_alpha", "token_healing"), 0),
 }
+_ONLY_IN_GENAI = "presence_penalty", "frequency_penalty", "ignore_eos", "stop_token_ids", "echo"
 _CONVERT: Lazy[Callable[..., tuple[dict[str, bytes], list[str]]]]
 _CONVERT = Lazy(f"{__package__}.tokenizer", "converted_tokenizer")
 
@@ -65,6 +66,8 @@ def _generation_notes(content: bytes | None) -> list[str]:
     if isinstance(settings.get("stop_strings"), str):  # GenAI reads only a list
         lost.append("stop_strings")
     notes = [f"GenAI ignores {', '.join(map(repr, lost))} of its {_GENERATION}"] if lost else []
+    if gained := ", ".join(repr(key) for key in _ONLY_IN_GENAI if settings.get(key)):
+        notes.append(f"GenAI obeys {gained} of its {_GENERATION}, and transformers does not")
     if settings.get("do_sample") and settings.get("top_k") is None:
         notes.append(
             f"its {_GENERATION} samples with no 'top_k': transformers then takes 50, "

@@ -124,13 +124,13 @@ class Folder:
 
 
 def _check_unscaled(tensors: dict[str, FileWeight]) -> None:
-    """Some tools declare their 8-bit floats in a file that transformers does not read."""
-    narrow = (name for name, x in tensors.items() if x.dtype.is_float and x.dtype.bits == 8)
+    """Some tools declare their 8-bit weights where transformers does not look."""
+    narrow = (name for name, x in tensors.items() if x.dtype.bits == 8 and len(x.shape) > 1)
     modules = {name.rpartition(".")[0] for name in narrow}
     for name in tensors:
         module, _, own_name = name.rpartition(".")
         if module in modules and "scale" in own_name:
-            cause = f"its weights are quantised: {name!r} is a scale of 8-bit floats"
+            cause = f"its weights are quantised: {name!r} is a scale of 8-bit weights"
             raise Unsupported(cause, _ORIGINAL)
 
 
