@@ -301,12 +301,14 @@ SCRIPTS = (
     "branches",
     "nested_loops",
     "set_in_a_loop",
+    "set_for_the_next_trip",
     "growing",
     "appending",
     "indexed_array",
     "array_with_a_gap",
     "overwriting",
 )
+ONLY_IN_PADDLE_2 = ("set_for_the_next_trip",)  # Paddle 3 cannot export a sum with None
 
 
 def feeds_of(name):

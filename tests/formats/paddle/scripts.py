@@ -38,6 +38,15 @@ def set_in_a_loop(x, count):
     return latest
 
 
+def set_for_the_next_trip(x, count):
+    y, previous = x * 1, None
+    for trip in range(count):
+        if trip > 0:
+            y = y + previous
+        previous = y * 2
+    return y
+
+
 def growing(x, count):
     rows = x
     for _ in range(count):

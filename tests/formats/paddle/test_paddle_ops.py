@@ -9,7 +9,7 @@ import pytest
 
 import graphwright
 from graphwright.errors import Unsupported
-from tests.formats.paddle.cases import CASES, SCRIPTS, feeds_of
+from tests.formats.paddle.cases import CASES, ONLY_IN_PADDLE_2, SCRIPTS, feeds_of
 from tests.formats.paddle.programs import op, pdmodel, variable
 from tests.support.models import floats
 from tests.support.routes import check_routes
@@ -33,7 +33,7 @@ def test_a_model_of_paddle_2(name, tmp_path):
     check_routes(tmp_path / name, runs, skip=["onnx-other-opset", "ir-read-back"])
 
 
-@pytest.mark.parametrize("name", [*CASES, *SCRIPTS])
+@pytest.mark.parametrize("name", [x for x in (*CASES, *SCRIPTS) if x not in ONLY_IN_PADDLE_2])
 def test_a_model_of_paddle_3(name, tmp_path):
     """The readers are those of Paddle 2, so for plain ops the evaluator is enough."""
     from tests.formats.paddle.record import record

@@ -136,7 +136,8 @@ class Wiring:
 
     def _changed(self, operation: Operation, values: Values) -> list[str]:
         """The outer variables that an op's blocks write, and whose new value may be read."""
-        inside = Counter(_reads(operation))
+        # A read inside a loop counts, since it may be of what the trip before wrote.
+        inside = Counter(_reads(operation) if operation.type == "if" else ())
         return [
             name
             for name in dict.fromkeys(self._outer_writes(operation))
