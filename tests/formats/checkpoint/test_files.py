@@ -297,11 +297,12 @@ def test_the_output_may_lie_in_the_checkpoint(folder):
         ('{"stop_strings": ["end"], "do_sample": true, "top_k": 0}', None),
         ('{"do_sample": true, "top_p": 0.9}', "transformers then takes 50"),
         ('{"presence_penalty": 1.5, "echo": false}', "GenAI obeys 'presence_penalty' of"),
+        ('{"eos_token_id": null}', "has no end token"),
         ('{"top_k": ', "truncated or corrupt"),
     ],
 )
 def test_a_generation_setting_that_genai_ignores_gets_a_note(folder, text, said):
-    (folder / "generation_config.json").write_text(text)
+    (folder / "generation_config.json").write_text(text.replace("{", '{"eos_token_id": 2, ', 1))
     *notes, _no_tokenizer = companions_of(Folder(ModelFile(folder / "config.json")))[1]
     assert [said in note for note in notes] == [True] if said else not notes
 

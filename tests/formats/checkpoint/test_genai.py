@@ -101,7 +101,9 @@ def test_the_chat_template_gets_the_special_tokens_that_transformers_gives_it(tm
     write_tokenizer(tmp_path)
     settings = json.loads((tmp_path / "tokenizer_config.json").read_text()) | {
         "added_tokens_decoder": {"2": {"content": "</s>", "special": True}},
-        "chat_template": "{{ bos_token }}{{ messages[0].content }}{{ eos_token }}",
+        "chat_template": "{{ bos_token }}{{ messages[0].content }}{{ eos_token }}"
+        "{% if tools %}{{ sep_token }}{% endif %}",
+        "sep_token": "<pad>",
         "auto_map": {"AutoTokenizer": [None, "own.Tokenizer"]},
     }
     for name, content in {
@@ -123,6 +125,7 @@ print(notes, openvino_genai.Tokenizer(folder).apply_chat_template({chat}, False)
     said = python_with_genai("-c", program, tmp_path)
     assert said.endswith("] a fox</s>\n")
     assert "and not the checkpoint's own" in said
+    assert "leaves 'sep_token' out" in said
 
 
 def test_the_written_folder_runs_as_it_is(tmp_path):

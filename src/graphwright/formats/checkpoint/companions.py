@@ -66,6 +66,8 @@ def _generation_notes(content: bytes | None) -> list[str]:
     if isinstance(settings.get("stop_strings"), str):  # GenAI reads only a list
         lost.append("stop_strings")
     notes = [f"GenAI ignores {', '.join(map(repr, lost))} of its {_GENERATION}"] if lost else []
+    if settings.get("eos_token_id") is None:
+        notes.append(f"its {_GENERATION} has no end token, and GenAI stops at the tokenizer's")
     if gained := ", ".join(repr(key) for key in _ONLY_IN_GENAI if settings.get(key)):
         notes.append(f"GenAI obeys {gained} of its {_GENERATION}, and transformers does not")
     if settings.get("do_sample") and settings.get("top_k") is None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -16,8 +17,9 @@ from graphwright.formats.checkpoint.companions import TOKENIZERS
 from graphwright.formats.checkpoint.failures import refusing
 
 _SETTINGS, _SPECIAL = "tokenizer_config.json", "special_tokens_map.json"
+_IN_TEMPLATES = "bos_token", "eos_token", "pad_token"  # those that GenAI gives a chat template
 _SAMPLES = (
-    "Hello, world! It's 1234.5 km to Zürich.",
+    "Hello, world! It's 1234.5 km to Zürich, and more to İzmir.",
     "def f(x):\n    return x  # 你好",
     " a  b\n\n\tc \r\ne\u0301 😀 ",
 )
@@ -35,6 +37,7 @@ def converted_tokenizer(folder: Path) -> tuple[dict[str, bytes], list[str]]:
         rows = *splits.values(), *([index] for index in tokenizer.added_tokens_decoder)
         texts = {tokenizer.decode(ids, skip_special_tokens=True): ids for ids in rows}
         files, notes = _special_tokens(folder, tokenizer), _own_code(folder, tokenizer)
+        notes += _lost_in_template(tokenizer)
     with refusing("openvino-tokenizers cannot convert it"), TemporaryDirectory() as scratch:
         from openvino_tokenizers import convert_tokenizer
 
@@ -59,7 +62,7 @@ def _special_tokens(folder: Path, tokenizer: Any) -> dict[str, bytes]:
     Each prefers another file. GenAI takes a token from the map, but only if it is an object there.
     """
     special, settings = _json(folder / _SPECIAL), _json(folder / _SETTINGS)
-    wanted = {name: getattr(tokenizer, name) for name in ("bos_token", "eos_token", "pad_token")}
+    wanted = {name: getattr(tokenizer, name) for name in _IN_TEMPLATES}
 
     def in_genai(name: str) -> object:
         entry = special[name] if isinstance(special.get(name), dict) else settings.get(name)
@@ -69,6 +72,12 @@ def _special_tokens(folder: Path, tokenizer: Any) -> dict[str, bytes]:
     mended = {name: entry for name, entry in special.items() if name not in wrong}
     mended |= {name: {"content": token} for name, token in wrong.items() if token}
     return {_SPECIAL: json.dumps(mended, indent=2).encode()} if wrong else {}
+
+
+def _lost_in_template(tokenizer: Any) -> list[str]:
+    words = set(re.findall(r"\w+", str(tokenizer.chat_template)))
+    lost = sorted(words.intersection(tokenizer.special_tokens_map).difference(_IN_TEMPLATES))
+    return [f"GenAI leaves {name!r} out of the chat template" for name in lost]
 
 
 def _own_code(folder: Path, tokenizer: Any) -> list[str]:
