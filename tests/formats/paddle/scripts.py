@@ -129,6 +129,14 @@ def swapping_buffers(x, count):
     return y, z, total
 
 
+def assigning_through_a_branch(x, count):
+    a = x * 2
+    y = x * 3
+    if count > 0:
+        y = a
+    return y + paddle.assign(x, output=a)
+
+
 def overwriting(x, count):
     y = x + 1
     before, last = y * 2, x * 3

@@ -47,6 +47,7 @@ def test_a_model_of_paddle_3(name, tmp_path):
     "name",
     [
         "writing_through_a_branch",
+        "assigning_through_a_branch",
         "writing_to_a_first_value",
         "writing_to_the_result_of_a_loop",
         "writing_to_an_outer_tensor_on_the_second_trip",

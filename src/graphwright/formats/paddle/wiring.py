@@ -69,13 +69,14 @@ class Wiring:
             read = [name for group in groups for name in group]
             counts, unknown = list(map(len, groups)), list(rest)
         inputs, written = [self._value(values, name) for name in read], self._results(operation)
+        overwritten = values.keys() & written  # `assign` does not read its target
         outputs = self._assign(values, written)
         if operation.type == "assign" and self._undefined.intersection(inputs):
             self._undefined.update(outputs)
         if operation.type == "share_data" and len(read) == len(written) == 1:
             self._sharing.share(written[0], read)
         else:
-            for variable in set(read) & set(written):
+            for variable in overwritten:
                 self._sharing.overwrite(variable, values)
         call = Call(operation.attributes, list(map(self._variables.get, written)), counts, unknown)
         nodes.append(SourceNode(_origin(operation, outputs), inputs, outputs, call))
