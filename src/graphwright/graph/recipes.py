@@ -10,7 +10,7 @@ import numpy as np
 
 from graphwright.graph.dtypes import DType
 from graphwright.graph.source_files import WeightFile
-from graphwright.graph.weights import BLOCK_BYTES, Array, Weight
+from graphwright.graph.weights import BLOCK_BYTES, Array, ArrayWeight, Weight
 
 _LONG_ROW = 1 << 16  # bytes; of a longer row, it is cheaper to read only the part that is needed
 
@@ -139,6 +139,15 @@ class _Layer(Recipe):
 def layer_of(stack: Weight, index: int) -> Weight:
     """One matrix of a stack, counted through all the leading axes."""
     return _Layer(stack, index) if prod(stack.shape[:-2]) > 1 else stack.reshaped(stack.shape[-2:])
+
+
+def as_f32(weight: Weight) -> Weight:
+    if weight.dtype is DType.f32:
+        return weight
+    if not weight.size:
+        return ArrayWeight(np.zeros(weight.shape, np.float32))
+    flat = weight.reshaped((weight.size,))  # a row of a stack may be far larger than a block
+    return Mapped(DType.f32, lambda x: x.astype(np.float32), "f32", flat).reshaped(weight.shape)
 
 
 def _rows_of(weight: Weight, start: int, stop: int) -> Array:

@@ -17,16 +17,16 @@ def captured(x: Tensor) -> Tensor | None:
     if not isinstance(x.op, Parameter) or not graph or not graph.owner:
         return None
     port = graph.inputs.index(x) + 1
-    return graph.owner.inputs[port] if port in _capturing_ports(graph.owner) else None
+    return graph.owner.inputs[port] if port in capturing_ports(graph.owner) else None
 
 
 def captures(node: Node, x: Tensor) -> list[Tensor]:
     """The inputs of the node's bodies that always hold `x`."""
-    ports = [port for port in _capturing_ports(node) if node.inputs[port] is x]
+    ports = [port for port in capturing_ports(node) if node.inputs[port] is x]
     return [body.inputs[port - 1] for body in node.op.bodies for port in ports]
 
 
-def _capturing_ports(node: Node) -> range:
+def capturing_ports(node: Node) -> range:
     if not node.op.bodies:
         return range(0)
     from graphwright.ops.control import If, Loop

@@ -12,7 +12,7 @@ import numpy as np
 
 from graphwright.errors import Unsupported
 from graphwright.graph import Array, DType, Weight
-from graphwright.graph.recipes import Mapped, Recipe, Transposed, layer_of
+from graphwright.graph.recipes import Recipe, Transposed, as_f32, layer_of
 from graphwright.ops.support.axes import with_dim
 from graphwright.record import Record
 
@@ -73,12 +73,7 @@ def weight_of(layout: Layout, tensors: Mapping[str, Weight]) -> Weight:
 def _computable(weight: Weight) -> Weight:
     """The reader casts f16 and bf16 where they are used. Other floats are cast here."""
     is_kept = weight.dtype in (DType.f32, DType.f16, DType.bf16) or not weight.dtype.is_float
-    return weight if is_kept else _as_f32(weight)
-
-
-def _as_f32(weight: Weight) -> Weight:
-    flat = weight.reshaped((weight.size,))
-    return Mapped(DType.f32, lambda x: x.astype(np.float32), "f32", flat).reshaped(weight.shape)
+    return weight if is_kept else as_f32(weight)
 
 
 def _permuted(weight: Weight, perm: tuple[int, ...]) -> Weight:
@@ -102,7 +97,7 @@ def _narrowed(weight: Weight, axis: int, start: int, stop: int) -> Weight:
 
 def _joined(weights: Sequence[Weight], axis: int) -> Weight:
     if len({weight.dtype for weight in weights}) > 1:
-        weights = list(map(_as_f32, weights))
+        weights = list(map(as_f32, weights))
     widths = [prod(weight.shape[axis:]) for weight in weights]
     parts = [_Columns(w, width, 0, width) for w, width in zip(weights, widths, strict=True)]
     shape = with_dim(weights[0].shape, axis, sum(weight.shape[axis] for weight in weights))

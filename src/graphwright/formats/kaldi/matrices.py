@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from graphwright.graph import Array, DType, Weight
-from graphwright.graph.recipes import Computed, Mapped
+from graphwright.graph.recipes import Computed
 from graphwright.graph.weights import ArrayWeight
 
 _PERCENTILE_CODES = 0, 64, 192, 255  # the bytes for a column's 0th, 25th, 75th and 100th percentile
@@ -18,14 +18,6 @@ def from_text(text: bytes) -> Weight:
     rows = text.translate(bytes.maketrans(b";,", b"\n ")).decode("ascii").splitlines()
     values = np.loadtxt(rows, np.float32, comments=None, ndmin=2)
     return ArrayWeight(values[0] if len(values) == 1 else values)
-
-
-def as_f32(weight: Weight) -> Weight:
-    if weight.dtype is DType.f32:
-        return weight
-    if not weight.size:
-        return ArrayWeight(np.zeros(weight.shape, np.float32))
-    return Mapped(DType.f32, lambda values: values.astype(np.float32), "to f32", weight)
 
 
 def column_range(matrix: Weight, start: int, stop: int) -> Weight:

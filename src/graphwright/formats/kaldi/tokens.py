@@ -17,6 +17,7 @@ from graphwright.errors import InvalidModel
 from graphwright.formats.io.model_file import ModelFile
 from graphwright.formats.kaldi import matrices
 from graphwright.graph import DType, Weight
+from graphwright.graph.recipes import as_f32
 from graphwright.graph.source_files import WeightFile
 from graphwright.graph.weights import ArrayWeight, FileWeight
 
@@ -154,7 +155,7 @@ class Tokens:
             data = self._stored(DType.u8, (matrices.compressed_size(kind, rows, columns),))
             return matrices.decompressed(kind, low, span, (rows, columns), data)
         shape = (self.count(), self.count()) if kind[1] == "M" else (self.count(),)
-        return matrices.as_f32(self._stored(DType.f32 if kind[0] == "F" else DType.f64, shape))
+        return as_f32(self._stored(DType.f32 if kind[0] == "F" else DType.f64, shape))
 
     def _stored(self, dtype: DType, shape: tuple[int, ...]) -> Weight:
         length = prod(shape) * dtype.bits // 8

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from graphwright.graph import Node, Parameter, Tensor
-from graphwright.graph.search import downstream
+from graphwright.graph.search import reachable
 from graphwright.ops.elementwise import Convert
 from graphwright.ops.shape import ShapeOf
 from graphwright.record import Record
@@ -56,6 +56,11 @@ def uncast(x: Tensor) -> Tensor:
     return x.operands[0] if is_cast else x
 
 
-def computed_from(x: Tensor) -> set[Tensor]:
-    """`x`, and the tensors that depend on its values, and not only on its shape."""
-    return set(downstream(x, lambda node: not isinstance(node.op, ShapeOf)))
+def computed_from(*sources: Tensor) -> set[Tensor]:
+    """The sources, and the tensors that depend on their values, and not only on their shapes."""
+    return set(reachable(sources, next_values))
+
+
+def next_values(x: Tensor) -> list[Tensor]:
+    """The outputs of the nodes that read its values."""
+    return [y for user in x.consumers if not isinstance(user.op, ShapeOf) for y in user.outputs]

@@ -17,7 +17,7 @@ from graphwright.ops.elementwise import Add, Convert, Elementwise
 from graphwright.ops.matmul import MatMul
 from graphwright.ops.shape import Expand, Range, Reshaping, ShapeOf, Squeeze, Transpose, Unsqueeze
 from graphwright.ops.slicing import Concat, Gather, Slice
-from graphwright.passes.kv_cache.decoder import POSITIONS, Decoder, computed_from
+from graphwright.passes.kv_cache.decoder import POSITIONS, Decoder, computed_from, next_values
 from graphwright.passes.matching import either_order
 from graphwright.passes.precision.demands import is_a
 
@@ -72,7 +72,7 @@ def _must_count_padding(decoder: Decoder, row: Tensor) -> bool:
 
 
 def _activations(decoder: Decoder) -> set[Tensor]:
-    return computed_from(decoder.tokens).union(*(computed_from(c.past) for c in decoder.caches))
+    return computed_from(decoder.tokens, *(cache.past for cache in decoder.caches))
 
 
 def counts_from_length(graph: Graph, decoder: Decoder, rows: Sequence[Tensor] = ()) -> list[Tensor]:
@@ -91,8 +91,7 @@ def counts_from_length(graph: Graph, decoder: Decoder, rows: Sequence[Tensor] = 
     known = data | computed_from(decoder.mask) | {*rows}
 
     def onward(x: Tensor) -> list[Tensor]:
-        users = (user for user in x.consumers if not isinstance(user.op, ShapeOf))
-        return [y for user in users for y in user.outputs if y not in known]
+        return [y for y in next_values(x) if y not in known]
 
     lengths = (x for node in graph.nodes for x in node.outputs if has_past(x.fact.entries))
     return [

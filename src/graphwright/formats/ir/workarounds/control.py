@@ -21,6 +21,7 @@ from graphwright.ops.elementwise import And, Convert, Less, Maximum, Minimum, Se
 from graphwright.ops.shape import Reshape, Reshaping, ShapeOf
 from graphwright.ops.slicing import Concat, Gather, Slice
 from graphwright.ops.support.bodies import no_rows, row_sizes
+from graphwright.passes.captures import capturing_ports
 from graphwright.rewrite import Replacement
 
 _PICK_A_COUNT = Reshaping, Gather, Select, Minimum, Maximum
@@ -40,8 +41,7 @@ def captured_constant(b: Patcher, op: ControlFlow, *inputs: Tensor | None) -> Re
 
 
 def _copy_constants(b: Patcher, node: Node) -> bool:
-    op = node.op
-    first = 2 + op.carried if isinstance(op, Loop) else 1
+    op, first = node.op, capturing_ports(node).start
     captures = node.inputs[first:]
     if not any(tensor.weight for tensor in captures):
         return False
